@@ -3,6 +3,8 @@ project(Octavo VERSION 0.1.0 LANGUAGES CXX)
 
 option(OCTAVO_TESTS "Build the tests" OFF)
 option(OCTAVO_WERROR "Treat compiler warnings as errors" OFF)
+option(OCTAVO_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(OCTAVO_FUZZ "Build the fuzz targets, with those sanitizers; needs Clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

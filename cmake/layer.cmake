@@ -21,6 +21,7 @@ if(OCTAVO_WERROR)
 endif()
 
 include(cmake/precompile.cmake)
+include(cmake/sanitize.cmake)
 
 # The headers that protoc writes, for tools that read the sources without building them.
 add_custom_target(octavo_schemas)

@@ -2,6 +2,10 @@ octavo_layer(kernels HOT USES octavo_base)
 
 # One source, simd/, is compiled once for each instruction set.
 set(per_isa -O3 -Wno-psabi)
+if(OCTAVO_SANITIZE)
+  # Instrumented in full, these take minutes to compile. Only where they read and write is checked.
+  set(per_isa -O1 -Wno-psabi -fno-sanitize=all -fsanitize=address)
+endif()
 set_source_files_properties(headroom.cpp pack.cpp winograd_filters.cpp PROPERTIES
   COMPILE_OPTIONS -O3)
 set_source_files_properties(scalar.cpp PROPERTIES COMPILE_OPTIONS "${per_isa}")
