@@ -27,7 +27,7 @@ struct LayerProfile {
   double mflops = 0;   // Millions of operations in one run; a multiply-add is two.
   int64_t bytes = 0;   // Of its inputs, weights and outputs, each counted once.
   double time_ms = 0;  // The median over the runs.
-  double share = 0;    // Of the whole model's time, from 0 to 1.
+  double share = 0;    // Of the whole model's time, in percent.
 
   // Its rate over the limit for its precision. A method that saves multiplications can pass 1.
   std::optional<double> of_limit;

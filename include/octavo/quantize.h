@@ -52,8 +52,8 @@ struct QuantizeResult {
   Recipe recipe;  // With the same samples, it gives the same model again.
 
   int64_t calibration_samples = 0;
-  int64_t held_out_samples = 0;       // 0 if the dataset's only sample had to serve twice.
-  std::vector<int64_t> held_out;      // Their indices in the dataset.
+  int64_t held_out_samples = 0;           // 0 if the dataset's only sample had to serve twice.
+  std::vector<int64_t> held_out_indices;  // Into the dataset.
   std::vector<std::string> outliers;  // The samples that were left out for being gross outliers.
 
   // The INT8 model on the held-out samples, with the float model as its reference.
@@ -62,7 +62,7 @@ struct QuantizeResult {
   std::vector<std::string> suspects;  // If so, the layers that err most, the worst first.
 
   ModelCost float_cost;
-  ModelCost int8_cost;
+  ModelCost quantized_cost;
   CompileOptions engine;  // What the latencies were measured with.
 
   std::vector<QuantizedLayer> layers;

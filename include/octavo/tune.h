@@ -41,7 +41,7 @@ struct TuneOptions {
   std::optional<double> min_agreement;    // Percent.
   std::optional<double> min_sqnr_db;
 
-  std::optional<bool> percentage;  // Whether the metric is one. Built-in metrics need not say.
+  std::optional<bool> metric_is_percentage;  // Built-in metrics need not say.
 
   // How many samples are kept from the search, for the verdict. By default, half.
   std::optional<int64_t> holdout;
@@ -100,7 +100,7 @@ struct TuneResult {
   std::vector<TuneChange> changes;
   std::vector<TunePoint> points;  // In the order found. None if the search was stopped early.
 
-  std::vector<int64_t> search_samples;  // Indices into the dataset.
+  std::vector<int64_t> search_indices;  // Into the dataset.
   double search_reference = 0;  // The float model's score on them, to set the points against.
 
   int64_t candidates = 0;

@@ -87,11 +87,11 @@ void add_up(Profile& profile) {
   }
   for (LayerProfile& layer : profile.layers) {
     if (layer.time_ms <= 0) continue;
-    layer.share = layer.time_ms / profile.time_ms;
+    layer.share = 100 * layer.time_ms / profile.time_ms;
     if (layer.mflops == 0 || (layer.precision != "fp32" && layer.precision != "int8")) continue;
     layer.of_limit =
         layer.gflops() / (layer.precision == "int8" ? profile.limits.int8 : profile.limits.fp32);
-    profile.of_limit += *layer.of_limit * layer.share;
+    profile.of_limit += *layer.of_limit * layer.share / 100;
   }
 }
 

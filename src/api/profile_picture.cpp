@@ -76,12 +76,12 @@ Card step_card(const LayerProfile& layer) {
   const std::string name = visible_text(layer.name.empty() ? layer.op : layer.name);
   const std::string kernel = layer.reference() ? "reference " + layer.op : layer.kernel;
   const std::string fused = layer.fused.empty() ? "" : " + " + join(layer.fused, " + ");
-  return {.title = last_of(name),
-          .detail = visible_text(
-              fmt::format("{} {} {}", kernel, layer.precision, to_string(layer.shape))),
-          .tooltip = fmt::format("{}{}: {:.1f}% of the time", name, visible_text(fused),
-                                 100 * layer.share),
-          .layer = &layer};
+  return {
+      .title = last_of(name),
+      .detail =
+          visible_text(fmt::format("{} {} {}", kernel, layer.precision, to_string(layer.shape))),
+      .tooltip = fmt::format("{}{}: {:.1f}% of the time", name, visible_text(fused), layer.share),
+      .layer = &layer};
 }
 
 void fill_cells(const Profile& profile, size_t cell, std::vector<Card>& cards) {

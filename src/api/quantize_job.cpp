@@ -194,7 +194,7 @@ QuantizeResult QuantizeJob::finish(QuantizedGraph quantized, const quant::Choice
       .recipe = calibrator_.recipe(),
       .calibration_samples = std::ssize(split_.calibration),
       .held_out_samples = judged != nullptr ? judged->size() : std::ssize(split_.held_out),
-      .held_out = split_.held_out,
+      .held_out_indices = split_.held_out,
       .outliers = outliers_,
       .engine = options_.engine};
   describe_layers(quantized.layers, choices, result);
@@ -221,7 +221,7 @@ QuantizeResult QuantizeJob::finish(QuantizedGraph quantized, const quant::Choice
       models, judged != nullptr ? models[0].prepare(judged->read(0)) : random_inputs(plain),
       options_.observer);
   result.float_cost = {float_bytes_, latency[0]};
-  result.int8_cost = {onnx_size(graph_of(result.model)), latency[1]};
+  result.quantized_cost = {onnx_size(graph_of(result.model)), latency[1]};
   return result;
 }
 

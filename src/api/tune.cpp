@@ -242,7 +242,7 @@ class Tuner {
     QuantizeResult result =
         job_->finish(std::move(best), best_.choices, view_of(dataset_, held_out).get(),
                      verdict_metrics(goals_, std::ssize(held_out)));
-    result.held_out = std::move(held_out);
+    result.held_out_indices = std::move(held_out);
     return result;
   }
 
@@ -263,7 +263,7 @@ class Tuner {
     for (const tuning::Change& change : list_changes(subject_, best_))
       result.changes.push_back({change.name, change.kind, change.from, change.to, change.reason});
     result.points = std::move(found_.points);
-    result.search_samples = std::move(found_.samples);
+    result.search_indices = std::move(found_.samples);
     result.search_reference = found_.reference;
     result.candidates = found_.candidates;
     result.passes = found_.passes;
@@ -275,7 +275,7 @@ class Tuner {
     Model& model = result.quantized.model;
     Graph marked = graph_of(model);
     marked.metadata["octavo.tuning"] = ending_of(result);
-    result.quantized.int8_cost.bytes = onnx_size(marked);
+    result.quantized.quantized_cost.bytes = onnx_size(marked);
     model = with_graph(model, std::move(marked), Internals::of(model).prepared);
     return result;
   }

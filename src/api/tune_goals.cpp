@@ -86,7 +86,7 @@ std::vector<Goal> goals_of(const TuneOptions& options, const QuantizeJob& job,
     if (scores.empty()) fail("the goal's metric gives no score for this model; {}", remedy);
     const bool percentage = tuning::is_percentage(scores[0].name);
     goals.push_back({kind, limit, scores[0].name,
-                     labelled ? options.percentage.value_or(percentage) : percentage,
+                     labelled ? options.metric_is_percentage.value_or(percentage) : percentage,
                      make()->higher_is_better(), !labelled, make});
   };
   constexpr std::string_view kOtherMetric = "choose another with --metric";

@@ -28,9 +28,9 @@ std::vector<Export> exports() {
           {"trace", ProfileFormat::kTrace, {".json"}}};
 }
 
-std::string percent(double share, int decimals) {
-  return fmt::format("{:.{}f}%", 100 * share, decimals);
-}
+std::string format_share(double percent) { return fmt::format("{:.1f}%", percent); }
+
+std::string format_ratio(double ratio) { return fmt::format("{:.0f}%", 100 * ratio); }
 
 std::string kernel_label(const LayerProfile& layer) {
   return layer.reference() ? "* " + layer.op : layer.kernel;
@@ -48,8 +48,8 @@ void print_steps(const std::vector<LayerProfile>& layers, bool slowest_first) {
     const LayerProfile& layer = layers[step];
     table.add({kernel_label(layer), layer.precision, format_shape(layer.shape),
                fmt::format("{:.1f}", layer.mflops), fmt::format("{:.1f}", layer.gb_per_s()),
-               fmt::format("{:.3f}", layer.time_ms), percent(layer.share, 1),
-               layer.of_limit ? percent(*layer.of_limit, 0) : "-"});
+               fmt::format("{:.3f}", layer.time_ms), format_share(layer.share),
+               layer.of_limit ? format_ratio(*layer.of_limit) : "-"});
   }
   const std::string rows = table.to_string();
   size_t end = rows.find('\n') + 1;
@@ -91,8 +91,8 @@ void print_kernels(const std::vector<LayerProfile>& layers) {
   table.add({"kernel", "type", "steps", "ms", "share", "of limit"});
   for (const Total& total : totals) {
     table.add({total.label[0], total.label[1], std::to_string(total.steps),
-               fmt::format("{:.3f}", total.time_ms), percent(total.share, 1),
-               total.of_limit > 0 ? percent(total.of_limit / total.share, 0) : "-"});
+               fmt::format("{:.3f}", total.time_ms), format_share(total.share),
+               total.of_limit > 0 ? format_ratio(total.of_limit / total.share) : "-"});
   }
   print(table.to_string() + "\n");
 }
@@ -102,7 +102,7 @@ void print_summary(const Profile& result) {
       "{} in {} ms ({}): {:.1f} GFLOP/s, {} of this CPU's limit, which is {:.0f} GFLOP/s in fp32 "
       "and {:.0f} in int8.",
       counted(std::ssize(result.layers), "step"), format_milliseconds(result.time_ms),
-      describe_engine(result.engine), result.gflops(), percent(result.of_limit, 0),
+      describe_engine(result.engine), result.gflops(), format_ratio(result.of_limit),
       result.limits.fp32, result.limits.int8));
   int64_t count = 0;
   double share = 0;
@@ -113,7 +113,7 @@ void print_summary(const Profile& result) {
   }
   if (count == 0) return;
   print_paragraph(fmt::format("* {} without a fast kernel: {} of the time.",
-                              counted(count, "reference step"), percent(share, 1)));
+                              counted(count, "reference step"), format_share(share)));
 }
 
 Json to_json(const Subject& subject, const Profile& result) {

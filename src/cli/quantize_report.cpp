@@ -10,7 +10,7 @@ namespace octavo::cli {
 namespace {
 
 double speedup(const QuantizeResult& result) {
-  return result.float_cost.latency_ms / result.int8_cost.latency_ms;
+  return result.float_cost.latency_ms / result.quantized_cost.latency_ms;
 }
 
 // The precision of most of the arithmetic that is not left in float32.
@@ -23,9 +23,10 @@ std::string title_of(const QuantizeResult& result) {
 
 std::string side_by_side(const QuantizeResult& result) {
   Table table = score_table(result.evaluation, "float", title_of(result));
-  table.add({"size", format_bytes(result.float_cost.bytes), format_bytes(result.int8_cost.bytes)});
+  table.add(
+      {"size", format_bytes(result.float_cost.bytes), format_bytes(result.quantized_cost.bytes)});
   table.add({"latency", format_milliseconds(result.float_cost.latency_ms) + " ms",
-             format_milliseconds(result.int8_cost.latency_ms) + " ms"});
+             format_milliseconds(result.quantized_cost.latency_ms) + " ms"});
   return table.to_string();
 }
 
@@ -86,10 +87,10 @@ void add_to_json(Json& json, const QuantizeResult& result) {
   add_to_json(json, result.evaluation);
   json.set("collapsed", result.collapsed);
   json.set("suspects", result.suspects);
-  json.set("bytes",
-           Json::object({{"float", result.float_cost.bytes}, {"int8", result.int8_cost.bytes}}));
+  json.set("bytes", Json::object({{"float", result.float_cost.bytes},
+                                  {"int8", result.quantized_cost.bytes}}));
   json.set("latency_ms", Json::object({{"float", result.float_cost.latency_ms},
-                                       {"int8", result.int8_cost.latency_ms}}));
+                                       {"int8", result.quantized_cost.latency_ms}}));
   json.set("speedup", speedup(result));
   json.set("slower_than_float", speedup(result) < 1);
   json.set("threads", result.engine.threads);

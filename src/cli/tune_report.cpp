@@ -27,7 +27,7 @@ void print_points(const TuneResult& result) {
   const std::string& metric = result.verdicts.front().metric;
   print_paragraph(fmt::format(
       "Tried {} on {}, where the float model's {} is {}:", counted(result.candidates, "candidate"),
-      counted(std::ssize(result.search_samples), "sample"), metric,
+      counted(std::ssize(result.search_indices), "sample"), metric,
       score_text(result.search_reference)));
   Table table("<>><");
   table.add({"", metric, "ms"});
@@ -165,13 +165,13 @@ void add_to_json(Json& json, const TuneResult& result) {
   json.set("verdicts", to_json(result.verdicts));
   json.set("changes", to_json(result.changes));
   json.set("search",
-           Json::object({{"samples", result.search_samples.size()},
+           Json::object({{"samples", result.search_indices.size()},
                          {"reference", result.points.empty() ? Json() : result.search_reference},
                          {"candidates", result.candidates},
                          {"passes", result.passes}}));
   json.set("points", to_json(result.points));
   add_to_json(json, result.quantized);
-  json.set("held_out", result.quantized.held_out);
+  json.set("held_out", result.quantized.held_out_indices);
 }
 
 }  // namespace octavo::cli

@@ -172,7 +172,7 @@ TEST(Quantize, MeasuresBothModelsOnSamplesThatWereHeldOut) {
     EXPECT_GT(result.evaluation.sqnr_db, 25);
     EXPECT_FALSE(result.collapsed);
     EXPECT_EQ(result.int8_share, 100);
-    EXPECT_LT(result.int8_cost.bytes, result.float_cost.bytes);
+    EXPECT_LT(result.quantized_cost.bytes, result.float_cost.bytes);
     EXPECT_EQ(summarize(result.model).precision, "int8");
     EXPECT_TRUE(
         refuses([&] { quantize(result.model, labelled_scores(5)); }, {"already quantized"}));

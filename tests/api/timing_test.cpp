@@ -60,7 +60,7 @@ TEST(Profile, LinksStepsThroughViewsAndAddsThemUp) {
 
   double shares = 0;
   for (const LayerProfile& layer : result.layers) shares += layer.share;
-  EXPECT_NEAR(shares, 1, 1e-9);
+  EXPECT_NEAR(shares, 100, 1e-9);
   EXPECT_NEAR(result.of_limit, result.gflops() / result.limits.fp32, 1e-9);
   EXPECT_GT(result.limits.int8, 0);
 }

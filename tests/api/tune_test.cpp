@@ -60,12 +60,12 @@ TEST(Tune, P19ReportsExactlyTheScoresOfTheWrittenModel) {
       return evaluate(written, *view_of(data, indices),
                       {.reference = compile(model, {.threads = 1})});
     };
-    const Evaluation held_out = score_on(result.quantized.held_out);
+    const Evaluation held_out = score_on(result.quantized.held_out_indices);
     EXPECT_EQ(result.verdicts.at(0).measured, held_out.sqnr_db);
     EXPECT_EQ(result.quantized.evaluation.metrics.size(), 2);
     EXPECT_EQ(result.quantized.evaluation.metrics.at(0).value, held_out.metrics.at(0).value);
     EXPECT_EQ(std::ranges::find(result.points, true, &TunePoint::chosen)->value,
-              score_on(result.search_samples).sqnr_db);
+              score_on(result.search_indices).sqnr_db);
   }
 }
 
@@ -74,13 +74,14 @@ TEST(Tune, KeepsTheHeldOutSamplesFromTheSearch) {
   ListDataset data = samples_for(model, 100);
   const TuneOptions options = on_one_thread({.max_drop = 0, .holdout = 30, .strategy = "halving"});
   const TuneResult honest = tune(model, data, options);
-  Ints all = honest.search_samples;
-  all.insert(all.end(), honest.quantized.held_out.begin(), honest.quantized.held_out.end());
+  Ints all = honest.search_indices;
+  all.insert(all.end(), honest.quantized.held_out_indices.begin(),
+             honest.quantized.held_out_indices.end());
   std::ranges::sort(all);
   EXPECT_EQ(all, iota(100));
   EXPECT_EQ(honest.quantized.held_out_samples, 30);
 
-  for (const int64_t index : honest.quantized.held_out) data.samples[index].truth.label = 3;
+  for (const int64_t index : honest.quantized.held_out_indices) data.samples[index].truth.label = 3;
   const TuneResult misled = tune(model, data, options);
   EXPECT_EQ(misled.quantized.recipe.to_yaml(), honest.quantized.recipe.to_yaml());
   EXPECT_EQ(misled.search_reference, 100);

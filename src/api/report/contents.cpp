@@ -70,7 +70,7 @@ void PageContents::add_steps(const Profile& profile) {
                           {"gb_per_s", step.gb_per_s()},
                           {"of_limit", step.of_limit ? JsonText(100 * *step.of_limit) : JsonText()},
                           {"time_ms", step.time_ms},
-                          {"share", 100 * step.share},
+                          {"share", step.share},
                           {"flag", step.reference() ? "No fast kernel" : ""}}));
     layer_inputs.emplace_back(step.inputs.begin(), step.inputs.end());
   }

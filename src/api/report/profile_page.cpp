@@ -22,7 +22,7 @@ Steps steps_where(const Profile& profile, StepTest test) {
     if (!test(step)) continue;
     if (steps.count++ == 0 || step.time_ms > profile.layers[steps.slowest].time_ms)
       steps.slowest = i;
-    steps.percent += 100 * step.share;
+    steps.percent += step.share;
   }
   return steps;
 }
@@ -81,7 +81,7 @@ std::string report_page(const Profile& profile, const ReportOptions& options) {
     const int64_t index = steps_where(profile, [](const LayerProfile&) { return true; }).slowest;
     const LayerProfile& step = profile.layers[index];
     page.findings.push_back({fmt::format("The slowest step is '{}' ({}), with {:.1f}% of the time.",
-                                         step.name, step.kernel, 100 * step.share),
+                                         step.name, step.kernel, step.share),
                              step.of_limit > 0.5
                                  ? "It is near this CPU's limit, so only less arithmetic, as from "
                                    "a smaller --shape, makes it faster."

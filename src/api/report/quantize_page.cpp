@@ -16,7 +16,7 @@ constexpr int64_t kRankedSamples = 200;
 constexpr int64_t kLayerSamples = 8;
 
 double speedup(const QuantizeResult& result) {
-  return result.float_cost.latency_ms / result.int8_cost.latency_ms;
+  return result.float_cost.latency_ms / result.quantized_cost.latency_ms;
 }
 
 // What most of the arithmetic has become.
@@ -29,8 +29,8 @@ std::string precision_of(const QuantizeResult& result) {
 
 void add_verdict(PageContents& page, const QuantizeResult& result) {
   const double ratio = speedup(result);
-  const double shrink =
-      static_cast<double>(result.float_cost.bytes) / static_cast<double>(result.int8_cost.bytes);
+  const double shrink = static_cast<double>(result.float_cost.bytes) /
+                        static_cast<double>(result.quantized_cost.bytes);
   const auto& agreement = result.evaluation.agreement;
   page.tone = result.collapsed ? "bad" : ratio < 1 ? "warn" : "good";
   page.headline = ratio >= 1
@@ -61,9 +61,9 @@ void add_tiles(PageContents& page, const QuantizeResult& result) {
         style.unit == "%" ? fmt::format("{:+.1f} points", change) : fmt::format("{:+.3g}", change),
         other->value);
   }
-  page.add_tile("Latency", result.int8_cost.latency_ms, "ms", "the median on this CPU",
+  page.add_tile("Latency", result.quantized_cost.latency_ms, "ms", "the median on this CPU",
                 result.float_cost.latency_ms);
-  page.add_tile("Size", static_cast<double>(result.int8_cost.bytes), "B", "as an ONNX file",
+  page.add_tile("Size", static_cast<double>(result.quantized_cost.bytes), "B", "as an ONNX file",
                 static_cast<double>(result.float_cost.bytes));
   if (evaluation.agreement)
     page.add_tile("Agreement", *evaluation.agreement, "%", "the same top class");
@@ -182,7 +182,8 @@ PageContents quantize_contents(const QuantizeResult& result, const Model& origin
   std::vector<Sample> samples;
   std::vector<LayerCheck> layers;
   if (dataset != nullptr && can_feed(compiled, *dataset)) {
-    const auto all = view_of(*dataset, result.held_out.empty() ? Ints{0} : result.held_out);
+    const auto all =
+        view_of(*dataset, result.held_out_indices.empty() ? Ints{0} : result.held_out_indices);
     const auto ranked = view_of(*all, spread_indices(all->size(), kRankedSamples));
     page.sections = {
         {"samples_seen", ranked->size()},

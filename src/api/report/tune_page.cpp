@@ -68,7 +68,7 @@ std::string report_page(const TuneResult& result, const Model& original, const D
   page.kind = "Tuning";
   page.detail = fmt::format(
       "{}. Candidates tried: {}. Samples: {} for the search, and {} others for this verdict.",
-      page.headline, result.candidates, result.search_samples.size(),
+      page.headline, result.candidates, result.search_indices.size(),
       result.quantized.held_out_samples);
   page.headline = result.budget_met ? "The budget is met" : "The budget is missed";
   if (!result.budget_met) page.tone = "bad";
