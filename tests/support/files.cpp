@@ -23,11 +23,14 @@ bool absent(const std::string& path) {
   return true;
 }
 
-TempFolder::TempFolder() : root_(std::filesystem::temp_directory_path() / "octavo-XXXXXX") {
+TempFolder::TempFolder() {
+  const char* kept = std::getenv("OCTAVO_KEEP_FILES");
+  root_ = (kept != nullptr ? kept : std::filesystem::temp_directory_path()) / "octavo-XXXXXX";
   if (::mkdtemp(root_.data()) == nullptr) fail("cannot make {}", root_);
 }
 
 TempFolder::~TempFolder() {
+  if (std::getenv("OCTAVO_KEEP_FILES") != nullptr) return;  // As seeds, for scripts/fuzz.sh.
   std::error_code ignored;
   std::filesystem::remove_all(root_, ignored);
 }

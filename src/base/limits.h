@@ -1,0 +1,56 @@
+// The most that a file may ask of us. Each limit lies well above what real models and data need,
+// and is checked before the memory or the time is spent. docs/limits.md states them for users.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace octavo {
+
+struct Limit {
+  int64_t most;
+  std::string_view unit;  // Follows the number in a message.
+
+  // Throws "WHAT: 70 axes, past the limit of 64; REMEDY" if `amount` is above the limit.
+  void check(uint64_t amount, std::string_view what, std::string_view remedy = {}) const {
+    if (amount > static_cast<uint64_t>(most)) refuse(amount, what, remedy);
+  }
+
+  [[noreturn]] void refuse(uint64_t amount, std::string_view what,
+                           std::string_view remedy = {}) const;
+};
+
+namespace limits {
+
+// A file that is parsed whole: a protobuf message, whose format ends here, and any text.
+inline constexpr Limit kMessageBytes{(int64_t{1} << 31) - 1, "bytes"};
+inline constexpr Limit kTextBytes{int64_t{1} << 30, "bytes"};
+
+// A tensor that is held in memory. One that is mapped from a file may be as large as the file.
+inline constexpr Limit kTensorBytes{int64_t{1} << 36, "bytes"};
+inline constexpr Limit kAxes{64, "axes"};
+
+// A tensor that a file describes without storing it: sparse, or filled with one value.
+inline constexpr Limit kFilledBytes{int64_t{1} << 31, "bytes"};
+
+// Of a whole model, once its functions are inlined and its bodies copied.
+inline constexpr Limit kNodes{1'000'000, "nodes"};
+inline constexpr Limit kNodeOutputs{1 << 16, "outputs"};
+
+// Bodies within bodies, and the blocks of a text format.
+inline constexpr Limit kNesting{32, "levels"};
+inline constexpr Limit kCallDepth{100, "levels"};
+
+// How often an importer may repeat a body or a step that it spells out.
+inline constexpr Limit kUnrolledTrips{1 << 16, "trips"};
+
+// A Fourier transform becomes a product with a square matrix of this side.
+inline constexpr Limit kTransformLength{8192, "points"};
+
+inline constexpr Limit kImagePixels{int64_t{1} << 28, "pixels"};
+
+// What one member of an archive may unpack to, if it has to be held in memory.
+inline constexpr Limit kUnpackedBytes{int64_t{1} << 34, "bytes"};
+
+}  // namespace limits
+}  // namespace octavo
