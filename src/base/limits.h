@@ -47,6 +47,21 @@ inline constexpr Limit kUnrolledTrips{1 << 16, "trips"};
 // A Fourier transform becomes a product with a square matrix of this side.
 inline constexpr Limit kTransformLength{8192, "points"};
 
+// What a file spells once and an importer may copy for each use: the name of a node or a tensor,
+// and the name of a setting.
+inline constexpr Limit kNameBytes{1 << 14, "bytes"};
+inline constexpr Limit kKeyBytes{256, "bytes"};
+
+// The class names of a model, together.
+inline constexpr Limit kLabelBytes{1 << 26, "bytes"};
+
+// Of one layer of a detector, and of one cell of its priors.
+inline constexpr Limit kBoxes{1 << 24, "boxes"};
+inline constexpr Limit kPriorShapes{4096, "shapes"};
+
+// Nodes visited in telling a TensorFlow network from its control flow and its training.
+inline constexpr Limit kSearchSteps{200'000'000, "steps"};
+
 inline constexpr Limit kImagePixels{int64_t{1} << 28, "pixels"};
 
 // What one member of an archive may unpack to, if it has to be held in memory.
