@@ -15,14 +15,28 @@ const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 const section = (id, title, note, ...children) =>
-  html("section", { id }, html("h2", {}, title), note ? html("p", { class: "faint" }, note) : null, children);
+  html(
+    "section",
+    { id },
+    html("h2", {}, title),
+    note ? html("p", { class: "faint" }, note) : null,
+    children,
+  );
 
 // A cell is text, or {text, class}. Columns whose numbers are in `numeric` align to the right.
 function plainTable(titles, numeric, rows) {
   const cell = (tag) => (content, i) =>
-    html(tag, { class: content.class ?? (numeric.includes(i) ? "number" : null) }, content.text ?? content);
+    html(
+      tag,
+      { class: content.class ?? (numeric.includes(i) ? "number" : null) },
+      content.text ?? content,
+    );
   const body = rows.map((row) => html("tr", {}, row.map(cell("td"))));
-  return html("div", { class: "scroll" }, html("table", {}, html("tr", {}, titles.map(cell("th"))), body));
+  return html(
+    "div",
+    { class: "scroll" },
+    html("table", {}, html("tr", {}, titles.map(cell("th"))), body),
+  );
 }
 
 // The data has "nan" and "inf" for what JSON cannot hold. Both rank above every number.
@@ -63,7 +77,9 @@ const selection = {
     this.views.push(show);
   },
   mark(elements, indexOf = (i) => i) {
-    this.watch((index) => elements.forEach((e, i) => e.classList.toggle("selected", indexOf(i) === index)));
+    this.watch((index) =>
+      elements.forEach((e, i) => e.classList.toggle("selected", indexOf(i) === index)),
+    );
   },
   set(index, source) {
     for (const show of this.views) show(index, source);

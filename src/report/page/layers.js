@@ -14,12 +14,24 @@ const COLUMNS = [
   { key: "clipped", title: "Clipped", format: percent, numeric: true },
   { key: "mflops", title: "MFLOPs", format: digits, numeric: true },
   { key: "gb_per_s", title: "GB/s", format: digits, numeric: true },
-  { key: "of_limit", title: "Of limit", format: (v) => (v == null ? "" : `${digits(v, 2)}%`), numeric: true },
-  { key: "time_ms", title: "Time, ms", format: (v) => v?.toFixed(3) ?? "", numeric: true, hue: "time" },
+  {
+    key: "of_limit",
+    title: "Of limit",
+    format: (v) => (v == null ? "" : `${digits(v, 2)}%`),
+    numeric: true,
+  },
+  {
+    key: "time_ms",
+    title: "Time, ms",
+    format: (v) => v?.toFixed(3) ?? "",
+    numeric: true,
+    hue: "time",
+  },
   { key: "share", title: "Share", format: percent, numeric: true },
 ];
 
-const columnsOf = (layers) => COLUMNS.filter(({ key }) => layers.some((layer) => layer[key] != null));
+const columnsOf = (layers) =>
+  COLUMNS.filter(({ key }) => layers.some((layer) => layer[key] != null));
 
 // Layers without a value come last, whichever way the order runs.
 function sortedLayers(layers, { key, numeric }, rising) {
@@ -36,32 +48,53 @@ function layersSection({ layers }) {
   const columns = columnsOf(layers);
   const cells = columns.map(({ key, format, numeric, hue }) => {
     const most = largest(layers.map((layer) => layer[key])) || 1;
-    return (layer) => html("td", {
-      class: numeric ? `number${hue ? " meter" : ""}` : null,
-      style: hue && `--hue:var(--${hue});--share:${Math.min(magnitude(layer[key] ?? 0) / most, 1)}`,
-      "data-key": key,
-      title: key === "name" ? layer.name : null,
-    }, format(layer[key]));
+    return (layer) =>
+      html(
+        "td",
+        {
+          class: numeric ? `number${hue ? " meter" : ""}` : null,
+          style:
+            hue && `--hue:var(--${hue});--share:${Math.min(magnitude(layer[key] ?? 0) / most, 1)}`,
+          "data-key": key,
+          title: key === "name" ? layer.name : null,
+        },
+        format(layer[key]),
+      );
   });
   const rows = layers.map((layer, i) =>
-    html("tr", {
-      class: layer.flag ? "flagged" : null,
-      tabindex: 0,
-      click: () => selection.set(i, "table"),
-      keydown: (event) => event.key === "Enter" && selection.set(i, "table"),
-    }, cells.map((cell) => cell(layer))));
+    html(
+      "tr",
+      {
+        class: layer.flag ? "flagged" : null,
+        tabindex: 0,
+        click: () => selection.set(i, "table"),
+        keydown: (event) => event.key === "Enter" && selection.set(i, "table"),
+      },
+      cells.map((cell) => cell(layer)),
+    ),
+  );
   const body = html("tbody", {}, rows);
   const heads = columns.map((column, i) =>
-    html("th", { class: column.numeric ? "number" : null, "data-key": column.key, click: () => sortBy(i) },
-      html("button", {}, column.title)));
-  const frame = html("div", { class: "card flush" }, html("table", {}, html("thead", {}, html("tr", {}, heads)), body));
+    html(
+      "th",
+      { class: column.numeric ? "number" : null, "data-key": column.key, click: () => sortBy(i) },
+      html("button", {}, column.title),
+    ),
+  );
+  const frame = html(
+    "div",
+    { class: "card flush" },
+    html("table", {}, html("thead", {}, html("tr", {}, heads)), body),
+  );
 
   function sortBy(i) {
     const before = heads[i].getAttribute("aria-sort");
     const rising = before ? before === "descending" : (columns[i].rising ?? !columns[i].numeric);
     for (const head of heads) head.removeAttribute("aria-sort");
     heads[i].setAttribute("aria-sort", rising ? "ascending" : "descending");
-    body.append(...sortedLayers(layers, columns[i], rising).map((layer) => rows[layer.position - 1]));
+    body.append(
+      ...sortedLayers(layers, columns[i], rising).map((layer) => rows[layer.position - 1]),
+    );
     frame.scrollTop = 0;
   }
 
@@ -79,9 +112,18 @@ function layersSection({ layers }) {
     const top = rows[index].getBoundingClientRect().top - frame.getBoundingClientRect().top;
     frame.scrollTop += top - frame.clientHeight / 2;
   });
-  return section("layers", "Layers", null,
-    html("input", { type: "search", placeholder: "Filter by name or operator", "aria-label": "Filter", input: filter }),
-    frame);
+  return section(
+    "layers",
+    "Layers",
+    null,
+    html("input", {
+      type: "search",
+      placeholder: "Filter by name or operator",
+      "aria-label": "Filter",
+      input: filter,
+    }),
+    frame,
+  );
 }
 
 // A sixth of the bins lie on either side of the range.
@@ -91,20 +133,32 @@ function histogram({ tensor, low, high, min, max, clipped, histogram: counts }) 
   const step = width / counts.length;
   const most = Math.log1p(largest(counts)) || 1;
   const bars = (inside) =>
-    counts.map((count, i) => {
-      const within = (i + 0.5) * step > left && (i + 0.5) * step < right;
-      const size = ((height - 4) * Math.log1p(count)) / most;
-      return within === inside && count > 0 ? `M${i * step},${height}v${-size}h${step}v${size}z` : "";
-    }).join("");
-  const label = (x, value) => svg("text", { x, y: height + 12, "text-anchor": "middle" }, digits(value));
-  return html("figure", { class: "histogram" },
+    counts
+      .map((count, i) => {
+        const within = (i + 0.5) * step > left && (i + 0.5) * step < right;
+        const size = ((height - 4) * Math.log1p(count)) / most;
+        return within === inside && count > 0
+          ? `M${i * step},${height}v${-size}h${step}v${size}z`
+          : "";
+      })
+      .join("");
+  const label = (x, value) =>
+    svg("text", { x, y: height + 12, "text-anchor": "middle" }, digits(value));
+  return html(
+    "figure",
+    { class: "histogram" },
     html("h3", { title: tensor }, shortened(tensor, 52)),
-    svg("svg", { viewBox: `0 0 ${width} ${height + 15}`, role: "img", "aria-label": "Histogram" },
+    svg(
+      "svg",
+      { viewBox: `0 0 ${width} ${height + 15}`, role: "img", "aria-label": "Histogram" },
       svg("rect", { class: "range", x: left, width: right - left, height }),
       svg("path", { class: "kept", d: bars(true) }),
       svg("path", { class: "clipped", d: bars(false) }),
-      label(left, low), label(right, high)),
-    html("p", { class: "faint" }, `${digits(min)} to ${digits(max)}; ${percent(clipped)} clipped`));
+      label(left, low),
+      label(right, high),
+    ),
+    html("p", { class: "faint" }, `${digits(min)} to ${digits(max)}; ${percent(clipped)} clipped`),
+  );
 }
 
 function detailPane(layers) {
@@ -114,11 +168,20 @@ function detailPane(layers) {
     const layer = layers[index];
     const facts = columns.map(({ key, title, format }) => [title, format(layer[key])]);
     facts.splice(1, 0, ["Shape", layer.shape.join(" × ")]);
-    facts.push(["In float", layer.reason], ["Covers", layer.nodes.filter((n) => n !== layer.name).join(", ")]);
+    facts.push(
+      ["In float", layer.reason],
+      ["Covers", layer.nodes.filter((n) => n !== layer.name).join(", ")],
+    );
     pane.replaceChildren();
     filled(pane, {}, [
       html("div", {}, html("h2", {}, layer.name), html("span", { class: "bad" }, layer.flag)),
-      html("dl", {}, facts.filter(([, text]) => text).map(([title, text]) => [html("dt", {}, title), html("dd", {}, text)])),
+      html(
+        "dl",
+        {},
+        facts
+          .filter(([, text]) => text)
+          .map(([title, text]) => [html("dt", {}, title), html("dd", {}, text)]),
+      ),
       (layer.ranges ?? []).map(histogram),
     ]);
   });
@@ -127,18 +190,29 @@ function detailPane(layers) {
 
 function rangesSection({ layers }) {
   const FIRST = 10;
-  const entries = layers.flatMap((layer, index) => (layer.ranges ?? []).map((range) => ({ range, index })));
+  const entries = layers.flatMap((layer, index) =>
+    (layer.ranges ?? []).map((range) => ({ range, index })),
+  );
   if (entries.length === 0) return null;
   entries.sort((a, b) => b.range.clipped - a.range.clipped);
   const cards = entries.map(({ range, index }, i) =>
-    html("div", { class: "card", hidden: i < FIRST ? null : "", click: () => selection.reveal(index) }, histogram(range)));
+    html(
+      "div",
+      { class: "card", hidden: i < FIRST ? null : "", click: () => selection.reveal(index) },
+      histogram(range),
+    ),
+  );
   const showAll = (event) => {
     for (const card of cards) card.hidden = false;
     event.target.remove();
   };
   selection.mark(cards, (i) => entries[i].index);
-  return section("ranges", "Ranges",
-    "What reaches each quantizer, the most clipped first. The band is the chosen range; counts are on a log scale.",
+  return section(
+    "ranges",
+    "Ranges",
+    "What reaches each quantizer, the most clipped first. " +
+      "The band is the chosen range; counts are on a log scale.",
     html("div", { class: "grid" }, cards),
-    cards.length > FIRST && html("button", { click: showAll }, `Show all ${cards.length}`));
+    cards.length > FIRST && html("button", { click: showAll }, `Show all ${cards.length}`),
+  );
 }

@@ -3,8 +3,17 @@
 const report = JSON.parse(document.getElementById("data").textContent);
 report.layers.forEach((layer, i) => (layer.position = i + 1));
 
-const SECTIONS = [verdictSection, findingsSection, outputsSection, searchSection, networkSection,
-  layersSection, rangesSection, samplesSection, commandSection];
+const SECTIONS = [
+  verdictSection,
+  findingsSection,
+  outputsSection,
+  searchSection,
+  networkSection,
+  layersSection,
+  rangesSection,
+  samplesSection,
+  commandSection,
+];
 
 filled(document.querySelector("main"), {}, [
   html("header", {}, html("p", { class: "faint" }, report.subtitle), html("h1", {}, report.title)),
