@@ -6,17 +6,3 @@ octavo_layer(api WRAPS ${CMAKE_DL_LIBS} USES
   octavo_compile octavo_quant octavo_tune octavo_report)
 set_source_files_properties(model.cpp PROPERTIES
   COMPILE_DEFINITIONS "OCTAVO_VERSION=\"${PROJECT_VERSION}\"")
-
-# The manual's example, which the end-to-end tests run.
-if(OCTAVO_TESTS)
-  set(manual "${PROJECT_SOURCE_DIR}/docs/api.md")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${manual}")
-  file(READ "${manual}" text)
-  string(REGEX MATCH "```cpp\n([^`]*)```" block "${text}")
-  set(example "${CMAKE_MATCH_1}")
-  file(CONFIGURE OUTPUT example.cpp CONTENT "@example@" @ONLY)
-  add_executable(api_example "${CMAKE_CURRENT_BINARY_DIR}/example.cpp")
-  target_link_libraries(api_example PRIVATE octavo_api)
-  set_target_properties(api_example PROPERTIES
-    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
-endif()

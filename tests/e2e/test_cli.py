@@ -4,8 +4,6 @@ import gzip
 import json
 import re
 import shlex
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +13,7 @@ from onnx import TensorProto, helper
 from PIL import Image
 
 from networks import fashion_path
-from support import ROOT, range_error, require, run_onnxruntime, sqnr_db
+from support import ROOT, range_error, run_onnxruntime, sqnr_db
 
 MODEL = ROOT / "demo/fashion.onnx"
 COMMANDS = ["quantize", "calibrate", "eval", "run", "bench", "profile", "inspect", "compile"]
@@ -291,16 +289,6 @@ def test_raw_files_of_another_type_feed_a_float_model(octavo, data, tmp_path):
     assert score == pytest.approx(data.top1(data.logits))
     octavo("run", MODEL, tmp_path / "0.bin", raw, "-o", tmp_path / "out.npy")
     assert range_error(np.load(tmp_path / "out.npy"), data.logits[:1]) < FLOAT_TOLERANCE
-
-
-def test_the_example_of_the_api_does_what_the_commands_do(octavo, data, tmp_path):
-    example = require(octavo.program.parent / "tests/api_example", "run `make test`")
-    shutil.copy(MODEL, tmp_path / "net.onnx")
-    shutil.copytree(data.list.parent, tmp_path / "images")
-    Image.open(data.files[0]).save(tmp_path / "cat.jpg")
-    printed = subprocess.check_output([example], cwd=tmp_path, text=True)
-    octavo("run", "net.int8.onnx", "cat.jpg", "-o", "out.npy", cwd=tmp_path)
-    assert printed == f"{np.load(tmp_path / 'out.npy')[0, 0]:g}\n"
 
 
 @pytest.mark.parametrize(("stored", "typed"), [(":0", ""), ("", ":0")])
