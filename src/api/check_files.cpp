@@ -1,7 +1,5 @@
-#include "base/error.h"
+#include "api/save_outputs.h"
 #include "base/file.h"
-#include "base/text.h"
-#include "data/array.h"
 #include "octavo/check.h"
 #include "report/csv.h"
 
@@ -11,9 +9,7 @@ namespace {
 void save_tensors(const std::string& path, const std::map<std::string, Tensor>& tensors) {
   std::vector<NamedArray> arrays;
   for (const auto& [name, tensor] : tensors) arrays.push_back({name, tensor});
-  if (!lower_case(path).ends_with(".npy")) return write_npz(path, arrays);
-  if (arrays.size() != 1) fail("{}: there are {} outputs; write an .npz", path, arrays.size());
-  write_npy(path, arrays[0].tensor);
+  write_outputs(path, arrays);
 }
 
 std::string to_csv(const CheckResult& result) {

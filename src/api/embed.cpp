@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "api/image_recipe.h"
 #include "api/internals.h"
 #include "api/ports.h"
+#include "api/stored_settings.h"
 #include "base/error.h"
 #include "data/stored_values.h"
 #include "octavo/preprocess.h"
@@ -62,15 +62,16 @@ Model embed_input(Model model, const FeedTarget& target, const Layout& layout) {
                     .steps = normalization_steps(target, colour)};
   // In the model's own layout the steps sit next to its first layer, and can fold into it.
   if (has_channels) how.steps.insert(how.steps.begin(), step::ConvertLayout{});
-  const ImageSettings inside = embedded_recipe(graph_of(model), target.name).value_or(target.image);
+  const ImageSettings inside =
+      embedded_settings(graph_of(model), target.name).value_or(target.image);
   model.set_layout(target.name, layout);
   model = add_preprocessing(model, target.name, how);
 
   Graph graph = graph_of(model);
   ImageSettings outside = with_normalization(target.image, {});
   outside.layout.clear();
-  store_recipe(graph, target.name, outside);
-  store_embedded_recipe(graph, target.name, inside);
+  store_settings(graph, target.name, outside);
+  store_embedded_settings(graph, target.name, inside);
   return with_graph(model, std::move(graph));
 }
 
@@ -80,18 +81,18 @@ Model embed_image_options(const Model& model) {
   const Graph& graph = graph_of(model);
   const Feeder feeder(graph);
   const auto& targets = feeder.targets();
-  const auto has_recipe = [&](const FeedTarget& t) {
-    return stored_recipe(graph, t.name).has_value();
+  const auto has_settings = [&](const FeedTarget& t) {
+    return stored_settings(graph, t.name).has_value();
   };
-  const bool any_recipe = std::ranges::any_of(targets, has_recipe);
+  const bool any_settings = std::ranges::any_of(targets, has_settings);
   Model result = model;
   bool found = false;
   for (const FeedTarget& target : targets) {
     const Layout layout(image_layout(target));
-    if (layout.empty() || (any_recipe && !has_recipe(target))) continue;
+    if (layout.empty() || (any_settings && !has_settings(target))) continue;
     found = true;
     const bool takes_pixels = target.dtype == DType::kUInt8 && layout == Layout("NHWC");
-    if (!takes_pixels || !embedded_recipe(graph, target.name))
+    if (!takes_pixels || !embedded_settings(graph, target.name))
       result = embed_input(result, target, layout);
   }
   if (!found) {

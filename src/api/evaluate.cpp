@@ -142,7 +142,7 @@ class Evaluator {
         probed_(spread_indices(dataset.size(), kClippingSamples)) {
     if (!options.reference) return;
     Feeder feeder = Internals::of(*options.reference).feeder;
-    feeder.adopt_recipes(Internals::of(model).feeder);
+    feeder.adopt_settings(Internals::of(model).feeder);
     at_place("the reference", [&] { reference_.emplace(*options.reference, feeder, dataset); });
     for (const TensorInfo& output : model.outputs()) {
       if (const auto match = try_find_tensor(options.reference->outputs(), output.name)) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "api/batching.h"
-#include "api/image_recipe.h"
 #include "api/ports.h"
+#include "api/stored_settings.h"
 #include "base/dtype.h"
 #include "base/error.h"
 
@@ -17,22 +17,22 @@ int64_t batch_axis(const TensorInfo& info, int64_t rank) {
 Feeder::Feeder(const Graph& graph)
     : inputs_(describe_inputs(graph)), outputs_(describe_outputs(graph)) {
   for (const TensorInfo& input : inputs_) {
-    auto recipe = stored_recipe(graph, input.name);
-    const ImageSettings outside = recipe.value_or(ImageSettings());
+    auto settings = stored_settings(graph, input.name);
+    const ImageSettings outside = settings.value_or(ImageSettings());
     targets_.push_back(feed_target(input, outside));
-    if (const auto inside = embedded_recipe(graph, input.name)) {
-      recipe = with_normalization(outside, *inside);
+    if (const auto inside = embedded_settings(graph, input.name)) {
+      settings = with_normalization(outside, *inside);
     }
-    whole_recipes_.push_back(recipe);
+    whole_settings_.push_back(settings);
   }
 }
 
-void Feeder::adopt_recipes(const Feeder& other) {
+void Feeder::adopt_settings(const Feeder& other) {
   if (other.inputs_.size() != inputs_.size()) return;
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    const auto& recipe =
-        other.whole_recipes_[try_find_tensor(other.inputs_, inputs_[i].name).value_or(i)];
-    if (recipe && !whole_recipes_[i]) targets_[i] = feed_target(inputs_[i], *recipe);
+    const auto& settings =
+        other.whole_settings_[try_find_tensor(other.inputs_, inputs_[i].name).value_or(i)];
+    if (settings && !whole_settings_[i]) targets_[i] = feed_target(inputs_[i], *settings);
   }
 }
 

@@ -18,15 +18,15 @@ struct Batch {
   int64_t slots = 1;  // How many samples they hold, repeats included.
 };
 
-// Takes samples to a model's inputs, by its stored recipes and in batches of the size it fixes.
+// Takes samples to a model's inputs, by its image settings and in batches of the size it fixes.
 class Feeder {
  public:
   explicit Feeder(const Graph& graph);
 
   const std::vector<FeedTarget>& targets() const { return targets_; }
 
-  // Inputs without a recipe take that of their counterpart in `other`, embedded part included.
-  void adopt_recipes(const Feeder& other);
+  // Inputs without settings take those of their counterpart in `other`, embedded part included.
+  void adopt_settings(const Feeder& other);
 
   Feed convert(const Sample& sample) const { return feed(sample, targets_); }
 
@@ -50,7 +50,7 @@ class Feeder {
   std::vector<TensorInfo> inputs_;
   std::vector<TensorInfo> outputs_;
   std::vector<FeedTarget> targets_;
-  std::vector<std::optional<ImageSettings>> whole_recipes_;
+  std::vector<std::optional<ImageSettings>> whole_settings_;
 };
 
 // The axis N if the layout has one, and else the first.

@@ -19,7 +19,7 @@ ModelPair::ModelPair(Model model, std::optional<Model> reference)
       reference_(std::move(reference)),
       feeder_(graph_of(model_)),
       reference_feeder_(graph_of(reference_.value_or(model_))) {
-  reference_feeder_.adopt_recipes(feeder_);
+  reference_feeder_.adopt_settings(feeder_);
 }
 
 std::vector<LayerCheck> ModelPair::compare_layers(const std::vector<Sample>& samples,

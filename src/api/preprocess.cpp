@@ -5,9 +5,9 @@
 #include <functional>
 
 #include "api/conversions.h"
-#include "api/image_recipe.h"
 #include "api/internals.h"
 #include "api/ports.h"
+#include "api/stored_settings.h"
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -267,19 +267,19 @@ std::optional<ImageSettings> as_normalization(const Preprocessing& how) {
 }
 
 // What the graph now does must not be done to images a second time.
-void update_recipe(Graph& graph, const std::string& input, const Preprocessing& how) {
-  if (const auto inside = as_normalization(how); inside && !embedded_recipe(graph, input)) {
-    store_embedded_recipe(graph, input, *inside);
+void update_settings(Graph& graph, const std::string& input, const Preprocessing& how) {
+  if (const auto inside = as_normalization(how); inside && !embedded_settings(graph, input)) {
+    store_embedded_settings(graph, input, *inside);
   }
-  const auto recipe = stored_recipe(graph, input);
-  if (!recipe) return;
-  ImageSettings settings = *recipe;
+  const auto stored = stored_settings(graph, input);
+  if (!stored) return;
+  ImageSettings settings = *stored;
   if (has_step<step::Mean>(how) || has_step<step::Scale>(how)) settings.mean = settings.scale = {};
   if (has_step<step::ReverseChannels>(how) || how.color) {
     settings.channel_order =
         how.color == ColorFormat::kBgr ? ChannelOrder::kBgr : ChannelOrder::kRgb;
   }
-  store_recipe(graph, input, settings);
+  store_settings(graph, input, settings);
 }
 
 }  // namespace
@@ -300,7 +300,7 @@ Model add_preprocessing(const Model& model, std::string_view input, const Prepro
   };
   Graph graph = at_place(fmt::format("input '{}'", info.name),
                          [&] { return rebuilt(graph_of(model), make_input, {}); });
-  update_recipe(graph, info.name, how);
+  update_settings(graph, info.name, how);
   return with_graph(model, std::move(graph));
 }
 

@@ -4,9 +4,9 @@
 #include <random>
 
 #include "api/batching.h"
-#include "api/image_recipe.h"
 #include "api/internals.h"
 #include "api/ports.h"
+#include "api/stored_settings.h"
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/text.h"

@@ -1,10 +1,18 @@
+#include "api/save_outputs.h"
+
 #include "api/batching.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "data/array.h"
 #include "octavo/inference.h"
 
 namespace octavo {
+
+void write_outputs(const std::string& path, const std::vector<NamedArray>& outputs) {
+  if (!lower_case(path).ends_with(".npy")) return write_npz(path, outputs);
+  if (outputs.size() != 1)
+    fail("{}: the model has {} outputs; write an .npz", path, outputs.size());
+  write_npy(path, outputs[0].tensor);
+}
 
 void save_outputs(const std::string& path, const CompiledModel& model,
                   const std::vector<std::vector<Tensor>>& runs) {
@@ -20,9 +28,7 @@ void save_outputs(const std::string& path, const CompiledModel& model,
     arrays.push_back({output.name, at_place(fmt::format("{}: output '{}'", path, output.name),
                                             [&] { return concatenated(parts, 0); })});
   }
-  if (!lower_case(path).ends_with(".npy")) return write_npz(path, arrays);
-  if (arrays.size() != 1) fail("{}: the model has {} outputs; write an .npz", path, arrays.size());
-  write_npy(path, arrays[0].tensor);
+  write_outputs(path, arrays);
 }
 
 }  // namespace octavo

@@ -1,4 +1,4 @@
-#include "api/image_recipe.h"
+#include "api/stored_settings.h"
 
 #include "api/internals.h"
 #include "api/ports.h"
@@ -10,10 +10,10 @@ namespace octavo {
 namespace {
 
 // Each is followed by the name of an input.
-constexpr const char* kRecipeKey = "octavo.image.";
+constexpr const char* kStoredKey = "octavo.image.";
 constexpr const char* kEmbeddedKey = "octavo.embedded.";
 
-std::optional<ImageSettings> read_recipe(const Graph& graph, const std::string& key) {
+std::optional<ImageSettings> read_settings(const Graph& graph, const std::string& key) {
   const auto found = graph.metadata.find(key);
   if (found == graph.metadata.end()) return std::nullopt;
   return at_place(fmt::format("metadata '{}'", key),
@@ -45,19 +45,20 @@ void check_channels(const TensorInfo& input, const ImageSettings& settings) {
 
 }  // namespace
 
-std::optional<ImageSettings> stored_recipe(const Graph& graph, const std::string& input) {
-  return read_recipe(graph, kRecipeKey + input);
+std::optional<ImageSettings> stored_settings(const Graph& graph, const std::string& input) {
+  return read_settings(graph, kStoredKey + input);
 }
 
-void store_recipe(Graph& graph, const std::string& input, const ImageSettings& settings) {
-  graph.metadata[kRecipeKey + input] = to_string(settings);
+void store_settings(Graph& graph, const std::string& input, const ImageSettings& settings) {
+  graph.metadata[kStoredKey + input] = to_string(settings);
 }
 
-std::optional<ImageSettings> embedded_recipe(const Graph& graph, const std::string& input) {
-  return read_recipe(graph, kEmbeddedKey + input);
+std::optional<ImageSettings> embedded_settings(const Graph& graph, const std::string& input) {
+  return read_settings(graph, kEmbeddedKey + input);
 }
 
-void store_embedded_recipe(Graph& graph, const std::string& input, const ImageSettings& settings) {
+void store_embedded_settings(Graph& graph, const std::string& input,
+                             const ImageSettings& settings) {
   graph.metadata[kEmbeddedKey + input] = to_string(with_normalization({}, settings));
 }
 
@@ -91,7 +92,7 @@ Layout guess_layout(const TensorInfo& input) {
 
 std::optional<ImageOptions> Model::image_options(std::string_view input) const {
   const auto all = inputs();
-  const auto settings = stored_recipe(state_->graph, all[find_tensor(all, input)].name);
+  const auto settings = stored_settings(state_->graph, all[find_tensor(all, input)].name);
   if (!settings) return std::nullopt;
   ImageOptions options;
   const std::string text = to_string(*settings);
@@ -109,9 +110,9 @@ void Model::set_image_options(std::string_view input, const ImageOptions& option
   const TensorInfo& info = all[find_tensor(all, input)];
   const std::string& name = info.name;
   Graph graph = state_->graph;
-  const auto before = stored_recipe(graph, name);
+  const auto before = stored_settings(graph, name);
   ImageSettings settings = with_options(before.value_or(ImageSettings()), options);
-  if (embedded_recipe(graph, name) && settings != with_normalization(settings, {})) {
+  if (embedded_settings(graph, name) && settings != with_normalization(settings, {})) {
     warn(observer, fmt::format("input '{}' has its channel order, mean and scale built in; those "
                                "that were given are not applied",
                                name));
@@ -123,7 +124,7 @@ void Model::set_image_options(std::string_view input, const ImageOptions& option
                                "with the model ({}); leave the options out to use that",
                                name, to_string(*before)));
   }
-  store_recipe(graph, name, settings);
+  store_settings(graph, name, settings);
   *this = with_graph(*this, std::move(graph), state_->prepared);
 }
 

@@ -12,12 +12,12 @@
 namespace octavo {
 
 // What is still to be done to an image before it is fed to `input`.
-std::optional<ImageSettings> stored_recipe(const Graph& graph, const std::string& input);
-void store_recipe(Graph& graph, const std::string& input, const ImageSettings& settings);
+std::optional<ImageSettings> stored_settings(const Graph& graph, const std::string& input);
+void store_settings(Graph& graph, const std::string& input, const ImageSettings& settings);
 
 // The channel order, mean and scale that were moved into the graph, if any were.
-std::optional<ImageSettings> embedded_recipe(const Graph& graph, const std::string& input);
-void store_embedded_recipe(Graph& graph, const std::string& input, const ImageSettings& settings);
+std::optional<ImageSettings> embedded_settings(const Graph& graph, const std::string& input);
+void store_embedded_settings(Graph& graph, const std::string& input, const ImageSettings& settings);
 
 // `settings` with the channel order, mean and scale of `source`.
 ImageSettings with_normalization(ImageSettings settings, const ImageSettings& source);
