@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
-project(Octavo VERSION 0.1.0 LANGUAGES CXX)
+# The one place of the version: the program, the libraries, the wheel and the .deb take it from here.
+project(Octavo VERSION 0.1.0 LANGUAGES NONE)
 
 option(OCTAVO_TESTS "Build the tests" OFF)
+option(OCTAVO_PYTHON "Build the Python package" OFF)
 option(OCTAVO_WERROR "Treat compiler warnings as errors" OFF)
 option(OCTAVO_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 option(OCTAVO_FUZZ "Build the fuzz targets, with those sanitizers; needs Clang" OFF)
@@ -9,6 +11,17 @@ option(OCTAVO_FUZZ "Build the fuzz targets, with those sanitizers; needs Clang" 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
+
+include(cmake/prerequisites.cmake)
+include(cmake/licences.cmake)
+if(SKBUILD)
+  include(cmake/wheel.cmake)
+  if(OCTAVO_PREBUILT)
+    return()
+  endif()
+endif()
+octavo_check_prerequisites()
+enable_language(CXX)
 
 include(cmake/layer.cmake)
 if(OCTAVO_TESTS)
@@ -25,6 +38,10 @@ foreach(layer IN ITEMS
 endforeach()
 
 include(cmake/libraries.cmake)
+if(OCTAVO_PYTHON)
+  add_subdirectory(python)
+endif()
+include(cmake/install.cmake)
 
 if(OCTAVO_TESTS)
   add_subdirectory(benchmarks)

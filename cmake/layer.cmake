@@ -25,6 +25,7 @@ include(cmake/sanitize.cmake)
 
 # The headers that protoc writes, for tools that read the sources without building them.
 add_custom_target(octavo_schemas)
+add_custom_target(octavo_unit_tests)
 
 # octavo_layer(NAME [HOT] [USES target...] [WRAPS target...] [TESTS_USE target...])
 #
@@ -58,6 +59,7 @@ function(octavo_layer name)
     set_target_properties(${name}_test PROPERTIES
       RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
     add_test(NAME ${name} COMMAND ${name}_test)
+    add_dependencies(octavo_unit_tests ${name}_test)
   endif()
 endfunction()
 

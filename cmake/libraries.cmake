@@ -1,7 +1,8 @@
-# The two shared libraries, and what `cmake --install` installs. Both are linked from the layers'
+# The two shared libraries, with their headers and package files. Both are linked from the layers'
 # own object files, so nothing is compiled twice.
 
 include(CMakePackageConfigHelpers)
+set(CMAKE_INSTALL_DOCDIR share/doc/octavo CACHE STRING "Where the licences are installed")
 include(GNUInstallDirs)
 
 # Until 1.0 a minor release may change the binary interface.
@@ -78,10 +79,8 @@ if(OCTAVO_TESTS)
 endif()
 
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/Octavo")
-write_basic_package_version_file(OctavoConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(OctavoConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(EXPORT OctavoTargets FILE OctavoConfig.cmake NAMESPACE Octavo::
   DESTINATION "${package_folder}")
 install(FILES "${PROJECT_BINARY_DIR}/OctavoConfigVersion.cmake" DESTINATION "${package_folder}")
-install(TARGETS octavo)
 install(DIRECTORY include/octavo TYPE INCLUDE)
-install(FILES LICENSE TYPE DOC)

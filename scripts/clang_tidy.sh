@@ -14,17 +14,17 @@ tidy() {
   fi
   local file half=$(($# / 2)) status=0
   for file in "${@:2}"; do command+=("--extra-arg=-include$PWD/$file"); done
-  "${command[@]}" --header-filter='/(include/octavo|src|tests)/.*\.(h|cpp)$' "$1" &>/dev/null && return
+  "${command[@]}" --header-filter='/(include/octavo|python/binding|src|tests)/.*\.(h|cpp)$' "$1" &>/dev/null && return
   tidy "${@:1:half}" || status=1
   tidy "${@:half+1}" || status=1
   return $status
 }
 export -f tidy
 
-# A batch on each line. Kernels have flags of their own, and programs each have a main().
+# A batch on each line. Kernels have flags of their own, and each program has its entry point.
 printf '%s\n' "$@" | awk -v most="${BATCH:-8}" '
   { folder = $0; sub("/[^/]*$", "", folder) }
-  !/^(src|tests)\// || /\/kernels\// { folder = $0 }
+  !/^(python|src|tests)\// || /\/kernels\/|_fuzzer\.cpp$/ { folder = $0 }
   NR > 1 && (folder != last || count == most) { print ""; count = 0 }
   { printf "%s%s", count++ ? " " : "", $0; last = folder }
   END { print "" }' |

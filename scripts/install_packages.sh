@@ -11,7 +11,8 @@ for section in "$@"; do
     echo "$list has no section [$section]" >&2
     exit 2
   fi
-  names=$(awk -v title="[$section]" '/^\[/ { on = $1 == title; next } on && /^[^#]/' "$list")
+  names=$(awk -v title="[$section]" '/^\[/ { on = $1 == title; next } on && /^[^#]/ { print $1 }' \
+    "$list")
   mapfile -t -O "${#wanted[@]}" wanted <<<"$names"
 done
 

@@ -33,7 +33,7 @@ check() {
 # default. It cannot read GCC's precompiled headers, so it has a build folder without them.
 clang_tidy() {
   cmake -S . -B build/lint -G Ninja -DOCTAVO_TESTS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
-    >/dev/null &&
+    -DOCTAVO_PYTHON=ON -DPython_EXECUTABLE="$python" >/dev/null &&
     cmake --build build/lint --target octavo_schemas >/dev/null &&
     scripts/clang_tidy.sh "$@"
 }
@@ -42,9 +42,9 @@ ruff() { "$python" -m ruff "$@"; }
 mypy() { "$python" -m mypy "$@"; }
 
 check '\.(cpp|h)$' clang-format-14 --dry-run --Werror
-check '\.py$' ruff format --check --quiet
-check '\.py$' ruff check --quiet
-check '^(benchmarks|demo|scripts)/.*\.py$' mypy --no-error-summary
+check '\.pyi?$' ruff format --check --quiet
+check '\.pyi?$' ruff check --quiet
+check '^(benchmarks|demo|python|scripts)/.*\.pyi?$' mypy --no-error-summary
 check '\.sh$|^\.ci/run$' shellcheck
 check '\.cpp$' clang_tidy
 

@@ -1,7 +1,8 @@
 #!/bin/bash
 # Brings a Python environment in the cache up to date, and prints the path of its interpreter.
 #
-#     scripts/python_env.sh test      for the end-to-end tests and the benchmarks
+#     scripts/python_env.sh wheel     for building the binding and its wheel
+#     scripts/python_env.sh test      the same one, with what the tests and benchmarks need added
 #     scripts/python_env.sh lint      the same one, with ruff and mypy added
 #     scripts/python_env.sh export    PyTorch, for export_models.py and demo/train.py
 set -euo pipefail
@@ -10,10 +11,11 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 cache=${OCTAVO_CACHE:-$HOME/.cache/octavo}
 
 case ${1:-} in
-  test) folder=$cache/python lists=(tests/e2e/requirements.txt) ;;
-  lint) folder=$cache/python lists=(tests/e2e/requirements.txt scripts/requirements-lint.txt) ;;
+  wheel) folder=$cache/python lists=(scripts/requirements-wheel.txt) ;;
+  test) folder=$cache/python lists=(scripts/requirements-wheel.txt tests/e2e/requirements.txt) ;;
+  lint) folder=$cache/python lists=(scripts/requirements-{wheel,lint}.txt tests/e2e/requirements.txt) ;;
   export) folder=$cache/python-export lists=(scripts/requirements-export.txt) ;;
-  *) echo "usage: $0 test|lint|export" >&2 && exit 2 ;;
+  *) echo "usage: $0 wheel|test|lint|export" >&2 && exit 2 ;;
 esac
 python=$folder/bin/python
 

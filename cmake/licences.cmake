@@ -1,0 +1,15 @@
+# octavo_install_licences(FOLDER PATTERN [install option...])
+#
+# Installs Debian's copyright file of each library that Octavo is built with, if its package's name
+# matches.
+function(octavo_install_licences folder pattern)
+  octavo_packages(packages build)
+  list(TRANSFORM packages REPLACE " .*" "")
+  list(FILTER packages INCLUDE REGEX "-dev$")
+  list(FILTER packages INCLUDE REGEX "${pattern}")
+  foreach(package IN LISTS packages)
+    string(REGEX REPLACE "-dev$" "" name "${package}")
+    file(REAL_PATH "/usr/share/doc/${package}/copyright" copyright)
+    install(FILES "${copyright}" RENAME ${name} DESTINATION "${folder}" OPTIONAL ${ARGN})
+  endforeach()
+endfunction()
