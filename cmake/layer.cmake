@@ -41,13 +41,22 @@ function(octavo_layer name)
   target_include_directories(octavo_${name}
     PUBLIC "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
   target_link_libraries(octavo_${name} PUBLIC ${arg_USES} PRIVATE ${arg_WRAPS})
-  if(NOT arg_HOT)
+  set(precompiled octavo_base)
+  if(OCTAVO_SANITIZE AND NOT OCTAVO_FUZZ)
+    set(level -O1)
+    if(NOT arg_HOT)
+      set(level -O0)
+      set(precompiled octavo_data)
+    endif()
+    cmake_language(EVAL CODE
+      "cmake_language(DEFER CALL octavo_optimize_little octavo_${name} ${level})")
+  elseif(NOT arg_HOT)
     target_compile_options(octavo_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
   endif()
   # The kernels are compiled for several instruction sets, and must see no inline functions but
   # those that they ask for.
   if(NOT name STREQUAL "kernels")
-    octavo_precompile(octavo_${name} octavo_base)
+    octavo_precompile(octavo_${name} ${precompiled})
   endif()
 
   file(RELATIVE_PATH folder "${PROJECT_SOURCE_DIR}/src" "${CMAKE_CURRENT_SOURCE_DIR}")

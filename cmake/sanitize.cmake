@@ -12,3 +12,15 @@ if(OCTAVO_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link -gline-tables-only)
   add_link_options(-fsanitize=fuzzer-no-link)
 endif()
+
+# For the unit tests, whose cost is mostly that of compiling them: -O1 in the HOT layers and -O0,
+# which takes half as long, in the others, whatever single files ask for.
+function(octavo_optimize_little target level)
+  target_compile_options(${target} PRIVATE ${level})
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    get_property(options SOURCE "${source}" PROPERTY COMPILE_OPTIONS)
+    list(FILTER options EXCLUDE REGEX "-O[0-3]")
+    set_property(SOURCE "${source}" PROPERTY COMPILE_OPTIONS ${options})
+  endforeach()
+endfunction()
