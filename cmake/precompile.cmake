@@ -5,6 +5,11 @@
 if(CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
 endif()
+# Clang refuses a header made at another level of optimization. Only the sanitizers' build of the
+# unit tests keeps one for each level.
+if(CMAKE_CXX_COMPILER_ID MATCHES "Clang" AND (OCTAVO_FUZZ OR NOT OCTAVO_SANITIZE))
+  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
+endif()
 
 # A file with flags of its own falls back to the plain headers.
 set(CMAKE_PCH_WARN_INVALID OFF)

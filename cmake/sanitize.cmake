@@ -11,6 +11,9 @@ endif()
 if(OCTAVO_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link -gline-tables-only)
   add_link_options(-fsanitize=fuzzer-no-link)
+elseif(OCTAVO_SANITIZE)
+  # These are slow to compile, and the address sanitizer catches the accesses that they would.
+  add_compile_options(-fno-sanitize=null,object-size)
 endif()
 
 # For the unit tests, whose cost is mostly that of compiling them: -O1 in the HOT layers and -O0,

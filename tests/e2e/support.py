@@ -30,6 +30,14 @@ def require(path: Path | str, remedy: str) -> Path:
     return Path(path)
 
 
+def open_terminal() -> tuple[int, int]:
+    """The two ends of a new terminal. Skips the test where there are none, as in a bare chroot."""
+    try:
+        return os.openpty()
+    except OSError as error:
+        skip(f"no terminal can be opened ({error}; mount /dev/pts)")
+
+
 def shared_path(relative: str) -> Path:
     """A path in the outside test material: $OCTAVO_SHARED, or "shared" beside the project."""
     root = Path(os.environ.get("OCTAVO_SHARED", ROOT.parent / "shared"))

@@ -1,7 +1,6 @@
 """Each shell, given the program's script, completes what --help lists."""
 
 import os
-import pty
 import re
 import select
 import shutil
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import skip
+from support import open_terminal, skip
 
 # Readline lists the matches of M-? on the terminal, and zsh those of ^D.
 START = {
@@ -34,7 +33,7 @@ class Shell:
         self.environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "TERM": "dumb"}
         if name in START:
             command, setup, self.key = START[name]
-            self.terminal, other = pty.openpty()
+            self.terminal, other = open_terminal()
             streams = dict.fromkeys(("stdin", "stdout", "stderr"), other)
             self.process = subprocess.Popen(
                 command, cwd=folder, env=self.environment, start_new_session=True, **streams

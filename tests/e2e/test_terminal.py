@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import pty
 import re
 import subprocess
 
@@ -10,7 +9,7 @@ import numpy as np
 import onnx
 import pytest
 
-from support import ROOT
+from support import ROOT, open_terminal
 
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 DATA = ["--data", "data.npy"]
@@ -44,7 +43,7 @@ def model(tmp_path_factory):
 
 def on_terminal(octavo, words, folder, **variables):
     """The exit status, and all that a command shows on a terminal."""
-    ours, theirs = pty.openpty()
+    ours, theirs = open_terminal()
     plain = {key: value for key, value in os.environ.items() if key != "NO_COLOR"}
     with subprocess.Popen(
         [str(word) for word in (octavo.program, *words)],
