@@ -4,6 +4,7 @@
 #include <new>
 
 #include "cli/commands.h"
+#include "cli/completion.h"
 #include "cli/console.h"
 #include "cli/json.h"
 #include "octavo/version.h"
@@ -64,6 +65,10 @@ ExitStatus dispatch(const Strings& words, bool& json) {
   if (words.empty()) refuse("a command is missing\n\n{}", overview(commands));
   if (words[0] == "--version") {
     print(fmt::format("octavo {}\n", version()));
+    return ExitStatus::kDone;
+  }
+  if (words[0] == "--completion") {
+    print(completion_script({words.begin() + 1, words.end()}, commands));
     return ExitStatus::kDone;
   }
   if (asks_for_help(words[0]) || words[0] == "help") {
