@@ -19,6 +19,7 @@
 #include "octavo/queue.h"
 #include "octavo/recipe.h"
 #include "octavo/report.h"
+#include "octavo/shards.h"
 #include "octavo/synth.h"
 #include "octavo/tensor.h"
 #include "octavo/tensor_info.h"

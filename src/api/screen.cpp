@@ -1,6 +1,7 @@
 #include "api/screen.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/dtype.h"
 #include "base/error.h"
@@ -28,6 +29,27 @@ float peak_of(const Tensor& tensor, const std::string& input) {
 }
 
 }  // namespace
+
+std::vector<Outlier> outliers_among(const std::vector<Floats>& peaks) {
+  std::vector<Outlier> found;
+  if (peaks.size() < kLeastToJudge) return found;
+  const size_t inputs = peaks[0].size();
+  for (const Floats& row : peaks) {
+    const bool finite = std::ranges::all_of(row, [](float peak) { return std::isfinite(peak); });
+    if (row.size() != inputs || !finite) fail("each sample needs a finite peak for each input");
+  }
+  for (size_t input = 0; input < inputs; ++input) {
+    Floats column;
+    for (const Floats& row : peaks) column.push_back(row[input]);
+    std::ranges::sort(column, std::greater());
+    const float usual = column[std::max<size_t>(column.size() / 10, 1)];
+    for (int64_t row = 0; row < std::ssize(peaks); ++row) {
+      if (usual > 0 && peaks[row][input] > kGrossRatio * usual)
+        found.push_back({row, input, usual});
+    }
+  }
+  return found;
+}
 
 Feed SampleScreen::convert(const Sample& sample, int64_t index) {
   Feed feed = feeder_.convert(sample, dataset_, index);
@@ -62,23 +84,29 @@ Ints SampleScreen::extreme_labels(const Ints& indices) const {
   return label_of(lowest) == label_of(highest) ? Ints{lowest} : Ints{lowest, highest};
 }
 
-std::set<int64_t> SampleScreen::outliers(const Observer& observer) const {
+std::vector<Floats> SampleScreen::peaks() const {
   const std::lock_guard lock(mutex_);
+  std::vector<Floats> all;
+  for (const auto& entry : records_) all.push_back(entry.second.peaks);
+  return all;
+}
+
+std::set<int64_t> SampleScreen::outliers(const Observer& observer) const {
+  if (imposed_) return *imposed_;
+  const std::lock_guard lock(mutex_);
+  Ints indices;
+  std::vector<Floats> rows;
+  for (const auto& [index, record] : records_) {
+    indices.push_back(index);
+    rows.push_back(record.peaks);
+  }
   std::set<int64_t> found;
-  if (records_.size() < kLeastToJudge) return found;
-  for (size_t input = 0; input < feeder_.targets().size(); ++input) {
-    Floats peaks;
-    for (const auto& entry : records_) peaks.push_back(entry.second.peaks[input]);
-    std::ranges::sort(peaks, std::greater());
-    const float usual = peaks[std::max<size_t>(peaks.size() / 10, 1)];
-    for (const auto& [index, record] : records_) {
-      const float peak = record.peaks[input];
-      if (usual == 0 || peak <= kGrossRatio * usual || !found.insert(index).second) continue;
-      if (found.size() > kMostNamed) continue;
-      warn(observer, fmt::format("{}: input '{}' reaches {:.4g}, where most samples stay within "
-                                 "{:.4g}; this outlier is left out",
-                                 dataset_.name(index), feeder_.targets()[input].name, peak, usual));
-    }
+  for (const auto& [row, input, usual] : outliers_among(rows)) {
+    if (!found.insert(indices[row]).second || found.size() > kMostNamed) continue;
+    warn(observer, fmt::format("{}: input '{}' reaches {:.4g}, where most samples stay within "
+                               "{:.4g}; this outlier is left out",
+                               dataset_.name(indices[row]), feeder_.targets()[input].name,
+                               rows[row][input], usual));
   }
   if (found.size() > kMostNamed)
     warn(observer, fmt::format("{} outliers are left out in all; check the data", found.size()));

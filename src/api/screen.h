@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -11,6 +12,16 @@
 #include "octavo/progress.h"
 
 namespace octavo {
+
+// A sample with a value far beyond the peaks of nine in ten.
+struct Outlier {
+  int64_t row = 0;
+  size_t input = 0;
+  float usual = 0;
+};
+
+// `peaks` has a row for each sample and a column for each input. A row may be found for several.
+std::vector<Outlier> outliers_among(const std::vector<Floats>& peaks);
 
 // Reads samples for a model, and notes on the way which are unlike the others. Thread-safe.
 class SampleScreen {
@@ -29,9 +40,12 @@ class SampleScreen {
   // The samples with the lowest and the highest class, of some that were read.
   Ints extreme_labels(const Ints& indices) const;
 
-  // Those of the samples read that have a value far beyond the peaks of nine in ten. The first few
-  // are named in warnings.
+  // Of the samples that were read, in the order of their indices.
+  std::vector<Floats> peaks() const;
+
+  // Those among the samples read, of which the first few are named in warnings; or those imposed.
   std::set<int64_t> outliers(const Observer& observer) const;
+  void impose_outliers(std::set<int64_t> indices) { imposed_ = std::move(indices); }
 
  private:
   struct Record {
@@ -43,6 +57,7 @@ class SampleScreen {
   const Dataset& dataset_;
   mutable std::mutex mutex_;
   std::map<int64_t, Record> records_;
+  std::optional<std::set<int64_t>> imposed_;
 };
 
 }  // namespace octavo

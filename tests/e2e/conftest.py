@@ -1,8 +1,11 @@
 """Fixtures of the end-to-end tests. Plain functions are in support.py."""
 
+import importlib
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
@@ -28,3 +31,11 @@ def shared() -> Callable[[str], Path]:
 def cached_model() -> Callable[[str], Path]:
     """cached_model("resnet18") is a model that scripts/export_models.py wrote."""
     return lambda name: cached_path(f"{name}.onnx")
+
+
+@pytest.fixture(scope="session")
+def oc(octavo: Octavo) -> ModuleType:
+    """The Python package that was built beside the program."""
+    folder = require(octavo.program.parent / "python/octavo", "build with -DOCTAVO_PYTHON=ON")
+    sys.path.insert(0, str(folder.parent))
+    return importlib.import_module("octavo")

@@ -1,0 +1,41 @@
+// Calibrating on samples that are never all in one place, with the result of having them so.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "octavo/dataset.h"
+#include "octavo/export.h"
+#include "octavo/model.h"
+#include "octavo/recipe.h"
+
+namespace OCTAVO_PUBLIC octavo {
+
+// A hash of a sample's inputs. Of a dataset that is not read from files, calibrate() and quantize()
+// take the samples with the lowest keys, so a reader of a stream need keep no others.
+uint64_t sample_key(const Sample& sample);
+
+// Some of a dataset's samples. They keep their names, and a recipe knows them as the same.
+std::shared_ptr<Dataset> make_shard(std::shared_ptr<const Dataset> dataset,
+                                    std::vector<int64_t> indices);
+
+// For each sample, the greatest magnitude in each of the model's inputs.
+using SamplePeaks = std::vector<std::vector<float>>;
+
+struct ShardCalibration {
+  Recipe recipe;
+  SamplePeaks peaks;
+};
+
+// As calibrate() on all of `shard`, but it leaves out just the given samples: whether one is an
+// outlier depends on the other shards too. So calibrate each with none, join their peaks for
+// find_outliers(), calibrate those that have any again, and merge_recipes().
+ShardCalibration calibrate_shard(const Model& model, const Dataset& shard,
+                                 const std::vector<int64_t>& outliers,
+                                 const CalibrateOptions& options = {});
+
+// The indices of the samples that calibrate() would leave out, in ascending order.
+std::vector<int64_t> find_outliers(const SamplePeaks& peaks);
+
+}  // namespace octavo

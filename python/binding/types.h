@@ -1,0 +1,74 @@
+// The conversions that several topics need.
+#pragma once
+
+#include "convert.h"
+#include "octavo/evaluate.h"
+#include "octavo/inference.h"
+#include "octavo/model.h"
+
+namespace octavo::python {
+
+OCTAVO_HANDLE(Model);
+OCTAVO_HANDLE(CompiledModel);
+
+template <>
+struct Convert<Layout> {
+  static Layout load(nb::handle object, Call& call) {
+    return Layout(from_python<std::string>(nb::str(object), call));
+  }
+  static nb::object cast(const Layout& layout) {
+    return package_class("Layout")(to_python(layout.to_string()));
+  }
+};
+
+// A size, the name of a dynamic axis, or None.
+template <>
+struct Convert<Dimension> {
+  static Dimension load(nb::handle object, Call& call);
+  static nb::object cast(const Dimension& dimension);
+};
+
+template <>
+struct Convert<Observer> {
+  static Observer load(nb::handle object, Call& call) {
+    return observer_of(object, call.session());
+  }
+};
+
+using SharedDataset = std::shared_ptr<Dataset>;
+
+template <>
+struct Convert<SharedDataset> {
+  static SharedDataset load(nb::handle object, Call& call) {
+    if (nb::hasattr(object, "_native")) return native_of<SharedDataset>(object, call, "a dataset");
+    return dataset_of(object, call.session());
+  }
+  static nb::object cast(const SharedDataset& dataset) { return native(dataset); }
+};
+
+// A built-in metric's name and options, or a callable that makes an octavo.Metric.
+template <>
+struct Convert<MetricFactory> {
+  static MetricFactory load(nb::handle object, Call& call);
+};
+
+// A dict by name, whose first entry is the main score.
+template <>
+struct Convert<std::vector<Score>> {
+  static std::vector<Score> load(nb::handle object, Call& call);
+  static nb::object cast(const std::vector<Score>& scores);
+};
+
+template <>
+struct Convert<Sample> {
+  static Sample load(nb::handle object, Call& call);
+  static nb::object cast(const Sample& sample);
+};
+
+OCTAVO_RECORD(TensorInfo, name, dtype, shape, layout, scale, zero_point);
+OCTAVO_RECORD(CompileOptions, threads, isa, device);
+OCTAVO_RECORD(MetricOptions, output, decoder, score_threshold, nms_threshold, ignore_label);
+OCTAVO_RECORD(Evaluation, samples, metrics, reference_metrics, agreement, sqnr_db, cosine,
+              clipped_inputs);
+
+}  // namespace octavo::python
