@@ -7,6 +7,7 @@
 #include "formats/cut.h"
 #include "formats/oct/oct.h"
 #include "passes/store_halves.h"
+#include "ir/fold_budget.h"
 
 namespace octavo {
 namespace {
@@ -39,9 +40,10 @@ Model read_own(const std::string& path, const ImportOptions& cut, const ReadOpti
 }
 
 // The file holds just what compile() starts from, and so gives the same bytes. Weights that came
-// from float16, and were widened on the way, lose nothing by becoming so again.
+// from float16, and were widened on the way, lose nothing by becoming so again. A model
+// that is prepared already keeps its casts where they are, so that a file is saved as it was read.
 void write_own(const Model& model, const std::string& path) {
-  Graph graph = engine_graph(model);
+  Graph graph = Internals::of(model).prepared ? graph_of(model) : engine_graph(model);
   store_halves(graph, Rounding::kNone);
   write_oct(graph, path);
 }
@@ -60,6 +62,7 @@ Model read_model(const std::string& path, const ReadOptions& options) {
       .outputs = options.outputs,
       .observer = options.observer};
   for (const auto& [name, shape] : options.shapes) import_options.shapes[name] = dims_from(shape);
+  const FoldScope folding;
   return about_file(detected.path, [&] {
     return detected.format == Format::kOct ? read_own(detected.path, import_options, options)
                                            : import_foreign(detected, import_options);

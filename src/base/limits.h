@@ -30,6 +30,12 @@ inline constexpr Limit kTextBytes{int64_t{1} << 30, "bytes"};
 inline constexpr Limit kTensorBytes{int64_t{1} << 36, "bytes"};
 inline constexpr Limit kAxes{64, "axes"};
 
+// Far beyond any memory, and leaves room to multiply by an element size or to add offsets.
+inline constexpr Limit kShapeElements{int64_t{1} << 48, "elements"};
+
+// What constant folding may make, beyond a multiple of the weights. See ir/fold_budget.h.
+inline constexpr Limit kFoldedBytes{int64_t{1} << 27, "bytes"};
+
 // A tensor that a file describes without storing it: sparse, or filled with one value.
 inline constexpr Limit kFilledBytes{int64_t{1} << 31, "bytes"};
 
@@ -43,6 +49,9 @@ inline constexpr Limit kCallDepth{100, "levels"};
 
 // How often an importer may repeat a body or a step that it spells out.
 inline constexpr Limit kUnrolledTrips{1 << 16, "trips"};
+
+// How often one run of a Loop or Scan node may repeat its body.
+inline constexpr Limit kLoopTrips{1 << 24, "trips"};
 
 // A Fourier transform becomes a product with a square matrix of this side.
 inline constexpr Limit kTransformLength{8192, "points"};

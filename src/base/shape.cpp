@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace octavo {
 
 int64_t element_count(std::span<const int64_t> extents) {
-  // Far beyond any memory, and leaves room to multiply by an element size or to add offsets.
-  constexpr int64_t kLimit = int64_t{1} << 48;
+  constexpr int64_t kLimit = limits::kShapeElements.most;
   int64_t count = 1;
   bool empty = false;
   for (const int64_t extent : extents) {

@@ -4,6 +4,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "ir/fold_budget.h"
 
 namespace octavo {
 namespace {
@@ -23,7 +24,8 @@ bool worth_running(const Op& op, const std::vector<const Facts*>& inputs,
   for (const Facts& output : outputs) {
     if (output.type.is_static()) growth += element_count(output.type.shape());
   }
-  return growth <= kMostGrowth;
+  FoldBudget* budget = FoldScope::budget();
+  return growth <= kMostGrowth && (budget == nullptr || budget->spend(op, inputs, outputs));
 }
 
 }  // namespace
@@ -41,6 +43,7 @@ ValueIds Builder::fold(const Op& op, const ValueIds& inputs, size_t output_count
       std::vector<Tensor> tensors;
       for (const Facts* input : facts) tensors.push_back(input ? input->constant : Tensor());
       results = evaluate(op, tensors, output_count);
+      if (FoldBudget* budget = FoldScope::budget()) budget->note_results(results);
     }
   } catch (const Error& error) {
     rethrow_at(Node{op, {}, {}, node_name_}.place(), error);

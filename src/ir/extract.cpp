@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "ir/fold_budget.h"
 
 namespace octavo {
 namespace {
@@ -32,6 +33,7 @@ std::set<int32_t> find_nodes(const Graph& source, std::map<ValueId, ValueId>& bo
 
 ValueIds copy_nodes(const Graph& source, std::map<ValueId, ValueId> bound, const ValueIds& wanted,
                     Builder& target) {
+  const FoldScope folding(source);
   const auto copies = [&](ValueIds ids) {
     for (ValueId& id : ids) id = id ? bound.at(id) : id;
     return ids;

@@ -1,6 +1,8 @@
 #include "ir/graph.h"
 
 #include "base/error.h"
+#include "base/limits.h"
+#include "ir/type_limits.h"
 
 namespace octavo {
 namespace {
@@ -27,6 +29,7 @@ ValueId Graph::add_value(Facts facts, std::string name) {
 }
 
 ValueId Graph::add_input(std::string name, TensorType type, std::string layout) {
+  at_place(fmt::format("input '{}'", name), [&] { check_shape(type); });
   const ValueId id = add_value({std::move(type)}, name);
   inputs_.push_back({std::move(name), id, std::move(layout)});
   return id;
@@ -40,6 +43,7 @@ void Graph::add_output(std::string name, ValueId value, std::string layout) {
 
 ValueId Graph::add_constant(Tensor tensor, std::string name) {
   OCTAVO_ASSERT(bool(tensor));
+  limits::kAxes.check(tensor.rank(), "a constant");
   return add_value({type_of(tensor), std::move(tensor)}, std::move(name));
 }
 
@@ -61,6 +65,7 @@ std::vector<Facts> Graph::infer_outputs(const Node& node, size_t count) const {
 }
 
 const Node& Graph::add_node(Op op, ValueIds inputs, size_t output_count, std::string name) {
+  limits::kNodes.check(nodes_.size() + 1, "the model");
   while (!inputs.empty() && !inputs.back()) inputs.pop_back();
   Node node{std::move(op), std::move(inputs), {}, std::move(name)};
   for (Facts& facts : infer_outputs(node, output_count)) {

@@ -1,21 +1,26 @@
 #include "ir/op_context.h"
 
+#include <algorithm>
+
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/limits.h"
+#include "ir/type_limits.h"
 
 namespace octavo {
 namespace {
 
 // No shape, and so no tensor computed from shapes, is longer than this.
-constexpr int64_t kMostElements = 64;
+constexpr int64_t kMostElements = limits::kAxes.most;
 
-void check_output(const Tensor& output, const TensorType& inferred) {
-  OCTAVO_ASSERT(output && output.dtype() == inferred.dtype);
-  if (!inferred.has_rank()) return;
-  OCTAVO_ASSERT(output.rank() == inferred.rank());
-  for (int64_t axis = 0; axis < output.rank(); ++axis) {
-    OCTAVO_ASSERT(!conflict(output.shape()[axis], inferred.dim(axis)));
-  }
+bool fits(const Tensor& output, const TensorType& inferred) {
+  if (!output || output.dtype() != inferred.dtype) return false;
+  const auto agree = [](int64_t extent, Dim dim) { return !conflict(extent, dim); };
+  return !inferred.dims || std::ranges::equal(output.shape(), *inferred.dims, agree);
+}
+
+bool is_empty(const Facts& output) {
+  return output.type.is_static() && bytes_if_known(output.type) == 0;
 }
 
 }  // namespace
@@ -53,11 +58,12 @@ std::optional<Dims> InferContext::elements(size_t input) const {
 
 void InferContext::set(size_t output, TensorType type) {
   if (output >= outputs_.size()) return;
-  if (type.dims) {
+  if (type.dims && std::ssize(*type.dims) <= limits::kAxes.most) {
     for (const Dim dim : *type.dims) {
       if (dim.known() && dim.value() < 0) fail("its output would be {}", to_string(type));
     }
   }
+  check_shape(type);
   outputs_[output].type = std::move(type);
   outputs_set_ = std::max(outputs_set_, output + 1);
 }
@@ -92,6 +98,7 @@ std::vector<Tensor> RunContext::run_body(const Graph& body,
 }
 
 std::vector<Facts> infer(const Op& op, std::span<const Facts* const> inputs, size_t output_count) {
+  limits::kNodeOutputs.check(output_count, "it is too wide");
   std::vector<Facts> outputs(output_count);
   InferContext context(inputs, outputs);
   op.infer(context);
@@ -100,7 +107,8 @@ std::vector<Facts> infer(const Op& op, std::span<const Facts* const> inputs, siz
   }
   for (Facts& output : outputs) {
     if (!output.elements) continue;
-    if (!is_integer(output.type.dtype) || !output.type.is_static() || output.type.rank() > 1) {
+    if (!is_integer(output.type.dtype) || !output.type.is_static() || output.type.rank() > 1 ||
+        std::ssize(*output.elements) > kMostElements) {
       output.elements.reset();
     } else if (const std::optional<Ints> numbers = to_numbers(*output.elements)) {
       output = Facts::of(from_ints(output.type.dtype, output.type.shape(), *numbers));
@@ -120,9 +128,23 @@ std::vector<Tensor> evaluate(const Op& op, const std::vector<Tensor>& inputs, si
   }
   const std::vector<Facts> inferred = infer(op, pointers, output_count);
   std::vector<Tensor> outputs(output_count);
+  // With nothing to compute, no operator need cope with the other extents, which may be vast.
+  if (std::ranges::all_of(inferred, is_empty)) {
+    for (size_t i = 0; i < output_count; ++i) {
+      outputs[i] = Tensor(inferred[i].type.dtype, inferred[i].type.shape());
+    }
+    return outputs;
+  }
+  for (const Facts& output : inferred) check_size(output.type);
   RunContext context(inputs, inferred, outputs, run_body);
   op.run(context);
-  for (size_t i = 0; i < output_count; ++i) check_output(outputs[i], inferred[i].type);
+  for (size_t i = 0; i < output_count; ++i) {
+    if (fits(outputs[i], inferred[i].type)) continue;
+    // The types of a body rest on what the model says of its symbols. Any others are our own.
+    OCTAVO_ASSERT(!op.subgraphs().empty());
+    fail("its output {} is {}, but its body declares {}", i, to_string(type_of(outputs[i])),
+         to_string(inferred[i].type));
+  }
   return outputs;
 }
 

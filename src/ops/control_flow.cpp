@@ -10,6 +10,8 @@
 #include "ir/graph.h"
 #include "ops/families.h"
 #include "ops/operands.h"
+#include "base/limits.h"
+#include "ops/shape.h"
 
 namespace octavo::ops {
 namespace {
@@ -134,6 +136,19 @@ size_t carried_count(const Loop& loop, size_t input_count) {
   return std::max<size_t>(input_count, 2) - 2 - loop.captured;
 }
 
+// Whether the body's condition is true on every trip: a constant, or the one that it was given.
+bool never_stops(const Graph& body) {
+  ValueId condition = body.outputs()[0].value;
+  while (const Node* copy = body.produced_by<Identity>(condition)) condition = copy->input(0);
+  const Tensor* known = body.constant(condition);
+  return condition == body.inputs()[1].value || (known != nullptr && scalar_of(*known) != 0);
+}
+
+void check_trips(int64_t trips) {
+  limits::kLoopTrips.check(std::max<int64_t>(trips, 0), "it goes on too long",
+                           "check its count of trips and its condition");
+}
+
 }  // namespace
 
 void If::infer(InferContext& c) const {
@@ -191,7 +206,9 @@ void Loop::run(RunContext& c) const {
   Tensors inputs = inputs_of(c, 2, c.input_count());
   inputs.insert(inputs.begin(), {Tensor(), one_value(input_type(*body, 1), 1)});
   std::vector<Tensors> stacks(body->outputs().size() - 1 - carried);
+  if (proceed && never_stops(*body)) check_trips(trips);
   for (int64_t trip = 0; trip < trips && proceed; ++trip) {
+    check_trips(trip + 1);
     inputs[0] = one_value(input_type(*body, 0), trip);
     const Tensors results = c.run_body(*body, inputs);
     proceed = scalar_of(results[0]) != 0;
@@ -239,6 +256,7 @@ void Scan::run(RunContext& c) const {
     return normalize_axis(entry_or_zero(scan_input_axes, i), c.input(carried + i).rank());
   };
   const int64_t length = c.input(carried).shape()[axis_of(0)];
+  check_trips(length);
   Tensors inputs = inputs_of(c, 0, c.input_count());
   std::vector<Tensors> stacks(body->outputs().size() - carried);
   for (int64_t step = 0; step < length; ++step) {

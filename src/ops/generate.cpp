@@ -6,12 +6,13 @@
 #include "base/error.h"
 #include "ops/elementwise.h"
 #include "ops/families.h"
+#include "base/limits.h"
 
 namespace octavo::ops {
 namespace {
 
 int64_t range_length(const Tensor& start, const Tensor& limit, const Tensor& delta) {
-  constexpr uint64_t kLongest = uint64_t{1} << 48;
+  constexpr uint64_t kLongest = limits::kShapeElements.most;
   if (scalar_of(delta) == 0) fail("its step is 0");
   if (is_float(start.dtype())) {
     double span = scalar_of(limit) - scalar_of(start);

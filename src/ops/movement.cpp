@@ -7,6 +7,7 @@
 #include "base/strided_copy.h"
 #include "ops/elementwise.h"
 #include "ops/families.h"
+#include "base/limits.h"
 
 namespace octavo::ops {
 namespace {
@@ -66,6 +67,12 @@ Dim sliced_dim(Dim extent, Dim start, Dim end, Dim step) {
 }
 
 Dim padded_dim(Dim extent, Dim before, Dim after, bool needs_source) {
+  constexpr int64_t kLargest = limits::kShapeElements.most;
+  for (const Dim amount : {before, after}) {
+    if (amount.known() && (amount.value() > kLargest || amount.value() < -kLargest)) {
+      fail("a pad of {} is too large", amount.value());
+    }
+  }
   if (extent.known() && before.known() && after.known()) {
     const Dim kept =
         extent + std::min<int64_t>(before.value(), 0) + std::min<int64_t>(after.value(), 0);
@@ -81,8 +88,8 @@ Dim padded_dim(Dim extent, Dim before, Dim after, bool needs_source) {
 // For each position of a padded axis, the one that it copies, or -1 for the constant.
 Ints pad_sources(std::string_view mode, int64_t extent, int64_t before, int64_t after) {
   // Negative amounts crop first.
-  const int64_t first = before < 0 ? wrapping_neg(before) : 0;
-  const int64_t kept = wrapping_add(extent - first, std::min<int64_t>(after, 0));
+  const int64_t first = std::max<int64_t>(-before, 0);
+  const int64_t kept = extent - first + std::min<int64_t>(after, 0);
   Ints sources(extent + before + after);
   for (int64_t i = 0; i < std::ssize(sources); ++i) {
     const int64_t at = i - std::max<int64_t>(before, 0);
@@ -305,11 +312,13 @@ void Pad::infer(InferContext& c) const {
 
 void Pad::run(RunContext& c) const {
   Tensor result = c.input(0);
-  if (element_count(c.output_shape(0)) == 0) return c.set(0, {result.dtype(), c.output_shape(0)});
   const Ints pads = to_ints(c.input(1));
   const Ints axes = c.has(3) ? to_ints(c.input(3)) : iota(result.rank());
   const Tensor fill = c.has(2) && c.input(2).size() == 1 ? c.input(2) : Tensor();
-  for (size_t i = 0; i < axes.size(); ++i) {
+  // Axes that shrink go first, so that nothing on the way is larger than both ends.
+  Ints order = iota(std::ssize(axes));
+  std::ranges::stable_partition(order, [&](int64_t i) { return pads[i] + pads[axes.size() + i] < 0; });
+  for (const int64_t i : order) {
     const int64_t after = pads[axes.size() + i];
     if (pads[i] == 0 && after == 0) continue;
     const int64_t extent = AxisView(result.shape(), axes[i]).extent;
@@ -345,7 +354,6 @@ void Tile::infer(InferContext& c) const {
 
 void Tile::run(RunContext& c) const {
   const Tensor& x = c.input(0);
-  if (element_count(c.output_shape(0)) == 0) return c.set(0, {x.dtype(), c.output_shape(0)});
   const Ints repeats = to_ints(c.input(1));
   const Ints own = strides_of(x.shape());
   Shape shape;

@@ -290,14 +290,14 @@ void Resize::infer(InferContext& c) const {
 
 void Resize::run(RunContext& c) const {
   const Tensor& x = c.input(0);
-  if (element_count(c.output_shape(0)) == 0) return c.set_doubles(0, {});
   const auto optional = [&](size_t input) { return c.has(input) ? c.input(input) : Tensor(); };
   Shape shape = x.shape();
   std::vector<double> values = to_doubles(x);
-  for (const ResizeAxis& axis :
-       resize_axes(*this, shape, optional(kRoi), optional(kScales), optional(kSizes))) {
-    values = resample(values, shape, axis, extrapolation_value);
-  }
+  auto changes = resize_axes(*this, shape, optional(kRoi), optional(kScales), optional(kSizes));
+  // Axes that shrink go first, so that nothing on the way is larger than both ends.
+  std::ranges::stable_partition(
+      changes, [&](const ResizeAxis& axis) { return std::ssize(axis.outside) < shape[axis.axis]; });
+  for (const ResizeAxis& axis : changes) values = resample(values, shape, axis, extrapolation_value);
   if (is_integer(x.dtype())) {
     const auto lowest = static_cast<double>(lowest_of(x.dtype()));
     const auto highest = static_cast<double>(highest_of(x.dtype()));

@@ -87,6 +87,9 @@ class GridSampler {
   double margin_;  // How far the map's edge lies beyond the centre of its last element.
 };
 
+// The taps of a sample double with each axis.
+constexpr int64_t kMostSampledAxes = 5;
+
 // Far more than any real region needs, and few enough to keep a damaged one from hanging.
 constexpr int64_t kMostSamplesPerAxis = 1024;
 
@@ -141,6 +144,9 @@ void GridSample::infer(InferContext& c) const {
   const TensorType& ranked = float_input(c, 1).has_rank() ? c.type(1) : c.type(0);
   if (!ranked.has_rank()) return c.set(0, c.type(0));
   expect_spatial(ranked);
+  if (ranked.rank() - 2 > kMostSampledAxes) {
+    unsupported("it has {} spatial axes; up to {} are supported", ranked.rank() - 2, kMostSampledAxes);
+  }
   const Dims x = dims_of_rank(c, 0, "the input", ranked.rank());
   const Dims grid = dims_of_rank(c, 1, "the grid", ranked.rank());
   merge(grid.back(), ranked.rank() - 2, "the grid's coordinates and the input's spatial axes");

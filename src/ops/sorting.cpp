@@ -63,11 +63,12 @@ void Unique::infer(InferContext& c) const {
 void Unique::run(RunContext& c) const {
   const Tensor x = axis ? c.input(0) : c.input(0).reshaped({c.input(0).size()});
   const AxisView view(x.shape(), axis.value_or(0));
+  if (x.size() == 0 && view.extent > 1) unsupported("its slices along the axis are empty");
   const Ints keys = order_keys(x);
   std::map<Ints, Ints> places;  // Of each distinct slice.
   for (int64_t p = 0; p < view.extent; ++p) {
     Ints slice;
-    for (int64_t o = 0; o < view.outer; ++o) {
+    for (int64_t o = 0; o < view.outer && !keys.empty(); ++o) {
       for (int64_t i = 0; i < view.inner; ++i) slice.push_back(keys[view.offset(o, p, i)]);
     }
     places[slice].push_back(p);

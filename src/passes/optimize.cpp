@@ -4,6 +4,7 @@
 
 #include "passes/remove_transposes.h"
 #include "passes/rules.h"
+#include "ir/fold_budget.h"
 
 namespace octavo {
 namespace {
@@ -48,6 +49,7 @@ bool fold_layers(Graph& graph) {
 }  // namespace
 
 void optimize(Graph& graph) {
+  const FoldScope folding(graph);
   // Patterns are recognised before anything is folded, which would take their constants away, and
   // both before and after the transposes move, since either may hide one. Folding in turn makes
   // operators that transposes can pass.

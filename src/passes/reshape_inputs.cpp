@@ -9,6 +9,7 @@
 #include "ops/shape.h"
 #include "passes/match.h"
 #include "passes/views.h"
+#include "ir/fold_budget.h"
 
 namespace octavo {
 namespace {
@@ -214,6 +215,7 @@ class Resizer {
 Graph resized(const Graph& graph, const std::map<std::string, Dims>& dims_by_input) {
   Graph target;
   target.metadata = graph.metadata;
+  const FoldScope folding(graph);
   Resizer resizer(graph, target);
   for (const Port& input : graph.inputs()) {
     const auto found = dims_by_input.find(input.name);

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "kernels/isa.h"
+#include "ir/type_limits.h"
 
 namespace octavo {
 
@@ -42,6 +43,7 @@ NodeRunner::Result NodeRunner::bind_and_run(const Op& op, const std::vector<Tens
     sources[i] = inputs[i].bytes();
   }
   const std::vector<Facts> inferred = infer(op, known, output_count);
+  for (const Facts& output : inferred) check_size(output.type);
   const Binding binding{op, known, inferred, kernels_, cache};
   const bool sized =
       std::ranges::all_of(inferred, [](const Facts& f) { return f.type.is_static(); });

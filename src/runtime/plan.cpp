@@ -6,11 +6,16 @@
 #include "runtime/arena.h"
 #include "runtime/node_runner.h"
 #include "runtime/output_store.h"
+#include "ir/fold_budget.h"
+#include "ir/type_limits.h"
 
 namespace octavo {
 namespace {
 
 using Kind = Place::Kind;
+
+// What a plan leaves out is computed in every run, so it may work out far more than an import.
+constexpr int kBudgetTimes = 16;
 
 int64_t bytes_of(const Place& place) {
   const TensorType& type = place.facts->type;
@@ -20,7 +25,7 @@ int64_t bytes_of(const Place& place) {
 class Planner {
  public:
   explicit Planner(const Program& program)
-      : program_(program), graph_(program.graph()), runner_(kernels_for(program.isa()), nullptr) {}
+      : program_(program), graph_(program.graph()), runner_(kernels_for(program.isa()), nullptr), budget_(graph_, kBudgetTimes) {}
 
   Plan run(std::span<const Tensor> inputs) {
     plan_.places.reserve(program_.values().size());
@@ -76,6 +81,7 @@ class Planner {
     inputs_.clear();
     for (const ValueId id : node.inputs) inputs_.push_back(id ? place(id).facts : nullptr);
     std::vector<Facts> outputs = infer(node.op, inputs_, node.outputs.size());
+    for (const Facts& output : outputs) check_size(output.type);
 
     const auto all_inputs = [&](const auto& holds) {
       return std::ranges::all_of(inputs_,
@@ -85,7 +91,8 @@ class Planner {
     const auto sized = [](const Facts& facts) { return facts.type.is_static(); };
     const bool has_bodies = program_.has_bodies() && !node.op.subgraphs().empty();
     const bool reference = program_.device() == Device::kReference;
-    if (!has_bodies && !reference && all_inputs(known) && !std::ranges::all_of(outputs, known)) {
+    if (!has_bodies && !reference && all_inputs(known) && !std::ranges::all_of(outputs, known) &&
+        budget_.spend(node.op, inputs_, outputs)) {
       precompute(index, outputs);
     }
     if (std::ranges::all_of(outputs, known))
@@ -165,6 +172,7 @@ class Planner {
   const Program& program_;
   const Graph& graph_;
   NodeRunner runner_;
+  FoldBudget budget_;
   Plan plan_;
   std::vector<const Facts*> inputs_;  // Of the node in hand.
   std::vector<int64_t> made_by_;      // For each slot, the action that writes it, or -1.

@@ -200,6 +200,9 @@ def test_float16_weights_take_half_the_room(octavo, compiled, tmp_path):
     logits = octavo.infer(halves, IMAGES)["logits"]
     assert 50 < sqnr_db(logits, run_onnxruntime(MODEL, IMAGES)["logits"]) < 90
 
+    octavo("compile", halves, "-o", again)
+    assert again.read_bytes() == halves.read_bytes()
+
     octavo("compile", halves, "-o", exported)
     assert range_error(logits, run_onnxruntime(exported, IMAGES)["logits"]) < 1e-4
     octavo("compile", exported, "-o", again)

@@ -188,6 +188,70 @@ def test_functions_are_inlined_with_their_attributes_and_bodies(octavo, tmp_path
     assert not check(octavo, model, {name: INPUTS[name] for name in "tu"}, tmp_path).functions
 
 
+STEP = """
+    body = step (float[{0}] a, float[{0}] b, float[{0}] c) => (next, first, second) {{
+        sum = Add(a, b)
+        next = Tanh(sum)
+        first = Mul(next, c)
+        second = Sub(c, outer)
+    }}
+"""
+SCANS = {
+    "plain": (17, "3, 6", "state, y, z = Scan<num_scan_inputs=2, STEP>(start, t, u)"),
+    "backwards": (
+        9,
+        "3, 6",
+        "state, y, z = Scan<num_scan_inputs=2, scan_input_directions=[1, 0], "
+        "scan_output_directions=[0, 1], STEP>(start, t, u)",
+    ),
+    "axes": (
+        17,
+        "2, 6",
+        "state, y, z = Scan<num_scan_inputs=2, scan_input_axes=[1, -2], scan_output_axes=[-1, 1], "
+        "scan_input_directions=[0, 1], STEP>(start, t, u)",
+    ),
+    "batched": (8, "6", 'state, y, z = Scan<num_scan_inputs=2, directions=[1, 0], STEP>("", start, t, u)'),
+}
+
+
+@pytest.mark.parametrize("name", SCANS)
+def test_scan_gives_the_answer_of_onnxruntime(octavo, tmp_path, name):
+    opset, slice_shape, node = SCANS[name]
+    start = (3, 6) if slice_shape == "3, 6" else (2, 6)
+    inputs = {"start": floats(*start), "t": floats(2, 3, 6), "u": floats(2, 3, 6), "outer": floats(6)}
+    ports = ", ".join(f"float{list(x.shape)} {key}" for key, x in inputs.items())
+    model = parser.parse_model(
+        f'<ir_version: 8, opset_import: ["": {opset}]> main ({ports}) => (state, y, z) '
+        f"{{ {node.replace('STEP', STEP.format(slice_shape))} }}"
+    )
+    check(octavo, model, inputs, tmp_path)
+
+
+def test_a_loop_counts_its_trips_in_a_vector_if_its_body_says_so(octavo, tmp_path):
+    model = parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]> main (int64 n) => (y) {
+            y = Loop(n, "") <body = body (int64[1] i, bool[1] go) => (on, pair) {
+                on = Identity(go)
+                pair = Concat<axis=0>(i, i)
+            }>
+        }""")
+    check(octavo, model, {"n": np.array(3)}, tmp_path)
+
+
+def test_bits_are_cast_from_the_type_that_the_model_states(octavo, tmp_path):
+    model = parser.parse_model("""
+        <ir_version: 12, opset_import: ["": 26]> main (float16[4] x) => (bits, y) {
+            negated = Neg(x)
+            bits = BitCast<to=5>(negated)
+            y = BitCast<to=10>(bits)
+        }""")
+    onnx.save(model, tmp_path / "model.onnx")
+    x = floats(4).astype(np.float16)
+    outputs = octavo.infer(tmp_path / "model.onnx", {"x": x})
+    assert np.array_equal(outputs["bits"], (-x).view(np.int16))
+    assert np.array_equal(outputs["y"], -x)
+
+
 @pytest.mark.parametrize("indices", [[1, 17], [[0, 1], [2, 5]]])
 def test_sparse_initializers_become_dense(octavo, tmp_path, indices):
     model, inputs = model_of(17, "y = Add(t, sparse)")

@@ -68,6 +68,9 @@ class Closure {
 
   // The body, whose own inputs have these types.
   Graph import(const std::string& attribute, const Types& types) const {
+    if (++counts_[&definition(attribute)] > kMostImports) {
+      unsupported("the shapes in its nested bodies do not settle");
+    }
     GraphDef body = definition(attribute);
     if (body.inputs.size() != types.size()) {
       fail("its {} has {} inputs, but is given {}", attribute, body.inputs.size(), types.size());
@@ -84,10 +87,19 @@ class Closure {
       if (free.contains(constant.outputs[0])) body.nodes.push_back(constant);
     }
     try {
-      return import_graph(source_of(body, counts_), {});
+      Graph graph = import_graph(source_of(body, counts_), {});
+      if (graph.inputs().size() != body.inputs.size()) fail("two of its inputs have one name");
+      return graph;
     } catch (const Error& error) {
       rethrow_from_body(attribute, error);
     }
+  }
+
+  // The shape of an input of one value: a scalar, unless the body declares a vector.
+  Dims single(const std::string& attribute, size_t input) const {
+    const std::vector<ValueDef>& inputs = definition(attribute).inputs;
+    const std::optional<TensorType> type = input < inputs.size() ? inputs[input].type : std::nullopt;
+    return type && type->has_rank() && type->rank() == 1 ? Dims{1} : Dims();
   }
 
   // For bodies that do not fit the captured shapes, and so will not run with them.
@@ -107,9 +119,6 @@ class Closure {
     const Body* body =
         found == node_.attributes.end() ? nullptr : std::get_if<Body>(&found->second);
     if (body == nullptr) fail("attribute '{}' is missing, or is not a graph", attribute);
-    if (++counts_[body->get()] > kMostImports) {
-      unsupported("the shapes in its nested bodies do not settle");
-    }
     return **body;
   }
 
@@ -178,7 +187,7 @@ bool loosen(TensorType& type, const TensorType& next) {
 ValueIds convert_loop(Closure& closure, Call& call) {
   call.attributes.ignore({"body"});
   if (call.inputs.size() < 2) call.inputs.resize(2);
-  Types types = {{DType::kInt64, Dims()}, {DType::kBool, Dims()}};
+  Types types = {{DType::kInt64, closure.single("body", 0)}, {DType::kBool, closure.single("body", 1)}};
   for (size_t i = 2; i < call.inputs.size(); ++i) types.push_back(call.input(i).type());
   while (true) {
     Graph body = closure.import("body", types);

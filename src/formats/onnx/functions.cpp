@@ -1,22 +1,35 @@
 #include "formats/onnx/functions.h"
 
-#include <algorithm>
-
 #include "base/error.h"
+#include "base/limits.h"
+#include "formats/onnx/measure.h"
 
 namespace octavo::onnx {
 namespace {
 
-// A small file can describe an exponential number of calls, or a chain that overflows the stack.
-constexpr int64_t kMostNodes = 2'000'000;
-constexpr int kMostDepth = 100;
+// Of what a copy of the node takes, the part that a file can make as large as it likes.
+uint64_t bytes_of(const NodeDef& node) {
+  const auto of_texts = [](const Strings& texts) {
+    uint64_t bytes = texts.size() * sizeof(std::string);
+    for (const std::string& text : texts) bytes += text.size();
+    return bytes;
+  };
+  uint64_t bytes = node.name.size() + node.type.size() + of_texts(node.inputs) + of_texts(node.outputs);
+  for (const auto& [name, value] : node.attributes) {
+    bytes += name.size() + sizeof value;
+    if (const auto* text = std::get_if<std::string>(&value)) bytes += text->size();
+    if (const auto* texts = std::get_if<Strings>(&value)) bytes += of_texts(*texts);
+    if (const auto* ints = std::get_if<Ints>(&value)) bytes += ints->size() * sizeof(int64_t);
+    if (const auto* floats = std::get_if<Floats>(&value)) bytes += floats->size() * sizeof(float);
+  }
+  return bytes;
+}
 
 // What the names and attribute references of one call stand for. The default is the main graph.
 struct Scope {
   std::string prefix;
   std::map<std::string, std::string> bound;
   const AttributeDefs* attributes = nullptr;
-  int depth = 0;
 
   std::string rename(const std::string& name) const {
     const auto found = bound.find(name);
@@ -37,28 +50,21 @@ class Inliner {
     for (std::vector<ValueDef>* values : {&result.inputs, &result.outputs, &result.others}) {
       for (ValueDef& value : *values) value.name = scope.rename(value.name);
     }
-    ++scope.depth;
     for (const NodeDef& node : graph.nodes) append(node, scope, result.nodes);
     return result;
   }
 
  private:
   void append(const NodeDef& source, const Scope& scope, std::vector<NodeDef>& nodes) {
-    if (++count_ > kMostNodes || scope.depth > kMostDepth) {
-      unsupported("the model's functions nest too deeply, or expand to over {} nodes", kMostNodes);
-    }
     NodeDef node{{}, source.type, {}, {}, attributes(source, scope), source.opset};
     if (!source.name.empty()) node.name = scope.prefix + source.name;
     for (const std::string& name : source.inputs) node.inputs.push_back(scope.rename(name));
     for (const std::string& name : source.outputs) node.outputs.push_back(scope.rename(name));
+    bytes_ += bytes_of(node);
+    limits::kTextBytes.check(bytes_, "the names and attributes of the inlined functions");
     const auto function = model_.functions.find(node.type);
     if (function == model_.functions.end()) return nodes.push_back(std::move(node));
-    if (std::ranges::count(active_, node.type) > 0) {
-      fail("function '{}' calls itself, which ONNX does not allow", node.type);
-    }
-    active_.push_back(node.type);
-    call(function->second, std::move(node), scope.depth + 1, nodes);
-    active_.pop_back();
+    call(function->second, std::move(node), nodes);
   }
 
   AttributeDefs attributes(const NodeDef& node, const Scope& scope) {
@@ -76,7 +82,7 @@ class Inliner {
     return result;
   }
 
-  void call(const FunctionDef& function, NodeDef caller, int depth, std::vector<NodeDef>& nodes) {
+  void call(const FunctionDef& function, NodeDef caller, std::vector<NodeDef>& nodes) {
     if (caller.inputs.size() > function.inputs.size() ||
         caller.outputs.size() > function.outputs.size()) {
       fail("node '{}' has more inputs or outputs than function '{}'", caller.name, caller.type);
@@ -84,7 +90,7 @@ class Inliner {
     caller.attributes.insert(function.defaults.begin(), function.defaults.end());
     caller.inputs.resize(function.inputs.size());
     const std::string& label = caller.name.empty() ? caller.type : caller.name;
-    Scope scope{fmt::format("{}#{}/", label, ++calls_), {}, &caller.attributes, depth};
+    Scope scope{fmt::format("{}#{}/", label, ++calls_), {}, &caller.attributes};
     for (size_t i = 0; i < function.inputs.size(); ++i) {
       scope.bound[function.inputs[i]] = caller.inputs[i];
     }
@@ -98,13 +104,15 @@ class Inliner {
   }
 
   const ModelDef& model_;
-  Strings active_;
-  int64_t count_ = 0;
+  uint64_t bytes_ = 0;
   int64_t calls_ = 0;
 };
 
 }  // namespace
 
-GraphDef inline_functions(const ModelDef& model) { return Inliner(model).expand(model.graph, {}); }
+GraphDef inline_functions(const ModelDef& model) {
+  check_expanded_size(model);
+  return Inliner(model).expand(model.graph, {});
+}
 
 }  // namespace octavo::onnx

@@ -6,6 +6,7 @@
 #include "formats/onnx/functions.h"
 #include "formats/onnx/model.h"
 #include "formats/onnx/source.h"
+#include "formats/onnx/measure.h"
 
 namespace octavo {
 namespace {
@@ -36,9 +37,10 @@ bool agrees(const TensorType& inferred, const Dims& declared) {
   return std::ranges::equal(*inferred.dims, declared, [](Dim a, Dim b) { return !conflict(a, b); });
 }
 
-const ValueDef* find(const std::vector<ValueDef>& values, const std::string& name) {
-  const auto found = std::ranges::find(values, name, &ValueDef::name);
-  return found == values.end() ? nullptr : &*found;
+std::map<std::string, const ValueDef*> by_name(const std::vector<ValueDef>& values) {
+  std::map<std::string, const ValueDef*> named;
+  for (const ValueDef& value : values) named.emplace(value.name, &value);
+  return named;
 }
 
 // Moves a port's layout out of the metadata, and its doc string in.
@@ -54,12 +56,14 @@ Port described(Port port, const std::string& side, const ValueDef* source, Graph
 }
 
 void describe_ports(Graph& graph, const onnx::GraphDef& source, bool same_inputs) {
+  auto inputs = by_name(source.inputs);
+  auto outputs = by_name(source.outputs);
   for (size_t i = 0; i < graph.inputs().size(); ++i) {
     const Port& port = graph.inputs()[i];
-    graph.set_input(i, described(port, "input", find(source.inputs, port.name), graph));
+    graph.set_input(i, described(port, "input", inputs[port.name], graph));
   }
   for (size_t i = 0; i < graph.outputs().size(); ++i) {
-    const ValueDef* declared = find(source.outputs, graph.outputs()[i].name);
+    const ValueDef* declared = outputs[graph.outputs()[i].name];
     Port port = described(graph.outputs()[i], "output", declared, graph);
     if (same_inputs && declared != nullptr && declared->type && declared->type->dims &&
         agrees(graph.type(port.value), *declared->type->dims)) {
@@ -80,6 +84,8 @@ Graph import_onnx(const std::string& path, const ImportOptions& options) {
   }
   onnx::ModelDef model = onnx::read_model(path);
   if (!model.functions.empty()) model.graph = onnx::inline_functions(model);
+  model.functions.clear();
+  onnx::check_expanded_size(model);  // Bodies that were passed to functions count only now.
   widen_narrow_weights(model.graph);
   onnx::BodyCounts counts;
   Graph graph = import_graph(onnx::source_of(model.graph, counts), options);

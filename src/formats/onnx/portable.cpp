@@ -71,7 +71,7 @@ Term spelt_out(const Op& op, const Terms& inputs) {
     if (norm->axis < 0 || x.type().has_rank()) return rms_normalization(x, inputs[1], *norm);
   }
   if (const auto* norm = op.as<ops::GroupNormalization>()) {
-    if (x.type().has_rank()) return group_normalization(inputs, *norm);
+    if (x.type().has_rank() && x.rank() > 1) return group_normalization(inputs, *norm);
   }
   if (const auto* quantize = op.as<ops::QuantizeLinear>()) {
     if (quantize->output_dtype) return quantize_linear(inputs, *quantize);

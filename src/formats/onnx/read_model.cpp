@@ -1,5 +1,6 @@
+#include <google/protobuf/io/coded_stream.h>
+
 #include <algorithm>
-#include <climits>
 #include <cstring>
 #include <set>
 
@@ -10,6 +11,7 @@
 #include "formats/onnx/external_data.h"
 #include "formats/onnx/model.h"
 #include "formats/onnx/schema.pb.h"
+#include "base/limits.h"
 
 namespace octavo::onnx {
 namespace {
@@ -22,10 +24,13 @@ void parse(const std::string& path, google::protobuf::MessageLite& message) {
   const MappedFile file(path);
   if (file.size() == 0) fail("the file is empty; export or download the model again");
   refuse_lfs_pointer(file.text());
-  if (file.size() > INT_MAX) {
-    fail("an ONNX file cannot be over 2 GiB; export the model with external data");
-  }
-  if (!message.ParseFromArray(file.bytes().data(), static_cast<int>(file.size()))) {
+  limits::kMessageBytes.check(file.size(), "an ONNX file cannot be over 2 GiB",
+                              "export the model with external data");
+  google::protobuf::io::CodedInputStream stream(
+      reinterpret_cast<const uint8_t*>(file.bytes().data()), static_cast<int>(file.size()));
+  // A body is three messages deep. With room to spare, it is our own limit that speaks.
+  stream.SetRecursionLimit(12 * limits::kNesting.most);
+  if (!message.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage()) {
     fail("this is not an ONNX file, or it is truncated; export or download the model again");
   }
 }
@@ -210,12 +215,17 @@ class Reader {
   // The indices are either positions in row-major order, or rows of coordinates.
   Tensor dense(pb::SparseTensor& message) {
     const Tensor values = tensor(*message.mutable_values());
-    Tensor result(values.dtype(), Shape(message.dims().begin(), message.dims().end()));
+    const std::string& name = message.values().name();
+    const Shape shape(message.dims().begin(), message.dims().end());
+    const uint64_t filled = filled_bytes_ + element_count(shape) * size_of(values.dtype());
+    limits::kFilledBytes.check(filled, fmt::format("the sparse tensors up to '{}'", name),
+                               "export the model with dense weights");
+    filled_bytes_ = filled;
+    Tensor result(values.dtype(), shape);
     if (values.size() == 0) return result;
     const Tensor indices = tensor(*message.mutable_indices());
     const Shape extents = indices.rank() == 2 ? result.shape() : Shape{result.size()};
     const Ints coordinates = to_ints(indices);
-    const std::string& name = message.values().name();
     if (coordinates.size() != values.size() * extents.size() || result.size() == 0) {
       fail("sparse tensor '{}': its indices do not match its values", name);
     }
@@ -280,6 +290,7 @@ class Reader {
   }
 
   ExternalData external_;
+  uint64_t filled_bytes_ = 0;
 };
 
 std::map<std::string, std::string> metadata_of(const pb::Model& message) {

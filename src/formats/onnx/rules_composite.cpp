@@ -9,15 +9,15 @@
 #include "ops/normalization.h"
 #include "ops/sampling.h"
 #include "ops/unary.h"
+#include "base/limits.h"
 
 namespace octavo::onnx {
 namespace {
 
 // The number of elements of an input that lists something for each axis.
 int64_t length_of(Term list) {
-  constexpr int64_t kMostAxes = 32;
   const Dim length = list.rank() == 1 ? list.type().dim(0) : Dim();
-  if (!length.known() || length.value() < 1 || length.value() > kMostAxes) {
+  if (!length.known() || length.value() < 1 || length.value() > limits::kAxes.most) {
     unsupported("a list of extents is {}, but must have a known length", to_string(list.type()));
   }
   return length.value();

@@ -1,19 +1,18 @@
 // Fourier transforms and their windows. A transform is a product with a matrix of sines and
 // cosines, which suits the short frames of audio models.
+#include <algorithm>
 #include <numbers>
 
 #include "base/dtype.h"
 #include "base/error.h"
 #include "formats/onnx/rules.h"
 #include "ops/unary.h"
+#include "base/limits.h"
 
 namespace octavo::onnx {
 namespace {
 
 constexpr double kTurn = 2 * std::numbers::pi;
-
-// The matrix grows with the square of this.
-constexpr int64_t kLongestTransform = 8192;
 
 Term as_extent(Term scalar) { return reshape(cast(scalar, DType::kInt64), Ints{1}); }
 
@@ -68,8 +67,9 @@ struct Transform {
 // Transforms [..., samples, 1 or 2], where the last axis has the real and imaginary parts.
 Term fourier(Term signal, const Transform& transform) {
   const Term length = transform.length;
-  if (length.constant() != nullptr && scalar_of(*length.constant()) > kLongestTransform) {
-    unsupported("a transform of over {} points is not supported", kLongestTransform);
+  if (const Tensor* known = length.constant()) {
+    limits::kTransformLength.check(std::max<int64_t>(to_ints(*known)[0], 0), "its transform",
+                                   "cut it off with --inputs, and transform the signal beforehand");
   }
   const Dim parts = signal.type().dim(-1);
   if (parts != Dim(1) && parts != Dim(2)) {

@@ -1,0 +1,132 @@
+#include "ir/fold_budget.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/limits.h"
+
+namespace octavo {
+namespace {
+
+// A step is one element that is read or written, or this many multiplications.
+constexpr double kProductsPerStep = 8;
+constexpr double kStepsPerByte = 2;
+
+// Arithmetic on shapes, which inference relies on, is well under this.
+constexpr double kFreeSteps = 1024;
+
+// Enough to widen a float16 weight and then to make three more copies of it.
+constexpr double kBytesPerStoredByte = 8;
+
+thread_local FoldBudget* current_budget = nullptr;
+
+// An empty tensor counts in full, since loops may run over its other axes.
+double span_of(const TensorType& type) {
+  double count = 1;
+  if (!type.dims) return count;
+  for (const Dim dim : *type.dims) {
+    if (dim.known()) count *= static_cast<double>(std::max<int64_t>(dim.value(), 1));
+  }
+  return count;
+}
+
+// Roughly, and erring high, for the operators whose work outgrows the tensors that they touch.
+double products_of(std::string_view op, std::span<const Facts* const> inputs, double written,
+                   double touched) {
+  const auto among = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::count(names, op) > 0;
+  };
+  const auto span = [&](size_t input) { return span_of(inputs[input]->type); };
+  if (among({"MatMul", "MatMulInteger", "Gemm"})) return std::sqrt(span(0) * span(1) * written);
+  if (among({"Conv", "ConvInteger", "ConvTranspose"})) {
+    const auto filters = std::max<int64_t>(inputs[1]->constant.shape()[0], 1);
+    return std::max(span(0), written) * span(1) / static_cast<double>(filters);
+  }
+  if (op == "Einsum") {
+    double product = 1;
+    for (size_t i = 0; i < inputs.size(); ++i) product *= span(i);
+    return product;
+  }
+  if (among({"Max", "Mean", "Min", "Sum"})) {
+    return kProductsPerStep * written * static_cast<double>(inputs.size());
+  }
+  if (among({"GridSample", "RoiAlign"})) return HUGE_VAL;
+  const bool quadratic = among({"AveragePool", "Det", "GRU", "LRN", "LSTM", "LpPool", "MaxPool",
+                                "NonMaxSuppression", "RNN"});
+  return quadratic ? touched * touched : 0;
+}
+
+}  // namespace
+
+FoldBudget::FoldBudget()
+    : bytes_(static_cast<double>(limits::kFoldedBytes.most)), steps_(bytes_ * kStepsPerByte) {}
+
+FoldBudget::FoldBudget(const Graph& graph, int times) : FoldBudget() {
+  bytes_ *= times;
+  steps_ *= times;
+  earn(graph);
+  earning_ = false;
+}
+
+void FoldBudget::earn(const Tensor& weights) {
+  if (!earning_ || weights.size() == 0 || !seen_.insert(weights.bytes()).second) return;
+  const double bytes = kBytesPerStoredByte * static_cast<double>(weights.byte_size());
+  bytes_ += bytes;
+  steps_ += bytes * kStepsPerByte;
+}
+
+void FoldBudget::earn(const Graph& graph) {
+  for (const Node& node : graph.nodes()) {
+    for (const ValueId id : node.inputs) {
+      const Tensor* weights = graph.constant(id);
+      if (weights != nullptr && static_cast<double>(weights->size()) > kFreeSteps) earn(*weights);
+    }
+    for (const Subgraph& body : node.op.subgraphs()) earn(*body);
+  }
+}
+
+bool FoldBudget::spend(const Op& op, std::span<const Facts* const> inputs,
+                       std::span<const Facts> outputs) {
+  double read = 0;
+  for (const Facts* input : inputs) read += input != nullptr ? span_of(input->type) : 0;
+  double written = 0;
+  double bytes = 0;
+  for (const Facts& output : outputs) {
+    // An output whose size depends on the data, such as NonZero's, grows with the inputs.
+    const double count = span_of(output.type) * (output.type.is_static() ? 1 : read);
+    written += count;
+    bytes += count * static_cast<double>(size_of(output.type.dtype));
+  }
+  const double steps =
+      read + written + products_of(op.name(), inputs, written, read + written) / kProductsPerStep;
+  if (steps <= kFreeSteps) return true;
+  for (const Facts* input : inputs) {
+    if (input != nullptr) earn(input->constant);
+  }
+  if (bytes > bytes_ || steps > steps_) return false;
+  bytes_ -= bytes;
+  steps_ -= steps;
+  return true;
+}
+
+void FoldBudget::note_results(std::span<const Tensor> results) {
+  for (const Tensor& result : results) {
+    if (earning_ && static_cast<double>(result.size()) > kFreeSteps) seen_.insert(result.bytes());
+  }
+}
+
+FoldScope::FoldScope() {
+  if (current_budget == nullptr) current_budget = &own_.emplace();
+}
+
+FoldScope::FoldScope(const Graph& graph) {
+  if (current_budget == nullptr) current_budget = &own_.emplace(graph);
+}
+
+FoldScope::~FoldScope() {
+  if (own_) current_budget = nullptr;
+}
+
+FoldBudget* FoldScope::budget() { return current_budget; }
+
+}  // namespace octavo
