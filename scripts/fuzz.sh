@@ -36,14 +36,17 @@ trap 'rm -rf "$scratch" "$written"' EXIT
 # The words after "// KEY:" in a target's source.
 declared() { sed -n "s|^// $2: ||p" "tests/fuzz/$1_fuzzer.cpp" | tr ' ' '\n'; }
 
+python() { OCTAVO=$build/octavo "${PYTHON:-$(scripts/python_env.sh test)}" "$@"; }
+
 run_tests() {
   local test
   declared "$1" Tests | while read -r test; do
     [[ -d $written/$test ]] && continue
     mkdir "$written/$test"
-    if [[ $test == *.py ]]; then
-      OCTAVO=$build/octavo "${PYTHON:-$(scripts/python_env.sh test)}" -m pytest -q \
-        --basetemp "$written/$test" -o tmp_path_retention_policy=all "tests/e2e/$test"
+    if [[ -f tests/fuzz/$test ]]; then
+      python "tests/fuzz/$test" "$written/$test"
+    elif [[ $test == *.py ]]; then
+      python -m pytest -q --basetemp "$written/$test" -o tmp_path_retention_policy=all "tests/e2e/$test"
     else
       OCTAVO_KEEP_FILES=$written/$test "$build/tests/$test" --gtest_brief=1
     fi

@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "formats/cut.h"
 #include "formats/oct/oct.h"
-#include "passes/store_halves.h"
 #include "ir/fold_budget.h"
+#include "passes/store_halves.h"
 
 namespace octavo {
 namespace {

@@ -30,8 +30,9 @@ TensorInfo describe(const Graph& graph, const Port& port, const Node* quantizer_
   const Tensor* scale = graph.constant(quantizer_node->input(1));
   const Tensor* zero_point = graph.constant(quantizer_node->input(2));
   if (scale == nullptr || scale->size() != 1) return info;
-  info.scale = static_cast<float>(scalar_of(*scale));
-  if (zero_point != nullptr) info.zero_point = static_cast<int32_t>(scalar_of(*zero_point));
+  if (zero_point != nullptr && zero_point->size() != 1) return info;
+  info.scale = to_floats(*scale)[0];
+  if (zero_point != nullptr) info.zero_point = static_cast<int32_t>(to_ints(*zero_point)[0]);
   return info;
 }
 

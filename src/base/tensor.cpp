@@ -3,16 +3,14 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/memory.h"
 #include "base/shape.h"
-#include "base/limits.h"
 
 namespace octavo {
 
 Tensor::Tensor(DType dtype, Shape shape)
-    : dtype_(dtype),
-      shape_(std::move(shape)),
-      size_(element_count(shape_)) {
+    : dtype_(dtype), shape_(std::move(shape)), size_(element_count(shape_)) {
   if (static_cast<int64_t>(byte_size()) > limits::kTensorBytes.most) {
     limits::kTensorBytes.refuse(byte_size(), std::string(name_of(dtype)) + to_string(shape_),
                                 "give a smaller --shape or --batch");

@@ -24,7 +24,7 @@ std::optional<ChannelQuantizer> channel_quantizer(Rewriter& r, const Node& node,
   if (graph.constant(node.inputs[0]) != nullptr || op.block_size != 0 || !x.has_rank() ||
       (integers != DType::kUInt8 && integers != DType::kInt8) || scales == nullptr ||
       scales->dtype() != DType::kFloat32 || scales->size() < 2 ||
-      (node.input(2) && zero_points == nullptr)) {
+      (node.input(2) && (zero_points == nullptr || zero_points->size() != scales->size()))) {
     return std::nullopt;
   }
   Shape shape(x.rank(), 1);

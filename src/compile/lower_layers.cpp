@@ -10,6 +10,7 @@
 #include "ops/convolution.h"
 #include "ops/matrix.h"
 #include "ops/movement.h"
+#include "ops/operand_checks.h"
 #include "ops/pooling.h"
 #include "ops/reduce.h"
 #include "ops/unary.h"
@@ -42,6 +43,24 @@ bool has_constant_weights(const Graph& graph, const Node& node, int64_t least_ra
   return is_real_constant(graph, node.inputs[1]) &&
          usable_weights(graph, node.inputs[1], least_rank, most_rank) &&
          (!node.input(2) || is_real_constant(graph, node.inputs[2]));
+}
+
+// The kernels stage all that a window spans, gaps and padding included. The reference code visits
+// only the taps, so it takes the windows that are mostly air.
+bool is_compact(const Graph& graph, const Node& node, const ops::Window& window) {
+  constexpr double kLargestArea = 1 << 20;
+  const TensorType& weights = graph.type(node.inputs[1]);
+  if (!weights.is_static()) return false;
+  const auto at = [](const Ints& list, size_t i, double otherwise) {
+    return i < list.size() ? static_cast<double>(list[i]) : otherwise;
+  };
+  const Ints kernel = ops::spatial(weights.shape());
+  double area = 1;
+  for (size_t i = 0; i < kernel.size(); ++i) {
+    area *= (at(kernel, i, 1) - 1) * at(window.dilations, i, 1) + at(window.strides, i, 1) +
+            at(window.pads, i, 0) + at(window.pads, kernel.size() + i, 0);
+  }
+  return area <= kLargestArea;
 }
 
 // An integer layer if the node's input and weights are both 8-bit, and otherwise a float one.
@@ -90,6 +109,7 @@ ValueIds lower_conv_with_computed_weights(Builder& b, const Node& node, const op
 }
 
 ValueIds lower_conv(Builder& b, const Node& node, const ops::Conv& conv) {
+  if (!is_compact(b.graph(), node, conv.window)) return {};
   if (!has_constant_weights(b.graph(), node, 3, 5))
     return lower_conv_with_computed_weights(b, node, conv);
   const Shape weights = b.type(node.inputs[1]).shape();
@@ -154,6 +174,7 @@ ValueIds lower_integer_product(Builder& b, const Node& node) {
       (node.input(3) && graph.constant(node.inputs[3]) == nullptr)) {
     return {};
   }
+  if (conv != nullptr && !is_compact(graph, node, conv->window)) return {};
   const int64_t outputs = b.type(weights).dim(conv ? 0 : 1).value();
   Ints zero_points = node.input(3) ? to_ints(*graph.constant(node.inputs[3])) : Ints{0};
   if (zero_points.size() != 1 && std::ssize(zero_points) != outputs) return {};

@@ -31,7 +31,10 @@ std::optional<Quantizer> quantizer_of(const Graph& graph, const Node& node, size
   const DType stored = graph.type(quantizes ? node.output() : node.inputs[0]).dtype;
   const Tensor& scale = *graph.constant(node.inputs[1]);
   const Tensor* zero_point = graph.constant(node.input(2));
-  if (real != DType::kFloat32 || size_of(stored) != bytes || scale.size() != 1) return std::nullopt;
+  if (real != DType::kFloat32 || size_of(stored) != bytes || scale.size() != 1 ||
+      (zero_point != nullptr && zero_point->size() != 1)) {
+    return std::nullopt;
+  }
   const Quantizer quantizer{stored, static_cast<float>(scalar_of(scale)),
                             zero_point != nullptr ? to_ints(*zero_point).at(0) : 0};
   // Fusions rely on quantizing being a rising function, and on dividing by the scale.
@@ -56,7 +59,7 @@ std::optional<StoredConstant> stored_constant(const Graph& graph, ValueId real, 
   if (const Tensor* zero_points = graph.constant(node->input(2)))
     stored.zero_points = to_ints(*zero_points);
   if (stored.scales.empty() || stored.zero_points.empty()) return std::nullopt;
-  if (stored.scales.size() > 1 &&
+  if ((stored.scales.size() > 1 || stored.zero_points.size() > 1) &&
       normalize_axis(op.axis, type.rank()) != normalize_axis(axis, type.rank())) {
     return std::nullopt;
   }

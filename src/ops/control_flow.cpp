@@ -6,11 +6,11 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/strided_copy.h"
 #include "ir/graph.h"
 #include "ops/families.h"
 #include "ops/operands.h"
-#include "base/limits.h"
 #include "ops/shape.h"
 
 namespace octavo::ops {

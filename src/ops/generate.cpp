@@ -4,9 +4,9 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "ops/elementwise.h"
 #include "ops/families.h"
-#include "base/limits.h"
 
 namespace octavo::ops {
 namespace {

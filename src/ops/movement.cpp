@@ -4,10 +4,10 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/strided_copy.h"
 #include "ops/elementwise.h"
 #include "ops/families.h"
-#include "base/limits.h"
 
 namespace octavo::ops {
 namespace {
@@ -317,7 +317,8 @@ void Pad::run(RunContext& c) const {
   const Tensor fill = c.has(2) && c.input(2).size() == 1 ? c.input(2) : Tensor();
   // Axes that shrink go first, so that nothing on the way is larger than both ends.
   Ints order = iota(std::ssize(axes));
-  std::ranges::stable_partition(order, [&](int64_t i) { return pads[i] + pads[axes.size() + i] < 0; });
+  std::ranges::stable_partition(order,
+                                [&](int64_t i) { return pads[i] + pads[axes.size() + i] < 0; });
   for (const int64_t i : order) {
     const int64_t after = pads[axes.size() + i];
     if (pads[i] == 0 && after == 0) continue;

@@ -52,11 +52,14 @@ void infer_with_channel_parameters(InferContext& c, size_t input_count) {
   c.expect_inputs(input_count, input_count);
   const TensorType& x = float_input(c, 0);
   if (x.has_rank() && x.rank() == 0) fail("the input is a scalar, but must have a batch axis");
+  Dim channels = channels_of(x);
   for (size_t i = 1; i < input_count; ++i) {
-    float_input(c, i);
-    expect_dims(c, i, "each parameter", {channels_of(x)});
+    expect_dims(c, i, "each parameter", {channels});
+    if (const Dim own = float_input(c, i).dim(0); own.known()) channels = own;
   }
-  c.set(0, x);
+  TensorType y = x;
+  if (y.has_rank() && y.rank() > 1) (*y.dims)[1] = channels;
+  c.set(0, std::move(y));
 }
 
 int64_t plane_size(const Tensor& x) {

@@ -5,6 +5,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 
 namespace octavo::ops {
@@ -53,6 +54,12 @@ void expect_choice(std::string_view attribute, std::string_view value,
 std::optional<Dims> integer_list(const InferContext& c, size_t input) {
   expect_kind(c, input, Kinds::kIntegers);
   expect_rank(c, input, 0, 1);
+  // The longest list that any operator takes is that of a Split.
+  if (c.has(input) && c.type(input).is_static() && c.type(input).rank() == 1 &&
+      c.type(input).dim(0).value() > limits::kNodeOutputs.most) {
+    fail("input {} is {}, which is too long for a list of axes or extents", input,
+         to_string(c.type(input)));
+  }
   if (const std::optional<Ints> numbers = c.ints(input)) return to_dims(*numbers);
   return c.elements(input);
 }

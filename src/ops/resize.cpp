@@ -297,7 +297,8 @@ void Resize::run(RunContext& c) const {
   // Axes that shrink go first, so that nothing on the way is larger than both ends.
   std::ranges::stable_partition(
       changes, [&](const ResizeAxis& axis) { return std::ssize(axis.outside) < shape[axis.axis]; });
-  for (const ResizeAxis& axis : changes) values = resample(values, shape, axis, extrapolation_value);
+  for (const ResizeAxis& axis : changes)
+    values = resample(values, shape, axis, extrapolation_value);
   if (is_integer(x.dtype())) {
     const auto lowest = static_cast<double>(lowest_of(x.dtype()));
     const auto highest = static_cast<double>(highest_of(x.dtype()));

@@ -145,7 +145,8 @@ void GridSample::infer(InferContext& c) const {
   if (!ranked.has_rank()) return c.set(0, c.type(0));
   expect_spatial(ranked);
   if (ranked.rank() - 2 > kMostSampledAxes) {
-    unsupported("it has {} spatial axes; up to {} are supported", ranked.rank() - 2, kMostSampledAxes);
+    unsupported("it has {} spatial axes; up to {} are supported", ranked.rank() - 2,
+                kMostSampledAxes);
   }
   const Dims x = dims_of_rank(c, 0, "the input", ranked.rank());
   const Dims grid = dims_of_rank(c, 1, "the grid", ranked.rank());

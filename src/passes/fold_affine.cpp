@@ -102,6 +102,10 @@ ValueId into_layer(Rewriter& r, const Affine& affine) {
                                       ops::LayerNormalization, ops::RMSNormalization>(affine.x);
   if (layer == nullptr || layer->outputs.size() != 1 || !r.type(layer->input(1)).is_static())
     return {};
+  // The extents of weights that are empty or computed cost a file nothing, but a bias would.
+  constexpr int64_t kMostComputed = 1 << 24;
+  const int64_t count = element_count(r.type(layer->input(1)).shape());
+  if (count == 0 || (count > kMostComputed && !is_weight(r.graph(), layer->input(1)))) return {};
   if (layer->op.is<ops::Conv, ops::ConvTranspose>()) return into_convolution(r, *layer, affine);
   return into_last_axis(r, *layer, affine);
 }

@@ -39,7 +39,7 @@ ValueId fold_input_affine(Rewriter& r, const Node& node, const Affine& affine, c
   const ops::Conv& conv = *node.op.as<ops::Conv>();
   const Tensor* weights = r.graph().constant(node.input(1));
   const Tensor* bias = r.graph().constant(node.input(2));
-  if (weights == nullptr || (node.input(2) && bias == nullptr) ||
+  if (weights == nullptr || weights->size() == 0 || (node.input(2) && bias == nullptr) ||
       !affine.fits_axis(perm[1], weights->rank()))
     return {};
   // The padding is added after the shift, so the borders would need another bias.

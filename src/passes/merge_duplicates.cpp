@@ -14,6 +14,9 @@ namespace {
 // Exporters repeat small constants, so these are compared by content. Weights go by their ids.
 constexpr size_t kMostComparedBytes = 256;
 
+// Each node is compared with the candidates one by one, so this keeps the time linear.
+constexpr size_t kMostCandidates = 1024;
+
 std::string signature(const Graph& graph, const Node& node) {
   std::string text = fmt::format("{}/{}", node.op.name(), node.outputs.size());
   for (const ValueId input : node.inputs) {
@@ -35,7 +38,7 @@ class DuplicateMerger {
     for (const auto& [op, outputs] : alike) {
       if (op == node.op) return outputs;
     }
-    alike.emplace_back(node.op, node.outputs);
+    if (alike.size() < kMostCandidates) alike.emplace_back(node.op, node.outputs);
     return {};
   }
 
@@ -51,7 +54,7 @@ class DimensionSharer {
     if (node.outputs.size() != 1 || !value.elements) return {};
     for (const Dim element : *value.elements) {
       if (is_number_or_extent(element)) continue;
-      if (!node.op.is<ops::ShapeOf>()) return {};
+      if (!node.op.is<ops::ShapeOf>() || extents_.size() == kMostCandidates) return {};
       extents_.push_back(element);
     }
     for (const ValueId id : lists_) {
@@ -61,7 +64,7 @@ class DimensionSharer {
         return {id};
       }
     }
-    lists_.push_back(node.output());
+    if (lists_.size() < kMostCandidates) lists_.push_back(node.output());
     return {};
   }
 

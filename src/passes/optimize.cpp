@@ -2,9 +2,9 @@
 
 #include <initializer_list>
 
+#include "ir/fold_budget.h"
 #include "passes/remove_transposes.h"
 #include "passes/rules.h"
-#include "ir/fold_budget.h"
 
 namespace octavo {
 namespace {

@@ -75,7 +75,8 @@ std::optional<Spread> spread_of(const Graph& graph, ValueId id) {
 ValueId normalize(Rewriter& r, const Spread& spread) {
   const TensorType& type = r.type(spread.x);
   const std::optional<Shape> shape = to_numbers(permuted(*type.dims, spread.axes));
-  if (!shape) return {};
+  constexpr int64_t kLargestScale = 1 << 22;
+  if (!shape || element_count(*shape) > kLargestScale) return {};
   const ValueId ones = r.constant(ops::filled(*shape, from_doubles(type.dtype, {}, {1})));
   const int64_t axis = -std::ssize(spread.axes);
   if (const ValueId x = before_subtracting<ops::ReduceMean>(r.graph(), spread.x, spread.axes)) {

@@ -4,12 +4,12 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "ir/fold_budget.h"
 #include "ops/movement.h"
 #include "ops/resize.h"
 #include "ops/shape.h"
 #include "passes/match.h"
 #include "passes/views.h"
-#include "ir/fold_budget.h"
 
 namespace octavo {
 namespace {

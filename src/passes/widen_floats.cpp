@@ -66,7 +66,8 @@ Graph widened(const Graph& source, bool keep_port_types) {
     ValueIds inputs;
     for (const ValueId id : node.inputs) inputs.push_back(copy_of(id));
     if (node.op.is<ops::BitCast>()) {  // The bits are those of the types as they were.
-      const ValueId bits = builder.add(node.op, {converted(inputs[0], source.type(node.input(0)).dtype)});
+      const ValueId bits =
+          builder.add(node.op, {converted(inputs[0], source.type(node.input(0)).dtype)});
       copies[node.output().index] = converted(bits, widened(target.type(bits).dtype));
       continue;
     }

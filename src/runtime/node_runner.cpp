@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/memory.h"
-#include "kernels/isa.h"
 #include "ir/type_limits.h"
+#include "kernels/isa.h"
 
 namespace octavo {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "ir/fold_budget.h"
+#include "ir/type_limits.h"
 #include "runtime/arena.h"
 #include "runtime/node_runner.h"
 #include "runtime/output_store.h"
-#include "ir/fold_budget.h"
-#include "ir/type_limits.h"
 
 namespace octavo {
 namespace {
@@ -25,7 +25,10 @@ int64_t bytes_of(const Place& place) {
 class Planner {
  public:
   explicit Planner(const Program& program)
-      : program_(program), graph_(program.graph()), runner_(kernels_for(program.isa()), nullptr), budget_(graph_, kBudgetTimes) {}
+      : program_(program),
+        graph_(program.graph()),
+        runner_(kernels_for(program.isa()), nullptr),
+        budget_(graph_, kBudgetTimes) {}
 
   Plan run(std::span<const Tensor> inputs) {
     plan_.places.reserve(program_.values().size());

@@ -1,4 +1,4 @@
-// Tests: oct_test test_oct.py
+// Tests: write_models.py oct_test
 // Seeds: *.oct
 //
 // Almost no mutation would pass the checksums, so each input is mended before it is read.

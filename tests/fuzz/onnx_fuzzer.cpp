@@ -1,4 +1,4 @@
-// Tests: onnx_test test_onnx_files.py test_onnx_cases.py
+// Tests: write_models.py test_onnx_files.py test_onnx_cases.py test_limits.py
 // Seeds: *.onnx
 #include "fuzz/support.h"
 

@@ -2,7 +2,7 @@
 //
 // A target says where its seeds come from in two lines of comment, which scripts/fuzz.sh reads:
 //
-//   // Tests: openvino_test test_openvino.py     These write the files.
+//   // Tests: openvino_test test_openvino.py     These write the files; so may a script here.
 //   // Seeds: *.xml+.bin                         These files are taken.
 //
 // "+.bin" adds the file of that suffix beside it as a second part: see parts(). The files in

@@ -98,7 +98,8 @@ class Closure {
   // The shape of an input of one value: a scalar, unless the body declares a vector.
   Dims single(const std::string& attribute, size_t input) const {
     const std::vector<ValueDef>& inputs = definition(attribute).inputs;
-    const std::optional<TensorType> type = input < inputs.size() ? inputs[input].type : std::nullopt;
+    const std::optional<TensorType> type =
+        input < inputs.size() ? inputs[input].type : std::nullopt;
     return type && type->has_rank() && type->rank() == 1 ? Dims{1} : Dims();
   }
 
@@ -187,7 +188,8 @@ bool loosen(TensorType& type, const TensorType& next) {
 ValueIds convert_loop(Closure& closure, Call& call) {
   call.attributes.ignore({"body"});
   if (call.inputs.size() < 2) call.inputs.resize(2);
-  Types types = {{DType::kInt64, closure.single("body", 0)}, {DType::kBool, closure.single("body", 1)}};
+  Types types = {{DType::kInt64, closure.single("body", 0)},
+                 {DType::kBool, closure.single("body", 1)}};
   for (size_t i = 2; i < call.inputs.size(); ++i) types.push_back(call.input(i).type());
   while (true) {
     Graph body = closure.import("body", types);

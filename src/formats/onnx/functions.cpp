@@ -14,7 +14,8 @@ uint64_t bytes_of(const NodeDef& node) {
     for (const std::string& text : texts) bytes += text.size();
     return bytes;
   };
-  uint64_t bytes = node.name.size() + node.type.size() + of_texts(node.inputs) + of_texts(node.outputs);
+  uint64_t bytes =
+      node.name.size() + node.type.size() + of_texts(node.inputs) + of_texts(node.outputs);
   for (const auto& [name, value] : node.attributes) {
     bytes += name.size() + sizeof value;
     if (const auto* text = std::get_if<std::string>(&value)) bytes += text->size();

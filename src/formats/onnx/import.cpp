@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "formats/onnx/functions.h"
+#include "formats/onnx/measure.h"
 #include "formats/onnx/model.h"
 #include "formats/onnx/source.h"
-#include "formats/onnx/measure.h"
 
 namespace octavo {
 namespace {

@@ -8,10 +8,10 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/function_ref.h"
+#include "base/limits.h"
 #include "formats/onnx/external_data.h"
 #include "formats/onnx/model.h"
 #include "formats/onnx/schema.pb.h"
-#include "base/limits.h"
 
 namespace octavo::onnx {
 namespace {

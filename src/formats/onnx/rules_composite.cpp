@@ -1,6 +1,7 @@
 // Standard operators that are short compositions of others.
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "formats/onnx/rules.h"
 #include "ops/activation.h"
 #include "ops/convolution.h"
@@ -9,7 +10,6 @@
 #include "ops/normalization.h"
 #include "ops/sampling.h"
 #include "ops/unary.h"
-#include "base/limits.h"
 
 namespace octavo::onnx {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "formats/onnx/rules.h"
 #include "ops/unary.h"
-#include "base/limits.h"
 
 namespace octavo::onnx {
 namespace {

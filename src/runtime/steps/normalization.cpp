@@ -120,7 +120,7 @@ std::optional<Step> bind_layer_normalization(const Binding& binding) {
 }
 
 std::optional<Step> bind_group_normalization(const Binding& binding) {
-  if (!all_float(binding)) return std::nullopt;
+  if (!all_float(binding) || binding.shape(0).size() < 2) return std::nullopt;
   const auto* grouped = binding.op.as<ops::GroupNormalization>();
   const Shape x = binding.shape(0);
   const int64_t groups = grouped ? grouped->num_groups : x[1];

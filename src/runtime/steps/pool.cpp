@@ -219,8 +219,9 @@ Step row_totals(const Binding& binding, const engine::Total& total, int64_t rows
 std::optional<Step> bind_pool(const Binding& binding) {
   const engine::Pool& pool = *binding.op.as<engine::Pool>();
   const PoolStep run(binding, pool);
-  const int64_t visits =
-      element_count(binding.output_shape()) * element_count(pool.window.kernel_shape);
+  constexpr int64_t kMostCountedTaps = 1 << 24;  // Keeps the count within 64 bits.
+  const int64_t visits = element_count(binding.output_shape()) *
+                         std::min(element_count(pool.window.kernel_shape), kMostCountedTaps);
   return Step{run, pool.average ? "average-pool" : "max-pool", pool.average ? 2 * visits : visits,
               run.scratch_bytes()};
 }
