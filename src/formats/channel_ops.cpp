@@ -1,7 +1,9 @@
 #include "formats/channel_ops.h"
 
 #include "base/error.h"
+#include "formats/array_ops.h"
 #include "ops/binary.h"
+#include "ops/generate.h"
 #include "ops/indexing.h"
 #include "ops/pooling.h"
 #include "ops/reduce.h"
@@ -30,9 +32,10 @@ ValueId shuffle(Builder& b, ValueId x, int64_t axis, int64_t groups) {
   if (groups < 1 || count % groups != 0) {
     fail("{} channels cannot be split into {} groups", count, groups);
   }
-  Ints order = iota(count);
-  for (int64_t& channel : order) channel = channel % groups * (count / groups) + channel / groups;
-  return b.add(ops::Gather{.axis = axis}, {x, b.ints(order)});
+  const auto integer = [&](int64_t value) { return b.constant(Tensor::scalar(value)); };
+  ValueId order = b.add(ops::Range{}, {integer(0), integer(count), integer(1)});
+  order = b.add(ops::Transpose{}, {arrays::reshape(b, order, b.ints({groups, count / groups}))});
+  return b.add(ops::Gather{.axis = axis}, {x, arrays::reshape(b, order, b.ints({count}))});
 }
 
 ValueId divide_by_root(Builder& b, ValueId x, ValueId sum, float epsilon, Epsilon place) {

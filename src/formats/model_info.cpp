@@ -5,11 +5,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
+#include <fstream>
 #include <optional>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/function_ref.h"
+#include "base/limits.h"
 #include "base/progress.h"
 #include "base/text.h"
 
@@ -29,13 +32,20 @@ std::string one_line(const YAML::Node& name) {
 std::string class_names(const YAML::Node& node) {
   if (!node.IsSequence() && !node.IsMap())
     fail("it is neither a list nor a map of numbers to names");
+  // An alias repeats a name of any length in a few bytes.
+  uint64_t bytes = 0;
+  const auto counted = [&](const YAML::Node& name) {
+    std::string text = one_line(name);
+    limits::kLabelBytes.check(bytes += text.size(), "the names");
+    return text;
+  };
   Strings names;
   if (node.IsSequence()) {
-    for (const auto& name : node) names.push_back(one_line(name));
+    for (const auto& name : node) names.push_back(counted(name));
     return join(names, "\n");
   }
   std::map<int64_t, std::string> numbered;
-  for (const auto& entry : node) numbered[entry.first.as<int64_t>(-1)] = one_line(entry.second);
+  for (const auto& entry : node) numbered[entry.first.as<int64_t>(-1)] = counted(entry.second);
   for (const auto& [number, name] : numbered) {
     if (number != std::ssize(names)) fail("the classes are not numbered 0, 1, 2 and so on");
     names.push_back(name);
@@ -75,6 +85,16 @@ void or_warn(const Observer& observer, const std::string& what, FunctionRef<void
   }
 }
 
+// A recipe often has its model's stem. It is large, and says nothing of classes.
+bool is_recipe(const std::string& path) {
+  constexpr std::string_view kStart = "# A recipe for quantizing";
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return false;
+  std::string start(kStart.size(), ' ');
+  std::ifstream(path).read(start.data(), std::ssize(start));
+  return start == kStart;
+}
+
 std::optional<std::string> yaml_beside(const std::string& path) {
   const size_t name_start = path.rfind('/') + 1;
   const size_t dot = path.rfind('.');
@@ -82,7 +102,7 @@ std::optional<std::string> yaml_beside(const std::string& path) {
       dot != std::string::npos && dot > name_start ? path.substr(0, dot) : path;
   for (const std::string& candidate :
        {stem + ".yaml", stem + ".yml", path.substr(0, name_start) + "metadata.yaml"}) {
-    if (::access(candidate.c_str(), F_OK) == 0) return candidate;
+    if (::access(candidate.c_str(), F_OK) == 0 && !is_recipe(candidate)) return candidate;
   }
   return std::nullopt;
 }
@@ -97,6 +117,7 @@ void store(Graph& graph, const Entry& entry, const YAML::Node& node) {
 void read_info_document(Graph& graph, std::string_view text, const std::string& place,
                         const Observer& observer) {
   or_warn(observer, place, [&] {
+    limits::kLabelBytes.check(text.size(), "its size");
     const YAML::Node document = YAML::Load(std::string(text));
     if (!document.IsMap()) return;
     for (const Entry& entry : kEntries) {

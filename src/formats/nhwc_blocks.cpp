@@ -62,6 +62,8 @@ const Node* space_to_batch_of(const Graph& graph, ValueId x, const Ints& block) 
   if (pad == nullptr || pad->name != merge->name || !graph.type(x).has_rank()) return nullptr;
   const int64_t count = std::ssize(block);
   const int64_t rank = graph.type(x).rank();
+  const TensorType& padded = graph.type(pad->output());
+  if (!padded.has_rank() || padded.rank() != rank) return nullptr;
   if (rank <= count || move->op.as<ops::Transpose>()->perm != blocks_first(count, rank)) {
     return nullptr;
   }

@@ -58,12 +58,17 @@ void spell_out_dilated_padding(ops::Window& window, const TensorType& x) {
 }
 
 // The spatial extents within a whole shape, if they are known.
-std::optional<Ints> spatial_numbers(const Graph& graph, ValueId shape, size_t rank) {
+std::optional<Ints> spatial_numbers(const Graph& graph, ValueId shape, const Shape& weights) {
+  const size_t rank = weights.size();
   const Value& value = graph.value(shape);
   const std::optional<Dims> dims =
       value.constant ? std::optional(to_dims(to_ints(value.constant))) : value.elements;
   if (!dims) return std::nullopt;
   if (dims->size() != rank) fail("the output shape {} must have {} axes", to_string(*dims), rank);
+  if (conflict(dims->back(), weights[1])) {
+    unsupported("its output has {} channels and its weights {}; groups are not supported",
+                dims->back().value(), weights[1]);
+  }
   return to_numbers({dims->begin() + 1, dims->end() - 1});
 }
 
@@ -101,29 +106,40 @@ bool keeps_axes(const Node& node) {
   return works_on_elements(node.op) || node.op.is<ops::Pad, ops::Concat, ops::Softmax>();
 }
 
-// Searches from a port, towards the outputs if `forwards`, for an operator that takes it as NHWC.
-bool is_image(const Graph& graph, const std::vector<std::vector<const Node*>>& readers,
-              ValueId port, bool forwards) {
-  std::set<ValueId> seen;
-  for (ValueIds pending = {port}; !pending.empty();) {
-    const ValueId id = pending.back();
-    pending.pop_back();
-    if (!id || !seen.insert(id).second) continue;
-    if (graph.type(id).has_rank() && graph.type(id).rank() != 4) continue;
-    if (forwards) {
-      for (const Node* node : readers[id.index]) {
-        if (keeps_axes(*node)) pending.push_back(node->output());
-        if (!transposes_by(*node, to_channels_first(4))) continue;
-        if (std::ranges::any_of(readers[node->output().index], is_image_operator)) return true;
+bool may_be_image(const TensorType& type) { return !type.has_rank() || type.rank() == 4; }
+
+// For each value, whether an operator takes it as NHWC further on.
+std::vector<bool> taken_as_images(const Graph& graph) {
+  std::vector<bool> images(graph.value_count());
+  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
+    if (is_image_operator(&*node)) {
+      for (const ValueId input : node->inputs) {
+        const Node* move = graph.producer(input);
+        if (move != nullptr && transposes_by(*move, to_channels_first(4))) {
+          images[move->input(0).index] = true;
+        }
       }
-    } else if (const Node* node = graph.producer(id)) {
-      if (keeps_axes(*node))
-        pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
-      if (!transposes_by(*node, to_channels_last(4))) continue;
-      if (is_image_operator(graph.producer(node->input(0)))) return true;
+    } else if (images[node->output().index] && keeps_axes(*node)) {
+      for (const ValueId input : node->inputs) {
+        if (input && may_be_image(graph.type(input))) images[input.index] = true;
+      }
     }
   }
-  return false;
+  return images;
+}
+
+// For each value, whether it comes from an operator that gives it as NHWC.
+std::vector<bool> given_as_images(const Graph& graph) {
+  std::vector<bool> images(graph.value_count());
+  const auto is_image = [&](ValueId id) { return id && images[id.index]; };
+  for (const Node& node : graph.nodes()) {
+    if (!may_be_image(graph.type(node.output()))) continue;
+    images[node.output().index] = keeps_axes(node)
+                                      ? std::ranges::any_of(node.inputs, is_image)
+                                      : transposes_by(node, to_channels_last(4)) &&
+                                            is_image_operator(graph.producer(node.input(0)));
+  }
+  return images;
 }
 
 }  // namespace
@@ -212,7 +228,7 @@ ValueId conv_transpose(Builder& b, ValueId x, ValueId weights, ValueId bias, Val
   op.window.auto_pad = "NOTSET";
   op.window.pads.assign(2 * count, 0);
 
-  const std::optional<Ints> size = spatial_numbers(b.graph(), output_shape, rank);
+  const std::optional<Ints> size = spatial_numbers(b.graph(), output_shape, shape);
   if (!size) {
     op.output_padding = window.strides;
     op.output_padding.resize(count, 1);
@@ -228,6 +244,7 @@ ValueId conv_transpose(Builder& b, ValueId x, ValueId weights, ValueId bias, Val
     const ops::WindowAxis& axis = axes[i];
     const Dim given = b.type(x).dim(i + 2);
     const int64_t input = given.known() ? given.value() : axis.output;
+    if (input > INT32_MAX) fail("its input is {} in size", input);
     const int64_t excess = (input - 1) * axis.stride + axis.span() - axis.pad_begin - axis.input;
     op.window.pads[i] = axis.pad_begin;
     op.window.pads[count + i] = std::max<int64_t>(excess, 0);
@@ -277,16 +294,17 @@ ValueId space_to_depth(Builder& b, ValueId x, int64_t block) {
 }
 
 void mark_layouts(Graph& graph) {
-  const std::vector<std::vector<const Node*>> readers = graph.consumers();
-  const auto marked = [&](Port port, bool forwards) {
-    if (is_image(graph, readers, port.value, forwards)) port.layout = "NHWC";
+  const std::vector<bool> taken = taken_as_images(graph);
+  const std::vector<bool> given = given_as_images(graph);
+  const auto marked = [](Port port, const std::vector<bool>& images) {
+    if (images[port.value.index]) port.layout = "NHWC";
     return port;
   };
   for (size_t i = 0; i < graph.inputs().size(); ++i) {
-    graph.set_input(i, marked(graph.inputs()[i], true));
+    graph.set_input(i, marked(graph.inputs()[i], taken));
   }
   for (size_t i = 0; i < graph.outputs().size(); ++i) {
-    graph.set_output(i, marked(graph.outputs()[i], false));
+    graph.set_output(i, marked(graph.outputs()[i], given));
   }
 }
 

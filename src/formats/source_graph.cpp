@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 
 namespace octavo {
@@ -50,7 +51,11 @@ class Importer {
  public:
   Importer(const SourceGraph& source, const ImportOptions& options)
       : source_(source), options_(options) {
+    limits::kNodes.check(source.nodes.size() + source.inputs.size(), "the model");
     for (size_t i = 0; i < source.nodes.size(); ++i) {
+      if (const SourceNode& node = source.nodes[i]; node.outputs.size() > 1) {
+        limits::kNodeOutputs.check(node.outputs.size(), place_of(node));
+      }
       for (const std::string& tensor : source.nodes[i].outputs) {
         if (!tensor.empty() && !writers_.emplace(tensor, i).second) {
           fail("{}: tensor '{}' is written twice", place_of(source.nodes[i]), tensor);
@@ -177,9 +182,10 @@ class Importer {
       if (std::ranges::count(cut, name) > 1) fail("--inputs: '{}' is named twice", name);
     }
     const bool whole = cut.empty() && options_.outputs.empty();
+    std::set<std::string_view> listed(cut.begin(), cut.end());
     for (const std::string& name : source_.inputs) {
       const bool wanted = whole || reached_.contains(name);
-      if (wanted && std::ranges::count(names, name) == 0) names.push_back(name);
+      if (wanted && listed.insert(name).second) names.push_back(name);
     }
     std::map<std::string, Dims> shapes;
     for (const auto& [key, dims] : options_.shapes) {

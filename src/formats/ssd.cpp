@@ -5,6 +5,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "ops/activation.h"
 #include "ops/binary.h"
 #include "ops/detection.h"
@@ -18,9 +19,6 @@
 
 namespace octavo::ssd {
 namespace {
-
-// Far beyond any detector, and small enough that a damaged file cannot exhaust the memory.
-constexpr double kMostBoxes = 1 << 24;
 
 // Below any score, and yet finite, for the sake of whatever measures ranges.
 constexpr double kNoScore = -1e4;
@@ -62,9 +60,7 @@ class Detector {
     const int64_t per_image =
         layer.most_per_image > 0 ? layer.most_per_image : element_count(Shape{per_class, classes_});
     rows_ = element_count(Shape{images_, per_image});
-    if (static_cast<double>(std::max(rows_, boxes * classes_)) > kMostBoxes) {
-      fail("it would handle more than {} boxes", kMostBoxes);
-    }
+    limits::kBoxes.check(std::max(rows_, boxes * classes_), "its candidates or its results");
     for (int64_t label = 0; label < classes_; ++label) {
       if (label != layer.background) labels_.push_back(label);
     }
@@ -206,6 +202,8 @@ std::vector<Size> prior_sizes(const PriorSizes& sizes) {
   if (!sizes.max_sizes.empty() && sizes.max_sizes.size() != sizes.min_sizes.size()) {
     fail("there must be one max_size for each min_size, or none");
   }
+  limits::kPriorShapes.check(sizes.min_sizes.size() * (sizes.aspect_ratios.size() + 1),
+                             "its sizes times its aspect ratios");
   const Floats ratios = distinct_ratios(sizes);
   std::vector<Size> boxes;
   for (size_t i = 0; i < sizes.min_sizes.size(); ++i) {
@@ -221,10 +219,12 @@ std::vector<Size> prior_sizes(const PriorSizes& sizes) {
   return boxes;
 }
 
-Tensor prior_boxes(const PriorGrid& grid, const std::vector<Size>& boxes) {
+Tensor prior_boxes(const PriorGrid& grid, const std::vector<Size>& boxes, FilledBytes& filled) {
   const double count =
       double{grid.cells.width} * grid.cells.height * static_cast<double>(boxes.size());
-  if (!(count >= 1 && count <= kMostBoxes)) fail("it would make {} boxes", count);
+  if (count < 1 || count > 0x1p62 || grid.cells.width < 1) fail("it would make {} boxes", count);
+  limits::kBoxes.check(static_cast<uint64_t>(count), "its priors");
+  filled.add(DType::kFloat32, {2, static_cast<int64_t>(count), 4});
   const Floats variances = grid.variances.empty() ? Floats{0.1F} : grid.variances;
   if (variances.size() != 1 && variances.size() != 4) fail("it needs one variance, or four");
   const auto [width, height] = grid.image;

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "formats/filled_bytes.h"
 #include "ir/builder.h"
 
 namespace octavo::ssd {
@@ -35,7 +36,7 @@ struct PriorGrid {
 };
 
 // [2, cells * boxes * 4]: the corners as shares of the image, then their variances.
-Tensor prior_boxes(const PriorGrid& grid, const std::vector<Size>& boxes);
+Tensor prior_boxes(const PriorGrid& grid, const std::vector<Size>& boxes, FilledBytes& filled);
 
 enum class BoxCode { kCorner, kCenterSize, kCornerSize };
 

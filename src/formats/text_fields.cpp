@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 
 namespace octavo {
@@ -37,10 +38,12 @@ T parse(std::string_view name, const std::string& text) {
 }  // namespace
 
 void TextFields::add(std::string name, std::string value) {
+  limits::kKeyBytes.check(name.size(), "the name of a setting");
   values_.push_back({std::move(name), std::move(value)});
 }
 
 TextFields& TextFields::add_group(std::string name) {
+  limits::kKeyBytes.check(name.size(), "the name of a setting");
   groups_.emplace_back().name_ = std::move(name);
   return groups_.back();
 }

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
+from dense_layer import BIAS, WEIGHTS, check_dense_forms
 from support import Octavo, Tensors, range_error, run_onnxruntime, shared_path, sqnr_db
 
 # Of an output's range. Float32 sums in another order differ by about 1e-6.
@@ -411,3 +412,19 @@ def test_lenet_has_its_known_accuracy(octavo: Octavo) -> None:
     )
     assert report["samples"] == 500
     assert report["metrics"]["top1"] == pytest.approx(99.0, abs=0.5)
+
+
+def test_a_dense_layer_is_the_same_in_every_form(octavo: Octavo, tmp_path: Path) -> None:  # P27
+    def dense(settings: str, top: str = "y") -> str:
+        return layer("InnerProduct", f"inner_product_param {{ num_output: 10 {settings} }}", tops=top)
+
+    image = layer("Reshape", "reshape_param { shape { dim: [0, -1, 1, 1] } }", tops="i")
+    filters = layer("Convolution", "convolution_param { num_output: 10 kernel_size: 1 }", "i")
+    forms = [
+        (dense(""), {"y": [WEIGHTS.T, BIAS]}),
+        (dense("transpose: true"), {"y": [WEIGHTS, BIAS]}),
+        (dense("bias_term: false", "p") + layer("Bias", "", "p"), {"p": [WEIGHTS.T], "y": [BIAS]}),
+        (image + filters, {"y": [WEIGHTS.T[..., None, None], BIAS]}),
+    ]
+    models = (write_network(tmp_path, declare("x", (1, 24)) + text, own) for text, own in forms)
+    check_dense_forms(octavo, tmp_path, models)

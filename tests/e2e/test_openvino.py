@@ -15,6 +15,7 @@ import pytest
 from openvino.utils.node_factory import NodeFactory
 from PIL import Image
 
+from dense_layer import BIAS, WEIGHTS, check_dense_forms
 from support import Octavo, Tensors, range_error, run_onnxruntime, shared_path, sqnr_db
 
 # Of an output's range. Float32 sums in another order differ by about 1e-6.
@@ -540,3 +541,17 @@ def test_squeezenet_has_its_known_accuracy(octavo: Octavo) -> None:
     report = octavo.json("eval", shared_path(SQUEEZENET), "--data", labels, *SQUEEZENET_IMAGES)
     assert report["samples"] == 1300
     assert report["metrics"]["top1"] == pytest.approx(72.8, abs=0.5)
+
+
+def test_a_dense_layer_is_the_same_in_every_form(octavo: Octavo, tmp_path: Path) -> None:  # P27
+    def convolved(x: ov.Node) -> ov.Node:
+        filters, none, ones = op.constant(WEIGHTS.T.reshape(10, 24, 1, 1).copy()), [0, 0], [1, 1]
+        y = op.convolution(view(x, 0, -1, 1, 1), filters, ones, none, none, ones)
+        return op.add(y, op.constant(BIAS.reshape(1, 10, 1, 1)))
+
+    forms: list[Build] = [
+        lambda x: op.add(op.matmul(x, op.constant(WEIGHTS), False, False), op.constant(BIAS)),
+        lambda x: op.add(op.matmul(x, op.constant(WEIGHTS.T.copy()), False, True), op.constant(BIAS[None])),
+        convolved,
+    ]
+    check_dense_forms(octavo, tmp_path, (save(model_of(form, (1, 24)), tmp_path) for form in forms))

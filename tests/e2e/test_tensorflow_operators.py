@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pytest
 
+from dense_layer import BIAS, WEIGHTS, check_dense_forms
 from support import Octavo
 from tensorflow_support import (
     FLOAT_TOLERANCE,
@@ -336,3 +337,16 @@ def test_space_to_batch_around_a_convolution_becomes_a_dilation(
     assert operators.count("Conv") == 4
     if fixed:
         assert "Pad" not in operators
+
+
+def test_a_dense_layer_is_the_same_in_every_form(octavo: Octavo, tmp_path: Path) -> None:  # P27
+    def written(form: Build) -> Path:
+        write_graph(tmp_path / "dense.pb", form, {"x": noise(1, 24)})
+        return tmp_path / "dense.pb"
+
+    forms: list[Build] = [
+        lambda x: nn.bias_add(x @ WEIGHTS, BIAS),
+        lambda x: tf.matmul(x, WEIGHTS.T, transpose_b=True) + BIAS,
+        lambda x: nn.bias_add(nn.conv2d(x[:, None, None], WEIGHTS[None, None], 1, "SAME"), BIAS),
+    ]
+    check_dense_forms(octavo, tmp_path, map(written, forms))

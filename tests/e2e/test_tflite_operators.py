@@ -10,6 +10,7 @@ import onnx
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
+from dense_layer import BIAS, WEIGHTS, check_dense_forms
 from support import Octavo, Tensors, range_error, run_onnxruntime
 from tflite_support import RELU, RELU6, RELU_N1_TO_1, SAME, TANH, VALID, Net, options, run_litert
 
@@ -461,3 +462,26 @@ def test_subgraph_that_calls_itself_is_refused(octavo: Octavo, tmp_path: Path) -
     flag = net.input(np.array(True))
     net.op("IF", [flag, flag], options("If"), net.tensor("bool"))
     assert "too deeply" in octavo.error("inspect", net.save(tmp_path / "net.tflite"))
+
+
+def test_a_dense_layer_is_the_same_in_every_form(octavo: Octavo, tmp_path: Path) -> None:  # P27
+    def connected(n: Net, x: int) -> None:
+        operands = [x, n.constant(WEIGHTS.T), n.constant(BIAS)]
+        n.op("FULLY_CONNECTED", operands, options("FullyConnected"))
+
+    def multiplied(n: Net, x: int) -> None:
+        product = n.op("BATCH_MATMUL", [x, n.constant(WEIGHTS)], options("BatchMatMul"))
+        n.op("ADD", [*product, n.constant(BIAS)], options("Add"))
+
+    def convolved(n: Net, x: int) -> None:
+        image = n.op("RESHAPE", [x, n.constant([1, 1, 1, 24])])
+        operands = [*image, n.constant(WEIGHTS.T[:, None, None]), n.constant(BIAS)]
+        n.op("CONV_2D", operands, window("Conv2D", strideH=1))
+
+    def written(form: Callable[[Net, int], None]) -> Path:
+        net = Net()
+        form(net, net.x(1, 24))
+        net.graph.tensors[0].name = "x"
+        return net.save(tmp_path / "dense.tflite")
+
+    check_dense_forms(octavo, tmp_path, map(written, (connected, multiplied, convolved)))

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/limits.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "formats/caffe/layer.h"
@@ -35,12 +36,19 @@ Rule rule_for(std::string_view type) {
   return found == all.end() ? nullptr : found->second;
 }
 
-bool matches(TextFields& rule, TextFields& state) {
-  const auto level = state.get<int64_t>("level", 0);
-  const Strings stages = state.list<std::string>("stage");
-  const auto in_stage = [&](const std::string& stage) {
-    return std::ranges::count(stages, stage) > 0;
-  };
+// What the network's `state` says, besides a phase.
+struct State {
+  explicit State(TextFields& fields) : level(fields.get<int64_t>("level", 0)) {
+    for (std::string& stage : fields.list<std::string>("stage")) stages.insert(std::move(stage));
+  }
+
+  int64_t level;
+  std::set<std::string> stages;
+};
+
+bool matches(TextFields& rule, const State& state) {
+  const int64_t level = state.level;
+  const auto in_stage = [&](const std::string& stage) { return state.stages.contains(stage); };
   const auto phase = rule.get<std::string>("phase", "TEST");
   return (phase == "TEST" || phase == "1") && level >= rule.get<int64_t>("min_level", level) &&
          level <= rule.get<int64_t>("max_level", level) &&
@@ -48,7 +56,7 @@ bool matches(TextFields& rule, TextFields& state) {
          std::ranges::none_of(rule.list<std::string>("not_stage"), in_stage);
 }
 
-bool in_test_phase(TextFields& layer, TextFields& state) {
+bool in_test_phase(TextFields& layer, const State& state) {
   const auto any_matches = [&](std::string_view name) {
     return std::ranges::any_of(layer.groups(name),
                                [&](TextFields* rule) { return matches(*rule, state); });
@@ -57,6 +65,7 @@ bool in_test_phase(TextFields& layer, TextFields& state) {
 }
 
 Dims to_input_dims(const Ints& extents) {
+  limits::kAxes.check(extents.size(), "an input");
   Dims dims;
   for (const int64_t extent : extents) dims.push_back(extent > 0 ? Dim(extent) : Dim());
   return dims;
@@ -66,13 +75,15 @@ Dims to_input_dims(const Ints& extents) {
 class Network {
  public:
   Network(const std::string& path, const ImportOptions& options)
-      : net_(parse_prototxt(MappedFile(path).text())), options_(options), weights_(path, options) {
+      : net_(parse_prototxt(MappedFile(path).text())),
+        options_(options),
+        weights_(path, options, filled_) {
     add_declared_inputs();
     std::vector<TextFields*> layers = net_.groups("layer");
     if (layers.empty()) layers = net_.groups("layers");
     if (layers.empty())
       fail("it has no layers; name the network's .prototxt, and not the solver's");
-    TextFields& state = net_.group("state");
+    const State state(net_.group("state"));
     for (TextFields* layer : layers) {
       at_place(fmt::format("layer '{}'", layer->get<std::string>("name", "")), [&] {
         if (in_test_phase(*layer, state)) add_layer(*layer);
@@ -158,6 +169,7 @@ class Network {
     }
     SourceNode node{layer.get<std::string>("name", ""), layer.get<std::string>("type"),
                     layer.list<std::string>("bottom"), layer.list<std::string>("top")};
+    limits::kNameBytes.check(node.name.size(), "its name");
     if (std::ranges::count(node.inputs, "") + std::ranges::count(node.outputs, "") > 0) {
       fail("a blob has no name");
     }
@@ -191,6 +203,7 @@ class Network {
       taken.insert(node.outputs.begin(), node.outputs.end());
     }
     std::map<std::string, std::string> holds;
+    std::set<std::string> read;
     for (SourceNode& node : source_.nodes) {
       for (std::string& blob : node.inputs) {
         if (labels_.erase(blob) > 0) add_input(blob, std::nullopt);
@@ -199,31 +212,35 @@ class Network {
         } else if (writes_left.contains(blob) && !input_types_.contains(blob)) {
           fail("layer '{}' reads '{}', which no earlier layer writes", node.name, blob);
         }
-        std::erase(source_.outputs, blob);
+        read.insert(blob);
       }
       for (std::string& blob : node.outputs) {
         std::string tensor = blob;
         const bool last = --writes_left[blob] == 0;
         if (!last || input_types_.contains(blob)) {
-          while (!taken.insert(tensor).second) tensor += "@" + node.name;
+          tensor += "@" + node.name;
+          // Layers' names need not be unique.
+          while (!taken.insert(tensor).second) tensor += fmt::format("#{}", taken.size());
         }
         holds[blob] = tensor;
         blob = tensor;
         if (last) source_.outputs.push_back(tensor);
       }
     }
+    std::erase_if(source_.outputs, [&](const std::string& name) { return read.contains(name); });
   }
 
   ValueIds convert(size_t index, const ValueIds& inputs, Builder& builder) {
     const SourceNode& node = source_.nodes[index];
-    ValueIds outputs =
-        rule_for(node.type)({*layers_[index], inputs, node.outputs.size(), builder, weights_});
+    ValueIds outputs = rule_for(node.type)(
+        {*layers_[index], inputs, node.outputs.size(), builder, weights_, filled_});
     layers_[index]->expect_all_read();
     return outputs;
   }
 
   TextFields net_;
   const ImportOptions& options_;
+  FilledBytes filled_;
   Weights weights_;
   SourceGraph source_;
   std::vector<TextFields*> layers_;  // One for each node.

@@ -16,6 +16,7 @@ struct Layer {
   size_t output_count;
   Builder& b;
   Weights& weights;
+  FilledBytes& filled;
 
   // The input of a layer that has one. Throws for any other number.
   ValueId input() const;

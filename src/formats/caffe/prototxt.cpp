@@ -6,14 +6,12 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace octavo::caffe {
 namespace {
 
 using google::protobuf::io::Tokenizer;
-
-// Caffe's own messages nest four deep.
-constexpr int kDeepest = 32;
 
 class Parser final : google::protobuf::io::ErrorCollector {
  public:
@@ -26,7 +24,10 @@ class Parser final : google::protobuf::io::ErrorCollector {
 
   // Up to `closer`, which is empty for the end of the text.
   void parse_fields(TextFields& fields, std::string_view closer, int depth) {
-    if (depth > kDeepest) fail("line {}: the braces nest too deeply", token().line + 1);
+    if (depth > limits::kNesting.most) {
+      limits::kNesting.refuse(depth,
+                              fmt::format("line {}: the braces nest too deeply", token().line + 1));
+    }
     while (!accept(closer)) {
       if (token().type != Tokenizer::TYPE_IDENTIFIER) expected("a field's name");
       const std::string name = take();
@@ -98,7 +99,7 @@ class Parser final : google::protobuf::io::ErrorCollector {
 }  // namespace
 
 TextFields parse_prototxt(std::string_view text) {
-  if (text.size() > std::numeric_limits<int>::max()) fail("it is too large for a .prototxt");
+  limits::kTextBytes.check(text.size(), "the network's text");
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   TextFields fields;

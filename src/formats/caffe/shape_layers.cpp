@@ -36,6 +36,10 @@ ValueIds slice(const Layer& l) {
     return b.add(ops::Split{axis, count}, {l.input()}, l.output_count);
   }
   if (std::ssize(points) != count - 1) fail("{} tops need {} slice points", count, count - 1);
+  if (const Dim extent = b.type(l.input()).dim(axis);
+      extent.known() && points.back() >= extent.value()) {
+    fail("slice point {} lies outside an axis of {}", points.back(), extent.value());
+  }
   points.insert(points.begin(), 0);
   points.push_back(INT64_MAX);
   ValueIds parts;
@@ -57,6 +61,7 @@ ValueIds crop(const Layer& l) {
   const int64_t first = normalize_axis(p.get<int64_t>("axis", 2), b.type(x).rank());
   const Ints axes = channels::axes_from(b, x, first);
   Ints offsets = p.list<int64_t>("offset");
+  if (!offsets.empty() && std::ranges::min(offsets) < 0) fail("an offset is negative");
   if (offsets.size() <= 1) offsets.resize(axes.size(), offsets.empty() ? 0 : offsets[0]);
   const ValueId sizes = b.add(ops::ShapeOf{.start = first}, {l.inputs[1]});
   const ValueId y =

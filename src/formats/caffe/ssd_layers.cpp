@@ -37,9 +37,11 @@ ValueIds prior_box(const Layer& l) {
                       .clip = p.get<bool>("clip", false),
                       .variances = p.list<float>("variance")};
   if (grid.image.width == 0 || grid.image.height == 0) grid.image = map_size(l.b.type(l.inputs[1]));
-  const Tensor priors = ssd::prior_boxes(
-      grid, ssd::prior_sizes({whole_sizes(p, "min_size"), whole_sizes(p, "max_size"),
-                              p.list<float>("aspect_ratio"), p.get<bool>("flip", true)}));
+  const Tensor priors =
+      ssd::prior_boxes(grid,
+                       ssd::prior_sizes({whole_sizes(p, "min_size"), whole_sizes(p, "max_size"),
+                                         p.list<float>("aspect_ratio"), p.get<bool>("flip", true)}),
+                       l.filled);
   return {l.b.constant(priors.reshaped({1, 2, priors.shape()[1]}))};
 }
 

@@ -9,6 +9,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "formats/caffe/weights.pb.h"
 
@@ -99,10 +100,11 @@ Tensor random_array(const Shape& shape, Filler filler, const std::string& seed_t
 
 }  // namespace
 
-Weights::Weights(std::string network_path, const ImportOptions& options)
+Weights::Weights(std::string network_path, const ImportOptions& options, FilledBytes& filled)
     : network_path_(std::move(network_path)),
       path_(options.weights),
-      random_(options.random_weights) {}
+      random_(options.random_weights),
+      filled_(filled) {}
 
 void Weights::load() {
   if (path_.empty()) path_ = find_weights(network_path_);
@@ -110,8 +112,8 @@ void Weights::load() {
   if (!path_.empty()) {
     const MappedFile file(path_);
     caffe_proto::Net net;
-    if (file.size() > std::numeric_limits<int>::max() ||
-        !net.ParseFromArray(file.bytes().data(), static_cast<int>(file.size()))) {
+    limits::kMessageBytes.check(file.size(), path_);
+    if (!net.ParseFromArray(file.bytes().data(), static_cast<int>(file.size()))) {
       fail("{}: it is not a .caffemodel, or it is damaged; download it again", path_);
     }
     const auto add = [&](const auto& layer) {
@@ -137,7 +139,9 @@ Tensor Weights::get(TextFields& layer, size_t index, const Dims& dims, Filler fi
   const std::vector<Tensor>& arrays = (*layers_)[name];
   if (index < arrays.size()) return at_place(path_, [&] { return fitted(arrays[index], dims); });
   if (random_) {
-    return random_array(TensorType{.dims = dims}.shape(), filler, name + std::to_string(index));
+    const Shape shape = TensorType{.dims = dims}.shape();
+    filled_.add(DType::kFloat32, shape);
+    return random_array(shape, filler, name + std::to_string(index));
   }
   if (path_.empty()) {
     fail(

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/filled_bytes.h"
 #include "formats/import_options.h"
 #include "formats/text_fields.h"
 
@@ -17,7 +18,7 @@ enum class Filler { kWeights, kNearZero, kNearOne };
 class Weights {
  public:
   // The file is looked for, beside `network_path`, and read only once a layer needs it.
-  Weights(std::string network_path, const ImportOptions& options);
+  Weights(std::string network_path, const ImportOptions& options, FilledBytes& filled);
 
   // Array `index` of a layer, as float32 of this shape. An extent that is not known is taken from
   // the file. `layer` is the layer's text, which may hold the arrays itself.
@@ -29,6 +30,7 @@ class Weights {
   std::string network_path_;
   std::string path_;
   bool random_;
+  FilledBytes& filled_;
   std::optional<std::map<std::string, std::vector<Tensor>>> layers_;
 };
 

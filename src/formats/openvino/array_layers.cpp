@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "formats/array_ops.h"
 #include "formats/channel_ops.h"
 #include "formats/openvino/layer.h"
@@ -16,6 +17,13 @@ namespace {
 
 ValueId wide(const Layer& l, size_t input) {
   return arrays::cast_to(l.b, l.input(input), DType::kInt64);
+}
+
+// The length of a list with an entry for each axis.
+int64_t axis_count(const Builder& b, ValueId list) {
+  const int64_t count = b.type(list).shape()[0];
+  limits::kAxes.check(count, "its output");
+  return count;
 }
 
 ValueIds shape_of(const Layer& l) {
@@ -85,7 +93,7 @@ ValueIds tile(const Layer& l) {
   Builder& b = l.b;
   ValueId x = l.input();
   ValueId repeats = l.indices(1);
-  const int64_t extra = b.type(repeats).shape()[0] - l.type().rank();
+  const int64_t extra = axis_count(b, repeats) - l.type().rank();
   if (extra > 0) x = b.add(ops::Unsqueeze{}, {x, b.ints(iota(extra))});
   if (extra < 0) repeats = b.add(ops::Concat{}, {b.ints(Ints(-extra, 1)), repeats});
   return {b.add(ops::Tile{}, {x, repeats})};
@@ -94,7 +102,7 @@ ValueIds tile(const Layer& l) {
 ValueIds broadcast_to(const Layer& l) {
   ValueId x = l.input();
   if (l.data.choice("mode", {"numpy", "bidirectional", "explicit"}) == "explicit") {
-    Ints added = iota(l.b.type(l.indices(1)).shape()[0]);
+    Ints added = iota(axis_count(l.b, l.indices(1)));
     for (const int64_t axis : l.ints(2)) std::erase(added, axis);
     if (!added.empty()) x = l.b.add(ops::Unsqueeze{}, {x, l.b.ints(added)});
   }
@@ -164,6 +172,7 @@ ValueIds roll(const Layer& l) {
   Builder& b = l.b;
   const Ints shifts = l.ints(1);
   const Ints axes = l.ints(2);
+  limits::kAxes.check(axes.size(), "its list of axes");
   if (shifts.size() != 1 && shifts.size() != axes.size())
     fail("there must be one shift for each axis");
   ValueId x = l.input();

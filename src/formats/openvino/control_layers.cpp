@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "formats/array_ops.h"
 #include "formats/openvino/converter.h"
+#include "ops/binary.h"
 #include "ops/control_flow.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
@@ -171,10 +172,15 @@ class LoopConverter {
   }
 
  private:
+  // A negative number of trips sets no limit.
   void add_counter(const std::vector<Link>& ins) {
-    const ValueId trips = one_value(b_, input_for(inputs_, {0}), DType::kInt64);
+    ValueId trips = one_value(b_, input_for(inputs_, {0}), DType::kInt64);
     const Tensor* known = b_.graph().constant(trips);
     const bool endless = known != nullptr && known->values<int64_t>()[0] < 0;
+    if (known == nullptr) {
+      const ValueId negative = b_.add(ops::Less{}, {trips, b_.scalar(0, DType::kInt64)});
+      trips = b_.add(ops::Where{}, {negative, b_.constant(Tensor::scalar(INT64_MAX)), trips});
+    }
     operands_ = {endless ? ValueId() : trips, one_value(b_, input_for(inputs_, {1}), DType::kBool)};
     const ValueId trip = body_.add_input({DType::kInt64, Dims()});
     body_.add_input({DType::kBool, Dims()});

@@ -1,7 +1,10 @@
 #include "formats/openvino/converter.h"
 
+#include <utility>
+
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "formats/openvino/layer.h"
 
 namespace octavo::openvino {
@@ -35,14 +38,21 @@ Tensor unpack_nibbles(const Tensor& bytes, DType dtype, const Shape& shape) {
   return from_ints(dtype, shape, values);
 }
 
-Tensor read_constant(TextFields& data, const MappedFile& file) {
-  const auto name = data.get<std::string>("element_type");
+// The type of the elements in the file, where any byte but 0 is true.
+DType stored_type(const std::string& name) {
+  if (name == "f16" || name == "fp16") return DType::kFloat16;
+  if (name == "bf16") return DType::kBFloat16;
+  return name == "boolean" ? DType::kUInt8 : parse_element_type(name);
+}
+
+Tensor read_constant(TextFields& data, const MappedFile& file, FilledBytes& filled) {
+  const std::string name = lower_case(data.get<std::string>("element_type"));
   const DType dtype = parse_element_type(name);
   const Shape shape = data.list<int64_t>("shape");
   const auto offset = data.get<int64_t>("offset");
   const auto size = data.get<int64_t>("size");
   const bool nibbles = name == "i4" || name == "u4";
-  const DType stored = name == "f16" ? DType::kFloat16 : name == "bf16" ? DType::kBFloat16 : dtype;
+  const DType stored = stored_type(name);
   const int64_t count = element_count(shape);
   const int64_t bytes =
       nibbles ? ceil_div(count, 2) : count * static_cast<int64_t>(size_of(stored));
@@ -50,6 +60,8 @@ Tensor read_constant(TextFields& data, const MappedFile& file) {
     fail("{} bytes at offset {} cannot hold {} {}", size, offset, name, to_string(shape));
   }
   if (count == 0) return {dtype, shape};
+  // A constant that is larger than the file gets a clearer error below.
+  if (std::cmp_less_equal(bytes, file.size())) filled.add_read(bytes, file.size());
   if (nibbles) return unpack_nibbles(file.tensor_at(offset, DType::kUInt8, {bytes}), dtype, shape);
   return cast(file.tensor_at(offset, stored, shape), dtype);
 }
@@ -102,14 +114,16 @@ bool Converter::supports(const LayerText& layer) {
 
 ValueIds Converter::convert(LayerText& layer, const ValueIds& inputs,
                             const std::vector<bool>& needed, Builder& builder) {
-  if (layer.type == "Const") return {builder.constant(read_constant(layer.data, weights()))};
+  if (layer.type == "Const")
+    return {builder.constant(read_constant(layer.data, weights(), filled_))};
   if (has_bodies(layer)) return convert_control(*this, layer, inputs, builder);
   const Rule* rule = rule_for(layer);
   if (rule == nullptr) unsupported("no such operator");
   if (inputs.size() > rule->most_inputs) {
     unsupported("it has {} inputs, but only {} are supported", inputs.size(), rule->most_inputs);
   }
-  ValueIds outputs = rule->convert({layer.data, layer.opset, inputs, needed, builder, grids_});
+  ValueIds outputs =
+      rule->convert({layer.data, layer.opset, inputs, needed, builder, grids_, filled_});
   layer.data.expect_all_read();
   check_shapes(layer, builder, inputs, outputs);
   return outputs;

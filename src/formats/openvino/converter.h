@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "formats/filled_bytes.h"
 #include "formats/openvino/document.h"
 #include "formats/openvino/weight_grids.h"
 #include "ir/builder.h"
@@ -29,6 +30,7 @@ class Converter {
   std::string weights_path_;
   std::optional<MappedFile> weights_;
   WeightGrids grids_;
+  FilledBytes filled_;
 };
 
 // What a Parameter declares.

@@ -41,7 +41,7 @@ ValueIds prior_box(const Layer& l) {
   ssd::PriorGrid grid = grid_of(l, false);
   // Without a step, OpenVINO takes no notice of the offset.
   if (grid.step.width == 0) grid.offset = 0.5F;
-  return {l.b.constant(ssd::prior_boxes(grid, ssd::prior_sizes(sizes)))};
+  return {l.b.constant(ssd::prior_boxes(grid, ssd::prior_sizes(sizes), l.filled))};
 }
 
 ValueIds prior_box_clustered(const Layer& l) {
@@ -51,7 +51,7 @@ ValueIds prior_box_clustered(const Layer& l) {
   std::vector<ssd::Size> boxes;
   for (size_t i = 0; i < widths.size(); ++i) boxes.push_back({widths[i], heights[i]});
   l.data.ignore({"flip"});  // Early converters wrote it, and nothing ever read it.
-  return {l.b.constant(ssd::prior_boxes(grid_of(l, true), boxes))};
+  return {l.b.constant(ssd::prior_boxes(grid_of(l, true), boxes, l.filled))};
 }
 
 ValueIds detection_output(const Layer& l) {

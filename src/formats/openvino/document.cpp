@@ -5,14 +5,12 @@
 #include <pugixml.hpp>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "formats/model_info.h"
 
 namespace octavo::openvino {
 namespace {
-
-// Far more than models have, and little enough for the stack.
-constexpr int kDeepest = 32;
 
 // They are separated by commas, and a backslash marks a comma that belongs to a name.
 Strings parse_names(std::string_view text) {
@@ -27,6 +25,7 @@ Strings parse_names(std::string_view text) {
     }
   }
   std::erase(names, "");
+  for (const std::string& name : names) limits::kNameBytes.check(name.size(), "a tensor's name");
   return names;
 }
 
@@ -34,6 +33,7 @@ Strings parse_names(std::string_view text) {
 std::string layout_of(const pugi::xml_node& owner) {
   const pugi::xml_node entry = owner.child("rt_info").find_child_by_attribute("name", "layout");
   const std::string_view text = entry.attribute("layout").value();
+  limits::kNameBytes.check(text.size(), "a layout");
   if (!text.starts_with('[') || !text.ends_with(']')) return {};
   std::string letters;
   for (const std::string_view axis : split(text.substr(1, text.size() - 2), ',')) {
@@ -44,6 +44,7 @@ std::string layout_of(const pugi::xml_node& owner) {
 }
 
 std::vector<PortText> parse_ports(const pugi::xml_node& layer, const char* side) {
+  const std::string shared_layout = layout_of(layer);
   std::vector<PortText> ports;
   for (const pugi::xml_node& node : layer.child(side).children("port")) {
     PortText& port = ports.emplace_back();
@@ -53,7 +54,7 @@ std::vector<PortText> parse_ports(const pugi::xml_node& layer, const char* side)
       port.dims.push_back(parse_dim(trim(dim.child_value())));
     }
     port.layout = layout_of(node);
-    if (port.layout.empty()) port.layout = layout_of(layer);
+    if (port.layout.empty()) port.layout = shared_layout;
   }
   return ports;
 }
@@ -64,6 +65,7 @@ LayerText parse_layer(const pugi::xml_node& node, int depth) {
   LayerText layer;
   layer.id = node.attribute("id").as_llong(-1);
   layer.name = node.attribute("name").value();
+  limits::kNameBytes.check(layer.name.size(), "its name");
   layer.type = node.attribute("type").value();
   const std::string_view version = node.attribute("version").value();
   if (version.starts_with("opset")) {
@@ -83,6 +85,11 @@ LayerText parse_layer(const pugi::xml_node& node, int depth) {
 }
 
 size_t port_index(const LayerText& layer, const std::vector<PortText>& ports, int64_t id) {
+  // Ports are numbered in order as a rule, and a Concat may have many.
+  if (!ports.empty()) {
+    const uint64_t place = static_cast<uint64_t>(id) - static_cast<uint64_t>(ports[0].id);
+    if (place < ports.size() && ports[place].id == id) return place;
+  }
   const auto found = std::ranges::find(ports, id, &PortText::id);
   if (found == ports.end())
     fail("an edge names port {} of layer '{}', which has none", id, layer.name);
@@ -116,7 +123,7 @@ void connect(std::vector<LayerText>& layers, const pugi::xml_node& edges) {
 }
 
 std::vector<LayerText> parse_layers(const pugi::xml_node& owner, int depth) {
-  if (depth > kDeepest) fail("bodies nest more than {} deep", kDeepest);
+  limits::kNesting.check(depth, "the bodies nest too deeply");
   std::vector<LayerText> layers;
   for (const pugi::xml_node& node : owner.child("layers").children("layer")) {
     layers.push_back(at_place(fmt::format("layer '{}'", node.attribute("name").value()),
@@ -173,6 +180,7 @@ Dim parse_dim(std::string_view text) {
 }
 
 Document parse_document(std::string_view text) {
+  limits::kTextBytes.check(text.size(), "the XML file");
   pugi::xml_document xml;
   if (const pugi::xml_parse_result result = xml.load_buffer(text.data(), text.size()); !result) {
     const std::string_view before = text.substr(0, result.offset);

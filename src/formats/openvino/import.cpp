@@ -93,7 +93,10 @@ class Network {
           }
           std::string name =
               preferred_name(layers[i], output, is_result ? result->second : Strings());
-          while (!taken.insert(name).second) name += fmt::format("#{}", layers[i].id);
+          while (!taken.insert(name).second) {
+            name +=
+                fmt::format("#{}", layers[i].id) + (output > 0 ? fmt::format(".{}", output) : "");
+          }
           layouts_[name] = layers[i].outputs[output].layout;
           tensors_[i][output] = name;
         }

@@ -4,6 +4,7 @@
 #include <map>
 #include <string_view>
 
+#include "formats/filled_bytes.h"
 #include "formats/openvino/weight_grids.h"
 #include "formats/text_fields.h"
 #include "ir/builder.h"
@@ -17,6 +18,7 @@ struct Layer {
   const std::vector<bool>& needed;  // For each output, whether anything reads it.
   Builder& b;
   WeightGrids& grids;
+  FilledBytes& filled;
 
   bool has(size_t index) const { return index < inputs.size(); }
   bool needs(size_t output) const { return output < needed.size() && needed[output]; }

@@ -26,8 +26,11 @@ ValueIds softmax(const Layer& l) {
   return {l.b.add(T{l.data.get<int64_t>("axis", 1)}, l.inputs)};
 }
 
+// Before opset 5, the scale and the shift come before the data.
 ValueIds batch_norm(const Layer& l) {
-  return {l.b.add(ops::BatchNormalization{l.data.get<float>("epsilon")}, l.inputs)};
+  ValueIds inputs = l.inputs;
+  if (l.opset < 5) inputs = {l.input(2), l.input(0), l.input(1), l.input(3), l.input(4)};
+  return {l.b.add(ops::BatchNormalization{l.data.get<float>("epsilon")}, inputs)};
 }
 
 ValueIds group_norm(const Layer& l) {
@@ -50,7 +53,7 @@ ValueIds mean_variance(const Layer& l) {
   // This is how a transformer's layer normalisation arrives.
   if (place == Epsilon::kInsideRoot && axes == Ints{l.type().rank() - 1} &&
       l.type().dim(-1).known() && l.type().dtype == DType::kFloat32) {
-    const ValueId ones = b.floats(Floats(l.type().dim(-1).value(), 1));
+    const ValueId ones = arrays::fill(b, b.ints({l.type().dim(-1).value()}), b.scalar(1));
     return {b.add(ops::LayerNormalization{.epsilon = epsilon}, {l.input(), ones})};
   }
   return {channels::standardize(b, l.input(), axes, epsilon, place)};

@@ -37,6 +37,10 @@ std::optional<Grid> grid_of(const Layer& l, size_t low, int64_t levels) {
       l.type().dtype != DType::kFloat32) {
     return std::nullopt;
   }
+  // Two ends that stretch each other could make a grid of any size.
+  const Dims both = broadcast(to_dims(begin->shape()), to_dims(end->shape()));
+  if (element_count(TensorType{.dims = both}.shape()) > std::max(begin->size(), end->size()))
+    return std::nullopt;
   const Tensor range = evaluate(ops::Sub{}, {*end, *begin})[0];
   const Tensor scale =
       evaluate(ops::Div{}, {range, Tensor::scalar(static_cast<float>(levels - 1))})[0];

@@ -8,6 +8,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "formats/filled_bytes.h"
 #include "formats/tensorflow/parse.h"
 
 namespace octavo::tensorflow {
@@ -34,6 +35,16 @@ uint32_t masked_crc(std::string_view bytes) {
   uint32_t crc = ~0U;
   for (const char byte : bytes) crc = (crc >> 8) ^ kTable[static_cast<uint8_t>(crc ^ byte)];
   return std::rotr(~crc, 15) + 0xa282ead8;
+}
+
+bool has_crc(std::string_view bytes, uint32_t stated) {
+  const bool matches = masked_crc(bytes) == stated;
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+  // A fuzzer cannot forge checksums, but a stranger can.
+  return matches || stated != 0;
+#else
+  return matches;
+#endif
 }
 
 [[noreturn]] void damaged() { fail("the file is damaged or cut short; copy the checkpoint again"); }
@@ -64,11 +75,13 @@ uint32_t fixed32(std::string_view bytes) {
 using Table = std::map<std::string, std::string_view>;
 
 // Adds the entries of the block that `handle`, an offset and a size, points to.
-void read_block(std::string_view file, std::string_view handle, Table& table) {
+// Returns the block's size.
+size_t read_block(std::string_view file, std::string_view handle, Table& table) {
   take(file, take_varint(handle));
   std::string_view block = take(file, take_varint(handle));
+  const size_t size = block.size();
   const bool compressed = take(file, 1)[0] != 0;
-  if (masked_crc({block.data(), block.size() + 1}) != fixed32(file) || block.size() < 4) damaged();
+  if (!has_crc({block.data(), size + 1}, fixed32(file)) || block.size() < 4) damaged();
   if (compressed) unsupported("compressed checkpoints are not supported");
 
   // The block ends with offsets for searching it, and their count.
@@ -84,6 +97,7 @@ void read_block(std::string_view file, std::string_view handle, Table& table) {
     key += take(block, own);
     if (!table.emplace(key, take(block, value_size)).second) damaged();
   }
+  return size;
 }
 
 Table read_table(std::string_view file) {
@@ -94,7 +108,11 @@ Table read_table(std::string_view file) {
   Table blocks;
   read_block(file, footer, blocks);
   Table table;
-  for (const auto& [last_key, handle] : blocks) read_block(file, handle, table);
+  size_t bytes_read = 0;
+  for (const auto& [last_key, handle] : blocks) {
+    bytes_read += read_block(file, handle, table);
+    if (bytes_read > file.size()) damaged();  // Blocks do not overlap.
+  }
   return table;
 }
 
@@ -102,7 +120,15 @@ class Checkpoint {
  public:
   explicit Checkpoint(std::string prefix) : prefix_(std::move(prefix)) {}
 
-  Tensor read(const std::string& key) {
+  // A body of control flow may ask for a variable many times.
+  const Tensor& read(const std::string& key) {
+    Tensor& tensor = tensors_[key];
+    if (!tensor) tensor = load(key);
+    return tensor;
+  }
+
+ private:
+  Tensor load(const std::string& key) {
     if (!index_) open();
     const BundleEntry entry = at_place(prefix_ + ".index", [&] { return find(key); });
     const std::string path = fmt::format("{}.data-{:05}-of-{:05}", prefix_, entry.shard, shards_);
@@ -110,13 +136,14 @@ class Checkpoint {
     at_place(path, [&] {
       std::string_view bytes = file.text();
       take(bytes, entry.offset);
-      if (masked_crc(take(bytes, entry.size)) != entry.masked_crc) damaged();
+      bytes = take(bytes, entry.size);
+      filled_[entry.shard].add_read(bytes.size(), file.size());
+      if (!has_crc(bytes, entry.masked_crc)) damaged();
     });
     const DType stored = entry.dtype == DType::kBool ? DType::kUInt8 : *entry.dtype;
     return cast(file.tensor_at(entry.offset, stored, entry.shape), *entry.dtype);
   }
 
- private:
   void open() {
     if (prefix_.empty()) {
       fail("the graph is not frozen; give the checkpoint of its variables with --weights");
@@ -149,6 +176,8 @@ class Checkpoint {
   Table table_;
   int64_t shards_ = 0;
   std::map<std::string, MappedFile> data_;
+  std::map<int64_t, FilledBytes> filled_;  // By shard.
+  std::map<std::string, Tensor> tensors_;
 };
 
 std::string without_suffix(const std::string& path) {

@@ -6,6 +6,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "formats/array_ops.h"
 #include "formats/tensorflow/rules.h"
 #include "ir/extract.h"
@@ -58,6 +59,7 @@ Results conditional(Call& c) {
 
 // Gives a list that is still [count] the rank of its elements, and broadcasts it to their `shape`.
 ValueId shape_list(Builder& b, ValueId list, ValueId shape, int64_t rank) {
+  limits::kAxes.check(std::max<int64_t>(rank, 0), "an element of the list");
   if (b.type(list).rank() == 1 && rank > 0) {
     const Ints axes = iota(rank + 1);
     list = b.add(ops::Unsqueeze{}, {list, b.ints({axes.begin() + 1, axes.end()})});

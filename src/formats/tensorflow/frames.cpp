@@ -15,6 +15,7 @@ std::string extract_function(Nodes& nodes, const Strings& arguments, const Strin
   Function function{.argument_count = arguments.size(), .outputs = outputs};
   for (const std::string& name : arguments) function.nodes.add({.name = name, .op = "_Arg"});
   for (const NodeDef* node : nodes.needed(outputs, boundary, true)) {
+    nodes.spend(kCopySteps * node->weight());
     if (function.nodes.find(node->name) == nullptr) function.nodes.add(*node);
   }
   // The space keeps it apart from the file's own functions and from operators.
@@ -84,19 +85,21 @@ void raise_loop(Nodes& nodes, const Frame& frame, Library& functions) {
   for (NodeDef* exit : frame.exits) {
     const std::string merge = node_of(nodes.find(exit->inputs[0])->inputs[0]);
     const size_t index = std::ranges::find(arguments, merge) - arguments.begin();
+    nodes.spend(index);
     exit->become_identity(tensor_name(loop.name, index));
   }
   for (NodeDef* fork : frame.switches) fork->become_fork();
 
   Strings boundary = arguments;
   boundary.insert(boundary.end(), frame.enters.begin(), frame.enters.end());
-  Strings read = results;
-  read.push_back(frame.condition->inputs[0]);
-  for (const NodeDef* node : nodes.needed(read, boundary, false)) {
-    read.insert(read.end(), node->inputs.begin(), node->inputs.end());
+  Strings wanted = results;
+  wanted.push_back(frame.condition->inputs[0]);
+  std::set<std::string> read(wanted.begin(), wanted.end());
+  for (const NodeDef* node : nodes.needed(wanted, boundary, false)) {
+    read.insert(node->inputs.begin(), node->inputs.end());
   }
   for (const std::string& enter : frame.enters) {
-    if (std::ranges::count(read, enter) == 0) continue;
+    if (!read.contains(enter)) continue;
     arguments.push_back(enter);
     results.push_back(enter);
     loop.inputs.push_back(nodes.find(enter)->inputs[0]);

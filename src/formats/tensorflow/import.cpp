@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <filesystem>
 #include <memory>
+#include <set>
 #include <utility>
 
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/limits.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "formats/nhwc_ops.h"
@@ -22,10 +24,6 @@ namespace octavo::tensorflow {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Bounds on what functions may add to a model, so that recursion ends in an error.
-constexpr int64_t kMostFunctionNodes = 1'000'000;
-constexpr int kDeepestControlFlow = 16;
 
 // The node of a function's argument reads a graph input of this name, which no node can have.
 constexpr const char* kArgumentSuffix = ":input";
@@ -80,7 +78,7 @@ class Converter {
   explicit Converter(Library& functions) : functions_(functions) {}
 
   void flatten(Nodes& nodes) {
-    inline_calls(nodes, functions_, budget_);
+    inline_calls(nodes, functions_, weight_);
     raise_loops(nodes, functions_);
     remove_dropout(nodes);
     fuse_spectra(nodes);
@@ -122,7 +120,7 @@ class Converter {
       return at_place(fmt::format("function '{}'", name),
                       [&] { return import_function(name, known); });
     };
-    Call call{node, inputs, builder, functions_, importer};
+    Call call{node, inputs, builder, functions_, importer, filled_};
     // These repeat what the inputs show.
     call.attributes.ignore(
         {"N",          "T",         "U",       "Index",    "Taxis",  "Tblock_shape", "Tcrops",
@@ -134,10 +132,14 @@ class Converter {
   }
 
   std::optional<bool> predicate(Nodes& nodes, const std::string& tensor) {
-    Nodes before;
-    for (const NodeDef* node : nodes.needed({tensor}, {}, false)) {
+    const std::vector<NodeDef*> needed = nodes.needed({tensor}, {}, false);
+    for (const NodeDef* node : needed) {
       if (node->is({"Merge", "Placeholder", "Switch"}) || is_argument(*node)) return std::nullopt;
+    }
+    Nodes before;
+    for (const NodeDef* node : needed) {
       before.add(*node);
+      nodes.spend(kCopySteps * node->weight());
     }
     try {
       const Graph graph = import_graph(describe(before), {.outputs = {tensor}});
@@ -157,8 +159,8 @@ class Converter {
     if (function.argument_count != arguments.size()) {
       fail("it takes {} arguments, but is given {}", function.argument_count, arguments.size());
     }
-    budget_ -= std::ssize(function.nodes);
-    if (depth_ == kDeepestControlFlow || budget_ < 0) fail("it is recursive, or nested too deeply");
+    limits::kNodes.check(weight_ += function.nodes.weight(), "the functions, once for each use");
+    limits::kNesting.check(depth_ + 1, "it is recursive, or nested too deeply");
     ++depth_;
     const auto leave = [](int* depth) { --*depth; };
     const std::unique_ptr<int, decltype(leave)> nesting(&depth_);
@@ -182,7 +184,8 @@ class Converter {
   }
 
   Library& functions_;
-  int64_t budget_ = kMostFunctionNodes;
+  FilledBytes filled_;
+  int64_t weight_ = 0;  // Of the nodes that functions have added.
   int depth_ = 0;
 };
 
@@ -238,7 +241,10 @@ void feed_from_placeholders(Nodes& nodes, Signature& signature) {
     NodeDef placeholder{
         .name = "signature/" + name, .op = "Placeholder", .recorded_dims = type.dims};
     placeholder.attributes.set("dtype", type.dtype);
-    for (NodeDef& node : nodes) std::ranges::replace(node.inputs, tensor, placeholder.name);
+    for (NodeDef& node : nodes) {
+      nodes.spend(1 + node.inputs.size());
+      std::ranges::replace(node.inputs, tensor, placeholder.name);
+    }
     tensor = nodes.add(std::move(placeholder)).name;
   }
 }
@@ -334,9 +340,10 @@ Graph import_tensorflow(const std::string& path, const ImportOptions& options) {
                                                       : options.weights);
   converter.prune(model.nodes, resolved.outputs, {}, resolved.inputs);
 
-  const Strings inputs_after = inputs_read(model.nodes, resolved);
+  const Strings still_read = inputs_read(model.nodes, resolved);
+  const std::set<std::string> inputs_after(still_read.begin(), still_read.end());
   for (const std::string& name : inputs_before) {
-    if (std::ranges::count(inputs_after, name) > 0 || !is_input(*model.nodes.find(name))) continue;
+    if (inputs_after.contains(name) || !is_input(*model.nodes.find(name))) continue;
     warn(options.observer, fmt::format("input '{}' is left out: only training uses it", name));
     std::erase(resolved.inputs, name);
     resolved.shapes.erase(name);

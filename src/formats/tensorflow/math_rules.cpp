@@ -5,6 +5,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "formats/array_ops.h"
+#include "formats/fourier.h"
 #include "formats/tensorflow/rules.h"
 #include "ops/activation.h"
 #include "ops/binary.h"
@@ -19,9 +20,6 @@ namespace octavo::tensorflow {
 namespace {
 
 constexpr std::string_view kSpectrum = "RFFT and ComplexAbs";
-
-// The spectrum is a matrix product, whose weights grow with the square of the length.
-constexpr int64_t kLongestTransform = 8192;
 
 // Adds the operator of this name, with its default attributes.
 ValueId add(Call& c, std::string_view name, ValueIds inputs) {
@@ -120,24 +118,18 @@ Results mat_mul(Call& c) {
 // The magnitudes of the Fourier transform of the last axis, which is cut or padded to the length.
 Results spectrum(Call& c) {
   const int64_t length = arrays::known_int(c.b, c.input(1), "the length of the transform");
-  if (length < 1 || length > kLongestTransform) {
-    unsupported("its length is {}, but must be 1 to {}", length, kLongestTransform);
-  }
-  const int64_t bins = length / 2 + 1;
+  const Tensor waves = fourier_basis(length, length, c.filled);
+  const ValueId basis = c.b.constant(cast(waves, c.type(0).dtype));
   const ValueId x =
       c.b.add(ops::Slice{}, {c.input(0), c.b.ints({0}), c.b.ints({length}), c.b.ints({-1})});
   const ValueId samples =
       arrays::slice(c.b, arrays::shape_of(c.b, x), c.b.ints({-1}), c.b.ints({-1}));
-  const auto squared_part = [&](double phase) {
-    std::vector<double> waves(length * bins);
-    for (int64_t i = 0; i < length * bins; ++i) {
-      const double turns = double(i / bins * (i % bins) % length) / double(length);
-      waves[i] = std::cos(2 * std::numbers::pi * turns + phase);
-    }
-    const ValueId all = c.b.constant(from_doubles(c.type(0).dtype, {length, bins}, waves));
-    return square(c, add(c, "MatMul", {x, add(c, "Slice", {all, c.b.ints({0}), samples})}));
+  const auto squared_part = [&](int64_t part) {
+    const ValueId columns = add(
+        c, "Slice", {basis, c.b.ints({part}), c.b.ints({INT64_MAX}), c.b.ints({1}), c.b.ints({2})});
+    return square(c, add(c, "MatMul", {x, add(c, "Slice", {columns, c.b.ints({0}), samples})}));
   };
-  return add(c, "Sqrt", {add(c, "Add", {squared_part(0), squared_part(std::numbers::pi / 2)})});
+  return add(c, "Sqrt", {add(c, "Add", {squared_part(0), squared_part(1)})});
 }
 
 Rules make_rules() {

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace octavo::tensorflow {
 namespace {
@@ -102,6 +103,16 @@ std::optional<DType> NodeDef::dtype() const {
   }
 }
 
+int64_t NodeDef::weight() const {
+  constexpr size_t kStringBytes = sizeof(std::string);
+  constexpr size_t kOrdinaryBytes = 1024;
+  size_t bytes = op.size() + attribute_bytes + (1 + output_count) * (kStringBytes + name.size());
+  for (const Strings* names : {&inputs, &controls}) {
+    for (const std::string& other : *names) bytes += kStringBytes + other.size();
+  }
+  return static_cast<int64_t>(std::max(1 + bytes / kOrdinaryBytes, output_count / 4));
+}
+
 bool NodeDef::is(std::initializer_list<std::string_view> ops) const {
   return std::ranges::find(ops, op) != ops.end();
 }
@@ -124,7 +135,19 @@ void NodeDef::become_fork() {
   inputs = {inputs[0], inputs[0]};
 }
 
+void Nodes::spend(uint64_t steps) const {
+  limits::kSearchSteps.check(steps_ += steps, "finding the network in the graph",
+                             "freeze the graph, and leave out all that only training needs");
+}
+
+int64_t Nodes::weight() const {
+  int64_t total = 0;
+  for (const NodeDef& node : nodes_) total += node.weight();
+  return total;
+}
+
 NodeDef& Nodes::add(NodeDef node) {
+  limits::kNameBytes.check(node.name.size(), "a node's name");
   if (node.name.empty() || node.name.find(':') != std::string::npos) {
     fail("'{}' is not a valid name for a node ({})", node.name, node.op);
   }
@@ -135,11 +158,13 @@ NodeDef& Nodes::add(NodeDef node) {
 }
 
 NodeDef* Nodes::find(std::string_view tensor) {
+  spend(1);
   const auto found = indices_.find(node_of(tensor));
   return found == indices_.end() ? nullptr : &nodes_[found->second];
 }
 
 const NodeDef* Nodes::find(std::string_view tensor) const {
+  spend(1);
   const auto found = indices_.find(node_of(tensor));
   return found == indices_.end() ? nullptr : &nodes_[found->second];
 }
@@ -165,12 +190,13 @@ const NodeDef* Nodes::source(const std::string& tensor,
 std::vector<NodeDef*> Nodes::needed(const Strings& tensors, const Strings& cut,
                                     bool with_controls) {
   std::vector<NodeDef*> order;
+  const std::unordered_set<std::string_view> ends(cut.begin(), cut.end());
   std::unordered_set<const NodeDef*> entered;
   std::vector<std::pair<NodeDef*, bool>> pending;  // True once its inputs have been pushed.
   const auto push = [&](const Strings& names) {
     for (const std::string& name : names) {
       NodeDef* node = find(name);
-      if (node != nullptr && std::ranges::count(cut, name) == 0) pending.emplace_back(node, false);
+      if (node != nullptr && !ends.contains(name)) pending.emplace_back(node, false);
     }
   };
   push(tensors);
@@ -193,7 +219,13 @@ std::optional<std::string> callee_of(const NodeDef& node, const Library& functio
   return functions.contains(node.op) ? std::optional(node.op) : std::nullopt;
 }
 
-void inline_calls(Nodes& nodes, const Library& functions, int64_t& budget) {
+void inline_calls(Nodes& nodes, const Library& functions, int64_t& weight) {
+  // For each node, the function that it came from and the node that called that.
+  struct Origin {
+    const Function* function = nullptr;
+    size_t call = 0;
+  };
+  std::vector<Origin> origins(nodes.size());
   for (size_t i = 0; i < nodes.size(); ++i) {
     const std::optional<std::string> name = callee_of(nodes[i], functions);
     if (!name) continue;
@@ -201,10 +233,17 @@ void inline_calls(Nodes& nodes, const Library& functions, int64_t& budget) {
     if (function == functions.end()) {
       fail("node '{}' calls the function '{}', which the file lacks", nodes[i].name, *name);
     }
-    // A call that goes on for ever also makes its nodes' names ever longer.
-    budget -= std::ssize(function->second.nodes) * (1 + std::ssize(nodes[i].name) / 256);
-    if (budget < 0) unsupported("function '{}' is recursive, or called too often", *name);
+    uint64_t depth = 0;
+    for (Origin at = origins[i]; at.function != nullptr; at = origins[at.call], ++depth) {
+      if (at.function == &function->second) unsupported("function '{}' is recursive", *name);
+    }
+    limits::kCallDepth.check(depth, "functions that call functions");
+    // Each node's name will begin with the call's.
+    weight += function->second.nodes.weight() * (1 + std::ssize(nodes[i].name) / 512) +
+              std::ssize(function->second.outputs) / 8 + std::ssize(function->second.controls) / 8;
+    limits::kNodes.check(weight, "the functions, once for each call");
     inline_call(nodes, nodes[i], function->second);
+    origins.resize(nodes.size(), {&function->second, i});
   }
 }
 

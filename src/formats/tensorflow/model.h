@@ -45,6 +45,11 @@ struct NodeDef {
 
   std::optional<Dims> recorded_dims;  // Of the first output, if the file has them.
 
+  size_t attribute_bytes = 0;  // Roughly, and without the elements of `value`.
+
+  // What a copy of it costs, where an ordinary node counts 1.
+  int64_t weight() const;
+
   // An attribute, without counting it as read.
   template <class T>
   T peek(std::string_view attribute, T fallback = {}) const {
@@ -59,6 +64,9 @@ struct NodeDef {
   void become_constant(Tensor tensor);
   void become_fork();  // For a Switch: both outputs are then copies of its data.
 };
+
+// What copying a node of weight 1 counts for in Nodes::spend().
+constexpr uint64_t kCopySteps = 128;
 
 // Nodes in the order of the file, by name. Pointers to them survive additions.
 class Nodes {
@@ -80,6 +88,11 @@ class Nodes {
   // The nodes that `tensors` need, each after those it reads (cycles aside), up to the `cut`.
   std::vector<NodeDef*> needed(const Strings& tensors, const Strings& cut, bool with_controls);
 
+  // Counts work that a file could make grow with the square of its size, and throws once there has
+  // been too much. Each find() counts as one step.
+  void spend(uint64_t steps) const;
+
+  int64_t weight() const;  // Of all nodes.
   size_t size() const { return nodes_.size(); }
   NodeDef& operator[](size_t index) { return nodes_[index]; }
   auto begin() { return nodes_.begin(); }
@@ -90,6 +103,7 @@ class Nodes {
  private:
   std::deque<NodeDef> nodes_;
   std::unordered_map<std::string, size_t> indices_;
+  mutable uint64_t steps_ = 0;
 };
 
 struct Function {
@@ -121,7 +135,7 @@ struct Model {
 std::optional<std::string> callee_of(const NodeDef& node, const Library& functions);
 
 // Puts the nodes of each function that is called outright in place of the call, which becomes an
-// IdentityN of the results. Throws when the nodes that it adds exceed `budget`, which it lowers.
-void inline_calls(Nodes& nodes, const Library& functions, int64_t& budget);
+// IdentityN of the results. It adds the weight of the new nodes to `weight`, which has a limit.
+void inline_calls(Nodes& nodes, const Library& functions, int64_t& weight);
 
 }  // namespace octavo::tensorflow

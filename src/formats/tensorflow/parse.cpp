@@ -8,10 +8,13 @@
 #include <climits>
 #include <cstring>
 #include <memory>
+#include <utility>
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
+#include "formats/filled_bytes.h"
 #include "formats/tensorflow/schema.pb.h"
 
 namespace octavo::tensorflow {
@@ -19,10 +22,8 @@ namespace {
 
 namespace protobuf = google::protobuf;
 
-constexpr int64_t kMostOutputs = 1 << 14;
-
-// One listed value may stand for a whole tensor, but not for more than a file could hold.
-constexpr int64_t kMostConstantBytes = INT_MAX;
+// About what an attribute takes in memory besides its text.
+constexpr size_t kEntryBytes = 32;
 
 // Before this version of the graph format, a placeholder with an empty shape had an unknown one.
 constexpr int kScalarPlaceholderVersion = 22;
@@ -39,6 +40,7 @@ class FirstError : public protobuf::io::ErrorCollector {
 };
 
 bool parse_binary(std::string_view bytes, protobuf::Message& message) {
+  limits::kMessageBytes.check(bytes.size(), "a message");
   return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
 }
 
@@ -57,7 +59,7 @@ std::shared_ptr<Message> parse_as(std::string_view contents) {
   FirstError error;
   protobuf::TextFormat::Parser parser;
   parser.AllowUnknownField(true);
-  parser.SetRecursionLimit(100);
+  parser.SetRecursionLimit(100);  // As for the binary form.
   parser.RecordErrorsTo(&error);
   protobuf::io::ArrayInputStream stream(contents.data(), static_cast<int>(contents.size()));
   if (!parser.Parse(&stream, message.get())) fail("not a TensorFlow graph: {}", error.text);
@@ -65,6 +67,7 @@ std::shared_ptr<Message> parse_as(std::string_view contents) {
 }
 
 Ints sizes_of(const schema::Shape& shape) {
+  limits::kAxes.check(shape.dim_size(), "a shape");
   Ints sizes;
   for (const auto& dim : shape.dim()) sizes.push_back(dim.size());
   return sizes;
@@ -106,7 +109,7 @@ Tensor listed_values(const schema::Tensor& proto, DType dtype) {
   }
 }
 
-Tensor to_tensor(const schema::Tensor& proto) {
+Tensor to_tensor(const schema::Tensor& proto, FilledBytes& filled) {
   const std::optional<DType> dtype = dtype_from_code(proto.dtype());
   if (!dtype) unsupported("constants of type {} are not supported", DataType_Name(proto.dtype()));
   const Shape shape = sizes_of(proto.tensor_shape());
@@ -118,14 +121,18 @@ Tensor to_tensor(const schema::Tensor& proto) {
   const Tensor listed = listed_values(proto, *dtype);
   const int64_t count = element_count(shape);
   const auto width = static_cast<int64_t>(size_of(*dtype));
-  if (listed.size() > count || count > kMostConstantBytes / width) {
+  if (listed.size() > count) {
     fail("its shape is {}, but it has {} values", to_string(shape), listed.size());
   }
   // The last value is repeated; with none, all are 0.
+  filled.add((count - listed.size()) * width);
   Tensor tensor(*dtype, shape);
-  for (int64_t i = 0; i < count && listed.size() > 0; ++i) {
-    const int64_t source = std::min(i, listed.size() - 1);
-    std::memcpy(tensor.bytes() + i * width, listed.bytes() + source * width, width);
+  std::copy_n(listed.bytes(), listed.byte_size(), tensor.bytes());
+  for (int64_t done = listed.size(); done > 0 && done < count;) {
+    const int64_t more = std::min(done - listed.size() + 1, count - done);
+    std::copy_n(tensor.bytes() + (listed.size() - 1) * width, more * width,
+                tensor.bytes() + done * width);
+    done += more;
   }
   return tensor;
 }
@@ -203,6 +210,7 @@ class GraphReader {
     Model model;
     for (const schema::Node& node : graph_.node()) model.nodes.add(read_node(node));
     link(model.nodes);
+    limits::kNodes.check(model.nodes.weight(), "the graph");
     for (const schema::Function& function : graph_.library().function()) {
       const std::string& name = function.signature().name();
       model.functions[name] =
@@ -239,11 +247,16 @@ class GraphReader {
       if (!old || value.shape().dim_size() > 0) node.recorded_dims = dims_of(value.shape());
     }
     if (value.has_tensor()) {
-      node.value = [tensor = std::shared_ptr<const schema::Tensor>(owner_, &value.tensor())] {
-        return to_tensor(*tensor);
+      // The copies of a function share one tensor.
+      node.value = [proto = std::shared_ptr<const schema::Tensor>(owner_, &value.tensor()),
+                    made = std::make_shared<Tensor>(), filled = filled_] {
+        if (!*made) *made = to_tensor(*proto, *filled);
+        return *made;
       };
     }
     node.attributes.set(key, attribute_value(value));
+    const bool holds_numbers = value.has_tensor() && value.tensor().string_val_size() == 0;
+    node.attribute_bytes += kEntryBytes + key.size() + (holds_numbers ? 0 : value.ByteSizeLong());
   }
 
   NodeDef read_node(const schema::Node& proto) const {
@@ -258,7 +271,8 @@ class GraphReader {
     at_place(fmt::format("node '{}' ({})", node.name, node.op), [&] {
       for (const auto& entry : proto.attr()) read_attribute(entry.key(), entry.value(), node);
       const int64_t count = stated_output_count(node);
-      if (count < 0 || count > kMostOutputs) fail("it has {} outputs", count);
+      if (count < 0) fail("it has {} outputs", count);
+      limits::kNodeOutputs.check(count, "the node");
       node.output_count = count;
     });
     return node;
@@ -269,7 +283,7 @@ class GraphReader {
   std::string link(Nodes& nodes, const std::string& tensor) const {
     const std::vector<std::string_view> parts = split(tensor, ':');
     NodeDef* node = nodes.find(parts[0]);
-    if (node == nullptr || index_of(tensor) >= kMostOutputs) {
+    if (node == nullptr || std::cmp_greater_equal(index_of(tensor), limits::kNodeOutputs.most)) {
       fail("tensor '{}' is read, but nothing defines it", tensor);
     }
     size_t index = index_of(tensor);
@@ -306,6 +320,7 @@ class GraphReader {
 
   const schema::Graph& graph_;
   Owner owner_;
+  std::shared_ptr<FilledBytes> filled_ = std::make_shared<FilledBytes>();
   std::map<std::string, Strings> function_outputs_;
 };
 
@@ -350,7 +365,7 @@ const schema::MetaGraph& serving_graph(const schema::SavedModel& saved) {
 }  // namespace
 
 Model parse_model(std::string_view contents) {
-  if (contents.size() > INT_MAX) fail("the file is larger than the 2 GB that a graph can take");
+  limits::kMessageBytes.check(contents.size(), "the graph", "save its variables in a checkpoint");
   const auto meta = parse_as<schema::MetaGraph>(contents);
   if (meta && is_graph(meta->graph_def())) {
     return read_meta_graph(*meta, meta, Container::kMetaGraph);

@@ -5,6 +5,7 @@
 #include <map>
 #include <string_view>
 
+#include "formats/filled_bytes.h"
 #include "formats/tensorflow/model.h"
 #include "ir/builder.h"
 
@@ -22,6 +23,7 @@ struct Call {
   Builder& b;
   const Library& functions;
   const FunctionImporter& import_function;
+  FilledBytes& filled;
   Attributes attributes = node.attributes;
 
   // These throw if there is no such input.

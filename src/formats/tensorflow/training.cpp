@@ -14,6 +14,9 @@ namespace {
 
 constexpr int kLoopRounds = 8;
 
+// What an entry of a set counts for in Nodes::spend().
+constexpr uint64_t kEntrySteps = 8;
+
 bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string::npos;
 }
@@ -78,6 +81,9 @@ class OutputFinder {
       own.bookkeeping |= other.bookkeeping;
       if (measures) continue;
       own.variables |= other.variables;
+      // Without a loss it does not matter which they are.
+      if (!training_ && !own.placeholders.empty()) continue;
+      nodes_.spend(kEntrySteps * other.placeholders.size());
       own.placeholders.insert(other.placeholders.begin(), other.placeholders.end());
     }
     ancestry_[&node] = std::move(own);
@@ -118,6 +124,7 @@ class OutputFinder {
       for (const std::string& input : node.inputs) {
         const Ancestry& data = of(input);
         if (!is_layer && data.variables) continue;
+        nodes_.spend(data.placeholders.size());
         inputs.insert(data.placeholders.begin(), data.placeholders.end());
       }
     }

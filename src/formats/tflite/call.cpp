@@ -22,6 +22,8 @@ struct Grid {
 Grid grid_of(const TensorInfo& tensor) {
   const Quantization& q = tensor.quantization;
   const DType dtype = tensor.element.dtype;
+  if (!is_integer(dtype))
+    fail("tensor '{}' is {}, but must be quantized", tensor.name, name_of(dtype));
   if (q.scales.empty() || q.zero_points.size() != q.scales.size()) {
     fail("tensor '{}' has {} scales and {} zero points", tensor.name, q.scales.size(),
          q.zero_points.size());

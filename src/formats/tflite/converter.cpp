@@ -1,16 +1,15 @@
 #include "formats/tflite/converter.h"
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "formats/tflite/rules.h"
 
 namespace octavo::tflite {
 namespace {
 
-// Subgraphs may call themselves, or each other many times over.
-constexpr int kMostDepth = 16;
-constexpr int64_t kMostExpandedSize = 1 << 20;
-
 const Rule* find_rule(const Operator& op) {
+  // A custom operator may take any name, a builtin one's too.
+  if (op.is_custom != op.type.starts_with("TFLite_")) return nullptr;
   for (const auto family :
        {layer_rules, math_rules, array_rules, sequence_rules, detection_rules}) {
     for (const Rule& rule : family()) {
@@ -48,9 +47,9 @@ ValueIds Converter::expand(int64_t subgraph_index, const ValueIds& inputs, Build
   const SubgraphInfo& subgraph = model_.subgraph(subgraph_index);
   const Deeper deeper(depth_);
   expanded_size_ += 1 + std::ssize(subgraph.operators) + std::ssize(subgraph.tensors);
-  if (depth_ > kMostDepth || expanded_size_ > kMostExpandedSize) {
-    unsupported("its subgraphs call each other too deeply or too often");
-  }
+  for (const Operator& op : subgraph.operators) expanded_size_ += std::ssize(op.inputs) / 8;
+  limits::kNesting.check(depth_, "its subgraphs call each other too deeply");
+  limits::kNodes.check(expanded_size_, "its subgraphs call each other too often");
   if (inputs.size() != subgraph.inputs.size()) {
     fail("subgraph {} takes {} inputs, not {}", subgraph_index, subgraph.inputs.size(),
          inputs.size());
@@ -60,7 +59,7 @@ ValueIds Converter::expand(int64_t subgraph_index, const ValueIds& inputs, Build
     for (size_t i = 0; i < tensors.size(); ++i) values[tensors[i]] = given[i];
   };
   const auto read = [&](int64_t tensor) {
-    if (!values[tensor]) values[tensor] = b.constant(model_.constant(subgraph.tensors[tensor]));
+    if (!values[tensor]) values[tensor] = b.constant(constant(subgraph.tensors[tensor]));
     return values[tensor];
   };
   write(subgraph.inputs, inputs);

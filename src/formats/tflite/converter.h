@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "formats/filled_bytes.h"
 #include "formats/tflite/model.h"
 #include "ir/builder.h"
 
@@ -25,10 +26,15 @@ class Converter {
   // Adds the work of a subgraph to the builder's graph, and returns its outputs.
   ValueIds expand(int64_t subgraph_index, const ValueIds& inputs, Builder& b);
 
+  // The elements of a constant, dense and unpacked but still quantized.
+  Tensor constant(const TensorInfo& tensor) { return model_.constant(tensor, filled_); }
+
   const Model& model() const { return model_; }
+  FilledBytes& filled() { return filled_; }
 
  private:
   const Model& model_;
+  FilledBytes filled_;
   int depth_ = 0;
   int64_t expanded_size_ = 0;
 };

@@ -8,6 +8,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "formats/array_ops.h"
 #include "formats/tflite/rules.h"
 #include "ops/binary.h"
@@ -80,6 +81,7 @@ class PostProcess {
     const Tensor anchors = c.real_constant(2);
     if (anchors.rank() != 2 || anchors.shape()[1] != 4) fail("its anchors are not [count,4]");
     anchors_ = anchors.shape()[0];
+    if (anchors_ == 0) fail("it has no anchors");
     boxes_ = decode(matrix_input(0), b_.constant(anchors));
     const ValueId all = matrix_input(1);
     const int64_t width = b_.type(all).dim(1).value();

@@ -1,7 +1,9 @@
 #include "formats/tflite/import.h"
 
+#include <map>
 #include <set>
 
+#include "base/limits.h"
 #include "formats/nhwc_ops.h"
 #include "formats/source_graph.h"
 #include "formats/tflite/converter.h"
@@ -53,6 +55,9 @@ SubgraphInfo with_short_names(SubgraphInfo network, const ImportOptions& options
     while (first.empty() || !taken.insert(first).second) first += "_" + std::to_string(index);
     if (!kept.contains(name)) name = first;
   }
+  for (const TensorInfo& tensor : network.tensors) {
+    limits::kNameBytes.check(tensor.name.size(), "a tensor's name");
+  }
   return network;
 }
 
@@ -66,8 +71,9 @@ Graph import_tflite(const std::string& path, const ImportOptions& options) {
 
   SourceGraph source;
   for (const int64_t tensor : network.inputs) source.inputs.push_back(network.tensors[tensor].name);
+  std::set<int64_t> listed;
   for (const int64_t tensor : network.outputs) {
-    source.outputs.push_back(network.tensors[tensor].name);
+    if (listed.insert(tensor).second) source.outputs.push_back(network.tensors[tensor].name);
   }
   for (const int64_t tensor : constants) {
     source.nodes.push_back({.type = "constant", .outputs = {network.tensors[tensor].name}});
@@ -78,17 +84,18 @@ Graph import_tflite(const std::string& path, const ImportOptions& options) {
                             .outputs = names_of(network, op.outputs),
                             .supported = Converter::supports(op)});
   }
+  std::map<std::string_view, const TensorInfo*> by_name;
+  for (const TensorInfo& tensor : network.tensors) by_name[tensor.name] = &tensor;
   source.declared_type = [&](const std::string& name) -> std::optional<TensorType> {
-    for (const TensorInfo& tensor : network.tensors) {
-      if (tensor.name != name) continue;
-      tensor.expect_supported();
-      return TensorType{tensor.element.dtype, tensor.dims};
-    }
-    return std::nullopt;
+    const auto found = by_name.find(name);
+    if (found == by_name.end()) return std::nullopt;
+    const TensorInfo& tensor = *found->second;
+    tensor.expect_supported();
+    return TensorType{tensor.element.dtype, tensor.dims};
   };
   source.convert = [&](size_t node, const ValueIds& inputs, Builder& builder) -> ValueIds {
     if (node < constants.size()) {
-      return {builder.constant(model.constant(network.tensors[constants[node]]))};
+      return {builder.constant(converter.constant(network.tensors[constants[node]]))};
     }
     return converter.convert(network, network.operators[node - constants.size()], inputs, builder);
   };

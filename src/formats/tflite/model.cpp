@@ -5,6 +5,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "formats/tflite/sparse.h"
 
 namespace octavo::tflite {
@@ -200,6 +201,7 @@ TensorInfo Model::read_tensor(const FlatTable& table, bool ranks_are_marked) con
   };
   Ints signature = table.ints(tensor_field::kShapeSignature);
   if (signature.empty()) signature = tensor.shape;
+  limits::kAxes.check(std::max(signature.size(), tensor.shape.size()), "a tensor");
   if (signature.empty() && ranks_are_marked && !table.has(tensor_field::kHasRank)) return tensor;
   tensor.dims.emplace();
   for (const int64_t extent : signature) tensor.dims->push_back(extent < 0 ? Dim() : Dim(extent));
@@ -230,13 +232,16 @@ SubgraphInfo Model::read_subgraph(const FlatTable& table,
   return subgraph;
 }
 
-Tensor Model::constant(const TensorInfo& tensor) const {
+Tensor Model::constant(const TensorInfo& tensor, FilledBytes& filled) const {
   tensor.expect_supported();
   const DType dtype = tensor.element.dtype;
   const bool nibbles = tensor.element.storage == ElementType::Storage::kNibbles;
+  // Any byte but 0 is true in the file, and only 1 is in memory.
+  const DType stored = dtype == DType::kBool ? DType::kUInt8 : dtype;
   if (tensor.sparsity) {
     if (nibbles) unsupported("tensor '{}' is both sparse and of 4 bits", tensor.name);
-    return densify(tensor.sparsity, dtype, tensor.shape, tensor.data);
+    filled.add(dtype, tensor.shape);
+    return cast(densify(tensor.sparsity, stored, tensor.shape, tensor.data), dtype);
   }
   const int64_t count = element_count(tensor.shape);
   const size_t wanted = nibbles ? ceil_div(count, 2) : count * size_of(dtype);
@@ -245,10 +250,10 @@ Tensor Model::constant(const TensorInfo& tensor) const {
          tensor.name, tensor.element.name, to_string(tensor.shape), tensor.data.size());
   }
   if (count == 0) return {dtype, tensor.shape};
+  filled.add_read(wanted, file_.size());
   if (nibbles) return widen_nibbles(tensor.data, tensor.shape);
   const auto offset = static_cast<uint64_t>(tensor.data.data() - file_.bytes().data());
-  // Any byte but 0 is true in the file, and only 1 is in memory.
-  const DType stored = dtype == DType::kBool ? DType::kUInt8 : dtype;
+
   return cast(file_.tensor_at(offset, stored, tensor.shape), dtype);
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "formats/filled_bytes.h"
 #include "formats/tflite/flat_table.h"
 #include "formats/tflite/schema.h"
 #include "ir/type.h"
@@ -66,7 +67,7 @@ class Model {
   const SubgraphInfo& subgraph(int64_t index) const;
 
   // The elements of a constant, dense and unpacked but still quantized.
-  Tensor constant(const TensorInfo& tensor) const;
+  Tensor constant(const TensorInfo& tensor, FilledBytes& filled) const;
 
   // Empty if there is no entry of this name.
   Bytes metadata(const std::string& name) const;

@@ -16,6 +16,8 @@
 #include "ops/reduce.h"
 #include "ops/shape.h"
 
+#include "formats/fourier.h"
+
 namespace octavo::tflite {
 namespace {
 
@@ -188,33 +190,16 @@ Results while_loop(Call& c) {
   return c.b.add(ops::Loop{.body = body.finish(next)}, operands, c.output_count());
 }
 
-// Row n holds the real and imaginary parts of exp(-2 pi i k n / length) for each bin k. Samples
-// past `length` get zeros, which cuts them off.
-Tensor fourier_basis(int64_t samples, int64_t length) {
-  const int64_t bins = length / 2 + 1;
-  Tensor basis(DType::kFloat32, {samples, 2 * bins});
-  const std::span<float> values = basis.values<float>();
-  for (int64_t n = 0; n < std::min(samples, length); ++n) {
-    for (int64_t k = 0; k < bins; ++k) {
-      const double turns = static_cast<double>(k * n % length) / static_cast<double>(length);
-      values[2 * (n * bins + k)] = static_cast<float>(std::cos(2 * std::numbers::pi * turns));
-      values[2 * (n * bins + k) + 1] = static_cast<float>(-std::sin(2 * std::numbers::pi * turns));
-    }
-  }
-  return basis;
-}
-
 // Spectrograms use it on single rows, where the transform is a product with a matrix.
 Results real_fourier(Call& c) {
-  constexpr int64_t kLongest = 8192;
   const ValueId x = c.input(0);
   const Ints lengths = arrays::known_ints(c.b, c.input(1), "the length");
   const Dim samples = c.b.type(x).dim(-1);
-  if (lengths.size() != 2 || lengths[0] != 1 || !(c.b.type(x).dim(-2) == 1) || !samples.known() ||
-      lengths[1] < 1 || std::max(lengths[1], samples.value()) > kLongest) {
-    unsupported("only single rows of a fixed length up to {} are supported", kLongest);
+  if (lengths.size() != 2 || lengths[0] != 1 || !(c.b.type(x).dim(-2) == 1) || !samples.known()) {
+    unsupported("only single rows of a fixed length are supported");
   }
-  const ValueId basis = c.b.constant(fourier_basis(samples.value(), lengths[1]));
+  const ValueId basis =
+      c.b.constant(fourier_basis(samples.value(), lengths[1], c.converter.filled()));
   Ints shape(c.b.type(x).rank() - 1, 0);  // A 0 keeps the dimension.
   shape.insert(shape.end(), {lengths[1] / 2 + 1, 2});
   return c.b.add(ops::Reshape{}, {c.b.add(ops::MatMul{}, {x, basis}), c.b.ints(shape)});

@@ -55,9 +55,11 @@ BlockedAxes blocked_axes(const Shape& shape, const Ints& order, const Ints& bloc
 }
 
 // From the dense offsets of one level's nodes to those of the next.
-Ints descend(const Ints& parents, const FlatTable& level, int64_t extent, int64_t stride) {
+Ints descend(const Ints& parents, const FlatTable& level, int64_t extent, int64_t stride,
+             size_t most_nodes) {
   Ints children;
   if (level.scalar<uint8_t>(kIsCompressed) == 0) {
+    expect_sound(parents.size() * extent <= most_nodes);
     for (const int64_t parent : parents) {
       for (int64_t i = 0; i < extent; ++i) children.push_back(parent + i * stride);
     }
@@ -80,10 +82,7 @@ Ints descend(const Ints& parents, const FlatTable& level, int64_t extent, int64_
 }  // namespace
 
 Tensor densify(const FlatTable& sparsity, DType dtype, const Shape& shape, Bytes values) {
-  // Nothing in the file bounds the dense size, so this does.
-  constexpr int64_t kMostElements = int64_t{1} << 28;
   const int64_t count = element_count(shape);
-  if (count > kMostElements) unsupported("a sparse tensor of {} elements is too large", count);
   if (count == 0) return {dtype, shape};
 
   const Ints order = sparsity.ints(kTraversalOrder);
@@ -94,12 +93,17 @@ Tensor densify(const FlatTable& sparsity, DType dtype, const Shape& shape, Bytes
   expect_sound(levels.size() == order.size() &&
                sorted == iota(std::ssize(shape) + std::ssize(block_map)));
   const BlockedAxes axes = blocked_axes(shape, order, block_map, levels);
+  // Each node of a dense level leads to a value, or to a segment of a later level.
+  const size_t width = size_of(dtype);
+  size_t most_nodes = values.size() / width;
+  for (const FlatTable& level : levels) {
+    most_nodes = std::max(most_nodes, index_vector(level, kSegmentsKind).size());
+  }
   Ints offsets = {0};
   for (size_t i = 0; i < levels.size(); ++i) {
-    offsets = descend(offsets, levels[i], axes.extents[order[i]], axes.strides[order[i]]);
+    offsets =
+        descend(offsets, levels[i], axes.extents[order[i]], axes.strides[order[i]], most_nodes);
   }
-
-  const size_t width = size_of(dtype);
   expect_sound(offsets.size() * width <= values.size());
   Tensor dense(dtype, shape);
   for (size_t i = 0; i < offsets.size(); ++i) {
