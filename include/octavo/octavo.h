@@ -12,6 +12,7 @@
 #include "octavo/layout.h"
 #include "octavo/metric.h"
 #include "octavo/model.h"
+#include "octavo/output_files.h"
 #include "octavo/preprocess.h"
 #include "octavo/profile.h"
 #include "octavo/progress.h"

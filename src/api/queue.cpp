@@ -11,6 +11,7 @@
 #include "api/internals.h"
 #include "api/timing.h"
 #include "base/error.h"
+#include "base/threads.h"
 #include "runtime/output_store.h"
 #include "runtime/request.h"
 
@@ -155,7 +156,7 @@ InferQueue::InferQueue(const CompiledModel& model, Callback callback, int reques
     state.requests.emplace_back(Internals::of(model).program, std::max(threads / requests, 1));
   }
   for (Request& request : state.requests) {
-    state.threads.emplace_back([&state, &request] { state.serve(request); });
+    start_thread(state.threads, [&state, &request] { state.serve(request); });
   }
 }
 

@@ -8,6 +8,7 @@
 #include "api/recipe_internals.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/limits.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "quant/fingerprint.h"
@@ -80,8 +81,9 @@ std::string Recipe::to_yaml() const { return quant::to_yaml(state_->contents); }
 void Recipe::save(const std::string& path) const { write_file(path, to_yaml()); }
 
 Recipe read_recipe(const std::string& path) {
-  return RecipeInternals::make(quant::recipe_from_yaml(std::string(MappedFile(path).text()), path),
-                               path);
+  const MappedFile file(path);
+  limits::kRecipeBytes.check(file.size(), path, "check that this is a recipe");
+  return RecipeInternals::make(quant::recipe_from_yaml(std::string(file.text()), path), path);
 }
 
 Recipe merge_recipes(const std::vector<Recipe>& recipes, const Observer& observer) {

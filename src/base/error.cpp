@@ -1,5 +1,7 @@
 #include "base/error.h"
 
+#include "base/fatal_error.h"
+
 namespace octavo {
 
 void detail::throw_error(ErrorKind kind, fmt::string_view format, fmt::format_args args) {
@@ -14,7 +16,15 @@ void detail::assertion_failed(const char* condition, const char* file, int line)
 
 void rethrow_at(std::string_view place, const Error& error) {
   if (error.kind() == ErrorKind::kInterrupted) throw error;
-  throw Error(error.kind(), fmt::format("{}: {}", place, error.what()));
+  const std::string message = fmt::format("{}: {}", place, error.what());
+  if (dynamic_cast<const FatalError*>(&error) != nullptr) throw FatalError(message);
+  throw Error(error.kind(), message);
+}
+
+void out_of_memory(uint64_t bytes) {
+  throw FatalError(fmt::format(
+      "out of memory{}; free some, or use a smaller shape or batch, or fewer threads",
+      bytes >> 20 == 0 ? "" : fmt::format(": could not get {} MB", bytes >> 20)));
 }
 
 }  // namespace octavo

@@ -72,9 +72,17 @@ inline constexpr Limit kPriorShapes{4096, "shapes"};
 inline constexpr Limit kSearchSteps{200'000'000, "steps"};
 
 inline constexpr Limit kImagePixels{int64_t{1} << 28, "pixels"};
+inline constexpr Limit kImageSide{1'000'000, "pixels on a side"};
 
-// What one member of an archive may unpack to, if it has to be held in memory.
-inline constexpr Limit kUnpackedBytes{int64_t{1} << 34, "bytes"};
+// Each scan of a progressive JPEG is a pass over the image, however few bytes it has.
+inline constexpr Limit kJpegScans{100, "scans"};
+
+// A recipe, and what spelling out its YAML aliases may add to it.
+inline constexpr Limit kRecipeBytes{int64_t{1} << 29, "bytes"};
+inline constexpr Limit kAliasedBytes{int64_t{1} << 20, "bytes"};
+
+// What the compressed parts of one file may unpack to, together.
+inline constexpr Limit kUnpackedBytes{int64_t{1} << 36, "bytes"};
 
 }  // namespace limits
 }  // namespace octavo

@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/threads.h"
 #include "base/shape.h"
 
 namespace octavo {
@@ -205,7 +206,7 @@ ThreadPool::ThreadPool(int threads) : size_(threads == 0 ? available_cores() : t
   if (size_ == 1) return;
   state_ = std::make_unique<State>(size_);
   for (int worker = 1; worker < size_; ++worker) {
-    state_->threads.emplace_back([state = state_.get(), worker] { state->serve(worker); });
+    start_thread(state_->threads, [state = state_.get(), worker] { state->serve(worker); });
   }
 }
 

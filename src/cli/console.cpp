@@ -1,5 +1,6 @@
 #include "cli/console.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -149,10 +150,18 @@ const Observer& console_observer() {
 void exit_on_interrupt() {
   (void)std::signal(SIGINT, on_signal);
   (void)std::signal(SIGTERM, on_signal);
+  if (std::signal(SIGHUP, on_signal) == SIG_IGN) (void)std::signal(SIGHUP, SIG_IGN);  // nohup
   // A file that outgrows its limit should fail like a full disk, and be cleaned up.
   (void)std::signal(SIGXFSZ, SIG_IGN);
   // A reader that has seen enough, such as head, should not cost the user the output file.
   (void)std::signal(SIGPIPE, SIG_IGN);
+}
+
+void occupy_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    // This takes the lowest free number, and writing to it fails as it would have.
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
 }
 
 InterruptGuard::InterruptGuard() { ++guards; }

@@ -26,8 +26,11 @@ void report(std::string_view kind, std::string_view message);
 // Shows progress on standard error, and each distinct warning once.
 const Observer& console_observer();
 
-// From here on, SIGINT and SIGTERM end the process at once, with status 130 and 143.
+// From here on, SIGINT, SIGTERM and SIGHUP end the process at once, with status 130, 143 and 129.
 void exit_on_interrupt();
+
+// If the program was started without one, an output file would get its number, and its messages.
+void occupy_standard_streams();
 
 // While one lives, those signals only make the observer cancel. Hold one while writing a file, so
 // that nothing partial is left behind.

@@ -1,9 +1,12 @@
 // The one file that sees yaml-cpp.
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <fstream>
+#include <map>
 #include <set>
+#include <sstream>
 
 #include "cli/arguments.h"
 #include "cli/console.h"
@@ -11,6 +14,8 @@
 
 namespace octavo::cli {
 namespace {
+
+constexpr std::streamsize kMostBytes = 1 << 20;  // Also with its aliases spelled out.
 
 constexpr Option kModel = {"model", OptionKind::kPath};
 constexpr Option kInput = {"input", OptionKind::kPaths};
@@ -62,13 +67,12 @@ Strings values_of(const YAML::Node& node, const Option& option, const std::strin
 
 // Mends what editors and web pages leave: lone carriage returns, and a no-break space after a key.
 std::string read_text(const std::string& path) {
-  constexpr std::streamsize kMostBytes = 1 << 20;
   expect_file(path);
   std::ifstream file(path, std::ios::binary);
   if (!file) refuse("{}: the file cannot be read", path);
   std::string text(kMostBytes, ' ');
   text.resize(file.read(text.data(), kMostBytes).gcount());
-  if (text.size() == kMostBytes) refuse("{}: this is too large for a job file", path);
+  if (std::ssize(text) == kMostBytes) refuse("{}: this is too large for a job file", path);
   if (text.find('\0') != std::string::npos) return text;  // UTF-16, which the parser decodes.
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   for (size_t at = 0; (at = text.find(":\u00A0", at)) != std::string::npos;)
@@ -76,10 +80,75 @@ std::string read_text(const std::string& path) {
   return text;
 }
 
+using Mark = YAML::Mark;
+using Anchor = YAML::anchor_t;
+using Style = YAML::EmitterStyle::value;
+
+// Measures a file before any tree is built of it. That also ends the endless series of empty
+// documents which yaml-cpp makes of a stray comma.
+class Gauge final : public YAML::EventHandler {
+ public:
+  explicit Gauge(std::string path) : path_(std::move(path)) {}
+
+  void OnDocumentStart(const Mark& mark) override {
+    if (mark.pos == last_start_) refuse("{}:{}: not valid YAML here", path_, mark.line + 1);
+    last_start_ = mark.pos;
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const Mark& /*mark*/, Anchor anchor) override { add(anchor, 1); }
+  void OnAlias(const Mark& /*mark*/, Anchor anchor) override {
+    add(YAML::NullAnchor, sizes_[anchor]);
+  }
+  void OnScalar(const Mark& /*mark*/, const std::string& /*tag*/, Anchor anchor,
+                const std::string& value) override {
+    add(anchor, 1 + std::ssize(value));
+  }
+  void OnSequenceStart(const Mark& mark, const std::string& /*tag*/, Anchor anchor,
+                       Style /*style*/) override {
+    open(mark, anchor);
+  }
+  void OnMapStart(const Mark& mark, const std::string& /*tag*/, Anchor anchor,
+                  Style /*style*/) override {
+    open(mark, anchor);
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override { close(); }
+
+ private:
+  void add(Anchor anchor, int64_t size) {
+    sizes_[anchor] = size;
+    bytes_ += size;
+    if (bytes_ > kMostBytes) refuse("{}: with its aliases, this is too large for a job file", path_);
+  }
+
+  void open(const Mark& mark, Anchor anchor) {
+    constexpr size_t kDeepest = 8;
+    if (open_.size() == kDeepest) refuse("{}:{}: the nesting is too deep", path_, mark.line + 1);
+    sizes_[anchor] = kMostBytes;  // For an alias that lies inside what it names.
+    open_.emplace_back(anchor, bytes_++);
+  }
+
+  void close() {
+    sizes_[open_.back().first] = bytes_ - open_.back().second;
+    open_.pop_back();
+  }
+
+  std::string path_;
+  int last_start_ = -1;
+  int64_t bytes_ = 0;
+  std::map<Anchor, int64_t> sizes_;
+  std::vector<std::pair<Anchor, int64_t>> open_;  // With bytes_ as it was then.
+};
+
 YAML::Node load(const std::string& path) {
   std::vector<YAML::Node> documents;
   try {
-    documents = YAML::LoadAll(read_text(path));
+    const std::string text = read_text(path);
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    for (Gauge gauge(path); parser.HandleNextDocument(gauge);) {
+    }
+    documents = YAML::LoadAll(text);
   } catch (const YAML::Exception& error) {
     refuse("{}:{}: not valid YAML: {}", path, error.mark.line + 1, error.msg);
   }

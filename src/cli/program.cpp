@@ -7,6 +7,8 @@
 #include "cli/completion.h"
 #include "cli/console.h"
 #include "cli/json.h"
+#include "cli/last_words.h"
+#include "cli/outputs.h"
 #include "octavo/version.h"
 
 namespace octavo::cli {
@@ -28,7 +30,8 @@ std::string overview(const std::vector<Command>& commands) {
   return text + fmt::format(
                     "\nMODEL is an .oct, ONNX, Caffe, TensorFlow, TFLite or OpenVINO model.\n\n"
                     "Example:\n  {}\n\n"
-                    "'octavo COMMAND --help' lists the options; 'octavo --version' the version.\n",
+                    "'octavo COMMAND --help' lists the options; 'octavo --version' the version.\n"
+                    "'octavo --completion bash|zsh|fish' prints the shell's completion script.\n",
                     commands.front().example);
 }
 
@@ -87,7 +90,8 @@ ExitStatus dispatch(const Strings& words, bool& json) {
   if (command.takes_model && !arguments.has("model")) {
     refuse("the model is missing; the usage is: octavo {} {}", command.name, command.operands);
   }
-  return command.run(arguments);
+  explain_sudden_ends(json);
+  return run_with_outputs(command, arguments);
 }
 
 ExitStatus status_for(ErrorKind kind) {
@@ -118,8 +122,7 @@ ExitStatus run_program(const Strings& words) {
   } catch (const Error& error) {
     return failure(status_for(error.kind()), error.what(), json);
   } catch (const std::bad_alloc&) {
-    return failure(ExitStatus::kBadInput,
-                   "there is not enough memory; try a smaller --shape, --batch or --threads", json);
+    return failure(ExitStatus::kBadInput, kOutOfMemory, json);
   } catch (const std::exception& error) {
     return failure(ExitStatus::kInternalError, error.what(), json);
   }

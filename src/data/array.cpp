@@ -22,16 +22,6 @@ ByteSpan elements_of(const Tensor& tensor) { return {tensor.bytes(), tensor.byte
 
 Tensor read_npy(const std::string& path) { return open_arrays(path, ArrayFormat::kNpy)[0].whole(); }
 
-std::vector<NamedArray> read_npz(const std::string& path) {
-  std::vector<NamedArray> arrays;
-  for (const StoredArray& array : open_arrays(path, ArrayFormat::kNpz)) {
-    arrays.push_back({array.name, array.whole()});
-  }
-  return arrays;
-}
-
-Tensor read_idx(const std::string& path) { return open_arrays(path, ArrayFormat::kIdx)[0].whole(); }
-
 Tensor read_text_array(const std::string& path) {
   const std::string text = read_text(path);
   std::vector<double> values;

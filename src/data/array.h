@@ -1,4 +1,4 @@
-// Reading and writing arrays: NumPy's .npy and .npz, IDX, and numbers as text.
+// Whole arrays: reading .npy and numbers as text, and writing .npy and .npz.
 // Errors start with the path.
 #pragma once
 
@@ -16,12 +16,6 @@ struct NamedArray {
 
 // Any order and byte order. The result shares the file's mapping where it can.
 Tensor read_npy(const std::string& path);
-
-// In the archive's order; compressed or not.
-std::vector<NamedArray> read_npz(const std::string& path);
-
-// The format of MNIST, gzipped or not.
-Tensor read_idx(const std::string& path);
 
 // Numbers between spaces, commas or semicolons: [lines, columns], or flat if the lines differ in
 // length. int64 if all are written as whole numbers, else float64.

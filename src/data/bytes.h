@@ -38,12 +38,4 @@ struct Blob {
 
 Blob map_file(const std::string& path);
 
-bool is_gzip(ByteSpan bytes);
-
-// Decompresses a gzip file, or a bare deflate stream. A large result goes to a temporary file.
-Blob gunzip(ByteSpan bytes);
-Blob inflate_raw(ByteSpan bytes);
-
-uint32_t crc32_of(ByteSpan bytes, uint32_t so_far = 0);
-
 }  // namespace octavo

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "data/file_set.h"
 #include "data/paths.h"
@@ -15,9 +16,25 @@ namespace {
 
 using Json = nlohmann::json;
 
+// The parser takes a hundred bytes of memory for each bracket that is open.
+int64_t deepest_nesting(std::string_view text) {
+  int64_t depth = 0;
+  int64_t deepest = 0;
+  bool quoted = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '\\') ++i;
+    if (c == '"' || c == '\n') quoted = c == '"' && !quoted;  // No string spans lines.
+    if (!quoted && (c == '[' || c == '{')) deepest = std::max(deepest, ++depth);
+    if (!quoted && (c == ']' || c == '}') && depth > 0) --depth;
+  }
+  return deepest;
+}
+
 Json parse_json(const std::string& path) {
   const std::string text = read_text(path);
   if (trim(text).empty()) fail("{}: the file is empty", path);
+  limits::kNesting.check(deepest_nesting(text), path + ": the nesting");
   try {
     return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {

@@ -5,6 +5,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/fatal_error.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
@@ -140,7 +141,7 @@ Ints readable_among(const Dataset& dataset, Ints indices, Opening& opening) {
         dataset.read(candidate);
         indices[i] = candidate;
       } catch (const Error& error) {
-        if (error.kind() == ErrorKind::kInternal) throw;
+        if (!can_skip(error)) throw;
         faults[i].emplace_back(error.what());
       }
     }

@@ -2,8 +2,10 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/fatal_error.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/output_files.h"
 #include "base/progress.h"
 #include "data/array.h"
 #include "data/content_key.h"
@@ -138,6 +140,11 @@ Sample read_sample(const std::string& path, const std::optional<RawFormat>& raw)
 }
 
 std::shared_ptr<Dataset> make_file_dataset(FileSet set, const std::optional<RawFormat>& raw) {
+  // Also those that this job will never get to read.
+  for (const FileEntry& entry : set.entries) {
+    note_input(entry.path);
+    if (!entry.label_file.empty()) note_input(entry.label_file);
+  }
   return std::make_shared<FileDataset>(std::move(set), raw);
 }
 
@@ -151,7 +158,7 @@ bool Opening::attempt(const std::string& place, FunctionRef<void()> step) {
     at_place(place, step);
     return true;
   } catch (const Error& error) {
-    if (!options_.skip_bad || error.kind() == ErrorKind::kInternal) throw;
+    if (!options_.skip_bad || !can_skip(error)) throw;
     count_bad(error.what());
     return false;
   }

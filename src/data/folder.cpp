@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/fatal_error.h"
 #include "base/progress.h"
 #include "data/file_set.h"
 #include "data/image.h"
@@ -72,7 +73,8 @@ LabelKind kind_inside(const std::string& path) {
     const Annotation truth = read_sample(path).truth;
     if (truth.label) return LabelKind::kClass;
     return truth.target ? LabelKind::kValues : LabelKind::kNone;
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (!can_skip(error)) throw;
     return LabelKind::kNone;  // The fault is reported, or skipped, when the sample is read.
   }
 }

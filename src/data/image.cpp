@@ -22,7 +22,7 @@ Format format_of(ByteSpan bytes) {
     return Format::kBmp;
   }
   const auto is_one_of = [](char c, std::string_view set) { return set.find(c) != set.npos; };
-  if (text[0] == 'P' && is_one_of(text[1], "2356") && is_one_of(text[2], " \t\r\n")) {
+  if (text[0] == 'P' && is_one_of(text[1], "2356") && is_one_of(text[2], " \t\r\n\v\f#")) {
     return Format::kPnm;
   }
   return Format::kUnknown;

@@ -11,9 +11,6 @@
 
 namespace octavo {
 
-// Larger images are refused before any memory is taken for them.
-inline constexpr int64_t kMaxImagePixels = int64_t{1} << 28;
-
 enum class ImageUse {
   kPicture,  // uint8 [height, width, 1 or 3], upright, without alpha.
   kMask,     // [height, width] of palette indices or grey levels as stored: uint8 or uint16.

@@ -87,6 +87,7 @@ std::string label_text(const ListLine& line, std::string_view header) {
 // Before the first sample, lines that name none are a title or a header.
 std::vector<Row> read_rows(const std::string& path, const std::string& root, Opening& opening) {
   constexpr size_t kMaxHeadings = 10;
+  constexpr size_t kLongestLine = 1 << 16;
   const std::string text = read_text(path);
   const std::vector<Line> lines = filled_lines(text);
   std::vector<Line> headings;
@@ -94,6 +95,10 @@ std::vector<Row> read_rows(const std::string& path, const std::string& root, Ope
   std::string_view header;
   bool started = false;
   for (const Line& line : lines) {
+    if (line.text.size() > kLongestLine) {
+      fail("{}: line {}: it has {} bytes, which is too many for a path and a label; is this a list?",
+           path, line.number, line.text.size());
+    }
     // Lists that were joined repeat their header.
     if (is_comment(line.text, root) || line.text == header) continue;
     const std::optional<ListLine> parsed = parse_list_line(line.text, root);

@@ -3,6 +3,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "data/stored_array.h"
 #include "data/text_file.h"
@@ -57,6 +58,7 @@ Shape read_shape(std::string_view value) {
     shape.push_back(parse_whole_number(word).value_or(-1));
     if (shape.back() < 0) fail("the header's shape is damaged");
   }
+  limits::kAxes.check(shape.size(), "the array");
   return shape;
 }
 
@@ -71,9 +73,13 @@ StoredArray parse_npy(const Blob& file) {
   const int length_size = version == 1 ? 2 : 4;
   const std::string_view header =
       as_text(slice(file.bytes, 8 + length_size, little_endian(file.bytes, 8, length_size)));
+  // Only structured arrays need more than version 1 has room for.
+  if (header.size() > 0xffff) unsupported("the header is too long for a plain array");
   StoredArray array;
   read_type(value_of(header, "descr"), array);
-  array.column_major = value_of(header, "fortran_order").starts_with("True");
+  const std::string_view order = value_of(header, "fortran_order");
+  array.column_major = order.starts_with("True");
+  if (!array.column_major && !order.starts_with("False")) fail("the header's order is damaged");
   array.shape = read_shape(value_of(header, "shape"));
   array.data =
       file.part(8 + length_size + header.size(), element_count(array.shape) * size_of(array.dtype));

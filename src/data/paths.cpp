@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -11,10 +12,22 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void walk(const fs::path& folder, const std::string& prefix, std::vector<fs::path>& ancestors,
+struct Trail {
+  std::vector<fs::path> ancestors;
+  std::map<fs::path, int> visits;
+};
+
+void walk(const fs::path& folder, const std::string& prefix, Trail& trail,
           FolderContents& contents) {
+  // Folders that link to one another have a number of paths that grows exponentially.
+  constexpr int kMostVisits = 100;
+  std::vector<fs::path>& ancestors = trail.ancestors;
   fs::path real = fs::canonical(folder);
   if (std::ranges::find(ancestors, real) != ancestors.end()) return;  // A link back up.
+  if (++trail.visits[real] > kMostVisits) {
+    fail("{}: links lead to this folder in more than {} ways; remove them, or give a list file",
+         real.string(), kMostVisits);
+  }
   ancestors.push_back(std::move(real));
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     const std::string name = entry.path().filename().string();
@@ -22,7 +35,7 @@ void walk(const fs::path& folder, const std::string& prefix, std::vector<fs::pat
       contents.files.push_back(prefix + name);
     } else if (!name.starts_with('.') && name != "__MACOSX") {
       if (prefix.empty()) contents.folders.push_back(name);
-      walk(entry.path(), prefix + name + "/", ancestors, contents);
+      walk(entry.path(), prefix + name + "/", trail, contents);
     }
   }
   ancestors.pop_back();
@@ -75,8 +88,8 @@ std::string find_file(std::string_view folder, std::string_view written) {
 FolderContents list_folder(const std::string& folder) {
   FolderContents contents;
   try {
-    std::vector<fs::path> ancestors;
-    walk(folder, "", ancestors, contents);
+    Trail trail;
+    walk(folder, "", trail, contents);
   } catch (const fs::filesystem_error& error) {
     fail("{}: cannot list this folder: {}", error.path1().empty() ? folder : error.path1().string(),
          error.code().message());

@@ -6,9 +6,12 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/shape.h"
 #include "base/strided_copy.h"
+#include "data/deflate.h"
 #include "data/paths.h"
+#include "data/text_file.h"
 #include "data/zip.h"
 
 namespace octavo {
@@ -41,15 +44,26 @@ std::optional<DType> idx_type(ByteSpan bytes) {
   return found == kTypes.end() ? std::nullopt : std::optional(found->second);
 }
 
+bool is_npy(ByteSpan bytes) { return as_text(bytes).starts_with("\x93NUMPY"); }
+
 std::vector<StoredArray> parse_npz(const Blob& file) {
   if (!is_zip(file.bytes)) fail("this is not an .npz file; write one with numpy.savez");
   std::vector<StoredArray> arrays;
-  for (const ZipMember& member : read_zip(file)) {
-    const std::string name(member.name.ends_with(".npy") ? without_extension(member.name)
-                                                         : member.name);
-    arrays.push_back(at_place("array '" + name + "'", [&] { return parse_npy(member.contents); }));
-    arrays.back().name = name;
+  std::map<std::string, size_t> places;
+  const std::vector<ZipMember> members = read_zip(file);
+  for (const ZipMember& member : members) {
+    // Like NumPy, pass over what else was zipped, such as notes, folders and macOS's own files.
+    const bool named = member.name.ends_with(".npy") && !member.name.starts_with("__MACOSX/");
+    if (!named && !is_npy(member.contents.bytes)) continue;
+    const std::string name(named ? without_extension(member.name) : member.name);
+    StoredArray array =
+        at_place("array '" + excerpt(name) + "'", [&] { return parse_npy(member.contents); });
+    array.name = name;
+    // A member that was appended replaces an earlier one of its name.
+    const size_t place = places.emplace(name, arrays.size()).first->second;
+    (place < arrays.size() ? arrays[place] : arrays.emplace_back()) = std::move(array);
   }
+  if (arrays.empty() && !members.empty()) fail("this archive holds no arrays; unpack it first");
   return arrays;
 }
 
@@ -91,21 +105,26 @@ StoredArray stored_copy(const Tensor& tensor) {
 }
 
 StoredArray parse_idx(const Blob& file) {
-  const Blob plain = is_gzip(file.bytes) ? gunzip(file.bytes) : file;
-  const std::optional<DType> dtype = idx_type(plain.bytes);
-  if (!dtype) fail("this is not an IDX file{}", is_gzip(file.bytes) ? "; decompress it first" : "");
+  constexpr uint64_t kLongestHeader = 4 + 4 * 255;
+  const bool packed = is_gzip(file.bytes);
+  const Blob header = packed ? gunzip_start(file.bytes, kLongestHeader) : file;
+  const std::optional<DType> dtype = idx_type(header.bytes);
+  if (!dtype) fail("this is not an IDX file{}", packed ? "; decompress it first" : "");
   StoredArray array{.dtype = *dtype,
                     .swapped = size_of(*dtype) > 1 && std::endian::native == std::endian::little};
-  const uint64_t rank = big_endian(plain.bytes, 3, 1);
+  const uint64_t rank = big_endian(header.bytes, 3, 1);
+  limits::kAxes.check(rank, "the array");
   for (uint64_t axis = 0; axis < rank; ++axis) {
-    array.shape.push_back(static_cast<int64_t>(big_endian(plain.bytes, 4 + 4 * axis, 4)));
+    array.shape.push_back(static_cast<int64_t>(big_endian(header.bytes, 4 + 4 * axis, 4)));
   }
-  array.data = plain.part(4 + 4 * rank, element_count(array.shape) * size_of(*dtype));
+  const uint64_t start = 4 + 4 * rank;
+  const uint64_t length = element_count(array.shape) * size_of(*dtype);
+  array.data = (packed ? gunzip(file.bytes, start + length) : file).part(start, length);
   return array;
 }
 
 ArrayFormat array_format(const std::string& path, ByteSpan bytes) {
-  if (as_text(bytes).starts_with("\x93NUMPY")) return ArrayFormat::kNpy;
+  if (is_npy(bytes)) return ArrayFormat::kNpy;
   if (is_zip(bytes) || has_extension(path, {"npz"})) return ArrayFormat::kNpz;
   if (has_extension(path, {"npy"})) return ArrayFormat::kNpy;
   return is_gzip(bytes) || idx_type(bytes) ? ArrayFormat::kIdx : ArrayFormat::kNone;

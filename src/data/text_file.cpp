@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "data/bytes.h"
 
@@ -62,7 +63,9 @@ std::string to_utf8(ByteSpan bytes) {
 }  // namespace
 
 std::string read_text(const std::string& path) {
-  const std::string raw = to_utf8(MappedFile(path).bytes());
+  const MappedFile file(path);
+  limits::kTextBytes.check(file.size(), path, "check the path, or split the file");
+  const std::string raw = to_utf8(file.bytes());
   std::string text;
   text.reserve(raw.size());
   for (std::string_view rest = raw; !rest.empty();) {

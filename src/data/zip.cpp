@@ -1,8 +1,11 @@
 #include "data/zip.h"
 
 #include <algorithm>
+#include <array>
+#include <optional>
 
 #include "base/error.h"
+#include "data/deflate.h"
 
 namespace octavo {
 namespace {
@@ -47,9 +50,10 @@ DirectoryEntry read_entry(ByteSpan bytes, uint64_t& place) {
                        .offset = field(42, 4)};
   for (uint64_t at = 0; at + 4 <= extra.size(); at += 4 + little_endian(extra, at + 2, 2)) {
     if (little_endian(extra, at, 2) != kZip64Tag) continue;
+    const ByteSpan wide = slice(extra, at + 4, little_endian(extra, at + 2, 2));
     uint64_t next = 0;
     for (uint64_t* value : {&entry.size, &entry.stored_size, &entry.offset}) {
-      if (*value == kSeeZip64) *value = little_endian(extra, at + 4 + 8 * next++, 8);
+      if (*value == kSeeZip64) *value = little_endian(wide, 8 * next++, 8);
     }
   }
   place += 46 + name.size() + extra.size() + field(32, 2);
@@ -67,20 +71,69 @@ bool matches_checksum(const Blob& contents, uint64_t expected) {
   return crc == expected;
 }
 
-Blob read_contents(const Blob& archive, const DirectoryEntry& entry) {
+Blob stored_bytes(const Blob& archive, const DirectoryEntry& entry) {
   if (entry.encrypted || (entry.method != kStored && entry.method != kDeflated)) {
     unsupported("it is encrypted or unusually compressed; save it with numpy.savez");
   }
   const ByteSpan header = slice(archive.bytes, entry.offset, 30);
+  if (!has_signature(header, 0, kLocalHeader)) fail("it is damaged: its header is missing");
   const uint64_t start =
       entry.offset + header.size() + little_endian(header, 26, 2) + little_endian(header, 28, 2);
-  const Blob stored = archive.part(start, entry.stored_size);
-  Blob contents = entry.method == kStored ? stored : inflate_raw(stored.bytes);
+  return archive.part(start, entry.stored_size);
+}
+
+// Returns where in the spool the contents start, which is aligned for any type.
+uint64_t unpack(const Blob& stored, uint64_t size, Spool& spool) {
+  constexpr std::array<std::byte, 16> kPadding{};
+  spool.append(std::span(kPadding).subspan(spool.size() % kPadding.size()));
+  const uint64_t start = spool.size();
+  inflate_raw(stored.bytes, size, spool);
   stored.release(0, stored.bytes.size());
-  if (contents.bytes.size() != entry.size || !matches_checksum(contents, entry.crc)) {
-    fail("it is damaged: its checksum is wrong; copy the file again");
+  return start;
+}
+
+// The signature may also occur in the record's own fields and in the comment that ends the file,
+// so the comment's length has to fit. Some tools leave padding after it.
+uint64_t find_end_record(ByteSpan bytes) {
+  constexpr size_t kRecordSize = 22;
+  const size_t start = bytes.size() - std::min<size_t>(bytes.size(), kRecordSize + 0xffff);
+  std::optional<uint64_t> padded;
+  for (size_t after = bytes.size(); after >= start + kRecordSize; --after) {
+    const uint64_t record = after - kRecordSize;
+    if (!has_signature(bytes, record, kEnd)) continue;
+    const uint64_t end = after + little_endian(bytes, record + 20, 2);
+    if (end == bytes.size()) return record;
+    if (end < bytes.size() && !padded) padded = record;
   }
-  return contents;
+  if (!padded) fail("the archive is truncated; copy the file again");
+  return *padded;
+}
+
+std::vector<DirectoryEntry> read_directory(ByteSpan bytes) {
+  const uint64_t end = find_end_record(bytes);
+  uint64_t count = little_endian(bytes, end + 10, 2);
+  uint64_t place = little_endian(bytes, end + 16, 4);
+  if (end >= kLocatorSize && has_signature(bytes, end - kLocatorSize, kEnd64Locator)) {
+    const ByteSpan end64 = slice(bytes, little_endian(bytes, end - kLocatorSize + 8, 8), 56);
+    if (!has_signature(end64, 0, kEnd64)) fail("the archive's directory is damaged");
+    count = little_endian(end64, 32, 8);
+    place = little_endian(end64, 48, 8);
+  }
+  std::vector<DirectoryEntry> entries;
+  for (uint64_t i = 0; i < count; ++i) entries.push_back(read_entry(bytes, place));
+  return entries;
+}
+
+// Members that shared their bytes could make a small archive as large and as slow as they liked.
+void check_sizes(const std::vector<DirectoryEntry>& entries, uint64_t room) {
+  uint64_t unpacked = 0;
+  for (const DirectoryEntry& entry : entries) {
+    if (entry.stored_size > room) fail("the archive is damaged: its members do not fit into it");
+    room -= entry.stored_size;
+    if (entry.method == kStored) continue;
+    check_unpacked_size(entry.size);
+    check_unpacked_size(unpacked += entry.size);
+  }
 }
 
 struct Field {
@@ -105,24 +158,26 @@ bool is_zip(ByteSpan bytes) {
 }
 
 std::vector<ZipMember> read_zip(const Blob& archive) {
-  const ByteSpan bytes = archive.bytes;
-  // Only a comment of at most 64 KiB follows the end record.
-  const size_t tail = bytes.size() - std::min<size_t>(bytes.size(), 0x10100);
-  const size_t found = as_text(bytes).substr(tail).rfind(kEnd);
-  if (found == std::string_view::npos) fail("the archive is truncated; copy the file again");
-  const uint64_t end = tail + found;
-  uint64_t count = little_endian(bytes, end + 10, 2);
-  uint64_t place = little_endian(bytes, end + 16, 4);
-  if (end >= kLocatorSize && has_signature(bytes, end - kLocatorSize, kEnd64Locator)) {
-    const ByteSpan end64 = slice(bytes, little_endian(bytes, end - kLocatorSize + 8, 8), 56);
-    count = little_endian(end64, 32, 8);
-    place = little_endian(end64, 48, 8);
+  const std::vector<DirectoryEntry> entries = read_directory(archive.bytes);
+  check_sizes(entries, archive.bytes.size());
+  std::vector<ZipMember> members(entries.size());
+  std::vector<uint64_t> starts(entries.size());
+  Spool spool;  // One for all, so that many small members take no more memory than a large one.
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const DirectoryEntry& entry = entries[i];
+    at_place(entry.name, [&] {
+      members[i] = {entry.name, stored_bytes(archive, entry)};
+      if (entry.method == kDeflated) starts[i] = unpack(members[i].contents, entry.size, spool);
+    });
   }
-  std::vector<ZipMember> members;
-  for (uint64_t i = 0; i < count; ++i) {
-    const DirectoryEntry entry = read_entry(bytes, place);
-    members.push_back(
-        {entry.name, at_place(entry.name, [&] { return read_contents(archive, entry); })});
+  const Blob unpacked = spool.finish();
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const DirectoryEntry& entry = entries[i];
+    Blob& contents = members[i].contents;
+    if (entry.method == kDeflated) contents = unpacked.part(starts[i], entry.size);
+    if (contents.bytes.size() != entry.size || !matches_checksum(contents, entry.crc)) {
+      fail("{}: it is damaged: its checksum is wrong; copy the file again", entry.name);
+    }
   }
   return members;
 }

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "quant/recipe.h"
 #include "quant/words.h"
@@ -15,6 +16,7 @@ namespace octavo::quant {
 namespace {
 
 constexpr int kVersion = 1;
+constexpr size_t kMostKeys = 100;  // Of one mapping, whose keys are found by searching.
 
 template <class T, class... Base>
 std::optional<T> parsed(std::string_view text, Base... base) {
@@ -44,6 +46,7 @@ class Item {
     if (!node_.IsMap()) refuse("expected keys with values");
     Strings all;
     for (const auto& entry : node_) {
+      if (all.size() == kMostKeys) refuse("there are too many keys");
       if (std::ranges::count(all, entry.first.Scalar()) > 0)
         Item(entry.first, *source_, entry.first.Scalar()).refuse("the key is repeated");
       all.push_back(entry.first.Scalar());
@@ -261,11 +264,33 @@ void read_heading(const Item& top, Recipe& recipe) {
   }
 }
 
+// Adds up the bytes that the document would take without aliases, against those that are `stored`.
+// An alias is the very node that it names, and may lie inside that.
+void check_expansion(const YAML::Node& node, int depth, uint64_t stored, uint64_t& bytes) {
+  limits::kNesting.check(depth, "the nesting");
+  bytes += 1 + (node.IsScalar() ? node.Scalar().size() : 0);
+  limits::kAliasedBytes.check(bytes - std::min(bytes, stored), "what its aliases add",
+                              "spell them out");
+  if (node.IsSequence()) {
+    for (const YAML::Node& item : node) check_expansion(item, depth + 1, stored, bytes);
+  } else if (node.IsMap()) {
+    for (const auto& entry : node) {
+      check_expansion(entry.first, depth + 1, stored, bytes);
+      check_expansion(entry.second, depth + 1, stored, bytes);
+    }
+  }
+}
+
 YAML::Node load(const std::string& text, const std::string& source) {
   try {
-    return YAML::Load(text);
+    const YAML::Node top = YAML::Load(text);
+    uint64_t bytes = 0;
+    at_place(source, [&] { check_expansion(top, 0, text.size(), bytes); });
+    return top;
   } catch (const YAML::Exception& error) {
-    fail("{}:{}: not valid YAML: {}", source, error.mark.line + 1, error.msg);
+    // That is how yaml-cpp reports its own limit on depth.
+    fail("{}:{}: not valid YAML: {}", source, error.mark.line + 1,
+         error.msg == YAML::ErrorMsg::BAD_FILE ? "the nesting is too deep" : error.msg);
   }
 }
 

@@ -5,6 +5,7 @@
 #include "base/dtype.h"
 #include "base/file.h"
 #include "base/strided_copy.h"
+#include "data/stored_array.h"
 #include "support/checks.h"
 #include "support/files.h"
 
@@ -15,6 +16,12 @@ using namespace std::string_literals;
 using testing::random_tensor;
 using testing::refuses;
 using testing::TempFolder;
+
+std::vector<StoredArray> read_npz(const std::string& path) {
+  return open_arrays(path, ArrayFormat::kNpz);
+}
+
+Tensor read_idx(const std::string& path) { return open_arrays(path, ArrayFormat::kIdx)[0].whole(); }
 
 std::string npy(const std::string& header, const std::string& data) {
   return "\x93NUMPY\1\0"s + static_cast<char>(header.size()) + '\0' + header + data;
@@ -65,11 +72,11 @@ TEST(Npz, KeepsAnyNameAndWritesTheSameBytesEachTime) {
   write_npz(folder.path("a.npz"), arrays);
   write_npz(folder.path("b.npz"), arrays);
   EXPECT_EQ(MappedFile(folder.path("a.npz")).text(), MappedFile(folder.path("b.npz")).text());
-  const std::vector<NamedArray> read = read_npz(folder.path("a.npz"));
+  const std::vector<StoredArray> read = read_npz(folder.path("a.npz"));
   ASSERT_EQ(read.size(), arrays.size());
   for (size_t i = 0; i < read.size(); ++i) {
     EXPECT_EQ(read[i].name, arrays[i].name);
-    EXPECT_TRUE(identical(read[i].tensor, arrays[i].tensor));
+    EXPECT_TRUE(identical(read[i].whole(), arrays[i].tensor));
   }
 }
 

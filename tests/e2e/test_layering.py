@@ -33,6 +33,7 @@ IMPLEMENTED_IN = {
     "octavo/c_types.h": "base",
     "octavo/error.h": "base",
     "octavo/export.h": "base",
+    "octavo/output_files.h": "base",
     "octavo/progress.h": "base",
     "octavo/tensor.h": "base",
     "octavo/dataset.h": "data",

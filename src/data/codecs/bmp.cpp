@@ -33,6 +33,7 @@ Bitmap read_header(ByteSpan bytes) {
   constexpr uint64_t kFileHeaderSize = 14;
   constexpr uint64_t kOs2HeaderSize = 12;
   const uint64_t header_size = little_endian(bytes, kFileHeaderSize, 4);
+  if (header_size != kOs2HeaderSize && header_size < 16) fail("the BMP's header is damaged");
   Bitmap bitmap;
   if (header_size == kOs2HeaderSize) {
     bitmap.width = static_cast<int64_t>(little_endian(bytes, 18, 2));
@@ -45,9 +46,12 @@ Bitmap read_header(ByteSpan bytes) {
     bitmap.height = std::abs(height);
     bitmap.top_down = height < 0;
     bitmap.bits = static_cast<int>(little_endian(bytes, 28, 2));
-    bitmap.compression = little_endian(bytes, 30, 4);
+    // OS/2 2.x may cut its header short after this.
+    if (header_size >= 20) bitmap.compression = little_endian(bytes, 30, 4);
   }
-  if (bitmap.compression == kBitFields || bitmap.compression == kAlphaBitFields) {
+  // With fewer bits, the same number is OS/2's for Huffman coding.
+  const bool can_have_fields = bitmap.bits >= 16;
+  if (can_have_fields && (bitmap.compression == kBitFields || bitmap.compression == kAlphaBitFields)) {
     for (size_t c = 0; c < 3; ++c) bitmap.masks[c] = little_endian(bytes, 54 + 4 * c, 4);
     bitmap.compression = kNone;
   } else if (bitmap.bits == 16) {
@@ -55,6 +59,7 @@ Bitmap read_header(ByteSpan bytes) {
   }
   const uint64_t data_offset = little_endian(bytes, 10, 4);
   const uint64_t palette_offset = kFileHeaderSize + header_size;
+  if (data_offset < palette_offset) fail("the BMP is damaged: its pixels start inside its header");
   bitmap.palette = slice(bytes, palette_offset, data_offset - palette_offset);
   bitmap.data = bytes.subspan(data_offset);
   return bitmap;
@@ -117,7 +122,10 @@ Tensor look_up_colours(const Bitmap& bitmap, const Tensor& indices) {
   Tensor image = new_image(bitmap.height, bitmap.width, 3);
   std::byte* out = image.bytes();
   for (const uint8_t index : indices.values<uint8_t>()) {
-    const ByteSpan colour = slice(bitmap.palette, index * bitmap.palette_stride, 3);
+    if (index * bitmap.palette_stride + 3 > bitmap.palette.size()) {
+      fail("the BMP is damaged: colour {} is not in its palette", index);
+    }
+    const ByteSpan colour = bitmap.palette.subspan(index * bitmap.palette_stride, 3);
     out = std::reverse_copy(colour.begin(), colour.end(), out);
   }
   return image;

@@ -15,7 +15,8 @@ Tensor decode_bmp(ByteSpan bytes, ImageUse use);
 Tensor decode_pnm(ByteSpan bytes, ImageUse use);
 Tensor decode_webp(ByteSpan bytes);
 
-// Throws if a side is not positive or there are over kMaxImagePixels.
+// Both throw if a side is not positive, or the image is past the limits.
+void check_image_size(int64_t height, int64_t width);
 Tensor new_image(int64_t height, int64_t width, int64_t channels, DType dtype = DType::kUInt8);
 
 // Turns and mirrors `image` as the orientation in an EXIF block (from its TIFF header on) says.

@@ -11,12 +11,15 @@ uint64_t orientation_in(ByteSpan exif) {
   constexpr uint64_t kOrientationTag = 0x112;
   constexpr uint64_t kEntrySize = 12;
   const auto read = as_text(exif).starts_with("MM") ? big_endian : little_endian;
+  constexpr uint64_t kLongType = 4;  // The standard says a short, but some cameras write this.
   try {
+    if (read(exif, 2, 2) != 42) return kUpright;
     const uint64_t directory = read(exif, 4, 4);
     const uint64_t count = read(exif, directory, 2);
     for (uint64_t i = 0; i < count; ++i) {
       const uint64_t entry = directory + 2 + i * kEntrySize;
-      if (read(exif, entry, 2) == kOrientationTag) return read(exif, entry + 8, 2);
+      if (read(exif, entry, 2) != kOrientationTag) continue;
+      return read(exif, entry + 8, read(exif, entry + 2, 2) == kLongType ? 4 : 2);
     }
   } catch (const Error&) {
     return kUpright;  // Viewers show such a picture as it is stored.

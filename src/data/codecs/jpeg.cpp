@@ -8,7 +8,9 @@
 #include <jerror.h>
 
 #include "base/error.h"
+#include "base/fatal_error.h"
 #include "base/function_ref.h"
+#include "base/limits.h"
 #include "data/codecs/codecs.h"
 
 namespace octavo {
@@ -68,6 +70,12 @@ class JpegReader {
   // libjpeg leaves by longjmp, so `calls` may own nothing that has a destructor.
   void guarded(FunctionRef<void()> calls) {
     if (setjmp(escape_) != 0) {
+      limits::kJpegScans.check(state_.input_scan_number, "the JPEG", "save it as a baseline JPEG");
+      const int code = errors_.msg_code;
+      if (code == JERR_OUT_OF_MEMORY) out_of_memory();
+      if (code == JERR_BAD_PRECISION || code == JERR_SOF_UNSUPPORTED) {
+        unsupported("this kind of JPEG is not supported ({}); save it as PNG", message_.data());
+      }
       fail("the JPEG is truncated or damaged ({})", message_.data());
     }
     calls();
@@ -83,16 +91,14 @@ class JpegReader {
   static void on_message(j_common_ptr state, int level) {
     const int code = state->err->msg_code;
     if (level < 0 && (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER ||
-                      code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC)) {
+                      code == JWRN_HUFF_BAD_CODE || code == JWRN_ARITH_BAD_CODE || code == JWRN_MUST_RESYNC)) {
       give_up(state);
     }
   }
 
-  // Each scan of a progressive file costs a pass over the image, however few bytes it has.
   static void limit_scans(j_common_ptr state) {
-    constexpr int kMaxScans = 256;
     const int scan = static_cast<JpegReader*>(state->client_data)->state_.input_scan_number;
-    if (scan > kMaxScans) ERREXIT1(state, JERR_BAD_SCAN_SCRIPT, scan);
+    if (scan > limits::kJpegScans.most) ERREXIT1(state, JERR_BAD_SCAN_SCRIPT, scan);
   }
 
   jpeg_decompress_struct state_{};
