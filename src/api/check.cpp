@@ -1,6 +1,7 @@
 #include "octavo/check.h"
 
 #include <algorithm>
+#include <set>
 
 #include "api/check_outputs.h"
 #include "api/findings.h"
@@ -88,6 +89,7 @@ class Checker {
     result_.limits = with_overrides(limits, options_.limits);
     result_.engine = resolved(options_.engine);
     judge_outputs();
+    warn_of_unused_limits();
     const bool outputs_passed = std::ranges::all_of(result_.outputs, &OutputCheck::passed);
     if (options_.layers) judge_layers();
     result_.passed = outputs_passed && !result_.first_diverging;
@@ -178,6 +180,21 @@ class Checker {
       result_.expected[outputs_[i].name] = run.expected[i];
     }
     result_.outputs = check_outputs(model_, run, result_.limits, options_);
+  }
+
+  void warn_of_unused_limits() const {
+    std::set<std::string> used;
+    for (const OutputCheck& output : result_.outputs) {
+      for (const Measure& measure : output.measures) used.insert(measure.name);
+    }
+    if (used.contains("wrong_values")) used.insert("tolerance");
+    if (used.contains("unmatched")) used.insert("box_tolerance");
+    if (options_.layers) used.insert("layer_error");
+    for (const auto& [name, limit] : options_.limits) {
+      if (used.contains(name)) continue;
+      warn(options_.observer,
+           fmt::format("the limit {} has no effect: nothing is measured by it", name));
+    }
   }
 
   void judge_layers() {

@@ -1,6 +1,7 @@
 #include "api/settings.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "base/progress.h"
@@ -106,18 +107,20 @@ void apply_settings(const RecipeOptions& options, const Graph& graph, const Grap
 
 void check_names(const quant::Recipe& recipe, const Graph& graph) {
   const Strings layers = quant::weighted_layer_names(graph);
+  const std::set<std::string> known_layers(layers.begin(), layers.end());
   for (const auto* chosen : {&recipe.choices.layers, &recipe.tuning.layers}) {
     for (const auto& [name, layer] : *chosen) {
-      if (layer != quant::LayerChoice() && std::ranges::count(layers, name) == 0)
+      if (layer != quant::LayerChoice() && !known_layers.contains(name))
         fail("the model has no layer with weights named '{}'{}", name, suggestion(name, layers));
     }
   }
   Strings calibrated;
   for (const Strings& group : recipe.statistics.groups)
     calibrated.insert(calibrated.end(), group.begin(), group.end());
+  const std::set<std::string> known_tensors(calibrated.begin(), calibrated.end());
   for (const auto& entry : recipe.choices.tensors) {
     const std::string& name = entry.first;
-    if (std::ranges::count(calibrated, name) == 0 && !name.ends_with("_equalized"))
+    if (!known_tensors.contains(name) && !name.ends_with("_equalized"))
       fail("there are no statistics for tensor '{}'{}", name, suggestion(name, calibrated));
   }
   const Placement placement = place_quantizers(graph, survey_layers(graph).layers, recipe.choices);

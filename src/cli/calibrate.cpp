@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/idle_options.h"
 #include "cli/json.h"
 #include "cli/options.h"
 #include "cli/paths.h"
@@ -84,6 +85,19 @@ ExitStatus run(const Arguments& arguments) {
   return ExitStatus::kDone;
 }
 
+std::vector<OptionGroup> option_groups() {
+  using enum OptionKind;
+  const OptionGroup own = {
+      "Options",
+      {{"output", kPath, "FILE", "the recipe to write"},
+       {"samples", kValue, "N", "how many to calibrate on (default: all, or 300 synthetic ones)"},
+       data_free_option(),
+       {"merge", kFlag, "", "join the recipes that are given in place of MODEL"}}};
+  return set_aside(set_aside(with_common_options({own, unscored_data_options(), recipe_options()}),
+                             {"label-offset", "class-names"}, "nothing is scored"),
+                   {"device"}, "ranges are always measured on the engine");
+}
+
 }  // namespace
 
 Command calibrate_command() {
@@ -97,16 +111,7 @@ Command calibrate_command() {
           "compile take it with --recipe. 'octavo calibrate --merge A.yaml B.yaml -o ALL.yaml' "
           "joins the recipes of parts of a dataset into exactly that of the whole.",
       .example = "octavo calibrate net.onnx --data images/ --preset imagenet -o recipe.yaml",
-      .groups =
-          with_common_options({{"Options",
-                                {{"output", OptionKind::kPath, "FILE", "the recipe to write"},
-                                 {"samples", OptionKind::kValue, "N",
-                                  "how many to calibrate on (default: all, or 300 synthetic ones)"},
-                                 data_free_option(),
-                                 {"merge", OptionKind::kFlag, "",
-                                  "join the recipes that are given in place of MODEL"}}},
-                               unscored_data_options(),
-                               recipe_options()}),
+      .groups = option_groups(),
       .run = run,
       .takes_inputs = true};
 }

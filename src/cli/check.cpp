@@ -74,6 +74,7 @@ std::string choose_input(const Arguments& arguments, const Model& model, CheckOp
       report("warning",
              "there is no --input, so the saved outputs must be those of the random one");
     }
+    report_random_input(arguments);
     options.seed = arguments.integer("seed", 0, UINT32_MAX).value_or(0);
     return fmt::format("random input (seed {})", options.seed);
   }
@@ -100,6 +101,8 @@ ExitStatus run(const Arguments& arguments) {
                        .layers = arguments.flag("layers") || arguments.has("report"),
                        .engine = compile_options(arguments),
                        .observer = console_observer()};
+  if (options.limits.contains("layer_error") && !options.layers)
+    refuse("--limits: layer_error goes with --layers");
   const Model model = load_model(arguments);
   if (arguments.has("reference")) options.reference = load_reference(arguments);
   arguments.each("expected",
@@ -151,7 +154,7 @@ Command check_command() {
               "layer_error; box_count, unmatched, reordered, duplicates and box_tolerance"},
              {"expected-class", kValue, "N", "fail unless this is the top class"},
              {"top", kValue, "N", "how many classes to show (default 5)"},
-             {"decoder", kValue, "NAME", "match boxes instead: yolov5, yolov8, fastestdet or ssd"},
+             {"decoder", kValue, "NAME", "match boxes instead: yolov5, yolov8, yolov10, fastestdet or ssd"},
              {"score-threshold", kValue, "F", "the least score of a box (default 0.25)"},
              {"nms-threshold", kValue, "F", "the most overlap of two boxes (default 0.6)"}}},
            {"What to write",

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/arguments.h"
+#include "cli/idle_options.h"
 
 namespace octavo::cli {
 namespace {
@@ -85,6 +86,7 @@ Arguments parse_command_line(const Command& command, const Strings& words) {
       refuse("give files with --{} or without, not both", option->name);
     arguments.set(std::string(option->name), values);
   }
+  warn_of_options_set_aside(command, arguments);
   return arguments;
 }
 

@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/idle_options.h"
 #include "cli/options.h"
 #include "cli/paths.h"
 #include "cli/quantize_options.h"
@@ -191,6 +192,11 @@ ExitStatus run_compile(const Arguments& arguments) {
   return ExitStatus::kDone;
 }
 
+std::vector<OptionGroup> with_options_to_load(std::vector<OptionGroup> own) {
+  return set_aside(with_common_options(std::move(own)), {"isa", "device"},
+                   "no model is run, and a written one serves every CPU");
+}
+
 }  // namespace
 
 Command inspect_command() {
@@ -201,7 +207,7 @@ Command inspect_command() {
               "Shows a model as Octavo reads it: its inputs with their stored preprocessing, its "
               "outputs, its precision, and its operators before and after optimization.",
           .example = "octavo inspect net.tflite",
-          .groups = with_common_options(
+          .groups = with_options_to_load(
               {{"Options",
                 {{"graph", OptionKind::kFlag, "", "print the graph, a node a line"},
                  {"optimized", OptionKind::kFlag, "",
@@ -219,7 +225,7 @@ Command compile_command() {
               "Image options "
               "are stored with it, or built into it by --embed.",
           .example = "octavo compile frozen.pb --range neg1to1 --embed -o net.oct",
-          .groups = with_common_options(
+          .groups = with_options_to_load(
               {{"Options",
                 {{"output", OptionKind::kPath, "FILE", "the model to write"},
                  {"precision", OptionKind::kValue, "fp16",

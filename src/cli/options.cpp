@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "cli/console.h"
+#include "cli/idle_options.h"
+#include "cli/paths.h"
 #include "cli/layout_options.h"
 #include "cli/model_optimizer.h"
 #include "cli/per_input.h"
@@ -60,7 +62,7 @@ OptionGroup graph_options() {
 OptionGroup general_options() {
   return {
       "General",
-      {{"threads", kValue, "N", "default: every core that the process may use"},
+      {{"threads", kValue, "N", "the most to use; default: every core that the process may"},
        {"isa", kValue, "NAME", "the instruction set, such as scalar or avx2; default: the best"},
        {"device", kValue, "NAME", "what runs the model: cpu (default), or the naive reference"},
        {"config", kPath, "FILE", "a YAML file of options, which flags override"},
@@ -81,6 +83,29 @@ Strings image_inputs(const std::vector<TensorInfo>& inputs) {
   }
   if (names.empty()) refuse("no input looks like an image; name one, as in NAME=VALUE");
   return names;
+}
+
+bool all_below_one(const std::string& numbers) {
+  return std::ranges::all_of(parse_numbers(numbers), [](float x) { return x > 0 && x < 1; });
+}
+
+void check_combination(const ImageOptions& given, const ImageOptions& result) {
+  for (const char* part : {"mean", "scale"}) {
+    if (!given.contains("range") || !given.contains(part)) continue;
+    refuse("--range is a mean and a scale, so --{} would undo it; give --mean and --scale alone, "
+           "on 0..255", part);
+  }
+  const auto resize = result.find("resize");
+  if (given.contains("pad-value") && (resize == result.end() || resize->second != "letterbox"))
+    refuse("--pad-value goes with --resize letterbox");
+  const auto is_fraction = [&](const char* key) {
+    return given.contains(key) && result.contains(key) && all_below_one(result.at(key));
+  };
+  if (is_fraction("mean") && is_fraction("scale")) {
+    report("warning",
+           "--mean and --scale seem to be for pixels of 0..1, but they apply to 0..255; multiply "
+           "both by 255");
+  }
 }
 
 void apply_image_options(Model& model, const Arguments& arguments) {
@@ -104,7 +129,31 @@ void apply_image_options(Model& model, const Arguments& arguments) {
   }
   for (const auto& [input, options] : chosen) {
     model.set_image_options(input, options, console_observer());
+    check_combination(options, model.image_options(input).value_or(ImageOptions()));
   }
+}
+
+void warn_of_image_options(const Arguments& arguments, std::string_view reason) {
+  for (const Option& option : image_options().options) {
+    if (option.name == "scale" && uses_model_optimizer(arguments)) continue;
+    if (!arguments.has(option.name)) continue;
+    return report("warning", fmt::format("--{} applies to images; {}", option.name, reason));
+  }
+}
+
+// After --embed, tensors are pixels, and the graph preprocesses them.
+bool takes_pixels(const Model& model) {
+  return std::ranges::count(model.inputs(), DType::kUInt8, &TensorInfo::dtype) > 0;
+}
+
+void check_metric_options(const Arguments& arguments, const Strings& metrics) {
+  const auto require = [&](std::string_view option, std::string_view metric) {
+    if (arguments.has(option) && std::ranges::count(metrics, metric, in_lower_case) == 0)
+      refuse("--{} goes with --metric {}", option, metric);
+  };
+  for (const char* option : {"decoder", "score-threshold", "nms-threshold"}) require(option, "map");
+  require("ignore-label", "miou");
+  if (metrics.empty()) refuse("--metric-output needs a metric; give labels, or --metric");
 }
 
 ReadOptions read_options(const Arguments& arguments) {
@@ -182,7 +231,7 @@ OptionGroup data_options() {
            {"skip-bad", kFlag, "", "leave out unreadable samples, and count them"},
            {"metric", kValue, "A,B", "top1, top5, map, miou, mae or rmse; default: by the labels"},
            {"metric-output", kValue, "NAME", "the output that is scored; default: the first"},
-           {"decoder", kValue, "NAME", "for map: yolov5, yolov8, fastestdet or ssd"},
+           {"decoder", kValue, "NAME", "for map: yolov5, yolov8, yolov10, fastestdet or ssd"},
            {"score-threshold", kValue, "F", "for map: the least score of a box (default 0.001)"},
            {"nms-threshold", kValue, "F", "for map: the most overlap of two boxes (default 0.6)"},
            {"ignore-label", kValue, "N", "for miou: pixels that do not count (default 255)"}}};
@@ -229,8 +278,11 @@ CompileOptions compile_options(const Arguments& arguments) {
 }
 
 std::shared_ptr<Dataset> open_data(const Arguments& arguments, int64_t samples) {
-  return open_dataset(
-      arguments.text("data"),
+  const std::string path = arguments.text("data");
+  if (is_folder(path) || path.ends_with(".npy") || path.ends_with(".npz"))
+    warn_if_given(arguments, "data-root", "the data is not a list of paths");
+  auto data = open_dataset(
+      path,
       {.labels = arguments.text("labels"),
        .data_root = arguments.text("data-root"),
        .class_names = arguments.text("class-names"),
@@ -240,6 +292,9 @@ std::shared_ptr<Dataset> open_data(const Arguments& arguments, int64_t samples) 
        .threads = compile_options(arguments).threads,
        .raw = raw_format(arguments)},
       console_observer());
+  if (data->label_kind() == LabelKind::kNone || data->label_kind() == LabelKind::kValues)
+    warn_if_given(arguments, "label-offset", "the data has no class numbers");
+  return data;
 }
 
 std::optional<std::vector<MetricFactory>> chosen_metrics(const Arguments& arguments,
@@ -257,27 +312,33 @@ std::optional<std::vector<MetricFactory>> chosen_metrics(const Arguments& argume
   options.nms_threshold = arguments.number("nms-threshold", 0, 1).value_or(options.nms_threshold);
   options.ignore_label =
       arguments.integer("ignore-label", -1, 65535).value_or(options.ignore_label);
+  const Strings names =
+      arguments.has("metric") ? comma_separated(arguments.text("metric")) : default_metrics(labels);
   std::vector<MetricFactory> factories;
-  for (const auto& name : arguments.has("metric") ? comma_separated(arguments.text("metric"))
-                                                  : default_metrics(labels)) {
+  for (const std::string& name : names) {
     factories.emplace_back([name, options] { return make_metric(name, options); });
     factories.back()();  // A misspelt name should fail now, not after the work.
   }
+  check_metric_options(arguments, names);
   return factories;
 }
 
 void report_assumptions(const Model& model, const Sample& sample, const Arguments& arguments) {
-  const bool images =
-      std::ranges::count(sample.inputs, SampleInput::Kind::kImage, &SampleInput::kind) > 0;
-  if (images && !arguments.flag("embed")) report_guesses(model);
-  if (images || uses_model_optimizer(arguments)) return;
-  for (const Option& option : image_options().options) {
-    if (!arguments.has(option.name)) continue;
-    report("warning", fmt::format("--{} applies to images; these samples are tensors, and are fed "
-                                  "as they are",
-                                  option.name));
-    return;
+  using enum SampleInput::Kind;
+  const auto has = [&](SampleInput::Kind kind) {
+    return std::ranges::count(sample.inputs, kind, &SampleInput::kind) > 0;
+  };
+  if (!has(kValues)) warn_if_given(arguments, "raw", "the samples are not raw files");
+  if (has(kImage)) {
+    if (!arguments.flag("embed")) report_guesses(model);
+  } else if (!arguments.flag("embed") || !takes_pixels(model)) {
+    warn_of_image_options(arguments, "these samples are tensors, and are fed as they are");
   }
+}
+
+void report_random_input(const Arguments& arguments) {
+  warn_if_given(arguments, "raw", "the input is random");
+  if (!arguments.flag("embed")) warn_of_image_options(arguments, "the input is a random tensor");
 }
 
 }  // namespace octavo::cli

@@ -50,4 +50,7 @@ std::optional<std::vector<MetricFactory>> chosen_metrics(const Arguments& argume
 // Reports the layouts that are guessed for the sample's images, and options that it leaves unused.
 void report_assumptions(const Model& model, const Sample& sample, const Arguments& arguments);
 
+// Reports the options that go unused where there is no sample.
+void report_random_input(const Arguments& arguments);
+
 }  // namespace octavo::cli

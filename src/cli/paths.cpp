@@ -34,6 +34,8 @@ void refuse_to_overwrite_inputs(const Arguments& arguments, const fs::path& outp
 
 }  // namespace
 
+bool is_folder(const std::string& path) { return fs::is_directory(status_of(path)); }
+
 void expect_file(const std::string& path) {
   if (!fs::exists(status_of(path))) refuse("{}: there is no such file", path);
   if (fs::is_directory(status_of(path))) refuse("{}: this is a folder, not a file", path);

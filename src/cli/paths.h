@@ -6,6 +6,8 @@
 
 namespace octavo::cli {
 
+bool is_folder(const std::string& path);
+
 // Throws unless `path` exists and is not a folder.
 void expect_file(const std::string& path);
 

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "cli/console.h"
+#include "cli/idle_options.h"
 #include "cli/input_files.h"
 #include "cli/options.h"
 #include "cli/per_input.h"
@@ -125,7 +126,7 @@ std::vector<std::vector<Tensor>> choose_inputs(const Model& model, const Argumen
   std::vector<NamedSample> samples = read_samples(arguments, model);
   const bool random = samples.empty();
   if (random) samples.push_back({"random inputs"});
-  if (!random) report_assumptions(model, samples[0].sample, arguments);
+  random ? report_random_input(arguments) : report_assumptions(model, samples[0].sample, arguments);
   std::vector<std::vector<Tensor>> cycle;
   for (size_t run = 0; run < std::max(shapes.size(), samples.size()); ++run) {
     const auto& [name, sample] = samples[run % samples.size()];
@@ -171,7 +172,7 @@ Json conditions(const Subject& subject) {
 
 std::vector<OptionGroup> timing_options(OptionGroup own) {
   using enum OptionKind;
-  return with_common_options(
+  const auto groups = with_common_options(
       {std::move(own),
        {"Limits (runs go on until both are met; default: 10 runs and 2 s)",
         {{"iterations", kValue, "N", "the least number of runs"},
@@ -184,6 +185,7 @@ std::vector<OptionGroup> timing_options(OptionGroup own) {
          {"samples", kValue, "N", "how many of its samples (default 8; 0 for all)"},
          raw_option(),
          {"random-weights", kFlag, "", "make up weights that the model lacks"}}}});
+  return set_aside(groups, {"class-names"}, "no class is shown");
 }
 
 }  // namespace octavo::cli

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <set>
 
 #include "base/dtype.h"
 #include "base/error.h"
@@ -33,6 +35,24 @@ ValueIds values_of(const std::vector<LayerPair>& pairs, ValueId LayerPair::*side
   return values;
 }
 
+// The few of the bound values that `id` is computed from.
+std::map<ValueId, ValueId> bound_before(const Graph& graph, ValueId id,
+                                        const std::map<ValueId, ValueId>& bound) {
+  std::map<ValueId, ValueId> needed;
+  std::set<const Node*> seen;
+  for (ValueIds pending = {id}; !pending.empty();) {
+    const auto found = bound.find(pending.back());
+    const Node* node = graph.producer(pending.back());
+    pending.pop_back();
+    if (found != bound.end()) {
+      needed.insert(*found);
+    } else if (node != nullptr && seen.insert(node).second) {
+      pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
+    }
+  }
+  return needed;
+}
+
 // The model's layers side by side. After the model's own inputs, it takes the value that each layer
 // should have; each layer reads those in place of what the layers before it computed.
 Graph unchained(const Graph& model, const std::vector<LayerPair>& pairs) {
@@ -43,7 +63,7 @@ Graph unchained(const Graph& model, const std::vector<LayerPair>& pairs) {
     bound[port.value] = result.add_input(port.name, model.type(port.value));
   }
   for (const LayerPair& pair : pairs) {
-    result.add_output({}, copy_nodes(model, bound, {pair.value}, builder)[0]);
+    result.add_output({}, copy_nodes(model, bound_before(model, pair.value, bound), {pair.value}, builder)[0]);
     const ValueId given = result.add_input(pair.value_name, model.type(pair.value));
     const ValueId stored = stored_form(model, pair.value);
     if (!stored) {

@@ -1,6 +1,7 @@
 #include "quant/equalize.h"
 
 #include <algorithm>
+#include <list>
 #include <numeric>
 #include <set>
 #include <utility>
@@ -160,26 +161,27 @@ class Equalizer {
     return inputs;
   }
 
-  // Subjects that share a class are one family.
+  // Subjects that share a class are one family. It is led by its last, who takes in those before.
   std::vector<std::vector<const Subject*>> list_families() const {
-    std::vector<std::vector<const Subject*>> families;
-    std::map<int64_t, size_t> family_of;
+    std::vector<std::list<const Subject*>> members;
+    std::vector<size_t> leaders;
+    std::map<int64_t, size_t> last_with_class;
     for (const auto& [key, subject] : subjects_) {
-      std::vector<const Subject*> family = {&subject};
+      const size_t own = leaders.emplace_back(leaders.size());
+      members.push_back({&subject});
       for (const int64_t member : classes_.of(subject.probe.value)) {
-        const auto found = family_of.find(member);
-        if (member < 0 || found == family_of.end()) continue;
-        std::vector<const Subject*>& kin = families[found->second];
-        family.insert(family.end(), kin.begin(), kin.end());
-        kin.clear();
+        if (member < 0) continue;
+        size_t kin = std::exchange(last_with_class.emplace(member, own).first->second, own);
+        while (leaders[kin] != own) {
+          members[own].splice(members[own].end(), members[kin]);
+          kin = std::exchange(leaders[kin], own);
+        }
       }
-      for (const Subject* relative : family) {
-        for (const int64_t member : classes_.of(relative->probe.value))
-          family_of[member] = families.size();
-      }
-      families.push_back(std::move(family));
     }
-    std::erase_if(families, [](const auto& family) { return family.empty(); });
+    std::vector<std::vector<const Subject*>> families;
+    for (const auto& family : members) {
+      if (!family.empty()) families.emplace_back(family.begin(), family.end());
+    }
     return families;
   }
 

@@ -13,9 +13,8 @@ namespace octavo::quant {
 namespace {
 
 // A layer says where its input has its channels. Elsewhere, four axes are taken for a map.
-Probe probe_for(const Graph& graph, const std::vector<WeightedLayer>& layers, ValueId id) {
-  const auto reader = std::ranges::find(layers, id, &WeightedLayer::input);
-  if (reader != layers.end()) return {id, reader->map_rank()};
+Probe probe_for(const Graph& graph, const std::map<ValueId, int64_t>& layer_ranks, ValueId id) {
+  if (const auto rank = layer_ranks.find(id); rank != layer_ranks.end()) return {id, rank->second};
   const TensorType& type = graph.type(id);
   return {id, type.has_rank() && type.rank() == 4 ? 4 : 0};
 }
@@ -51,12 +50,14 @@ Statistics gather_statistics(const Graph& graph, Target target, const Samples& s
                              const QuantizerOptions& options) {
   const std::vector<WeightedLayer> layers = survey_layers(graph).layers;
   Statistics statistics{.samples = samples.count, .groups = site_groups(graph, target)};
+  std::map<ValueId, int64_t> layer_ranks;
+  for (const WeightedLayer& layer : layers) layer_ranks.emplace(layer.input(), layer.map_rank());
   std::vector<Probe> probes;
   std::vector<TensorStatistics*> observed;
   for (const auto& [id, site] : place_quantizers(graph, layers, {.target = target}).sites) {
     if (!site.observed) continue;
     const std::string& name = graph.value(id).name;
-    probes.push_back(probe_for(graph, layers, id));
+    probes.push_back(probe_for(graph, layer_ranks, id));
     observed.push_back(
         &statistics.tensors.try_emplace(name, channels_of(graph, probes.back())).first->second);
   }

@@ -33,21 +33,23 @@ StagedRun::StagedRun(const Graph& graph, std::vector<std::vector<Tensor>> sample
                                              : input);
     }
   }
-  peak_bytes_ = held_bytes();
+  for (const auto& entry : held_) held_bytes_ += bytes_held(entry.first);
+  peak_bytes_ = held_bytes_;
 }
 
-uint64_t StagedRun::held_bytes() const {
+uint64_t StagedRun::bytes_held(ValueId id) const {
   uint64_t bytes = 0;
-  for (const auto& entry : held_) {
-    for (const Tensor& tensor : entry.second) bytes += tensor.byte_size();
-  }
+  for (const Tensor& tensor : held_.at(id)) bytes += tensor.byte_size();
   return bytes;
 }
 
-bool StagedRun::still_needed(ValueId id) const {
-  return std::ranges::any_of(readers_[id.index], [&](const Node* reader) {
-    return repeatable(*reader) ? still_needed(reader->output()) : !done_.contains(reader);
-  });
+// Readers that have run are forgotten, so that a value with thousands is not slow to judge.
+bool StagedRun::still_needed(ValueId id) {
+  for (auto& readers = readers_[id.index]; !readers.empty(); readers.pop_back()) {
+    const Node* reader = readers.back();
+    if (repeatable(*reader) ? still_needed(reader->output()) : !done_.contains(reader)) return true;
+  }
+  return false;
 }
 
 StagedRun::Stage StagedRun::plan_stage(ValueId target) const {
@@ -123,7 +125,10 @@ void StagedRun::preview(ValueId id, FunctionRef<void(const Tensor&, int64_t)> lo
 std::vector<Tensor> StagedRun::advance_to(ValueId id, bool as_map) {
   if (!held_.contains(id)) run_stage(id);
   std::vector<Tensor> values = held_.at(id);
-  if (!still_needed(id)) held_.erase(id);
+  if (!still_needed(id)) {
+    held_bytes_ -= bytes_held(id);
+    held_.erase(id);
+  }
   if (!as_map && maps_.contains(id)) {
     for (Tensor& value : values) value = transposed(value, to_channels_first(value.rank()));
   }
@@ -140,6 +145,7 @@ void StagedRun::run_stage(ValueId target) {
   for (const ValueId output : stage.outputs) held_[output].resize(samples_);
   ValueIds spent = stage.inputs;
   std::erase_if(spent, [&](ValueId input) { return still_needed(input); });
+  for (const ValueId input : spent) held_bytes_ -= bytes_held(input);
   pool_.parallel_for(samples_, [&](int64_t sample, int worker) {
     std::vector<Tensor> outputs = requests[worker].run(inputs_of(stage, sample));
     for (size_t i = 0; i < outputs.size(); ++i)
@@ -147,7 +153,8 @@ void StagedRun::run_stage(ValueId target) {
     for (const ValueId input : spent) held_.at(input)[sample] = {};
   });
   for (const ValueId input : spent) held_.erase(input);
-  peak_bytes_ = std::max(peak_bytes_, held_bytes());
+  for (const ValueId output : stage.outputs) held_bytes_ += bytes_held(output);
+  peak_bytes_ = std::max(peak_bytes_, held_bytes_);
 }
 
 }  // namespace octavo

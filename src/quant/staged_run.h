@@ -41,15 +41,15 @@ class StagedRun {
   };
 
   void run_stage(ValueId target);
-  uint64_t held_bytes() const;
+  uint64_t bytes_held(ValueId id) const;
   Stage plan_stage(ValueId target) const;
-  bool still_needed(ValueId id) const;
+  bool still_needed(ValueId id);
   Graph stage_graph(const Stage& stage) const;
   std::vector<Request> requests_for(const Stage& stage) const;
   std::vector<Tensor> inputs_of(const Stage& stage, int64_t sample) const;
 
   const Graph& graph_;
-  std::vector<std::vector<const Node*>> readers_;
+  std::vector<std::vector<const Node*>> readers_;  // Less some that have run.
   std::map<ValueId, int64_t> maps_;
   Isa isa_;
   ThreadPool& pool_;
@@ -57,6 +57,7 @@ class StagedRun {
   std::map<ValueId, std::vector<Tensor>> held_;
   std::map<ValueId, Tensor> constants_;
   std::set<const Node*> done_;
+  uint64_t held_bytes_ = 0;
   uint64_t peak_bytes_ = 0;
 };
 

@@ -18,6 +18,11 @@ constexpr double kColumnGap = 18;
 // Beside a node's 1, so that lines give way and chains of nodes stay straight.
 constexpr double kWaypointWeight = 1e-3;
 
+// Edges may cross so many rows in all, and so many more for each of them. Thousands of long edges
+// side by side would need waypoints by the square of their number, so the longest go straight.
+constexpr size_t kFreeCrossings = 50'000;
+constexpr size_t kCrossingsPerEdge = 8;
+
 struct Item {
   size_t row = 0;
   double width = 0;
@@ -36,7 +41,10 @@ class Drawing {
       items_[node].width = nodes[node].width;
       trunks_[node] = {node};
     }
-    for (const Edge& edge : edges) connect(edge);
+    longest_ = longest_routed(edges);
+    for (const Edge& edge : edges) {
+      if (length_of(edge) <= longest_) connect(edge);
+    }
     for (size_t item = 0; item < items_.size(); ++item) {
       rows_.resize(std::max(rows_.size(), items_[item].row + 1));
       rows_[items_[item].row].push_back(item);
@@ -74,7 +82,8 @@ class Drawing {
       const Item& to = items_[edge.to];
       std::vector<Point>& path = layout.paths.emplace_back();
       path.push_back({from.x - left, tops[from.row] + nodes_[edge.from].height});
-      for (size_t row = from.row; row < to.row; ++row) {
+      const size_t end = length_of(edge) <= longest_ ? to.row : from.row;
+      for (size_t row = from.row; row < end; ++row) {
         const double x = items_[trunks_[edge.from][row - from.row]].x - left;
         if (row > from.row) extend(path, {x, tops[row]});
         extend(path, {x, bottoms[row]});
@@ -112,6 +121,20 @@ class Drawing {
     }
   }
 
+  size_t length_of(const Edge& edge) const { return items_[edge.to].row - items_[edge.from].row; }
+
+  size_t longest_routed(const std::vector<Edge>& edges) const {
+    std::vector<size_t> lengths;
+    for (const Edge& edge : edges) lengths.push_back(length_of(edge));
+    std::ranges::sort(lengths);
+    size_t room = kFreeCrossings + kCrossingsPerEdge * edges.size();
+    for (const size_t length : lengths) {
+      if (length - 1 > room) return length - 1;
+      room -= length - 1;
+    }
+    return SIZE_MAX;
+  }
+
   void link(size_t upper, size_t lower) {
     items_[upper].below.push_back(lower);
     items_[lower].above.push_back(upper);
@@ -119,7 +142,7 @@ class Drawing {
 
   void connect(const Edge& edge) {
     std::vector<size_t>& trunk = trunks_[edge.from];
-    const size_t length = items_[edge.to].row - items_[edge.from].row;
+    const size_t length = length_of(edge);
     while (trunk.size() < length) {
       items_.push_back({.row = items_[edge.from].row + trunk.size(), .weight = kWaypointWeight});
       link(trunk.back(), items_.size() - 1);
@@ -175,6 +198,7 @@ class Drawing {
   std::vector<Item> items_;                  // The nodes, and then the waypoints.
   std::vector<std::vector<size_t>> trunks_;  // For each node: itself, then its waypoints by row.
   std::vector<std::vector<size_t>> rows_;
+  size_t longest_ = 0;  // In rows, of the edges that get waypoints.
 };
 
 }  // namespace
