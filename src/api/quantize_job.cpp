@@ -45,8 +45,8 @@ std::array<double, 2> median_latencies_ms(const std::array<CompiledModel, 2>& mo
                                           const std::vector<Tensor>& inputs,
                                           const Observer& observer) {
   constexpr int kTurns = 7;
-  constexpr double kTurnSeconds = 0.02;
-  constexpr int kMostRunsInTurn = 20;
+  constexpr double kTurnSeconds = 0.005;
+  constexpr int kMostRunsInTurn = 5;
   constexpr int kLeastTurns = 3;
   constexpr double kBudgetSeconds = 2;
   std::array requests = {InferRequest(models[0]), InferRequest(models[1])};

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "api/internals.h"
+#include "api/kept_samples.h"
 #include "api/tune_goals.h"
 #include "api/tune_samples.h"
 #include "api/tune_schedule.h"
@@ -32,6 +33,11 @@ constexpr double kMostForVerdict = 0.3;
 
 constexpr double kSecondsAfterInterrupt = 1;
 constexpr int64_t kProbeSamples = 8;
+
+// The decoded samples' part of the cache. Under a limit on memory, all goes to the search.
+uint64_t bytes_for_samples(const TuneOptions& options) {
+  return options.quantize.memory_limit == 0 ? options.cache_bytes / 3 : 0;
+}
 
 Ints first_of(Ints indices, int64_t count) {
   indices.resize(std::min(std::ssize(indices), count));
@@ -65,7 +71,7 @@ class Tuner {
  public:
   Tuner(const Model& model, const Dataset& dataset, const TuneOptions& options)
       : model_(model),
-        dataset_(dataset),
+        dataset_(dataset, bytes_for_samples(options)),
         options_(options),
         schedule_(options.quantize.observer, options.time_limit_seconds) {}
 
@@ -206,10 +212,10 @@ class Tuner {
                       search->measured() + 1 + std::llround(search->expected()));
     };
     tuning::EngineEvaluator evaluator(
-        job_->graph(), *workshop_, subject_, goals_, material_of(job_->graph(), *data),
+        job_->graph(), *workshop_, subject_, goals_, material_of(job_->graph(), *data, std::ssize(job_->split().held_out)),
         {engine.threads, engine.isa,
          options_.quantize.memory_limit == 0
-             ? options_.cache_bytes
+             ? options_.cache_bytes - bytes_for_samples(options_)
              : std::min(options_.cache_bytes, engine.memory_limit / 2),
          pulse});
     tuning::Checkpoint checkpoint(evaluator, fingerprint(samples), options_.checkpoint);
@@ -281,7 +287,7 @@ class Tuner {
   }
 
   const Model& model_;
-  const Dataset& dataset_;
+  KeptSamples dataset_;
   const TuneOptions& options_;
   Schedule schedule_;
   std::optional<QuantizeJob> job_;

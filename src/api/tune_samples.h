@@ -16,6 +16,6 @@ SampleSplit split_for_tuning(const Dataset& dataset, const TuneOptions& options,
 SampleSplit hasty_split(const Dataset& dataset);
 
 // The dataset's samples, in its order, as `graph` takes them. It must outlive the result.
-tuning::Material material_of(const Graph& graph, const Dataset& dataset);
+tuning::Material material_of(const Graph& graph, const Dataset& dataset, int64_t unseen);
 
 }  // namespace octavo

@@ -133,10 +133,9 @@ Command tune_command() {
       .summary = "find the fastest quantized model within an accuracy budget",
       .description =
           "Quantizes a float model, then changes ranges and the precision of single layers until "
-          "it "
-          "meets the goals, for as little time on this CPU as it can. Half of the samples are kept "
-          "from the search, and give the verdict. The best model is written even if the budget is "
-          "missed (exit status 1) or the search is interrupted (130).",
+          "it meets the goals, for as little time on this CPU as it can. Half of the samples are "
+          "kept from the search, and give the verdict. The best model is written even if the "
+          "budget is missed (exit status 1) or the search is interrupted (130).",
       .example = "octavo tune net.onnx --data val/ --preset imagenet --max-drop 0.5 -o net.oct",
       .groups = with_common_options(
           {{"Goals (all that are given must hold)",

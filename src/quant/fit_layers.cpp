@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <memory>
 #include <mutex>
 #include <numeric>
 
@@ -92,19 +94,44 @@ class LayerFitter {
       : request_(request),
         options_(options),
         pool_(pool),
-        fitting_(std::ssize(set.inputs) - (std::ssize(set.inputs) + 4) / 6),
-        patch_bytes_(set.patch_bytes),
+        set_(std::move(set)),
         stops_(integer_stops()),
         draft_(build_draft()),
         readers_(draft_.graph.consumers()),
-        quantized_(start_run(draft_.graph, draft_stops(), set.inputs, options.isa, pool)),
-        floats_(start_run(request.graph, stops_, std::move(set.inputs), options.isa, pool)),
         fits_(request.layers.size()) {}
 
+  // Halting at a large map costs far more than running through it. So most samples only join in
+  // at the first layer that needs them.
   std::vector<LayerFit> run() {
     Progress progress(options_.observer, "fitting layers",
                       std::ranges::count_if(stops_, [](const Stop& s) { return !s.rectifier; }));
-    for (const Stop& stop : stops_) {
+    const int64_t all = std::ssize(set_.inputs);
+    const int64_t few = set_.for_large_maps;
+    const auto join = std::ranges::find_if(stops_, [&](const Stop& stop) {
+      const WeightedLayer& layer = request_.layers[stop.layer];
+      const int64_t pixels = layer.multiplications(set_.shapes[stop.layer]) / (layer.channels() * layer.depth());
+      return 2 * all < 3 * few || (!stop.rectifier && few * pixels < patches_wanted(layer));
+    });
+    std::vector<std::vector<Tensor>> some;
+    for (int64_t i = 0; i < few && join != stops_.begin(); ++i) some.push_back(set_.inputs[i * all / few]);
+    if (join == stops_.end()) set_.inputs.clear();
+    fit_at({stops_.begin(), join}, std::move(some), progress);
+    fit_at({join, stops_.end()}, std::move(set_.inputs), progress);
+    return std::move(fits_);
+  }
+
+ private:
+  void fit_at(const std::vector<Stop>& stops, std::vector<std::vector<Tensor>> inputs, Progress& progress) {
+    if (stops.empty()) return;
+    fitting_ = std::ssize(inputs) - (std::ssize(inputs) + 4) / 6;
+    std::vector<Stop> twins = stops;
+    for (Stop& stop : twins) stop.value = in_draft(stop);
+    floats_.reset();
+    quantized_.reset();
+    quantized_ = std::make_unique<StagedRun>(start_run(draft_.graph, twins, inputs, options_.isa, pool_));
+    floats_ = std::make_unique<StagedRun>(start_run(request_.graph, stops, std::move(inputs), options_.isa, pool_));
+    for (const auto& [blank, constant] : filled_) quantized_->replace_constant(blank, constant);
+    for (const Stop& stop : stops) {
       if (stop.rectifier) {
         steer_bias(stop);
       } else {
@@ -112,10 +139,8 @@ class LayerFitter {
         progress.advance();
       }
     }
-    return std::move(fits_);
   }
 
- private:
   std::vector<Stop> integer_stops() const {
     std::vector<Stop> stops = list_stops(request_.graph, request_.layers);
     std::erase_if(stops, [&](const Stop& stop) {
@@ -146,10 +171,8 @@ class LayerFitter {
     return stop.rectifier ? draft_.copies[stop.value.index] : draft_.layer_inputs[stop.layer];
   }
 
-  std::vector<Stop> draft_stops() const {
-    std::vector<Stop> stops = stops_;
-    for (Stop& stop : stops) stop.value = in_draft(stop);
-    return stops;
+  void replace(ValueId blank, const Tensor& constant) {
+    quantized_->replace_constant(blank, filled_[blank] = constant);
   }
 
   // Gives a blank its integers, and its DequantizeLinear their scales.
@@ -157,8 +180,8 @@ class LayerFitter {
     const ValueId scale = readers_[blank.index].front()->inputs[1];
     const Tensor& old = *draft_.graph.constant(scale);
     scales.resize(old.size());
-    quantized_.replace_constant(blank, integers);
-    quantized_.replace_constant(scale, Tensor::of(old.shape(), scales));
+    replace(blank, integers);
+    replace(scale, Tensor::of(old.shape(), scales));
   }
 
   Split patch_means(const WeightedLayer& layer, const std::vector<Tensor>& inputs,
@@ -178,7 +201,7 @@ class LayerFitter {
     // Each patch is held as it is, as its drift and transposed, and gives a float for each output.
     const int64_t each = 3 * layer.groups * layer.depth() + 4 * layer.outputs;
     const int64_t wanted =
-        std::min(patches_wanted(layer), static_cast<int64_t>(patch_bytes_) / each + 1);
+        std::min(patches_wanted(layer), static_cast<int64_t>(set_.patch_bytes) / each + 1);
     return fit_weights(floats, grid, request_.worths[index], inputs.quantizer.scale,
                        sample_patches(layer, inputs, wanted, pool_),
                        {kernels_for(options_.isa), pool_});
@@ -187,8 +210,8 @@ class LayerFitter {
   void fit_layer(const Stop& stop) {
     const WeightedLayer& layer = request_.layers[stop.layer];
     const LayerInputs inputs{
-        quantized_.advance_to(in_draft(stop), stop.map_rank > 0),
-        floats_.advance_to(stop.value, stop.map_rank > 0),
+        quantized_->advance_to(in_draft(stop), stop.map_rank > 0),
+        floats_->advance_to(stop.value, stop.map_rank > 0),
         unsigned_twin(request_.quantizers[request_.placement.sites.at(layer.input()).group]),
         fitting_};
     const FloatLayer floats = FloatLayer::of(request_.graph, layer);
@@ -220,11 +243,11 @@ class LayerFitter {
     SplitMeans exact(fitting_);
     SplitMeans found(fitting_);
     SplitMeans slopes(fitting_);
-    const std::vector<Tensor> floats = floats_.advance_to(stop.value, stop.map_rank > 0);
+    const std::vector<Tensor> floats = floats_->advance_to(stop.value, stop.map_rank > 0);
     pool_.parallel_for(std::ssize(floats), [&](int64_t sample, int) {
       exact.add(sample, channel_means(floats[sample]));
     });
-    quantized_.preview(in_draft(stop), [&](const Tensor& values, int64_t sample) {
+    quantized_->preview(in_draft(stop), [&](const Tensor& values, int64_t sample) {
       found.add(sample, channel_means(values));
       slopes.add(sample, channel_slopes(*stop.rectifier, values));
     });
@@ -236,19 +259,20 @@ class LayerFitter {
                            [](double gap, double slope) { return gap / (slope + kLeastSlope); });
     IntegerLayer& integers = fits_[stop.layer].integers;
     shift_bias(integers, shifts);
-    quantized_.replace_constant(draft_.biases[stop.layer], integers.bias);
+    replace(draft_.biases[stop.layer], integers.bias);
   }
 
   const FitRequest& request_;
   const QuantizerOptions& options_;
   ThreadPool& pool_;
-  int64_t fitting_;
-  uint64_t patch_bytes_;
+  FittingSet set_;
   std::vector<Stop> stops_;
   QdqGraph draft_;
   std::vector<std::vector<const Node*>> readers_;
-  StagedRun quantized_;
-  StagedRun floats_;
+  std::map<ValueId, Tensor> filled_;  // The draft's blanks.
+  std::unique_ptr<StagedRun> quantized_;
+  std::unique_ptr<StagedRun> floats_;
+  int64_t fitting_ = 0;  // Their samples after this many are held out.
   std::vector<LayerFit> fits_;
 };
 

@@ -67,7 +67,7 @@ FittedNetwork::FittedNetwork(const Graph& graph, quant::Choices choices, const S
 }
 
 FittedNetwork::FittedNetwork(const FittedNetwork& first, quant::Choices choices,
-                             const Samples& samples, const QuantizerOptions& options)
+                             FittingSet set, const QuantizerOptions& options)
     : graph_(first.graph_),
       choices_(std::move(choices)),
       notes_(first.notes_),
@@ -76,8 +76,7 @@ FittedNetwork::FittedNetwork(const FittedNetwork& first, quant::Choices choices,
       shapes_(first.shapes_),
       fits_(first.fits_) {
   ThreadPool pool(options.threads);
-  if (samples.count > 0 && !fits_.empty()) {
-    FittingSet set = take_fitting_set(graph_, samples, options, pool);
+  if (!set.shapes.empty()) {
     if (!set.inputs.empty()) fit(std::move(set), options, pool);
     return;
   }

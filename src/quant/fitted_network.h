@@ -20,7 +20,7 @@ class FittedNetwork {
 
   // The equalized graph of `first`, fitted again for other choices. With no samples, each layer is
   // rounded to nearest and makes up for its own mean error, but for no other layer's.
-  FittedNetwork(const FittedNetwork& first, quant::Choices choices, const Samples& samples,
+  FittedNetwork(const FittedNetwork& first, quant::Choices choices, FittingSet set,
                 const QuantizerOptions& options);
 
   // As settled, with refined ranges and measured spans, by the names of float_graph().

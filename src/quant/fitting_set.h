@@ -14,6 +14,9 @@ struct FittingSet {
   std::vector<Shape> shapes;  // Of each layer's input on the first sample, with channels last.
   uint64_t patch_bytes = 0;   // What is left of the memory for one layer's patches.
 
+  // So many of the inputs fit the first layers, whose large maps give patches enough.
+  int64_t for_large_maps = 64;
+
   // Valid while this is.
   Samples samples() const;
 };

@@ -9,6 +9,7 @@ namespace {
 
 // Every candidate of a search pays for these.
 constexpr int64_t kRefittingSamples = 64;
+constexpr int64_t kRefittingSamplesForLargeMaps = 24;
 
 double unit_of(const TensorChoice& fitted) {
   return fitted.high > fitted.low ? double{fitted.high} - fitted.low : 1;
@@ -50,16 +51,26 @@ Choices with_tuning(Choices fitted, const Tuning& tuning) {
   return fitted;
 }
 
-QuantizedGraph build_refitted(const FittedNetwork& network, const Choices& choices, Samples samples,
+FittingSet take_refitting_set(const FittedNetwork& network, Samples samples,
                               const QuantizerOptions& options) {
+  if (samples.count == 0) return {};
   samples.count = std::min(samples.count, kRefittingSamples);
-  return FittedNetwork(network, choices, samples, options).build(choices);
+  ThreadPool pool(options.threads);
+  FittingSet set = take_fitting_set(network.float_graph(), samples, options, pool);
+  set.for_large_maps = kRefittingSamplesForLargeMaps;
+  return set;
+}
+
+QuantizedGraph build_refitted(const FittedNetwork& network, const Choices& choices, FittingSet set,
+                              const QuantizerOptions& options) {
+  return FittedNetwork(network, choices, std::move(set), options).build(choices);
 }
 
 QuantizedGraph build_tuned(const FittedNetwork& network, const Tuning& tuning,
                            const Samples& samples, const QuantizerOptions& options) {
   const Choices choices = with_tuning(network.choices(), tuning);
-  return tuning.refit ? build_refitted(network, choices, samples, options) : network.build(choices);
+  if (!tuning.refit) return network.build(choices);
+  return build_refitted(network, choices, take_refitting_set(network, samples, options), options);
 }
 
 }  // namespace octavo::quant

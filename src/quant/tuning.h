@@ -10,6 +10,7 @@
 
 namespace octavo {
 class FittedNetwork;
+struct FittingSet;
 }
 
 namespace octavo::quant {
@@ -37,7 +38,9 @@ Choices with_tuning(Choices fitted, const Tuning& tuning);
 
 // A fitted layer makes up for the errors of those before it, so taking one's error away would
 // spoil the rest. This fits them all again, on some of the samples.
-QuantizedGraph build_refitted(const FittedNetwork& network, const Choices& choices, Samples samples,
+FittingSet take_refitting_set(const FittedNetwork& network, Samples samples,
+                              const QuantizerOptions& options);
+QuantizedGraph build_refitted(const FittedNetwork& network, const Choices& choices, FittingSet set,
                               const QuantizerOptions& options);
 
 QuantizedGraph build_tuned(const FittedNetwork& network, const Tuning& tuning,

@@ -112,7 +112,7 @@ const Doubles& Checkpoint::answer(std::string_view question, std::span<const Cho
 
 Reading Checkpoint::measure(const Choices& choices, Weights weights) {
   const auto ask = [&] { return flattened<Comparison>({inner_.measure(choices, weights)}); };
-  return rows_of<Comparison>(answer(about_weights("measure", weights), {&choices, 1}, 0, ask),
+  return rows_of<Comparison>(answer(about_weights("reading", weights), {&choices, 1}, 0, ask),
                              1)[0];
 }
 

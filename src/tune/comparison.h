@@ -17,12 +17,19 @@ struct Interval {
   double high = 0;
 };
 
+// The score that a verdict on other samples is expected to find, if the float model's is the same.
+struct Forecast {
+  double value = 0;
+  double error = 0;  // Standard, with the chance in both sets of samples.
+};
+
 struct Comparison {
   double value = 0;  // Not a number if the metric gave no score.
   double reference = 0;
   double error = 0;     // The standard error of their difference.
   Interval difference;  // With 95% confidence, for value - reference.
   Interval own;         // Likewise for the value by itself.
+  Forecast forecast;    // Only a search makes one.
 };
 
 // Metrics are opaque, so their spread is found by scoring disjoint folds of the samples apart.

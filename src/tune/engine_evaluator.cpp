@@ -1,6 +1,7 @@
 #include "tune/engine_evaluator.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "tune/fingerprint.h"
@@ -18,6 +19,10 @@ constexpr size_t kVariantsAtOnce = 3;
 
 constexpr int64_t kTypicalSamples = 8;
 
+uint64_t key_of(const Choices& choices, Weights weights) {
+  return fingerprint_of(choices) + static_cast<uint64_t>(weights);
+}
+
 }  // namespace
 
 EngineEvaluator::EngineEvaluator(const Graph& reference, Workshop& workshop, const Subject& subject,
@@ -33,7 +38,7 @@ EngineEvaluator::EngineEvaluator(const Graph& reference, Workshop& workshop, con
       reference_(runner_.prepare(reference)) {}
 
 EngineEvaluator::NetworkPointer EngineEvaluator::network(const Choices& choices, Weights weights) {
-  const uint64_t key = fingerprint_of(choices) + static_cast<uint64_t>(weights);
+  const uint64_t key = key_of(choices, weights);
   const auto found = std::ranges::find(recent_, key, [](const auto& item) { return item.first; });
   if (found != recent_.end()) {
     recent_.splice(recent_.begin(), recent_, found);
@@ -74,31 +79,44 @@ void EngineEvaluator::for_outcomes(const Network& network, const NetworkPointer&
   });
 }
 
-std::vector<std::vector<Score>> EngineEvaluator::scores(const Network& network,
+std::vector<EngineEvaluator::Findings> EngineEvaluator::findings(const Network& network,
                                                         const NetworkPointer& base) {
   std::vector<FoldedMetric> metrics;
-  for (const Goal& goal : goals_)
+  std::vector<Findings> all;
+  for (const Goal& goal : goals_) {
     metrics.emplace_back(goal.make, Folding::of(samples(), goal.counts_hits()));
+    all.emplace_back().leads.resize(goal.counts_hits() ? samples() : 0);
+  }
   std::mutex mutex;
   for_outcomes(network, base, samples(), std::ranges::any_of(goals_, &Goal::needs_reference),
                [&](const Outcome& outcome) {
+                 for (size_t i = 0; i < goals_.size(); ++i) {
+                   if (goals_[i].counts_hits()) all[i].leads[outcome.index] = leads_of(goals_[i], outcome);
+                 }
                  const std::lock_guard lock(mutex);
                  at_place(material_.name(outcome.index), [&] {
                    for (FoldedMetric& metric : metrics) metric.add(outcome);
                  });
                });
-  std::vector<std::vector<Score>> all;
-  for (const FoldedMetric& metric : metrics) all.push_back(metric.scores());
+  for (size_t i = 0; i < all.size(); ++i) all[i].scores = metrics[i].scores();
   return all;
 }
 
 Reading EngineEvaluator::measure(const Choices& choices, Weights weights) {
-  if (reference_scores_.empty()) reference_scores_ = scores(*reference_, nullptr);
-  const auto own = scores(*network(choices, weights), base(weights));
+  if (reference_findings_.empty()) reference_findings_ = findings(*reference_, nullptr);
+  const std::vector<Findings> own = findings(*network(choices, weights), base(weights));
+  const double both_sets =
+      std::sqrt(1 + static_cast<double>(samples()) / static_cast<double>(material_.unseen));
+  const auto hits = [](const Findings& found) {
+    return Hits{std::span(found.scores).subspan(1), found.leads};
+  };
   Reading reading;
   for (size_t i = 0; i < goals_.size(); ++i) {
-    reading.push_back(
-        compare(own[i], reference_scores_[i], Folding::of(samples(), goals_[i].counts_hits())));
+    const Goal& goal = goals_[i];
+    Comparison& found = reading.emplace_back(compare(own[i].scores, reference_findings_[i].scores, Folding::of(samples(), goal.counts_hits())));
+    found.forecast = {found.value, both_sets * found.error};
+    if (!goal.counts_hits()) continue;
+    found.forecast = forecast_hits(goal, hits(own[i]), hits(reference_findings_[i]), material_.unseen).value_or(found.forecast);
   }
   return reading;
 }
@@ -171,7 +189,10 @@ std::vector<Doubles> EngineEvaluator::layer_costs(const std::vector<Choices>& va
 }
 
 double EngineEvaluator::latency_ms(const Choices& choices) {
-  return median_milliseconds(runner_.program(*network(choices, Weights::kFirst)), inputs(0),
+  // Any weights take the same time, and refitted ones are packed already.
+  const uint64_t refitted = key_of(choices, Weights::kRefitted);
+  const bool at_hand = std::ranges::any_of(recent_, [&](const auto& item) { return item.first == refitted; });
+  return median_milliseconds(runner_.program(*network(choices, at_hand ? Weights::kRefitted : Weights::kFirst)), inputs(0),
                              pool_.size());
 }
 

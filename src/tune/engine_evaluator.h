@@ -7,6 +7,7 @@
 #include "base/thread_pool.h"
 
 #include "tune/evaluator.h"
+#include "tune/leads.h"
 #include "tune/noise.h"
 #include "tune/partial_run.h"
 #include "tune/workshop.h"
@@ -24,6 +25,8 @@ struct Material {
   std::function<std::vector<Outcome>(int64_t run, const std::vector<Tensor>& outputs)> outcomes;
 
   std::function<std::string(int64_t sample)> name;
+
+  int64_t unseen = 1;  // How many others will give the verdict.
 };
 
 struct EngineSettings {
@@ -59,6 +62,12 @@ class EngineEvaluator : public Evaluator {
  private:
   using NetworkPointer = std::shared_ptr<const Network>;
 
+  // For one goal.
+  struct Findings {
+    std::vector<Score> scores;  // Of a FoldedMetric.
+    std::vector<Leads> leads;   // For each sample, if the goal counts hits.
+  };
+
   NetworkPointer network(const Choices& choices, Weights weights);
   int64_t runs_for(int64_t samples) const { return ceil_div(samples, material_.per_run); }
 
@@ -66,7 +75,7 @@ class EngineEvaluator : public Evaluator {
   void for_outcomes(const Network& network, const NetworkPointer& base, int64_t count,
                     bool with_reference, FunctionRef<void(const Outcome&)> look);
 
-  std::vector<std::vector<Score>> scores(const Network& network, const NetworkPointer& base);
+  std::vector<Findings> findings(const Network& network, const NetworkPointer& base);
   NetworkPointer base(Weights weights);
   const NoiseMeter& meter();
   std::vector<Tensor> inputs(int64_t run) {
@@ -84,7 +93,7 @@ class EngineEvaluator : public Evaluator {
   std::optional<Choices> base_choices_;
 
   std::list<std::pair<uint64_t, NetworkPointer>> recent_;
-  std::vector<std::vector<Score>> reference_scores_;
+  std::vector<Findings> reference_findings_;
   std::optional<NoiseMeter> meter_;
   int64_t local_runs_ = 0;
 };

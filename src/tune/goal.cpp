@@ -22,6 +22,21 @@ double room_of(const Goal& goal, const Comparison& found) {
   return goal.kind == Goal::Kind::kMaxDrop ? goal.limit : goal.lead(found.reference, goal.limit);
 }
 
+// In the goal's units, as are the two below.
+double shortfall_of(const Goal& goal, const Comparison& found, double score) {
+  return goal.kind == Goal::Kind::kMaxDrop ? goal.drop(score, found.reference) - goal.limit
+                                           : goal.lead(goal.limit, score);
+}
+
+double error_of(const Goal& goal, const Comparison& found) {
+  const double error = std::isfinite(found.forecast.error) ? found.forecast.error : 0;
+  const bool relative = goal.kind == Goal::Kind::kMaxDrop && !goal.percentage && error > 0;
+  return relative ? error * 100 / std::abs(found.reference) : error;
+}
+
+// Or else too few samples would leave no way to pass but all in float.
+double most_doubt(double room) { return std::max(room, 0.0) * 2 / 3; }
+
 }  // namespace
 
 bool is_percentage(std::string_view metric) {
@@ -37,12 +52,10 @@ double Goal::drop(double score, double other) const {
 
 double Goal::shortfall(const Comparison& found, double margin) const {
   if (std::isnan(found.value)) return kInfinity;
-  const bool drops = kind == Kind::kMaxDrop;
-  double doubt = std::isfinite(found.error) ? margin * found.error : 0;
-  if (drops && !percentage && doubt > 0) doubt *= 100 / std::abs(found.reference);
-  // Or else too few samples would leave no way to pass but all in float.
-  doubt = std::min(doubt, std::max(room_of(*this, found) / 2, 0.0));
-  return doubt + (drops ? drop(found.value, found.reference) - limit : lead(limit, found.value));
+  const double measured = shortfall_of(*this, found, found.value);
+  if (margin == 0) return measured;
+  const double doubt = std::min(margin * error_of(*this, found), most_doubt(room_of(*this, found)));
+  return std::max(measured, shortfall_of(*this, found, found.forecast.value) + doubt);
 }
 
 bool Goal::met(const Comparison& found, double margin) const {
@@ -51,13 +64,23 @@ bool Goal::met(const Comparison& found, double margin) const {
 }
 
 // Scores near a decision flip with the noise's amplitude, while the mean of a smooth score moves
-// with its power. Most losses are between the two.
+// with its power. Most losses are between the two. A count's error goes with its root.
 double Goal::excess(const Comparison& found, double margin) const {
-  const double missing = shortfall(found, margin);
-  if (kind == Kind::kMinSqnr) return std::pow(10, missing / 10);
+  if (kind == Kind::kMinSqnr) return std::pow(10, shortfall(found, margin) / 10);
   const double room = room_of(*this, found);
-  if (room <= 0) return met(found, margin) ? 1 : kInfinity;
-  return std::pow(std::max(1 + missing / room, 0.0), kind == Kind::kMinAgreement ? 2 : 1.5);
+  if (room <= 0 || std::isnan(found.value)) return met(found, margin) ? 1 : kInfinity;
+  const double power = kind == Kind::kMinAgreement ? 0.5 : 0.75;
+  const double error = error_of(*this, found);
+  // Where the noise moves scores at all, a loss of nothing was luck.
+  const double loss = std::max(shortfall_of(*this, found, found.forecast.value) + room, error / 4);
+  double factor = 8;
+  while (factor > 1e-3 &&
+         loss * std::pow(factor, power) +
+                 std::min(margin * error * std::pow(factor, counts_hits() ? 0.25 : 0.5),
+                          most_doubt(room)) >
+             room)
+    factor /= 1.02;
+  return met(found) ? 1 / factor : std::max(1 / factor, 1 + shortfall(found) / room);
 }
 
 Judgement judge(const Goal& goal, const Comparison& found, int64_t samples) {

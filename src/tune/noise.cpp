@@ -25,9 +25,9 @@ size_t row_length(const Tensor& tensor) {
 bool holds_probabilities(const Tensor& tensor) {
   const std::vector<double> values = to_doubles(tensor);
   const size_t length = row_length(tensor);
-  if (length < 2 || std::ranges::any_of(values, [](double v) { return v < 0; })) return false;
-  for (const double* row = values.data(); row != values.data() + values.size(); row += length) {
-    if (!(std::abs(std::accumulate(row, row + length, 0.0) - 1) < 1e-3)) return false;
+  if (length < 2) return false;
+  for (size_t first = 0; first < values.size(); first += length) {
+    if (!are_probabilities(std::span(values).subspan(first, length))) return false;
   }
   return true;
 }
@@ -36,7 +36,7 @@ std::vector<double> compared_values(const Tensor& tensor, bool probabilities) {
   std::vector<double> values = to_doubles(tensor);
   if (!probabilities) return values;
   const size_t length = row_length(tensor);
-  for (double& value : values) value = std::log(std::max(value, kLeastProbability));
+  for (double& value : values) value = logit_of(value);
   for (double* row = values.data(); row != values.data() + values.size(); row += length) {
     const double mean = std::accumulate(row, row + length, 0.0) / static_cast<double>(length);
     std::for_each(row, row + length, [&](double& value) { value -= mean; });
@@ -45,6 +45,13 @@ std::vector<double> compared_values(const Tensor& tensor, bool probabilities) {
 }
 
 }  // namespace
+
+bool are_probabilities(std::span<const double> row) {
+  return std::ranges::none_of(row, [](double value) { return value < 0; }) &&
+         std::abs(std::accumulate(row.begin(), row.end(), 0.0) - 1) < 1e-3;
+}
+
+double logit_of(double probability) { return std::log(std::max(probability, kLeastProbability)); }
 
 NoiseMeter::NoiseMeter(const std::vector<std::vector<Tensor>>& typical)
     : outputs_(typical.front().size()) {

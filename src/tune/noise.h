@@ -1,11 +1,18 @@
 // A smooth measure of how far outputs are from the float model's.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "octavo/tensor.h"
 
 namespace octavo::tuning {
+
+// Whether none is negative, and they add up to 1.
+bool are_probabilities(std::span<const double> row);
+
+// But for a constant.
+double logit_of(double probability);
 
 // Each output's squared error over its typical power, summed. Probabilities are compared as logits:
 // a confident sample then says as much as a doubtful one. Integer outputs count by the share of

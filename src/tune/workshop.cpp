@@ -15,7 +15,7 @@ constexpr size_t kMostKept = 4;
 QuantizedGraph Workshop::build(const quant::Choices& choices, Weights weights) {
   if (weights == Weights::kFirst) return network_.build(choices);
   if (weights == Weights::kApart) {
-    if (!apart_) apart_.emplace(network_, network_.choices(), Samples(), options_);
+    if (!apart_) apart_.emplace(network_, network_.choices(), FittingSet(), options_);
     return apart_->build(choices);
   }
   const auto found = std::ranges::find_if(refitted_, [&](const auto& item) {
@@ -23,8 +23,9 @@ QuantizedGraph Workshop::build(const quant::Choices& choices, Weights weights) {
   });
   if (found != refitted_.end()) return found->second;
   if (refitted_.size() == kMostKept) refitted_.pop_back();
+  if (!refitting_set_) refitting_set_ = quant::take_refitting_set(network_, samples_, options_);
   return refitted_
-      .emplace_front(choices, quant::build_refitted(network_, choices, samples_, options_))
+      .emplace_front(choices, quant::build_refitted(network_, choices, *refitting_set_, options_))
       .second;
 }
 

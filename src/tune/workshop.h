@@ -23,6 +23,7 @@ class Workshop {
   const FittedNetwork& network_;
   Samples samples_;
   QuantizerOptions options_;
+  std::optional<FittingSet> refitting_set_;
   std::optional<FittedNetwork> apart_;
   std::list<std::pair<quant::Choices, QuantizedGraph>> refitted_;  // The latest first.
 };

@@ -1,0 +1,99 @@
+#include "tune/leads.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "base/dtype.h"
+#include "eval/classification.h"
+#include "tune/noise.h"
+
+namespace octavo::tuning {
+namespace {
+
+using Doubles = std::vector<double>;
+
+// The thresholds reach as far as so many typical moves of a lead. They take in some samples in any
+// case, but never so many that those near the end are unlike those near zero.
+constexpr double kReachInMoves = 10;
+constexpr size_t kLeastWithinReach = 10;
+constexpr double kMostWithinReach = 0.25;
+
+bool is_agreement(const Goal& goal) { return goal.kind == Goal::Kind::kMinAgreement; }
+
+// Over the best class but `rank` - 1 of the others.
+double lead_of(const Tensor& output, int64_t right, int64_t rank) {
+  if (right < 0 || std::max(right, rank) >= class_count(output)) return NAN;
+  Doubles scores = to_doubles(output);
+  if (std::ranges::any_of(scores, [](double score) { return std::isnan(score); })) return NAN;
+  const bool probabilities = are_probabilities(scores);
+  const double own = scores[right];
+  scores.erase(scores.begin() + right);
+  std::ranges::partial_sort(scores, scores.begin() + rank, std::greater());
+  return probabilities ? logit_of(own) - logit_of(scores[rank - 1]) : own - scores[rank - 1];
+}
+
+std::optional<Doubles> leads_behind(const Hits& hits, size_t output) {
+  Doubles leads;
+  for (size_t i = 0; i < hits.leads.size(); ++i) {
+    const double lead = leads.emplace_back(hits.leads[i][output]);
+    if (!std::isfinite(lead) || (lead != 0 && (lead > 0) != (hits.scores[i].value > 0)))
+      return std::nullopt;
+  }
+  return leads;
+}
+
+double reach_of(const Doubles& model, const Doubles& reference) {
+  Ints nearest = iota(std::ssize(reference));
+  const auto distance = [&](int64_t i) { return std::abs(reference[i]); };
+  std::ranges::stable_sort(nearest, {}, distance);
+  nearest.resize(static_cast<size_t>(kMostWithinReach * static_cast<double>(nearest.size())));
+  if (nearest.size() < kLeastWithinReach) return 0;
+  double moves = 0;
+  for (const int64_t i : nearest) moves += std::abs(model[i] - reference[i]);
+  return std::clamp(kReachInMoves * moves / static_cast<double>(nearest.size()),
+                    distance(nearest[kLeastWithinReach - 1]), distance(nearest.back()));
+}
+
+}  // namespace
+
+Leads leads_of(const Goal& goal, const Outcome& outcome) {
+  int64_t rank = 1;
+  if (goal.metric.starts_with("top")) std::from_chars(&goal.metric[3], &goal.metric.back() + 1, rank);
+  Leads leads;
+  for (size_t i = 0; i < outcome.outputs.size(); ++i) {
+    int64_t right = outcome.truth.label.value_or(-1);
+    if (is_agreement(goal))
+      right = class_count(outcome.reference[i]) > 0 ? top_classes(outcome.reference[i], 1)[0] : -1;
+    leads.push_back(lead_of(outcome.outputs[i], right, std::max<int64_t>(rank, 1)));
+  }
+  return leads;
+}
+
+std::optional<Forecast> forecast_hits(const Goal& goal, const Hits& model, const Hits& reference,
+                                      int64_t unseen) {
+  for (size_t output = 0; output < model.leads.front().size(); ++output) {
+    const std::optional<Doubles> after = leads_behind(model, output);
+    const std::optional<Doubles> before = leads_behind(reference, output);
+    const double high = after && before ? reach_of(*after, *before) : 0;
+    if (!after || !before || high == 0) continue;
+
+    // The float model agrees with itself by definition: no lead is below zero, and no hit is won.
+    const double low = is_agreement(goal) ? 0 : -high;
+    Doubles changes;
+    double flips = 0;
+    for (size_t i = 0; i < before->size(); ++i) {
+      const double change =
+          (std::clamp((*after)[i], low, high) - std::clamp((*before)[i], low, high)) / (high - low);
+      flips += std::abs(changes.emplace_back(is_agreement(goal) ? std::min(change, 0.0) : change));
+    }
+    const Mean change = mean_of(changes);
+    const double chance = flips / static_cast<double>(std::ssize(changes) * unseen);
+    const auto hits = std::ranges::count_if(reference.scores, [](const Score& s) { return s.value > 0; });
+    return Forecast{100 * (static_cast<double>(hits) / static_cast<double>(changes.size()) + change.value),
+                    100 * std::sqrt(change.error * change.error + chance)};
+  }
+  return std::nullopt;
+}
+
+}  // namespace octavo::tuning
