@@ -17,27 +17,23 @@ struct BytePanel {
   int64_t run_lanes;
 };
 
-// Some of a panel's lanes, as a panel of their own for a span of kOneBlock.
-struct ExcessBlock {
-  std::vector<int64_t> lanes;
-  std::vector<int8_t> weights;
+// The weights that a panel has no headroom for, as sparse() takes them.
+struct Excess {
+  std::vector<SparseTerm> terms;
+  std::vector<int32_t> starts;
 };
-using Excess = std::vector<ExcessBlock>;
-
-// Takes from the panel's weights just enough for it to have headroom for the span. Adding the
-// result's products to the panel's gives what the panel gave before. `initial` is as for
-// add_offsets().
-Excess take_excess(const BytePanel& panel, int64_t span, uint32_t* initial);
 
 // The lanes that a run takes in a panel, with those of its offsets.
 int64_t lanes_with_offsets(int64_t run_lanes, int64_t span);
 
-// Copies a panel that has headroom for the span, with the offsets that gemm() then needs. They end
-// up in the sums, so each column's are subtracted from initial[column].
-void add_offsets(const BytePanel& panel, int64_t span, std::byte* to, uint32_t* initial);
+// Takes weights out of the panel until it has headroom for the span, and copies it with the offsets
+// that gemm() then needs. Those end up in the sums, so each column's are subtracted from
+// initial[column].
+Excess fit_panel(const BytePanel& panel, int64_t span, std::byte* to, uint32_t* initial);
 
-// The time that a panel would take with this span, in relation to kWordsCost for Dot::kWords.
-double headroom_cost(const BytePanel& panel, int64_t span);
+// The time that one of a layer's `panels` would take with this span, in relation to kWordsCost for
+// Dot::kWords.
+double headroom_cost(const BytePanel& panel, int64_t span, int64_t panels);
 inline constexpr double kWordsCost = 16.5;
 
 }  // namespace octavo::kernels

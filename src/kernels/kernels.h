@@ -30,8 +30,6 @@ struct Run {
   int64_t lanes;
 };
 
-inline constexpr int64_t kOneBlock = INT64_MAX;
-
 // sums[r][c] = initial[r][c] + the dot product of row r's runs with column c of one panel.
 struct GemmArgs {
   Dot dot;
@@ -52,9 +50,39 @@ struct GemmArgs {
 
   // With kBytesHeadroom, where the kernels gain from it: the lanes that are summed in 16 bits. If
   // more than 1, each run is cut into such blocks, and the panel has a lane before each block with
-  // the two words that its sums start from. With kOneBlock, each run is one lane, and all of them
-  // are one block.
+  // the two words that its sums start from.
   int64_t span = 1;
+};
+
+// Products with a few scattered weights go down the rows of u8 inputs, and so need them transposed.
+inline constexpr int64_t kSparseRows = 48;
+
+// columns[i][r] = byte i of row r's runs, for up to kSparseRows rows. Each column takes that many
+// bytes, whatever the number of rows.
+struct ColumnsArgs {
+  const std::byte* const* rows;
+  int64_t row_count;
+  const Run* runs;
+  int64_t run_count;
+  std::byte* columns;
+};
+
+// Two weights of one output, and the columns of inputs that they multiply.
+struct SparseTerm {
+  int32_t inputs[2];
+  int16_t weights[2];
+};
+
+// sums[r][c] = initial[c] + the products of row r with terms[starts[c]] to terms[starts[c + 1]].
+struct SparseArgs {
+  const std::byte* inputs;  // From to_columns().
+  int64_t row_count;
+  const SparseTerm* terms;
+  const int32_t* starts;
+  int64_t columns;  // A multiple of Kernels::lanes.
+  const std::byte* initial;
+  std::byte* sums;  // Rows are written four at a time, so up to three more than asked for.
+  int64_t sums_stride;
 };
 
 // sums[p][c] = initial[c] + the sum over taps t of taps[t][p * pixel_stride][c] by weights[t][c].
@@ -283,6 +311,8 @@ struct Kernels {
   bool has_byte_dot;  // Whether one instruction does Dot::kBytes.
 
   void (*gemm)(const GemmArgs&);
+  void (*to_columns)(const ColumnsArgs&);  // These two only where headroom is a gain.
+  void (*sparse)(const SparseArgs&);
   void (*depthwise)(const DepthwiseArgs&);
   void (*spread)(const SpreadArgs&);
   void (*epilogue)(const EpilogueArgs&);

@@ -44,7 +44,7 @@ class Products : public testing::KernelTest {
   }
 
   // Takes any weights through the second pass and the offsets that the span needs, in two runs.
-  // Returns how many blocks the second pass had.
+  // Returns how many terms the second pass had.
   int64_t check_span(int64_t span, int64_t rows, int64_t columns, const Guarded<uint8_t>& x,
                      const Guarded<int8_t>& w) {
     const int64_t depth = std::ssize(x.span()) / rows;
@@ -52,31 +52,32 @@ class Products : public testing::KernelTest {
     std::vector<int8_t> kept = w.vector();
     const BytePanel panel{kept.data(), 2 * run, columns, run};
     const Guarded<uint32_t> initial(columns);
-    const Excess excess = take_excess(panel, span, initial.data());
     const Guarded<int32_t> packed(2 * lanes_with_offsets(run, span) * columns);
-    add_offsets(panel, span, packed.bytes(), initial.data());
+    const Excess excess = fit_panel(panel, span, packed.bytes(), initial.data());
 
     std::vector<const std::byte*> pointers(rows);
     for (int64_t r = 0; r < rows; ++r) pointers[r] = x.bytes() + r * depth;
-    std::vector<Run> runs = {{0, run}, {run * kLaneBytes, run}};
-    const Guarded<int32_t> sums(rows * columns);
+    const std::vector<Run> runs = {{0, run}, {run * kLaneBytes, run}};
+    const Guarded<int32_t> sums(round_up(rows, 4) * columns);
     const int64_t stride = columns * kLaneBytes;
-    k.gemm({Dot::kBytesHeadroom, pointers.data(), rows, runs.data(), 2, packed.bytes(), columns,
-            initial.bytes(), 0, sums.bytes(), stride, nullptr, 0, span});
-    for (const ExcessBlock& block : excess) {
-      runs.clear();
-      for (const int64_t lane : block.lanes) runs.push_back({lane * kLaneBytes, 1});
-      k.gemm({Dot::kBytesHeadroom, pointers.data(), rows, runs.data(), std::ssize(runs),
-              reinterpret_cast<const std::byte*>(block.weights.data()), columns, sums.bytes(),
-              stride, sums.bytes(), stride, nullptr, 0, kOneBlock});
+    const bool second_pass = !excess.terms.empty();
+    if (second_pass) {
+      const Guarded<std::byte> transposed(depth * kSparseRows);
+      k.to_columns({pointers.data(), rows, runs.data(), 2, transposed.bytes()});
+      k.sparse({transposed.bytes(), rows, excess.terms.data(), excess.starts.data(), columns,
+                initial.bytes(), sums.bytes(), stride});
     }
+    k.gemm({Dot::kBytesHeadroom, pointers.data(), rows, runs.data(), 2, packed.bytes(), columns,
+            second_pass ? sums.bytes() : initial.bytes(), second_pass ? stride : 0, sums.bytes(),
+            stride, nullptr, 0, span});
     std::vector<int32_t> expected(rows * columns);
     for (int64_t i = 0; i < rows * columns; ++i) {
       for (int64_t d = 0; d < depth; ++d)
         expected[i] += x[i / columns * depth + d] * w[d / 4 * stride + i % columns * 4 + d % 4];
     }
-    EXPECT_EQ(sums.vector(), expected) << span << ": " << rows << "x" << columns << "x" << depth;
-    return std::ssize(excess);
+    EXPECT_EQ(std::vector(sums.data(), sums.data() + rows * columns), expected)
+        << span << ": " << rows << "x" << columns << "x" << depth;
+    return std::ssize(excess.terms);
   }
 
   using Run = kernels::Run;
@@ -85,19 +86,19 @@ class Products : public testing::KernelTest {
 TEST_P(Products, SpansAreExactForAnyWeights) {
   for (int64_t span = 1; k.gains_from_headroom && span <= kLongestSpan; span *= 2) {
     for (int64_t columns = k.lanes; columns <= k.panel_columns; columns += k.lanes) {
-      for (int64_t rows = 1; rows <= 9; ++rows) {
-        const int64_t depth = 8 * (2 * rows + 1);
+      for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 17, 30, 47, 48}) {
+        const int64_t depth = 8 * (2 * (rows % 10) + 1);
         const int most = static_cast<int>(std::min<int64_t>(kGroupMass / 2 / span, 64));
-        const auto blocks_beyond = [&](int least_input, int low, int high) {
+        const auto terms_beyond = [&](int least_input, int low, int high) {
           return check_span(span, rows, columns, {rows * depth, least_input, 255},
                             {columns * depth, low, high});
         };
-        EXPECT_EQ(blocks_beyond(0, -most, most), 0);
-        EXPECT_EQ(blocks_beyond(255, most, most), 0);
-        EXPECT_EQ(blocks_beyond(255, -most, -most), 0);
-        EXPECT_EQ(blocks_beyond(255, most + 1, most + 1) > 0, depth / 8 >= span);
-        EXPECT_GT(blocks_beyond(0, -128, 127), 0);
-        EXPECT_GT(blocks_beyond(255, -128, -128), 0);
+        EXPECT_EQ(terms_beyond(0, -most, most), 0);
+        EXPECT_EQ(terms_beyond(255, most, most), 0);
+        EXPECT_EQ(terms_beyond(255, -most, -most), 0);
+        EXPECT_EQ(terms_beyond(255, most + 1, most + 1) > 0, depth / 8 >= span);
+        EXPECT_GT(terms_beyond(0, -128, 127), 0);
+        EXPECT_GT(terms_beyond(255, -128, -128), 0);
       }
     }
   }

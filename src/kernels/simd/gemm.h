@@ -121,32 +121,6 @@ struct SpanTile {
   }
 };
 
-// The same for one block of scattered lanes.
-struct ScatteredTile {
-  static constexpr int rows(int vectors) { return full_tile_rows(vectors); }
-  static int64_t requests(const GemmArgs& /*args*/, int64_t lanes) { return lanes; }
-
-  template <int kRows, int kVectors>
-  static OCTAVO_INLINE void multiply(const GemmArgs& args, const std::byte* const (&rows)[kRows],
-                                     const std::byte* before, std::byte* out,
-                                     Lookahead& /*ahead*/) {
-    const std::byte* panel = args.panel;
-    U16 words[kRows][kVectors];
-    for_each_sum<kRows, kVectors>([&](int64_t r, int64_t v) OCTAVO_FLAT {
-      words[r][v] = load<U16>(panel + v * kVectorBytes);
-    });
-    const Run* run = args.runs;
-    do {
-      panel += kVectors * kVectorBytes;
-      for_each_product<I32, kRows, kVectors>(
-          rows, run->offset, panel, [&](int64_t r, int64_t v, I32 x, I32 w) OCTAVO_FLAT {
-            words[r][v] = accumulate(words[r][v], pair_products(x, w));
-          });
-    } while (++run != args.runs + args.run_count);
-    add_words(words, before, args.initial_stride, out, args.sums_stride);
-  }
-};
-
 // Multiplies `count` tiles of `height` rows each, from `first_row` on.
 template <class Tile, int kRows, int kVectors>
 void gemm_tiles(const GemmArgs& shared, int64_t height, int64_t first_row, int64_t count,
@@ -196,7 +170,6 @@ inline void gemm(const GemmArgs& args) {
   if (args.dot == Dot::kFloat) return gemm_panel<PlainTile<FloatDot>>(args);
   if (args.dot == Dot::kWords) return gemm_panel<PlainTile<WordDot>>(args);
   if constexpr (kGainsFromHeadroom) {
-    if (args.span == kOneBlock) return gemm_panel<ScatteredTile>(args);
     if (args.dot == Dot::kBytesHeadroom)
       return args.span > 1 ? gemm_panel<SpanTile>(args) : gemm_panel<PlainTile<HeadroomDot>>(args);
   }

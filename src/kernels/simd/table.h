@@ -8,6 +8,7 @@
 #include "kernels/simd/pick.h"
 #include "kernels/simd/pool.h"
 #include "kernels/simd/rows.h"
+#include "kernels/simd/sparse.h"
 #include "kernels/simd/transpose.h"
 #include "kernels/simd/winograd.h"
 
@@ -21,6 +22,8 @@ constexpr Kernels make_table() {
       .gains_from_headroom = kGainsFromHeadroom,
       .has_byte_dot = kHasByteDot,
       .gemm = gemm,
+      .to_columns = kGainsFromHeadroom ? to_columns : nullptr,
+      .sparse = kGainsFromHeadroom ? sparse : nullptr,
       .depthwise = depthwise,
       .spread = spread,
       .epilogue = epilogue,

@@ -29,12 +29,11 @@ OCTAVO_INLINE void zip(SixteenBytes a, SixteenBytes b, SixteenBytes* out) {
 
 // Zipping the first half of the rows with the second rotates the bits of an element's (row, column)
 // index by one place, so log2(size) rounds swap the two.
-template <class Row, int64_t kSize>
-OCTAVO_INLINE void transpose_block(const std::byte* from, int64_t from_stride, std::byte* to,
-                                   int64_t to_stride) {
+template <class Row, int64_t kSize, class From>
+OCTAVO_INLINE void transpose_block(const From& row_at, std::byte* to, int64_t to_stride) {
   Row rows[kSize];
 #pragma GCC unroll 16
-  for (int64_t i = 0; i < kSize; ++i) rows[i] = load<Row>(from + i * from_stride);
+  for (int64_t i = 0; i < kSize; ++i) rows[i] = load<Row>(row_at(i));
 #pragma GCC unroll 4
   for (int64_t round = 1; round < kSize; round *= 2) {
     Row zipped[kSize];
@@ -83,7 +82,8 @@ void transpose_matrix(const TransposeArgs& shared) {
       const int64_t c = least(column, args.columns - kSize);
       for (int64_t row = band; row < least(band + kBand, args.rows); row += kSize) {
         const int64_t r = least(row, args.rows - kSize);
-        transpose_block<Row, kSize>(from(r, c), args.from_stride, to(r, c), args.to_stride);
+        transpose_block<Row, kSize>([&](int64_t i) OCTAVO_FLAT { return from(r + i, c); }, to(r, c),
+                                    args.to_stride);
       }
     }
   }

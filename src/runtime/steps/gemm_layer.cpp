@@ -22,7 +22,7 @@ using kernels::Run;
 constexpr int64_t kStripePixels = 256;
 constexpr int64_t kStripeBytes = int64_t{640} * 1024;
 constexpr int64_t kChunkLanes = 768;
-constexpr int64_t kBlockPixels = 48;
+constexpr int64_t kBlockPixels = kernels::kSparseRows;
 
 constexpr int64_t kLeastTasks = 8;
 constexpr int64_t kLeastPixels = 49;
@@ -37,6 +37,10 @@ int64_t reach(const ops::WindowAxis& axis, int64_t outputs) {
 
 bool padded(const ops::WindowAxis& axis) {
   return axis.pad_begin > 0 || reach(axis, axis.output) > axis.input;
+}
+
+int64_t block_pixels(int64_t pixels) {
+  return round_up(even_piece(pixels, kBlockPixels), kTileRows);
 }
 
 class GemmLayer {
@@ -60,8 +64,9 @@ class GemmLayer {
     list_runs();
     const int64_t pixels = rows_ * columns_;
     pointers_at_ = scratch_.reserve(pixels * static_cast<int64_t>(sizeof(std::byte*)));
-    sums_at_ =
-        scratch_.reserve((chunks_.size() > 1 ? pixels : kBlockPixels) * bands_.most_row_bytes());
+    sums_at_ = scratch_.reserve((chunks_.size() > 1 ? pixels + kTileRows : kBlockPixels) *
+                                bands_.most_row_bytes());
+    columns_at_ = scratch_.reserve(ceil_div(pixels, kBlockPixels) * columns_bytes());
     stage_at_ = scratch_.reserve(staged_ ? g.depth.kernel * plane_stride_ + kLaneBytes : 0);
   }
 
@@ -150,13 +155,6 @@ class GemmLayer {
         ++chunks_.back().runs;
       }
     }
-    for (const kernels::Excess& excess : packed_->excess) {
-      excess_runs_.push_back(std::ssize(runs_));
-      for (const kernels::ExcessBlock& block : excess) {
-        for (const int64_t lane : block.lanes)
-          runs_.push_back({run_offset(lane / length) + lane % length * kLaneBytes, 1});
-      }
-    }
   }
 
   Stripe stripe_at(int64_t index) const {
@@ -229,23 +227,33 @@ class GemmLayer {
     for (int64_t r = 0; r < stripe.rows; ++r) {
       for (int64_t c = 0; c < stripe.columns; ++c) *pointer++ = first + r * down + c * across;
     }
+    if (!packed_->excess.empty()) transpose_rows(stripe.rows * stripe.columns, scratch);
   }
 
-  // Adds the products of the weights that a panel had no headroom for, ahead of the others.
-  void add_excess(int64_t index, kernels::GemmArgs& args) const {
-    const Run* runs = runs_.data() + excess_runs_[index];
-    for (const kernels::ExcessBlock& block : packed_->excess[index]) {
-      kernels::GemmArgs pass = args;
-      pass.runs = runs;
-      pass.run_count = std::ssize(block.lanes);
-      pass.panel = reinterpret_cast<const std::byte*>(block.weights.data());
-      pass.upcoming_bytes = 0;
-      pass.span = kernels::kOneBlock;
-      kernels_.gemm(pass);
-      runs += pass.run_count;
-      args.initial = args.sums;
-      args.initial_stride = args.sums_stride;
+  // Of one block of a stripe's inputs, transposed for the weights that have no headroom.
+  int64_t columns_bytes() const {
+    if (packed_->excess.empty()) return 0;
+    return g_.taps() / packed_->taps_per_run * packed_->run_lanes * kLaneBytes * kBlockPixels;
+  }
+
+  void transpose_rows(int64_t pixels, std::byte* scratch) const {
+    const auto* rows = reinterpret_cast<const std::byte* const*>(scratch + pointers_at_);
+    const int64_t block = block_pixels(pixels);
+    for (int64_t done = 0; done < pixels; done += block) {
+      kernels_.to_columns({rows + done, std::min(block, pixels - done), runs_.data(),
+                           std::ssize(runs_),
+                           scratch + columns_at_ + done / block * columns_bytes()});
     }
+  }
+
+  // Starts a panel's sums with the products of those weights.
+  void add_excess(const kernels::Excess& excess, const std::byte* columns,
+                  kernels::GemmArgs& args) const {
+    if (excess.terms.empty()) return;
+    kernels_.sparse({columns, args.row_count, excess.terms.data(), excess.starts.data(),
+                     args.columns, args.initial, args.sums, args.sums_stride});
+    args.initial = args.sums;
+    args.initial_stride = args.sums_stride;
   }
 
   void multiply(const Frame& frame, const std::byte* initial, const Stripe& stripe, int64_t group,
@@ -257,8 +265,7 @@ class GemmLayer {
         ((stripe.image * g_.depth.output + stripe.plane) * g_.height.output + stripe.row) *
             g_.width.output +
         stripe.column;
-    const int64_t block =
-        std::min(kBlockPixels, round_up(even_piece(pixels, kBlockPixels), kTileRows));
+    const int64_t block = block_pixels(pixels);
     const std::byte* const weights = packed_->panels.get() + group * layout.bytes();
     const std::byte* const end = packed_->panels.get() + g_.groups * layout.bytes();
     const auto* rows = reinterpret_cast<const std::byte* const*>(scratch + pointers_at_);
@@ -291,7 +298,10 @@ class GemmLayer {
             args.upcoming = bytes > 0 ? weights + next + bytes * done / pixels : nullptr;
             args.upcoming_bytes = bytes * args.row_count / pixels;
           }
-          if (first && !excess_runs_.empty()) add_excess(group * layout.panels() + panel, args);
+          if (first && !packed_->excess.empty()) {
+            add_excess(packed_->excess[group * layout.panels() + panel],
+                       scratch + columns_at_ + done / block * columns_bytes(), args);
+          }
           kernels_.gemm(args);
         }
         if (!last) continue;
@@ -313,10 +323,10 @@ class GemmLayer {
   int64_t plane_stride_;
   std::vector<Run> runs_;
   std::vector<Chunk> chunks_;
-  Ints excess_runs_;  // Where each panel's start among the runs.
   ScratchLayout scratch_;
   int64_t pointers_at_;
   int64_t sums_at_;
+  int64_t columns_at_;
   int64_t stage_at_;
 };
 

@@ -57,7 +57,7 @@ class HeadroomPacker {
       load(index);
       costs[0] += kernels::kWordsCost;
       for (const int64_t span : kSpans)
-        costs[span] += kernels::headroom_cost(panel(index, span), span);
+        costs[span] += kernels::headroom_cost(panel(index, span), span, panels_);
     }
     int64_t best = 0;
     for (const int64_t span : kSpans) best = costs[span] < costs[best] ? span : best;
@@ -76,15 +76,14 @@ class HeadroomPacker {
       load(index);
       // The padding's offsets must not reach the next group's channels.
       std::vector<uint32_t> shifts(binding_.kernels.panel_columns);
-      kernels::Excess excess = kernels::take_excess(panel(index, span), span, shifts.data());
-      if (!excess.empty()) {
-        packed.excess.resize(g_.groups * panels_);
-        packed.excess[index] = std::move(excess);
-      }
-      kernels::add_offsets(
+      kernels::Excess excess = kernels::fit_panel(
           panel(index, span), span,
           packed.panels.get() + group * layout.bytes() + layout.offset(index % panels_),
           shifts.data());
+      if (!excess.terms.empty()) {
+        packed.excess.resize(g_.groups * panels_);
+        packed.excess[index] = std::move(excess);
+      }
       shifts.resize(layout.columns(index % panels_));
       packed.ends.shift(group * g_.outputs + layout.first_column(index % panels_), shifts);
     }
