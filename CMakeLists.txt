@@ -43,11 +43,6 @@ if(OCTAVO_PYTHON)
 endif()
 include(cmake/install.cmake)
 
-option(OCTAVO_PYTHON "Build the Python package" OFF)
-if(OCTAVO_PYTHON)
-  add_subdirectory(python)
-endif()
-
 if(OCTAVO_TESTS)
   add_subdirectory(benchmarks)
 endif()

@@ -115,7 +115,7 @@ struct Convert<std::vector<T>> {
   static nb::object cast(const std::vector<T>& values) {
     nb::list list;
     for (const T& value : values) list.append(to_python(value));
-    return std::move(list);
+    return list;
   }
 };
 
@@ -131,7 +131,7 @@ struct Convert<std::map<std::string, T>> {
   static nb::object cast(const std::map<std::string, T>& values) {
     nb::dict dict;
     for (const auto& [key, value] : values) dict[to_python(key)] = to_python(value);
-    return std::move(dict);
+    return dict;
   }
 };
 
@@ -233,9 +233,10 @@ void define_raw(nb::module_& module, const char* name, size_t arity,
 template <class Result, class... Parameters>
 void define(nb::module_& module, const char* name, Result (*function)(Parameters...)) {
   const auto body = [function](const nb::args& given, Call& call) -> nb::object {
-    [[maybe_unused]] size_t next = 0;
-    std::tuple<std::decay_t<Parameters>...> arguments{
-        from_python<std::decay_t<Parameters>>(given[next++], call)...};
+    auto arguments = [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+      return std::tuple<std::decay_t<Parameters>...>{
+          from_python<std::decay_t<Parameters>>(given[kIndex], call)...};
+    }(std::index_sequence_for<Parameters...>());
     const auto run = [&](const std::function<void()>& work) {
       call.opened ? call.opened->run(work) : without_gil(work);
     };

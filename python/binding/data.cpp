@@ -43,7 +43,7 @@ std::vector<Score> Convert<std::vector<Score>>::load(nb::handle object, Call& ca
 nb::object Convert<std::vector<Score>>::cast(const std::vector<Score>& scores) {
   nb::dict dict;
   for (const Score& score : scores) dict[to_python(score.name)] = score.value;
-  return std::move(dict);
+  return dict;
 }
 
 MetricFactory Convert<MetricFactory>::load(nb::handle object, Call& call) {
@@ -217,9 +217,10 @@ void define_data(nb::module_& module) {
   define(
       module, "sample_name",
       +[](const SharedDataset& dataset, int64_t index) { return dataset->name(index); });
-  define(module, "make_shard", +[](const SharedDataset& dataset, const std::vector<int64_t>& indices) {
-    return described(make_shard(dataset, indices));
-  });
+  define(
+      module, "make_shard", +[](const SharedDataset& dataset, const std::vector<int64_t>& indices) {
+        return described(make_shard(dataset, indices));
+      });
   define(module, "sample_key", sample_key);
   define(module, "read_sample", read_sample);
   define(module, "read_class_names", read_class_names);

@@ -82,7 +82,7 @@ struct Convert<Outputs> {
   static nb::object cast(const Outputs& outputs) {
     nb::list list;
     for (const Tensor& tensor : outputs.tensors) list.append(array_of(tensor, /*writable=*/true));
-    return std::move(list);
+    return list;
   }
 };
 

@@ -23,7 +23,11 @@ std::any& native_of(nb::handle object, const Call& call, const char* wanted) {
   return held->value;
 }
 
-nb::object native(std::any value) { return nb::cast(Native(std::move(value))); }
+nb::object native(std::any value) {
+  Native held;
+  held.value = std::move(value);
+  return nb::cast(std::move(held));
+}
 
 std::string Convert<std::string>::load(nb::handle object, Call& call) {
   nb::object text = nb::steal(PyOS_FSPath(object.ptr()));

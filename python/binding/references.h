@@ -22,7 +22,7 @@ void release_dropped_references();
 
 // A C++ object that Python keeps, in the attribute `_native` of the class that stands for it.
 struct Native {
-  explicit Native(std::any held) : value(std::move(held)) {}
+  Native() = default;
   Native(Native&&) = default;
   ~Native() {
     value.reset();

@@ -212,7 +212,8 @@ class Tuner {
                       search->measured() + 1 + std::llround(search->expected()));
     };
     tuning::EngineEvaluator evaluator(
-        job_->graph(), *workshop_, subject_, goals_, material_of(job_->graph(), *data, std::ssize(job_->split().held_out)),
+        job_->graph(), *workshop_, subject_, goals_,
+        material_of(job_->graph(), *data, std::ssize(job_->split().held_out)),
         {engine.threads, engine.isa,
          options_.quantize.memory_limit == 0
              ? options_.cache_bytes - bytes_for_samples(options_)

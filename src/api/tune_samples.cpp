@@ -117,11 +117,14 @@ SampleSplit hasty_split(const Dataset& dataset) {
 
 tuning::Material material_of(const Graph& graph, const Dataset& dataset, int64_t unseen) {
   const auto source = std::make_shared<SampleSource>(graph, dataset);
-  return {dataset.size(), source->per_run(), [source](int64_t run) { return source->inputs(run); },
+  return {dataset.size(),
+          source->per_run(),
+          [source](int64_t run) { return source->inputs(run); },
           [source](int64_t run, const std::vector<Tensor>& outputs) {
             return source->outcomes(run, outputs);
           },
-          [&dataset](int64_t sample) { return dataset.name(sample); }, unseen};
+          [&dataset](int64_t sample) { return dataset.name(sample); },
+          unseen};
 }
 
 }  // namespace octavo

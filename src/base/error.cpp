@@ -22,9 +22,9 @@ void rethrow_at(std::string_view place, const Error& error) {
 }
 
 void out_of_memory(uint64_t bytes) {
-  throw FatalError(fmt::format(
-      "out of memory{}; free some, or use a smaller shape or batch, or fewer threads",
-      bytes >> 20 == 0 ? "" : fmt::format(": could not get {} MB", bytes >> 20)));
+  throw FatalError(
+      fmt::format("out of memory{}; free some, or use a smaller shape or batch, or fewer threads",
+                  bytes >> 20 == 0 ? "" : fmt::format(": could not get {} MB", bytes >> 20)));
 }
 
 }  // namespace octavo

@@ -18,8 +18,8 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/threads.h"
 #include "base/shape.h"
+#include "base/threads.h"
 
 namespace octavo {
 namespace {

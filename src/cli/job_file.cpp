@@ -118,7 +118,8 @@ class Gauge final : public YAML::EventHandler {
   void add(Anchor anchor, int64_t size) {
     sizes_[anchor] = size;
     bytes_ += size;
-    if (bytes_ > kMostBytes) refuse("{}: with its aliases, this is too large for a job file", path_);
+    if (bytes_ > kMostBytes)
+      refuse("{}: with its aliases, this is too large for a job file", path_);
   }
 
   void open(const Mark& mark, Anchor anchor) {

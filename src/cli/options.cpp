@@ -6,9 +6,9 @@
 
 #include "cli/console.h"
 #include "cli/idle_options.h"
-#include "cli/paths.h"
 #include "cli/layout_options.h"
 #include "cli/model_optimizer.h"
+#include "cli/paths.h"
 #include "cli/per_input.h"
 #include "octavo/extension.h"
 #include "octavo/preprocess.h"
@@ -92,8 +92,10 @@ bool all_below_one(const std::string& numbers) {
 void check_combination(const ImageOptions& given, const ImageOptions& result) {
   for (const char* part : {"mean", "scale"}) {
     if (!given.contains("range") || !given.contains(part)) continue;
-    refuse("--range is a mean and a scale, so --{} would undo it; give --mean and --scale alone, "
-           "on 0..255", part);
+    refuse(
+        "--range is a mean and a scale, so --{} would undo it; give --mean and --scale alone, "
+        "on 0..255",
+        part);
   }
   const auto resize = result.find("resize");
   if (given.contains("pad-value") && (resize == result.end() || resize->second != "letterbox"))

@@ -96,8 +96,9 @@ std::vector<Row> read_rows(const std::string& path, const std::string& root, Ope
   bool started = false;
   for (const Line& line : lines) {
     if (line.text.size() > kLongestLine) {
-      fail("{}: line {}: it has {} bytes, which is too many for a path and a label; is this a list?",
-           path, line.number, line.text.size());
+      fail(
+          "{}: line {}: it has {} bytes, which is too many for a path and a label; is this a list?",
+          path, line.number, line.text.size());
     }
     // Lists that were joined repeat their header.
     if (is_comment(line.text, root) || line.text == header) continue;

@@ -264,6 +264,24 @@ Tensor filter_both_ways(const Tensor& image, const ResizeAxis& rows, const Resiz
   return result;
 }
 
+#if defined(__x86_64__)
+// Plain x86-64 cannot multiply vectors of 32-bit integers.
+[[gnu::flatten, gnu::target("avx2")]] Tensor filter_with_avx2(const Tensor& image,
+                                                              const ResizeAxis& rows,
+                                                              const ResizeAxis& columns,
+                                                              Interpolation interpolation) {
+  return filter_both_ways<FixedPoint>(image, rows, columns, interpolation, ResizeStyle::kPillow);
+}
+#endif
+
+Tensor filter_as_pillow(const Tensor& image, const ResizeAxis& rows, const ResizeAxis& columns,
+                        Interpolation interpolation) {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2")) return filter_with_avx2(image, rows, columns, interpolation);
+#endif
+  return filter_both_ways<FixedPoint>(image, rows, columns, interpolation, ResizeStyle::kPillow);
+}
+
 }  // namespace
 
 Tensor resize_image(const Tensor& image, const ResizeAxis& rows, const ResizeAxis& columns,
@@ -277,12 +295,10 @@ Tensor resize_image(const Tensor& image, const ResizeAxis& rows, const ResizeAxi
   // Pillow 13 starts with the vertical pass when mostly the height shrinks.
   if (rows_lost > std::max<int64_t>(2 * columns_lost, 0)) {
     const auto whole = [](int64_t size) { return ResizeAxis{0, size, size, 0, size}; };
-    const Tensor flattened =
-        filter_both_ways<FixedPoint>(image, rows, whole(image.shape()[1]), interpolation, style);
-    return filter_both_ways<FixedPoint>(flattened, whole(rows.count), columns, interpolation,
-                                        style);
+    const Tensor flattened = filter_as_pillow(image, rows, whole(image.shape()[1]), interpolation);
+    return filter_as_pillow(flattened, whole(rows.count), columns, interpolation);
   }
-  return filter_both_ways<FixedPoint>(image, rows, columns, interpolation, style);
+  return filter_as_pillow(image, rows, columns, interpolation);
 }
 
 }  // namespace octavo

@@ -23,8 +23,8 @@ Blob Spool::finish() {
     return {*owner, owner};
   }
   spill();
-  void* start =
-      ::mmap(nullptr, spilled_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file_.get(), 0);
+  void* start = ::mmap(nullptr, spilled_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
+                       file_.get(), 0);
   if (start == MAP_FAILED) out_of_memory(spilled_);
   return {{static_cast<const std::byte*>(start), spilled_},
           {start, [size = spilled_](void* pages) { ::munmap(pages, size); }},

@@ -63,7 +63,8 @@ Graph unchained(const Graph& model, const std::vector<LayerPair>& pairs) {
     bound[port.value] = result.add_input(port.name, model.type(port.value));
   }
   for (const LayerPair& pair : pairs) {
-    result.add_output({}, copy_nodes(model, bound_before(model, pair.value, bound), {pair.value}, builder)[0]);
+    result.add_output(
+        {}, copy_nodes(model, bound_before(model, pair.value, bound), {pair.value}, builder)[0]);
     const ValueId given = result.add_input(pair.value_name, model.type(pair.value));
     const ValueId stored = stored_form(model, pair.value);
     if (!stored) {

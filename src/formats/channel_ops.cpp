@@ -5,6 +5,7 @@
 #include "ops/binary.h"
 #include "ops/generate.h"
 #include "ops/indexing.h"
+#include "ops/movement.h"
 #include "ops/pooling.h"
 #include "ops/reduce.h"
 #include "ops/shape.h"

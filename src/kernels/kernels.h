@@ -24,6 +24,12 @@ enum class Dot : uint8_t {
   kBytesHeadroom,  // The same, but the weights must have headroom: see pack.h.
 };
 
+// Floats are clamped to these. NaN stays NaN.
+struct Bounds {
+  float low = -__builtin_inff();
+  float high = __builtin_inff();
+};
+
 // Consecutive lanes of a row of inputs.
 struct Run {
   int64_t offset;
@@ -44,7 +50,7 @@ struct GemmArgs {
   std::byte* sums;         // May be `initial`.
   int64_t sums_stride;
 
-  // Weights that are needed next. They are drawn into the cache while this call computes.
+  // Memory that is needed next. It is drawn into the cache while this call computes.
   const std::byte* upcoming;
   int64_t upcoming_bytes;
 
@@ -52,6 +58,8 @@ struct GemmArgs {
   // more than 1, each run is cut into such blocks, and the panel has a lane before each block with
   // the two words that its sums start from.
   int64_t span = 1;
+
+  Bounds bounds;  // Of float sums.
 };
 
 // Products with a few scattered weights go down the rows of u8 inputs, and so need them transposed.
@@ -87,7 +95,7 @@ struct SparseArgs {
 
 // sums[p][c] = initial[c] + the sum over taps t of taps[t][p * pixel_stride][c] by weights[t][c].
 struct DepthwiseArgs {
-  Dot dot;  // Not kBytesHeadroom.
+  Dot dot;  // kWords or kBytes.
   const std::byte* const* taps;
   int64_t tap_count;
   int64_t pixel_stride;
@@ -101,8 +109,8 @@ struct DepthwiseArgs {
 
 // Lays out part of a padded row of an image for depthwise(), as [place][channels rounded up to
 // lanes]. Place p starts at pixel x = first + p * step, and pixels outside the row are padding.
-// Floats are copied. An integer lane holds its channel's u8 pixels x, x + dilation, ..., as two
-// words or four bytes, so that one dot product covers as many taps.
+// A lane holds its channel's u8 pixels x, x + dilation, ..., as two words or four bytes, so that
+// one dot product covers as many taps.
 struct SpreadArgs {
   Dot dot;
   const std::byte* row;
@@ -113,8 +121,36 @@ struct SpreadArgs {
   int64_t step;
   int64_t places;
   int64_t dilation;
-  int32_t zero_point;  // What padding holds, for u8.
+  int32_t zero_point;  // What padding holds.
   std::byte* spread;
+};
+
+// Floats are read where they lie. For each of `pixels` outputs p, and each channel c:
+//
+//   output[p][c] = clamp(initial[c] + the sum over rows k and columns t of
+//                        rows[k][first + p * stride + t * dilation][c] by weights[k][t][c])
+//
+// Taps outside the rows are left out.
+struct FloatDepthwiseArgs {
+  const std::byte* row;  // The first. Pixels are `channels` floats, with nothing between them.
+  int64_t row_stride;
+  int64_t rows;  // May be 0.
+  int64_t width;
+  int64_t first;
+  int64_t stride;
+  int64_t dilation;
+  int64_t columns;
+  int64_t pixels;
+  int64_t channels;
+  const std::byte* weights;  // Readable to the end of each tap's last vector, as is `initial`.
+  int64_t weights_stride;
+  const std::byte* initial;
+  std::byte* output;
+  int64_t output_stride;
+  Bounds bounds;
+
+  const std::byte* upcoming;  // As in GemmArgs.
+  int64_t upcoming_bytes;
 };
 
 enum class Unary : uint8_t {
@@ -315,6 +351,7 @@ struct Kernels {
   void (*sparse)(const SparseArgs&);
   void (*depthwise)(const DepthwiseArgs&);
   void (*spread)(const SpreadArgs&);
+  void (*float_depthwise)(const FloatDepthwiseArgs&);
   void (*epilogue)(const EpilogueArgs&);
   void (*winograd_input)(const WinogradInputArgs&);
   void (*winograd_output)(const WinogradOutputArgs&);

@@ -109,11 +109,13 @@ class LayerFitter {
     const int64_t few = set_.for_large_maps;
     const auto join = std::ranges::find_if(stops_, [&](const Stop& stop) {
       const WeightedLayer& layer = request_.layers[stop.layer];
-      const int64_t pixels = layer.multiplications(set_.shapes[stop.layer]) / (layer.channels() * layer.depth());
+      const int64_t pixels =
+          layer.multiplications(set_.shapes[stop.layer]) / (layer.channels() * layer.depth());
       return 2 * all < 3 * few || (!stop.rectifier && few * pixels < patches_wanted(layer));
     });
     std::vector<std::vector<Tensor>> some;
-    for (int64_t i = 0; i < few && join != stops_.begin(); ++i) some.push_back(set_.inputs[i * all / few]);
+    for (int64_t i = 0; i < few && join != stops_.begin(); ++i)
+      some.push_back(set_.inputs[i * all / few]);
     if (join == stops_.end()) set_.inputs.clear();
     fit_at({stops_.begin(), join}, std::move(some), progress);
     fit_at({join, stops_.end()}, std::move(set_.inputs), progress);
@@ -121,15 +123,18 @@ class LayerFitter {
   }
 
  private:
-  void fit_at(const std::vector<Stop>& stops, std::vector<std::vector<Tensor>> inputs, Progress& progress) {
+  void fit_at(const std::vector<Stop>& stops, std::vector<std::vector<Tensor>> inputs,
+              Progress& progress) {
     if (stops.empty()) return;
     fitting_ = std::ssize(inputs) - (std::ssize(inputs) + 4) / 6;
     std::vector<Stop> twins = stops;
     for (Stop& stop : twins) stop.value = in_draft(stop);
     floats_.reset();
     quantized_.reset();
-    quantized_ = std::make_unique<StagedRun>(start_run(draft_.graph, twins, inputs, options_.isa, pool_));
-    floats_ = std::make_unique<StagedRun>(start_run(request_.graph, stops, std::move(inputs), options_.isa, pool_));
+    quantized_ =
+        std::make_unique<StagedRun>(start_run(draft_.graph, twins, inputs, options_.isa, pool_));
+    floats_ = std::make_unique<StagedRun>(
+        start_run(request_.graph, stops, std::move(inputs), options_.isa, pool_));
     for (const auto& [blank, constant] : filled_) quantized_->replace_constant(blank, constant);
     for (const Stop& stop : stops) {
       if (stop.rectifier) {

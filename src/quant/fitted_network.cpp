@@ -66,8 +66,8 @@ FittedNetwork::FittedNetwork(const Graph& graph, quant::Choices choices, const S
   fit(std::move(set), options, pool);
 }
 
-FittedNetwork::FittedNetwork(const FittedNetwork& first, quant::Choices choices,
-                             FittingSet set, const QuantizerOptions& options)
+FittedNetwork::FittedNetwork(const FittedNetwork& first, quant::Choices choices, FittingSet set,
+                             const QuantizerOptions& options)
     : graph_(first.graph_),
       choices_(std::move(choices)),
       notes_(first.notes_),

@@ -11,7 +11,7 @@
 namespace octavo {
 class FittedNetwork;
 struct FittingSet;
-}
+}  // namespace octavo
 
 namespace octavo::quant {
 

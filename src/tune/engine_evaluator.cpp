@@ -80,7 +80,7 @@ void EngineEvaluator::for_outcomes(const Network& network, const NetworkPointer&
 }
 
 std::vector<EngineEvaluator::Findings> EngineEvaluator::findings(const Network& network,
-                                                        const NetworkPointer& base) {
+                                                                 const NetworkPointer& base) {
   std::vector<FoldedMetric> metrics;
   std::vector<Findings> all;
   for (const Goal& goal : goals_) {
@@ -91,7 +91,8 @@ std::vector<EngineEvaluator::Findings> EngineEvaluator::findings(const Network& 
   for_outcomes(network, base, samples(), std::ranges::any_of(goals_, &Goal::needs_reference),
                [&](const Outcome& outcome) {
                  for (size_t i = 0; i < goals_.size(); ++i) {
-                   if (goals_[i].counts_hits()) all[i].leads[outcome.index] = leads_of(goals_[i], outcome);
+                   if (goals_[i].counts_hits())
+                     all[i].leads[outcome.index] = leads_of(goals_[i], outcome);
                  }
                  const std::lock_guard lock(mutex);
                  at_place(material_.name(outcome.index), [&] {
@@ -113,10 +114,13 @@ Reading EngineEvaluator::measure(const Choices& choices, Weights weights) {
   Reading reading;
   for (size_t i = 0; i < goals_.size(); ++i) {
     const Goal& goal = goals_[i];
-    Comparison& found = reading.emplace_back(compare(own[i].scores, reference_findings_[i].scores, Folding::of(samples(), goal.counts_hits())));
+    Comparison& found = reading.emplace_back(compare(own[i].scores, reference_findings_[i].scores,
+                                                     Folding::of(samples(), goal.counts_hits())));
     found.forecast = {found.value, both_sets * found.error};
     if (!goal.counts_hits()) continue;
-    found.forecast = forecast_hits(goal, hits(own[i]), hits(reference_findings_[i]), material_.unseen).value_or(found.forecast);
+    found.forecast =
+        forecast_hits(goal, hits(own[i]), hits(reference_findings_[i]), material_.unseen)
+            .value_or(found.forecast);
   }
   return reading;
 }
@@ -191,9 +195,11 @@ std::vector<Doubles> EngineEvaluator::layer_costs(const std::vector<Choices>& va
 double EngineEvaluator::latency_ms(const Choices& choices) {
   // Any weights take the same time, and refitted ones are packed already.
   const uint64_t refitted = key_of(choices, Weights::kRefitted);
-  const bool at_hand = std::ranges::any_of(recent_, [&](const auto& item) { return item.first == refitted; });
-  return median_milliseconds(runner_.program(*network(choices, at_hand ? Weights::kRefitted : Weights::kFirst)), inputs(0),
-                             pool_.size());
+  const bool at_hand =
+      std::ranges::any_of(recent_, [&](const auto& item) { return item.first == refitted; });
+  return median_milliseconds(
+      runner_.program(*network(choices, at_hand ? Weights::kRefitted : Weights::kFirst)), inputs(0),
+      pool_.size());
 }
 
 double EngineEvaluator::passes() const {

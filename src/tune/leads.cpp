@@ -59,7 +59,8 @@ double reach_of(const Doubles& model, const Doubles& reference) {
 
 Leads leads_of(const Goal& goal, const Outcome& outcome) {
   int64_t rank = 1;
-  if (goal.metric.starts_with("top")) std::from_chars(&goal.metric[3], &goal.metric.back() + 1, rank);
+  if (goal.metric.starts_with("top"))
+    std::from_chars(&goal.metric[3], &goal.metric.back() + 1, rank);
   Leads leads;
   for (size_t i = 0; i < outcome.outputs.size(); ++i) {
     int64_t right = outcome.truth.label.value_or(-1);
@@ -89,9 +90,11 @@ std::optional<Forecast> forecast_hits(const Goal& goal, const Hits& model, const
     }
     const Mean change = mean_of(changes);
     const double chance = flips / static_cast<double>(std::ssize(changes) * unseen);
-    const auto hits = std::ranges::count_if(reference.scores, [](const Score& s) { return s.value > 0; });
-    return Forecast{100 * (static_cast<double>(hits) / static_cast<double>(changes.size()) + change.value),
-                    100 * std::sqrt(change.error * change.error + chance)};
+    const auto hits =
+        std::ranges::count_if(reference.scores, [](const Score& s) { return s.value > 0; });
+    return Forecast{
+        100 * (static_cast<double>(hits) / static_cast<double>(changes.size()) + change.value),
+        100 * std::sqrt(change.error * change.error + chance)};
   }
   return std::nullopt;
 }

@@ -75,7 +75,7 @@ TEST(Compile, PacksComputedWeightsAnewInEachRun) {
   }
 }
 
-TEST(Compile, SumsExtremeBytesExactly) {
+TEST(Compile, P33SumsExtremeBytesExactly) {
   for (const int64_t depth : {2, 64, 4096}) {
     for (const int64_t weight : {127, -128}) {
       Sketch s;

@@ -140,7 +140,9 @@ class Lab:
         """Adds what the command needs, where the options do not have it."""
         given = shlex.split(options)
         self.words.update(given)
-        operands = [model, sample] if self.command in ("check", "run", "bench", "profile") else [model]
+        operands = (
+            [model, sample] if self.command in ("check", "run", "bench", "profile") else [model]
+        )
         needs = {"--extension": "spy.so", "--threads": "1"}
         if self.command in ("quantize", "tune", "calibrate", "eval"):
             needs["--data"] = data

@@ -416,7 +416,9 @@ def test_lenet_has_its_known_accuracy(octavo: Octavo) -> None:
 
 def test_a_dense_layer_is_the_same_in_every_form(octavo: Octavo, tmp_path: Path) -> None:  # P27
     def dense(settings: str, top: str = "y") -> str:
-        return layer("InnerProduct", f"inner_product_param {{ num_output: 10 {settings} }}", tops=top)
+        return layer(
+            "InnerProduct", f"inner_product_param {{ num_output: 10 {settings} }}", tops=top
+        )
 
     image = layer("Reshape", "reshape_param { shape { dim: [0, -1, 1, 1] } }", tops="i")
     filters = layer("Convolution", "convolution_param { num_output: 10 kernel_size: 1 }", "i")

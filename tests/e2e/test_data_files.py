@@ -155,7 +155,9 @@ def test_an_orientation_that_is_stored_as_a_long(read):
 @pytest.mark.parametrize("mode", ["1", "P", "RGBA"])
 def test_bitmaps_read_as_in_pillow(read, mode):
     image = Image.fromarray(PIXELS).convert(mode)
-    assert np.array_equal(read("x.bmp", encoded(image, "BMP"), "image.onnx")[0], image.convert("RGB"))
+    assert np.array_equal(
+        read("x.bmp", encoded(image, "BMP"), "image.onnx")[0], image.convert("RGB")
+    )
 
 
 def test_the_short_header_of_os2(read):
@@ -172,8 +174,14 @@ def test_compressed_text_in_a_png_is_not_unpacked(octavo):
     plain = encoded(Image.fromarray(PIXELS), "PNG")
     text = chunk(b"zTXt", b"note\0\0" + zlib.compress(b"a" * 7_000_000))
     Path("x.png").write_bytes(plain[:33] + text * 900 + plain[33:])
-    octavo("run", "image.onnx", "x.png", "-o", "out.npy",
-           preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (1, 1)))
+    octavo(
+        "run",
+        "image.onnx",
+        "x.png",
+        "-o",
+        "out.npy",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (1, 1)),
+    )
     assert np.array_equal(np.load("out.npy")[0], PIXELS)
 
 
@@ -222,7 +230,9 @@ def test_gzip_unpacks_no_more_than_its_header_asks_for(refusal):
 def with_directory(contents: bytes, size: int, copies: int) -> bytes:
     """An archive of one member, which it lists `copies` times, as unpacking to `size` bytes."""
     start, end = contents.rindex(b"PK\1\2"), contents.rindex(b"PK\5\6")
-    entries = (contents[start : start + 24] + struct.pack("<I", size) + contents[start + 28 : end]) * copies
+    entries = (
+        contents[start : start + 24] + struct.pack("<I", size) + contents[start + 28 : end]
+    ) * copies
     record = struct.pack("<IHHIIH", 0, copies, copies, len(entries), start, 0)
     return contents[:start] + entries + b"PK\5\6" + record
 
@@ -251,12 +261,16 @@ def test_lists_that_are_none(refusal):
 
 @pytest.mark.parametrize("line", ["eval rows.onnx --data", "compile rows.onnx -o x.oct --recipe"])
 def test_text_that_is_too_long(octavo, line):
-    with open("x.txt", "wb") as file:
+    with Path("x.txt").open("wb") as file:
         file.write(b"text")
         file.truncate(3 << 29)
     cap = (2 << 30, 2 << 30)  # Room to map it, but not to copy it.
-    done = octavo(*line.split(), "x.txt", status=2,
-                  preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, cap))
+    done = octavo(
+        *line.split(),
+        "x.txt",
+        status=2,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, cap),
+    )
     assert "x.txt: 1610612736 bytes, past the limit" in done.stderr
 
 
@@ -269,7 +283,10 @@ def test_brackets_in_the_strings_of_coco_are_not_nesting(octavo):
         "categories": [{"id": 7, "name": "cat"}],
     }
     Path("coco.json").write_text(json.dumps(document))
-    assert octavo.json("calibrate", "image.onnx", "--data", "coco.json", "-o", "r.yaml")["samples"] == 1
+    assert (
+        octavo.json("calibrate", "image.onnx", "--data", "coco.json", "-o", "r.yaml")["samples"]
+        == 1
+    )
 
 
 def test_folders_that_link_to_one_another_in_countless_ways(refusal):

@@ -37,8 +37,10 @@ SYNTH = "synth -o drawn --samples 4 --size 16"
 def save_model(path: str, **options) -> None:
     random = np.random.default_rng(0)
     shapes = {"w1": (3, 3, 3, 3), "w2": (2, 3, 2, 2), "w3": (18, 4)}
-    weights = [numpy_helper.from_array(np.float32(random.normal(0, 0.3, shape)), name)
-               for name, shape in shapes.items()]
+    weights = [
+        numpy_helper.from_array(np.float32(random.normal(0, 0.3, shape)), name)
+        for name, shape in shapes.items()
+    ]
     nodes = [
         helper.make_node("Conv", ["x", "w1"], "a", "first", pads=[1] * 4),
         helper.make_node("Relu", "a", "b"),
@@ -148,7 +150,9 @@ def test_synth_takes_back_the_images_that_it_had_drawn(fails, sabotage, fault, s
 
 def test_a_killed_synth_leaves_only_whole_images(run, sabotage):
     run(SYNTH, status=-signal.SIGKILL, env=sabotage("kill:3"))
-    assert [np.asarray(Image.open(path)).shape for path in Path("drawn").iterdir()] == [(16, 16, 3)] * 2
+    assert [np.asarray(Image.open(path)).shape for path in Path("drawn").iterdir()] == [
+        (16, 16, 3)
+    ] * 2
 
 
 def test_an_interrupt_between_two_files_leaves_the_earlier_ones(fails, sabotage):
@@ -182,7 +186,9 @@ def test_an_output_keeps_its_permissions_and_its_link(run):
 
 def test_a_write_protected_file_is_kept(fails):
     Path("out.csv").chmod(0o444)
-    assert "out.csv: cannot write: it is write-protected" in fails(CHECK, preexec_fn=without_privilege)
+    assert "out.csv: cannot write: it is write-protected" in fails(
+        CHECK, preexec_fn=without_privilege
+    )
 
 
 def test_the_longest_name_can_be_written(run):
@@ -260,7 +266,7 @@ def test_a_closed_pipe_costs_no_output(run, line):
 
 
 def test_results_that_cannot_be_printed_are_an_error(run):
-    with open("/dev/full", "w") as full:
+    with Path("/dev/full").open("w") as full:
         streams = {"capture_output": False, "stdout": full, "stderr": subprocess.PIPE}
         done = run("inspect net.onnx --json", status=2, **streams)
     assert done.stderr.count("cannot write to standard output: No space left") == 1

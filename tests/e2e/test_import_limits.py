@@ -84,29 +84,48 @@ REFUSED = {
     "nested.prototxt": (caffe("a {" * 10_000), "levels"),
     "ratios.prototxt": (caffe(priors(f"min_size: [{MANY}] aspect_ratio: [{MANY}]")), "shapes"),
     "cells.prototxt": (caffe(priors("min_size: 1"), shape="1, 1, 9000, 9000"), "boxes"),
-    "slice.prototxt": (caffe('type: "Slice" top: ["a", "b"] slice_param { slice_point: 2 }'), "lies outside"),
+    "slice.prototxt": (
+        caffe('type: "Slice" top: ["a", "b"] slice_param { slice_point: 2 }'),
+        "lies outside",
+    ),
     "outputs.pbtxt": (
         placeholder() + "".join(node(f"a{i}", "Relu", "x", f"a{i}:65000") for i in range(1000)),
         "nodes, past the limit",
     ),
     "zeros.pbtxt": (
-        placeholder() + zeros("a", 1 << 20) + zeros("b", 1 << 29) + node("y", "AddN", "x", "a", "b"),
+        placeholder()
+        + zeros("a", 1 << 20)
+        + zeros("b", 1 << 29)
+        + node("y", "AddN", "x", "a", "b"),
         "without storing them",
     ),
     "deep_calls.pbtxt": (calls(200, 1), "levels, past the limit"),
     "many_calls.pbtxt": (calls(30, 3), "nodes, past the limit"),
     "nested.pbtxt": (placeholder() + "a {" * 100_000, "too deep"),
     "list.pbtxt": (
-        placeholder(size=HUGE) + zeros("n", 1) + node("y", "TensorListReserve", "x", "n", element_dtype="type: DT_FLOAT"),
+        placeholder(size=HUGE)
+        + zeros("n", 1)
+        + node("y", "TensorListReserve", "x", "n", element_dtype="type: DT_FLOAT"),
         "axes, past the limit",
     ),
     "tile.xml": (openvino("Tile", "", ("f32", 1), ("i64", HUGE)), "axes, past the limit"),
-    "broadcast.xml": (openvino("Broadcast", 'mode="explicit"', ("f32", 1), ("i64", HUGE)), "axes, past the limit"),
-    "nested.xml": ('<net version="11">' + "<layers><layer><body>" * 40 + "</body></layer></layers>" * 40 + "</net>", "levels"),
+    "broadcast.xml": (
+        openvino("Broadcast", 'mode="explicit"', ("f32", 1), ("i64", HUGE)),
+        "axes, past the limit",
+    ),
+    "nested.xml": (
+        '<net version="11">'
+        + "<layers><layer><body>" * 40
+        + "</body></layer></layers>" * 40
+        + "</net>",
+        "levels",
+    ),
 }
 READ = {
     "one_name.prototxt": caffe(*['name: "same" type: "Split" top: "x"'] * 5000),
-    "shuffle.prototxt": caffe('type: "ShuffleChannel" top: "y" shuffle_channel_param { group: 2 }', shape=f"1, {1 << 32}"),
+    "shuffle.prototxt": caffe(
+        'type: "ShuffleChannel" top: "y" shuffle_channel_param { group: 2 }', shape=f"1, {1 << 32}"
+    ),
     "mvn.xml": openvino("MVN", 'eps="1" reduction_axes="0"', ("f32", 1 << 32)),
 }
 

@@ -210,7 +210,11 @@ SCANS = {
         "state, y, z = Scan<num_scan_inputs=2, scan_input_axes=[1, -2], scan_output_axes=[-1, 1], "
         "scan_input_directions=[0, 1], STEP>(start, t, u)",
     ),
-    "batched": (8, "6", 'state, y, z = Scan<num_scan_inputs=2, directions=[1, 0], STEP>("", start, t, u)'),
+    "batched": (
+        8,
+        "6",
+        'state, y, z = Scan<num_scan_inputs=2, directions=[1, 0], STEP>("", start, t, u)',
+    ),
 }
 
 
@@ -218,7 +222,12 @@ SCANS = {
 def test_scan_gives_the_answer_of_onnxruntime(octavo, tmp_path, name):
     opset, slice_shape, node = SCANS[name]
     start = (3, 6) if slice_shape == "3, 6" else (2, 6)
-    inputs = {"start": floats(*start), "t": floats(2, 3, 6), "u": floats(2, 3, 6), "outer": floats(6)}
+    inputs = {
+        "start": floats(*start),
+        "t": floats(2, 3, 6),
+        "u": floats(2, 3, 6),
+        "outer": floats(6),
+    }
     ports = ", ".join(f"float{list(x.shape)} {key}" for key, x in inputs.items())
     model = parser.parse_model(
         f'<ir_version: 8, opset_import: ["": {opset}]> main ({ports}) => (state, y, z) '
@@ -281,7 +290,7 @@ def test_export_keeps_names_symbols_and_metadata(octavo, tmp_path):
     assert nodes == [("scale", "t", "w", "h"), ("squash", "h", "y")]
 
 
-def test_weights_of_over_2_gb_are_read_and_written(octavo, tmp_path):
+def test_weights_of_over_2_gb_are_read_and_written(octavo, tmp_path):  # P21
     """A table of 2.2 GB in a sparse file, and a matrix behind it, at an offset above 2^31."""
     rows, width = 540_000, 1024
     last_row, matrix = floats(width), floats(width, 8)

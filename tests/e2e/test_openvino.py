@@ -551,7 +551,9 @@ def test_a_dense_layer_is_the_same_in_every_form(octavo: Octavo, tmp_path: Path)
 
     forms: list[Build] = [
         lambda x: op.add(op.matmul(x, op.constant(WEIGHTS), False, False), op.constant(BIAS)),
-        lambda x: op.add(op.matmul(x, op.constant(WEIGHTS.T.copy()), False, True), op.constant(BIAS[None])),
+        lambda x: op.add(
+            op.matmul(x, op.constant(WEIGHTS.T.copy()), False, True), op.constant(BIAS[None])
+        ),
         convolved,
     ]
     check_dense_forms(octavo, tmp_path, (save(model_of(form, (1, 24)), tmp_path) for form in forms))

@@ -108,7 +108,9 @@ PREPROCESSING = {
     "--range neg1to1 --channel-order bgr": stretched()[::-1] / 127.5 - 1,
     "--resize 12 --crop 8": resized((18, 12))[:, 2:10, 5:13],
     "--crop 16": resized((8, 8), box=(4, 0, 20, 16)),
-    "--central-fraction 0.5 --interpolation bicubic": resized((8, 8), Image.BICUBIC, (6, 4, 18, 12)),
+    "--central-fraction 0.5 --interpolation bicubic": resized(
+        (8, 8), Image.BICUBIC, (6, 4, 18, 12)
+    ),
     # OpenCV's nearest pixel is the first of each stretch, and Pillow's the middle one.
     "--resize-style opencv --interpolation nearest": planes(photo())[:, ::2, ::3],
     "--resize letterbox --pad-value 7": letterboxed(7),
@@ -247,7 +249,9 @@ def gives_the_same_on_any_threads(lab):
     for threads in (1, 3):
         shutil.rmtree("made", ignore_errors=True)
         outcome = lab(f"--threads {threads}")
-        results.append((outcome.json, [path.read_bytes() for path in sorted(Path().glob("made/*"))]))
+        results.append(
+            (outcome.json, [path.read_bytes() for path in sorted(Path().glob("made/*"))])
+        )
     assert results[0] == results[1]
     assert "--threads" in lab.refusal("--threads -1")
 
@@ -317,7 +321,9 @@ def finds_samples(lab):
 def counts_samples(lab):
     count = 1 if lab.command == "profile" else 4
     outcome = lab(f"--data list.txt --samples {count}", sample="")
-    assert (outcome["calibration_samples"] if lab.command == "quantize" else outcome.photos()) == count
+    assert (
+        outcome["calibration_samples"] if lab.command == "quantize" else outcome.photos()
+    ) == count
 
 
 @effect("raw", RUNNING)
@@ -363,7 +369,9 @@ def decodes_boxes(lab):
     # The better box is the one with the lower score.
     assert map_with("yolov5 --score-threshold 0.95") == 0
     assert 0 < map_with("yolov5") < map_with("yolov5 --nms-threshold 0.9")
-    assert "ssd" in lab.refusal("--labels boxes --decoder ssd", model="detector.onnx", data="images")
+    assert "ssd" in lab.refusal(
+        "--labels boxes --decoder ssd", model="detector.onnx", data="images"
+    )
 
 
 @effect("ignore-label", SCORING)
@@ -395,7 +403,9 @@ def writes_for_a_runtime(lab):
 def chooses_scales(lab):
     model = written(lab, "--scheme power-of-two --per-tensor-weights")
     assert all(np.log2(scale) % 1 == 0 for scale, _ in quantizers(model))
-    assert {model.constants()[node.input[1]].size for node in model.nodes("DequantizeLinear")} == {1}
+    assert {model.constants()[node.input[1]].size for node in model.nodes("DequantizeLinear")} == {
+        1
+    }
 
 
 @effect("precision", f"{FITTING} compile")
@@ -407,7 +417,10 @@ def stores_two_bytes(lab):
 
 @effect("method threshold", FITTING)
 def chooses_ranges(lab):
-    lab("--method percentile --threshold 80" + " --save-recipe out.yaml" * (lab.command != "calibrate"))
+    lab(
+        "--method percentile --threshold 80"
+        + " --save-recipe out.yaml" * (lab.command != "calibrate")
+    )
     first = re.search(r"range: \[.*?, (.*?)\]", Path("out.yaml").read_text())
     values = np.array([stretched(i) for i in range(COUNT)])
     assert np.percentile(values, 60) < float(first[1]) < np.percentile(values, 95)
@@ -562,7 +575,9 @@ def matches_boxes(lab):
         "--nms-threshold 0.9": 1,
         "--nms-threshold 0.9 --score-threshold 0.7": 0,
     }.items():
-        lab(f"--expected first.npy --decoder yolov5 {options}", model="detector.onnx", status=status)
+        lab(
+            f"--expected first.npy --decoder yolov5 {options}", model="detector.onnx", status=status
+        )
 
 
 @effect("top", "check run")
@@ -703,7 +718,12 @@ def test_an_option_that_the_others_would_void_is_refused(octavo, folder, command
         ("check", "--mean 3", "", "--mean applies to images"),
         ("profile", "--preset imagenet", "", "--preset applies to images"),
         ("quantize", "--data images --label-offset 1", "", "--label-offset has no effect"),
-        ("eval", "--data images --labels labels.npy --data-root .", "", "--data-root has no effect"),
+        (
+            "eval",
+            "--data images --labels labels.npy --data-root .",
+            "",
+            "--data-root has no effect",
+        ),
         ("run", "--mean 0.5,0.4,0.4 --scale 0.2", "images/00.png", "multiply both by 255"),
     ],
 )

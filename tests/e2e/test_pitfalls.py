@@ -71,7 +71,9 @@ def test_p3_a_step_without_a_kernel_is_flagged(octavo, tmp_path):
     s = Sketch()
     y = s.Det(s.conv("x", 4, 4), name="odd")
     model = s.save(tmp_path / "m.onnx", [port("x", [1, 4, 3, 3])], y=y)
-    assert [step["name"] for step in profile(octavo, model)["layers"] if step["reference"]] == ["odd"]
+    assert [step["name"] for step in profile(octavo, model)["layers"] if step["reference"]] == [
+        "odd"
+    ]
     assert "without a fast kernel" in octavo("profile", model, "--iterations", 1).stdout
 
 

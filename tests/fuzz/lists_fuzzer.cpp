@@ -8,7 +8,8 @@ using namespace octavo::fuzz;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const std::string kNames = [] {
-    for (const char* name : {"a.png", "b.png", "a.jpg", "b c.png", "images/a.png", "images/b.png"}) {
+    for (const char* name :
+         {"a.png", "b.png", "a.jpg", "b c.png", "images/a.png", "images/b.png"}) {
       scratch_file(name, "P2 2 1 255 0 1");
     }
     return scratch_file("names.txt", "cat\ndog\nn01 big fish\n");

@@ -18,9 +18,10 @@ namespace {
 
 // Most changes of bytes only break the YAML, so half are of a whole number or line.
 void mutate(std::string& text, size_t capacity, unsigned seed) {
-  constexpr std::array kNumbers = {"0",     "1",      "-1",     "2",     "16",         "255",
-                                   "3e38",  "-3e38",  "1e-45",  "1e-30", "1e300",      "-1e300",
-                                   "100.0", "1e-300", "-1e-38", "1e20",  "4294967295", "18446744073709551615"};
+  constexpr std::array kNumbers = {
+      "0",     "1",      "-1",     "2",     "16",         "255",
+      "3e38",  "-3e38",  "1e-45",  "1e-30", "1e300",      "-1e300",
+      "100.0", "1e-300", "-1e-38", "1e20",  "4294967295", "18446744073709551615"};
   std::minstd_rand random(seed);
   const size_t at = random() % (text.size() + 1);
   const unsigned choice = random() % 8;

@@ -212,11 +212,59 @@ void check_depthwise(const Kernels& k, int64_t channels, int64_t dilation, int64
 }
 
 TEST_P(Products, DepthwiseMatchesLoopsOverPaddedRows) {
-  for (const int64_t channels : {1, 5, 16, 35, 88}) {
+  for (const int64_t channels : {1, 5, 16, 35, 48, 88}) {
     for (const int64_t dilation : {1, 3}) {
       for (int64_t width = 1; width < 20; width += 3) {
         check_depthwise<int8_t>(k, channels, dilation, width);
         check_depthwise<int16_t>(k, channels, dilation, width);
+      }
+    }
+  }
+}
+
+// The floats are small whole numbers, so every order of summing is exact.
+void check_float_depthwise(const Kernels& k, FloatDepthwiseArgs args) {
+  const int64_t channels = args.channels;
+  const int64_t lanes = round_up(channels, k.lanes);
+  const Guarded<float> x(2 * args.width * channels, -9, 9);
+  const Guarded<float> weights(2 * args.columns * lanes, -9, 9);
+  const Guarded<float> initial(lanes, -99, 99);
+  const Guarded<float> y(args.pixels * channels);
+  args.row = args.upcoming = x.bytes();
+  args.row_stride = args.upcoming_bytes = args.width * channels * kLaneBytes;
+  args.weights = weights.bytes();
+  args.weights_stride = lanes * kLaneBytes;
+  args.initial = initial.bytes();
+  args.output = y.bytes();
+  args.output_stride = channels * kLaneBytes;
+  args.bounds = {-120, 150};
+  k.float_depthwise(args);
+  for (int64_t i = 0; i < args.pixels * channels; ++i) {
+    const int64_t c = i % channels;
+    float expected = initial[c];
+    for (int64_t tap = 0; tap < args.rows * args.columns; ++tap) {
+      const int64_t at =
+          args.first + i / channels * args.stride + tap % args.columns * args.dilation;
+      if (at < 0 || at >= args.width) continue;
+      expected +=
+          weights[tap * lanes + c] * x[(tap / args.columns * args.width + at) * channels + c];
+    }
+    ASSERT_EQ(y[i], std::clamp(expected, -120.0F, 150.0F)) << channels << " " << args.width;
+  }
+}
+
+TEST_P(Products, FloatDepthwiseLeavesOutThePadding) {
+  for (const int64_t channels : {1, 16, 35}) {
+    for (const int64_t columns : {1, 3, 4, 5}) {
+      for (int64_t i = 0; i < 24; ++i) {
+        check_float_depthwise(k, {.rows = i % 5 == 4 ? 0 : 2,
+                                  .width = 1 + i,
+                                  .first = -(i % 3),
+                                  .stride = 1 + i % 2,
+                                  .dilation = i % 7 == 6 ? 2 : 1,
+                                  .columns = columns,
+                                  .pixels = 1 + i / (1 + i % 2),
+                                  .channels = channels});
       }
     }
   }

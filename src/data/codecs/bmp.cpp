@@ -51,7 +51,8 @@ Bitmap read_header(ByteSpan bytes) {
   }
   // With fewer bits, the same number is OS/2's for Huffman coding.
   const bool can_have_fields = bitmap.bits >= 16;
-  if (can_have_fields && (bitmap.compression == kBitFields || bitmap.compression == kAlphaBitFields)) {
+  if (can_have_fields &&
+      (bitmap.compression == kBitFields || bitmap.compression == kAlphaBitFields)) {
     for (size_t c = 0; c < 3; ++c) bitmap.masks[c] = little_endian(bytes, 54 + 4 * c, 4);
     bitmap.compression = kNone;
   } else if (bitmap.bits == 16) {

@@ -90,8 +90,9 @@ class JpegReader {
   // After these warnings libjpeg would make up the missing pixels. The others are harmless.
   static void on_message(j_common_ptr state, int level) {
     const int code = state->err->msg_code;
-    if (level < 0 && (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER ||
-                      code == JWRN_HUFF_BAD_CODE || code == JWRN_ARITH_BAD_CODE || code == JWRN_MUST_RESYNC)) {
+    if (level < 0 &&
+        (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE ||
+         code == JWRN_ARITH_BAD_CODE || code == JWRN_MUST_RESYNC)) {
       give_up(state);
     }
   }

@@ -44,9 +44,8 @@ class PngReader {
       passes = png_set_interlace_handling(png_);
       png_read_update_info(png_, info_);
     });
-    Tensor image =
-        new_image(height, width, png_get_channels(png_, info_),
-                  png_get_bit_depth(png_, info_) == 16 ? DType::kUInt16 : DType::kUInt8);
+    Tensor image = new_image(height, width, png_get_channels(png_, info_),
+                             png_get_bit_depth(png_, info_) == 16 ? DType::kUInt16 : DType::kUInt8);
     const size_t row_size = png_get_rowbytes(png_, info_);
     OCTAVO_ASSERT(row_size * height == image.byte_size());
     auto* pixels = reinterpret_cast<png_bytep>(image.bytes());

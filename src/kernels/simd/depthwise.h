@@ -1,4 +1,4 @@
-// Depthwise convolution, one row of outputs at a time, with a channel in each lane.
+// Integer depthwise convolution, one row of outputs at a time, with a channel in each lane.
 #pragma once
 
 #include "kernels/kernels.h"
@@ -43,23 +43,11 @@ void depthwise_row(const DepthwiseArgs& args) {
 }
 
 inline void depthwise(const DepthwiseArgs& args) {
-  if (args.dot == Dot::kFloat) return depthwise_row<FloatDot>(args);
   args.dot == Dot::kWords ? depthwise_row<WordDot>(args) : depthwise_row<ByteDot>(args);
 }
 
 OCTAVO_INLINE bool inside(const SpreadArgs& args, int64_t x) {
   return static_cast<uint64_t>(x) < static_cast<uint64_t>(args.width);
-}
-
-inline void spread_floats(const SpreadArgs args, int64_t stride) {
-  for (int64_t p = 0; p < args.places; ++p) {
-    const int64_t x = args.first + p * args.step;
-    for_each_vector(args.channels, [&](int64_t c, auto extent) {
-      store(args.spread + p * stride + c * kLaneBytes,
-            inside(args, x) ? load<F32>(args.row + x * args.pixel_stride + c * kLaneBytes, extent)
-                            : F32{});
-    });
-  }
 }
 
 // Spreads the channels from `first` on, of which there are `count`, at most a vector of bytes.
@@ -101,10 +89,29 @@ void spread_bytes(const SpreadArgs args, int64_t stride) {
   if (c < args.channels) spread_channels<kWords>(args, stride, c, args.channels - c);
 }
 
-inline void spread(const SpreadArgs& args) {
+inline void spread_places(SpreadArgs args, int64_t begin, int64_t end) {
   const int64_t stride = (args.channels + kLanes - 1) / kLanes * kVectorBytes;
-  if (args.dot == Dot::kFloat) return spread_floats(args, stride);
+  args.first += begin * args.step;
+  args.places = end - begin;
+  args.spread += begin * stride;
   args.dot == Dot::kWords ? spread_bytes<true>(args, stride) : spread_bytes<false>(args, stride);
+}
+
+inline void spread(const SpreadArgs& args) {
+  const int64_t reach = (args.dot == Dot::kWords ? 1 : 3) * args.dilation;
+  const int64_t begin = args.first < 0 ? -args.first : 0;
+  const int64_t end = least(args.places, args.width - reach - args.first);
+  const bool dense = args.step == 1 && args.pixel_stride == args.channels;
+  if (!dense || begin >= end || args.channels % kLanes != 0 || args.channels % kVectorBytes == 0)
+    return spread_places(args, 0, args.places);
+  // Pixels that would not fill their vectors go as one long pixel, where no tap is padding.
+  SpreadArgs all = args;
+  all.first += begin;
+  all.channels *= end - begin;
+  all.spread += begin * args.channels * kLaneBytes;
+  spread_places(args, 0, begin);
+  spread_places(all, 0, 1);
+  spread_places(args, end, args.places);
 }
 
 }  // namespace

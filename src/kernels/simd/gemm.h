@@ -7,7 +7,7 @@
 namespace octavo::kernels {
 namespace {
 
-// Draws the upcoming weights into the cache, a line at a time.
+// Draws the upcoming memory into the cache, a line at a time.
 struct Lookahead {
   const std::byte* at;
   int64_t step;
@@ -40,6 +40,11 @@ OCTAVO_INLINE void for_each_product(const std::byte* const (&rows)[kRows], int64
   });
 }
 
+OCTAVO_INLINE I32 bounded(I32 sum, const Bounds& /*bounds*/) { return sum; }
+OCTAVO_INLINE F32 bounded(F32 sum, const Bounds& bounds) {
+  return clamp(sum, splat(bounds.low), splat(bounds.high));
+}
+
 template <class D>
 struct PlainTile {
   static constexpr int rows(int vectors) { return D::tile_rows(vectors); }
@@ -67,7 +72,7 @@ struct PlainTile {
       } while ((at += kLaneBytes) != end);
     } while (++run != args.runs + args.run_count);
     for_each_sum<kRows, kVectors>([&](int64_t r, int64_t v) OCTAVO_FLAT {
-      store(out + r * args.sums_stride + v * kVectorBytes, sums[r][v]);
+      store(out + r * args.sums_stride + v * kVectorBytes, bounded(sums[r][v], args.bounds));
     });
   }
 };

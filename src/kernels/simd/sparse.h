@@ -24,9 +24,9 @@ inline void to_columns(const ColumnsArgs& args) {
       }
       for (int64_t done = 0; bytes >= kSize && done < bytes; done += kSize) {
         const int64_t i = least(done, bytes - kSize);
-        transpose_block<SixteenBytes, kSize>(
-            [&](int64_t r) OCTAVO_FLAT { return rows[r] + offset + i; }, to + i * kSparseRows,
-            kSparseRows);
+        transpose_block<SixteenBytes, kSize>([&](int64_t r)
+                                                 OCTAVO_FLAT { return rows[r] + offset + i; },
+                                             to + i * kSparseRows, kSparseRows);
       }
       to += bytes * kSparseRows;
     }
@@ -72,7 +72,7 @@ void sparse_rows(const SparseArgs& shared) {
   for (int64_t first = 0; first < args.columns; first += 4) {
     I32 sums[4][kGroups][2];
     for (int64_t c = 0; c < 4; ++c) sparse_column<kGroups>(args, first + c, sums[c]);
-    // Zipping works within each 16 bytes, so successive fours of rows lie in alternate vectors.
+      // Zipping works within each 16 bytes, so successive fours of rows lie in alternate vectors.
 #pragma GCC unroll 12
     for (int64_t row = 0; row < kGroups * kGroupRows; row += 4) {
       if (row >= args.row_count) break;

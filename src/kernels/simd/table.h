@@ -4,6 +4,7 @@
 #include "kernels/simd/depthwise.h"
 #include "kernels/simd/elementwise.h"
 #include "kernels/simd/epilogue.h"
+#include "kernels/simd/float_depthwise.h"
 #include "kernels/simd/gemm.h"
 #include "kernels/simd/pick.h"
 #include "kernels/simd/pool.h"
@@ -26,6 +27,7 @@ constexpr Kernels make_table() {
       .sparse = kGainsFromHeadroom ? sparse : nullptr,
       .depthwise = depthwise,
       .spread = spread,
+      .float_depthwise = float_depthwise,
       .epilogue = epilogue,
       .winograd_input = winograd_input,
       .winograd_output = winograd_output,

@@ -1,5 +1,5 @@
-// Depthwise convolution. A task is a block of channels over a patch of the map. The input rows that
-// one output row needs lie padded in a ring in scratch memory, where each is spread just once.
+// Integer depthwise convolution. A task is a block of channels over a patch of the map. The input
+// rows that one output row needs lie padded in a ring in scratch memory, each spread just once.
 
 #include <algorithm>
 #include <cstring>
@@ -33,7 +33,7 @@ struct PackedDepthwise {
 PackedDepthwise pack(const Binding& binding, const LayerGeometry& g) {
   const LayerWeights weights = weights_of(binding, g);
   const bool bytes = weights.values.dtype() == DType::kInt8 && binding.kernels.has_byte_dot;
-  const Dot dot = !g.integer ? Dot::kFloat : bytes ? Dot::kBytes : Dot::kWords;
+  const Dot dot = bytes ? Dot::kBytes : Dot::kWords;
   const Tensor values = dot == Dot::kWords ? as_words(weights.values) : weights.values;
   const auto size = static_cast<int64_t>(size_of(values.dtype()));
   const int64_t taps = kLaneBytes / size;
@@ -127,8 +127,8 @@ class DepthwiseLayer {
     const int64_t columns = std::min(columns_, g_.width.output - corner.column);
     const int64_t place_bytes = round_up(channels, kernels_.lanes) * kLaneBytes;
     const int64_t row_bytes = g_.width.input * g_.pixel_bytes();
-    const std::byte* const image = frame.input(0) + corner.image * down.input * row_bytes +
-                                   corner.channel * g_.element_bytes();
+    const std::byte* const image =
+        frame.input(0) + corner.image * down.input * row_bytes + corner.channel;
     kernels::SpreadArgs spread{.dot = packed_->dot,
                                .pixel_stride = g_.pixel_bytes(),
                                .channels = channels,

@@ -78,6 +78,18 @@ Finisher::Finisher(const kernels::Kernels& kernels, const engine::Ends& ends, in
     : Finisher(kernels, engine::Layer{.ends = ends}, channels, {std::move(sum_scales)},
                std::nullopt) {}
 
+std::optional<Finisher::Shortcut> Finisher::shortcut(std::byte* output, int64_t pixel,
+                                                     int64_t channel) const {
+  if (args_.output_element != kernels::Element::kFloat || residual_size_ != 0 ||
+      args_.activation.function != Unary::kIdentity || !factors_.sum_scales.empty() ||
+      !factors_.biases.empty()) {
+    return std::nullopt;
+  }
+  return Shortcut{output + pixel * args_.output_stride + (output_offset_ + channel) * output_size_,
+                  args_.output_stride,
+                  {args_.low, args_.high}};
+}
+
 void Finisher::finish(const Tile& tile, std::byte* output, const std::byte* residual) const {
   kernels::EpilogueArgs args = args_;
   args.sums = tile.sums;

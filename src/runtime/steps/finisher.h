@@ -33,6 +33,14 @@ class Finisher {
 
   void finish(const Tile& tile, std::byte* output, const std::byte* residual = nullptr) const;
 
+  // Where a kernel may put float sums itself, if finishing is no more than clamping them.
+  struct Shortcut {
+    std::byte* first;
+    int64_t stride;
+    kernels::Bounds bounds;
+  };
+  std::optional<Shortcut> shortcut(std::byte* output, int64_t pixel, int64_t channel) const;
+
  private:
   void count_in_steps(float step);
   void aim_at_bytes(const engine::Layer& layer, int64_t channels);

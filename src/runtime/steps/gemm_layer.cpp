@@ -27,9 +27,6 @@ constexpr int64_t kBlockPixels = kernels::kSparseRows;
 constexpr int64_t kLeastTasks = 8;
 constexpr int64_t kLeastPixels = 49;
 
-// Weights up to this size stay in the cache from one stripe to the next.
-constexpr int64_t kResidentBytes = int64_t{512} * 1024;
-
 // The inputs that `outputs` successive outputs read along an axis.
 int64_t reach(const ops::WindowAxis& axis, int64_t outputs) {
   return (outputs - 1) * axis.stride + axis.span();
@@ -50,6 +47,8 @@ class GemmLayer {
         g_(g),
         packed_(binding.cache.get("gemm", [&] { return pack_gemm_weights(binding, g); })),
         pixel_bytes_(g.groups * g.inputs * packed_->element_bytes()),
+        output_pixel_bytes_(binding.output_shape().back() *
+                            static_cast<int64_t>(size_of(binding.outputs[0].type.dtype))),
         bands_(kernels_, packed_->layout) {
     // A stripe is whole rows, or part of one.
     const int64_t most = stripe_pixels();
@@ -114,7 +113,7 @@ class GemmLayer {
     int64_t lanes = 0;
   };
 
-  bool resident() const { return g_.groups * packed_->layout.bytes() <= kResidentBytes; }
+  bool resident() const { return g_.groups * packed_->layout.bytes() <= kNearBytes; }
 
   // Small maps are cut too, so that threads have tasks to share and keep their own rows from layer
   // to layer. Weights that stream from afar are better shared out by bands.
@@ -256,6 +255,19 @@ class GemmLayer {
     args.initial_stride = args.sums_stride;
   }
 
+  // A band's share of the stripe that starts at `pixel`, in the input or else the output: the
+  // larger of the two, if it lies beyond the cache.
+  std::span<const std::byte> data_after(const Frame& frame, int64_t pixel, const Band& band) const {
+    const int64_t pixels = g_.batch * g_.depth.output * g_.height.output * g_.width.output;
+    const bool reads =
+        g_.height.input == 1 && g_.width.input == pixels && g_.pixel_bytes() > output_pixel_bytes_;
+    const int64_t each = reads ? g_.pixel_bytes() : output_pixel_bytes_;
+    if (pixels * each <= kNearBytes || g_.groups > 1 || no_pf_) return {};
+    const int64_t bytes = std::min(rows_ * columns_, pixels - pixel) * each / g_.outputs;
+    return {(reads ? frame.input(0) : frame.output()) + pixel * each + bytes * band.first_column,
+            static_cast<size_t>(bytes * band.columns)};
+  }
+
   void multiply(const Frame& frame, const std::byte* initial, const Stripe& stripe, int64_t group,
                 const Band& band, bool cold, std::byte* scratch) const {
     const kernels::PanelLayout& layout = packed_->layout;
@@ -270,8 +282,13 @@ class GemmLayer {
     const std::byte* const end = packed_->panels.get() + g_.groups * layout.bytes();
     const auto* rows = reinterpret_cast<const std::byte* const*>(scratch + pointers_at_);
 
-    kernels::GemmArgs args{
-        .dot = packed_->dot, .sums_stride = band.row_bytes, .span = packed_->span};
+    const auto shortcut = band.columns % kernels_.lanes == 0 && !no_direct_
+                              ? packed_->ends.shortcut(frame, first_pixel, channel)
+                              : std::nullopt;
+    const std::span<const std::byte> ahead =
+        cold ? std::span<const std::byte>() : data_after(frame, first_pixel + pixels, band);
+
+    kernels::GemmArgs args{.dot = packed_->dot, .span = packed_->span};
     for (const Chunk& chunk : chunks_) {
       const bool first = &chunk == &chunks_.front();
       const bool last = &chunk == &chunks_.back();
@@ -287,6 +304,7 @@ class GemmLayer {
           const int64_t lane_bytes = args.columns * kLaneBytes;
           args.panel = weights + layout.offset(panel) + chunk.first_lane * lane_bytes;
           args.sums = sums + at;
+          args.sums_stride = band.row_bytes;
           args.initial = first ? initial + channel * kLaneBytes + at : args.sums;
           args.initial_stride = first ? 0 : band.row_bytes;
           if (cold) {
@@ -297,6 +315,17 @@ class GemmLayer {
             const int64_t bytes = std::min(chunk.lanes * lane_bytes, end - weights - next);
             args.upcoming = bytes > 0 ? weights + next + bytes * done / pixels : nullptr;
             args.upcoming_bytes = bytes * args.row_count / pixels;
+          } else if (first && !ahead.empty()) {
+            const int64_t panels = band.end_panel - band.first_panel;
+            const int64_t each = std::ssize(ahead) / (pixels * panels);
+            args.upcoming_bytes = each * args.row_count;
+            args.upcoming = ahead.data() + each * done * panels +
+                            (panel - band.first_panel) * args.upcoming_bytes;
+          }
+          if (last && shortcut) {
+            args.sums = shortcut->first + done * shortcut->stride + at;
+            args.sums_stride = shortcut->stride;
+            args.bounds = shortcut->bounds;
           }
           if (first && !packed_->excess.empty()) {
             add_excess(packed_->excess[group * layout.panels() + panel],
@@ -304,7 +333,7 @@ class GemmLayer {
           }
           kernels_.gemm(args);
         }
-        if (!last) continue;
+        if (!last || shortcut) continue;
         packed_->ends.finish(frame, {sums, band.row_bytes, first_pixel + done, args.row_count,
                                      channel, band.columns});
       }
@@ -315,6 +344,9 @@ class GemmLayer {
   LayerGeometry g_;
   std::shared_ptr<const GemmWeights> packed_;
   int64_t pixel_bytes_;  // Of the input as the runs see it, staged or not.
+  int64_t output_pixel_bytes_;
+  bool no_direct_ = getenv("NODIRECT");
+  bool no_pf_ = getenv("NOPF");
   Bands bands_;
   int64_t rows_;
   int64_t columns_;

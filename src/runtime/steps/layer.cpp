@@ -44,7 +44,8 @@ Step bind_with_known_weights(const Binding& binding) {
   const bool depthwise = geometry.groups > 1 && geometry.inputs == 1 && geometry.outputs == 1 &&
                          binding.inputs[Layer::kWeights]->type.rank() < 5;
   const int64_t tile = winograd_tile_for(binding, geometry);
-  Step step = depthwise  ? bind_depthwise_layer(binding, geometry)
+  const auto bind_depthwise = geometry.integer ? bind_depthwise_layer : bind_float_depthwise_layer;
+  Step step = depthwise  ? bind_depthwise(binding, geometry)
               : tile > 0 ? bind_winograd_layer(binding, geometry, tile)
                          : bind_gemm_layer(binding, geometry);
   step.flops = geometry.flops();

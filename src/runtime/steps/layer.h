@@ -1,4 +1,4 @@
-// What the three ways to run an engine::Layer have in common.
+// What the ways to run an engine::Layer have in common.
 #pragma once
 
 #include <array>
@@ -9,6 +9,9 @@
 #include "runtime/steps/finisher.h"
 
 namespace octavo {
+
+// Data up to this size stays in the second-level cache, from one step or stripe to the next.
+inline constexpr int64_t kNearBytes = int64_t{512} * 1024;
 
 // Any layer as a convolution over depth, height and width. A dense layer, like a 1x1 convolution,
 // is one long row of pixels.
@@ -67,6 +70,10 @@ class LayerEnds {
   void finish(const Frame& frame, const Finisher::Tile& tile) const {
     finisher_.finish(tile, frame.output(), frame.input(engine::Layer::kResidual));
   }
+  std::optional<Finisher::Shortcut> shortcut(const Frame& frame, int64_t pixel,
+                                             int64_t channel) const {
+    return finisher_.shortcut(frame.output(), pixel, channel);
+  }
 
  private:
   Finisher finisher_;
@@ -77,6 +84,7 @@ class LayerEnds {
 
 Step bind_gemm_layer(const Binding& binding, const LayerGeometry& geometry);
 Step bind_depthwise_layer(const Binding& binding, const LayerGeometry& geometry);
+Step bind_float_depthwise_layer(const Binding& binding, const LayerGeometry& geometry);
 
 // The size of Winograd's output tile that suits the layer, or 0 if none does.
 int64_t winograd_tile_for(const Binding& binding, const LayerGeometry& geometry);
