@@ -131,6 +131,7 @@ def exported(module: Any, example: Any, shapes: Mapping[str, Sequence[Dimension]
         with torch.no_grad(), warnings.catch_warnings():
             # The tracing exporter is the one that takes TorchScript and needs no other package.
             warnings.simplefilter("ignore", DeprecationWarning)
+            warnings.filterwarnings("ignore", "no signature found")  # Of every TorchScript module.
             torch.onnx.export(
                 module,
                 args,

@@ -201,9 +201,7 @@ class Tuner {
       const double wanted = fixed + each * static_cast<double>(job_->split().held_out.size());
       schedule_.stop_at(schedule_.limit() - std::min(wanted, kMostForVerdict * schedule_.limit()));
     }
-    // Races use the first samples, and the weights are fitted to the calibration samples' quirks.
-    Ints& samples = found_.samples = job_->split().rest;
-    std::ranges::copy(job_->split().calibration, std::back_inserter(samples));
+    const Ints& samples = found_.samples = samples_to_search(job_->split());
     const auto data = view_of(dataset_, samples);
     const QuantizerOptions& engine = job_->quantizer_options();
     std::optional<tuning::Search> search;

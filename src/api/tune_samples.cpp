@@ -14,6 +14,8 @@
 namespace octavo {
 namespace {
 
+constexpr int64_t kLeastToCalibrate = 64;
+
 // Larger ones, such as masks, are read again rather than fill the memory.
 constexpr size_t kLargestKeptTarget = 4096;
 
@@ -94,14 +96,22 @@ SampleSplit split_for_tuning(const Dataset& dataset, const TuneOptions& options,
     });
   }
   const int64_t searched = dataset.size() - options.holdout.value_or(dataset.size() / 2);
+  const int64_t calibrating =
+      std::min(options.quantize.samples, std::max(searched / 3, kLeastToCalibrate));
   SampleSplit split;
   for (int64_t i = 0; i < dataset.size(); ++i) {
-    Ints& part = i >= searched                  ? split.held_out
-                 : i < options.quantize.samples ? split.calibration
-                                                : split.rest;
+    Ints& part = i >= searched ? split.held_out : i < calibrating ? split.calibration : split.rest;
     part.push_back(order[i].index);
   }
   return split;
+}
+
+// The weights are fitted to the calibration samples, and so do better on them than on any others.
+Ints samples_to_search(const SampleSplit& split) {
+  Ints samples = split.rest;
+  if (samples.size() < split.calibration.size())
+    std::ranges::copy(split.calibration, std::back_inserter(samples));
+  return samples;
 }
 
 SampleSplit hasty_split(const Dataset& dataset) {

@@ -164,7 +164,11 @@ void occupy_standard_streams() {
   }
 }
 
-InterruptGuard::InterruptGuard() { ++guards; }
+InterruptGuard::InterruptGuard(bool finishing) {
+  if (interrupted && guards == 0 && !finishing) throw Error(ErrorKind::kInterrupted, "interrupted");
+  ++guards;
+}
+
 InterruptGuard::~InterruptGuard() { --guards; }
 
 }  // namespace octavo::cli

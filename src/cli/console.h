@@ -32,11 +32,12 @@ void exit_on_interrupt();
 // If the program was started without one, an output file would get its number, and its messages.
 void occupy_standard_streams();
 
-// While one lives, those signals only make the observer cancel. Hold one while writing a file, so
-// that nothing partial is left behind.
+// While one lives, those signals only make the observer cancel. Hold one while saving a file, which
+// may put all of a command's files in place.
 class InterruptGuard {
  public:
-  InterruptGuard();
+  // Throws if a signal came under an earlier guard, unless the work is `finishing`.
+  explicit InterruptGuard(bool finishing = false);
   ~InterruptGuard();
   InterruptGuard(const InterruptGuard&) = delete;
   InterruptGuard& operator=(const InterruptGuard&) = delete;

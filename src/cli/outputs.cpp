@@ -42,7 +42,7 @@ ExitStatus run_with_outputs(const Command& command, const Arguments& arguments) 
   }
   OutputFiles files(paths);
   const ExitStatus status = command.run(arguments);
-  const InterruptGuard guard;
+  const InterruptGuard guard(/*finishing=*/true);
   files.commit();
   return status;
 }

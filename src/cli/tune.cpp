@@ -148,7 +148,7 @@ Command tune_command() {
              {"min-sqnr", kValue, "DB", "against the float model's outputs; needs no labels"}}},
            {"Options",
             {{"output", kPath, "FILE", "the model to write"},
-             {"samples", kValue, "N", "how many to use (default all); up to 300 also calibrate"},
+             {"samples", kValue, "N", "how many to use (default all); a sixth of them calibrate"},
              {"holdout", kValue, "N", "how many of them give the verdict (default half)"},
              report_option(),
              {"time-limit", kValue, "TIME", "for the whole run: seconds, or such as 10m or 2h"},

@@ -53,11 +53,16 @@ Box corners_at(const Table& table, int64_t row, int64_t column) {
 
 int64_t to_label(float value) { return std::abs(value) < 1e9F ? std::lround(value) : -1; }
 
-// Exporters give boxes either in the input's pixels or in fractions of it.
+// Exporters give boxes either in the input's pixels or in fractions of it. Empty rows, with which
+// some fill up their table, do not tell.
 void to_fractions(Candidates& found, const Table& boxes, const ImagePlacement& placement) {
   int64_t beyond = 0;
-  for (int64_t i = 0; i < boxes.rows(); ++i) beyond += boxes.at(i, 2) > 2 ? 1 : 0;
-  if (2 * beyond <= boxes.rows()) return;
+  int64_t used = 0;
+  for (int64_t i = 0; i < boxes.rows(); ++i) {
+    beyond += boxes.at(i, 2) > 2 ? 1 : 0;
+    used += boxes.at(i, 2) > 0.01F ? 1 : 0;
+  }
+  if (2 * beyond <= used) return;
   const auto width = static_cast<double>(placement.input_width);
   const auto height = static_cast<double>(placement.input_height);
   for (Detection& detection : found.detections) {

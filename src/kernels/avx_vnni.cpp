@@ -3,11 +3,12 @@
 #if defined(__x86_64__)
 #define OCTAVO_AVX2
 #define OCTAVO_VNNI
-#include "kernels/simd/table.h"
+#include "kernels/simd/depthwise.h"
+#include "kernels/simd/gemm.h"
 
 namespace octavo::kernels {
 
-constinit const Kernels kAvxVnniKernels = make_table();
+constinit const ByteDotKernels kAvxVnniKernels = {gemm, depthwise};
 
 }  // namespace octavo::kernels
 #endif

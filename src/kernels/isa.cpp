@@ -1,6 +1,7 @@
 #include "kernels/isa.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -20,6 +21,7 @@ struct InstructionSet {
   std::string_view name;
   const kernels::Kernels* kernels;
   bool (*present)();
+  const kernels::ByteDotKernels* byte_dot = nullptr;
 };
 
 #if defined(__x86_64__)
@@ -43,12 +45,12 @@ constexpr InstructionSet kSets[] = {
     {Isa::kScalar, "scalar", &kernels::kScalarKernels, [] { return true; }},
 #if defined(__x86_64__)
     {Isa::kAvx2, "avx2", &kernels::kAvx2Kernels, has_avx2},
-    {Isa::kAvxVnni, "avx-vnni", &kernels::kAvxVnniKernels, has_avx_vnni},
+    {Isa::kAvxVnni, "avx-vnni", &kernels::kAvx2Kernels, has_avx_vnni, &kernels::kAvxVnniKernels},
     {Isa::kAvx512Vnni, "avx512-vnni", &kernels::kAvx512VnniKernels, has_avx512_vnni},
 #elif defined(__aarch64__)
     {Isa::kNeon, "neon", &kernels::kNeonKernels, [] { return true; }},
-    {Isa::kNeonDot, "neon-dot", &kernels::kNeonDotKernels,
-     [] { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }},
+    {Isa::kNeonDot, "neon-dot", &kernels::kNeonKernels,
+     [] { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }, &kernels::kNeonDotKernels},
 #endif
 };
 
@@ -56,6 +58,16 @@ const InstructionSet& set_of(Isa isa) {
   const InstructionSet* set = std::ranges::find(kSets, isa, &InstructionSet::isa);
   OCTAVO_ASSERT(set != std::end(kSets));
   return *set;
+}
+
+kernels::Kernels table_of(const InstructionSet& set) {
+  kernels::Kernels table = *set.kernels;
+  if (set.byte_dot == nullptr) return table;
+  table.gains_from_headroom = false;
+  table.has_byte_dot = true;
+  table.gemm = set.byte_dot->gemm;
+  table.depthwise = set.byte_dot->depthwise;
+  return table;
 }
 
 }  // namespace
@@ -88,7 +100,12 @@ Isa parse_isa(std::string_view name) {
 
 const kernels::Kernels& kernels_for(Isa isa) {
   OCTAVO_ASSERT(std::ranges::count(available_isas(), isa) == 1);
-  return *set_of(isa).kernels;
+  static const auto tables = [] {
+    std::array<kernels::Kernels, std::size(kSets)> all{};
+    std::ranges::transform(kSets, all.begin(), table_of);
+    return all;
+  }();
+  return tables[&set_of(isa) - kSets];
 }
 
 }  // namespace octavo

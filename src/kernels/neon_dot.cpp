@@ -3,11 +3,12 @@
 #if defined(__aarch64__)
 #define OCTAVO_NEON
 #define OCTAVO_NEON_DOT
-#include "kernels/simd/table.h"
+#include "kernels/simd/depthwise.h"
+#include "kernels/simd/gemm.h"
 
 namespace octavo::kernels {
 
-constinit const Kernels kNeonDotKernels = make_table();
+constinit const ByteDotKernels kNeonDotKernels = {gemm, depthwise};
 
 }  // namespace octavo::kernels
 #endif

@@ -35,7 +35,7 @@ double error_of(const Goal& goal, const Comparison& found) {
 }
 
 // Or else too few samples would leave no way to pass but all in float.
-double most_doubt(double room) { return std::max(room, 0.0) * 2 / 3; }
+double most_doubt(double room) { return std::max(room, 0.0) / 2; }
 
 }  // namespace
 

@@ -32,8 +32,8 @@ struct Goal {
   double drop(double score, double other) const;
 
   // With a margin, the goal must also hold for a score that is so many standard errors worse than
-  // the forecast, but by no more than two thirds of what the goal allows. A drop must stay under
-  // its limit, unless there is none at all; any other goal is met by reaching it.
+  // the forecast, but by no more than half of what the goal allows. A drop must stay under its
+  // limit, unless there is none at all; any other goal is met by reaching it.
   double shortfall(const Comparison& found, double margin = 0) const;
   bool met(const Comparison& found, double margin = 0) const;
 

@@ -16,9 +16,9 @@ namespace {
 using quant::LayerChoice;
 using quant::Precision;
 
-// In standard errors of the forecast, for a verdict that agrees nine times in ten. A model that
-// only just passes on the search's samples would fail on every second other set.
-constexpr double kMargin = 1.28;
+// In standard errors of the forecast. A model that only just passes on the search's samples would
+// fail on every second other set.
+constexpr double kMargin = 1;
 
 constexpr int64_t kNoiseSamples = 128;
 constexpr int kMostRangeRounds = 8;

@@ -38,7 +38,7 @@ def write_network(path: str, spy: bool, shape: Any = (1, 3, 8, 8)) -> None:
     s = Sketch()
 
     def watched(x):
-        return s.Spy(x, domain="test") if spy else x
+        return s.Spy(x, domain="test") if spy else s.Identity(x)
 
     def scores(x, name):
         return s.dense(s.Flatten(s.GlobalMaxPool(x)), 4, CLASSES, name=name)

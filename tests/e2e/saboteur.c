@@ -43,7 +43,9 @@ static int failure(int code) {
 }
 
 ssize_t write(int descriptor, const void* bytes, size_t size) {
-  if (descriptor > STDERR_FILENO && size > 1) {
+  // How often a search saves its checkpoint depends on the clock.
+  const int is_checkpoint = size > 13 && memcmp(bytes, "octavo tuning", 13) == 0;
+  if (descriptor > STDERR_FILENO && size > 1 && !is_checkpoint) {
     if (lseek(descriptor, 0, SEEK_CUR) == 0) {
       ++files_begun;
       return REAL(write)(descriptor, bytes, 1);

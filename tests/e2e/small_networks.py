@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import onnx
 
 from onnx_sketch import Sketch, port
@@ -20,8 +19,11 @@ def residual(path: Path, opset: int = 13, side: int = 8) -> Written:
         shifts = s.normal(32, deviation=0.2)
         return str(s.BatchNormalization(s.conv(x, inputs, 32), gains, shifts, shifts, variances))
 
+    # Every opset gets these, since their names are drawn from the same stream as the weights.
+    low, high, axes = s.constant(0.0), s.constant(6.0), s.constant([2, 3])
+
     def relu6(x: str) -> str:
-        return str(s.Clip(x, min=0.0, max=6.0) if opset < 11 else s.Clip(x, 0.0, 6.0))
+        return str(s.Clip(x, min=0.0, max=6.0) if opset < 11 else s.Clip(x, low, high))
 
     x = s.Relu(layer("x", 3))
     for _ in range(2):
@@ -29,7 +31,7 @@ def residual(path: Path, opset: int = 13, side: int = 8) -> Written:
     if opset < 18:
         x = s.ReduceMean(x, axes=[2, 3], keepdims=0)
     else:
-        x = s.ReduceMean(x, np.array([2, 3]), keepdims=0)
+        x = s.ReduceMean(x, axes, keepdims=0)
     y = s.Gemm(x, s.normal(32, 10), s.normal(10))
     model = onnx.load(s.save(path, [port("x", [1, 3, side, side])], y=y))
     model.opset_import[0].version = opset

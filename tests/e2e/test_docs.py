@@ -31,6 +31,7 @@ ELSEWHERE = {
     r"make (demo|test)\b": "CI runs them",
     r"make install ": "test_install.py installs, as the fixture here does",
     r"pip install ": "test_wheel.py installs the package",
+    r"scripts/(fuzz|check_release).sh|build/fuzz/": "takes an hour",
     r"cmake |ctest ": "make does this",
     r"build/tests/|\$\(scripts/python_env.sh test\) -m pytest": "these are the tests",
     r"make benchmark|build/benchmarks/|\$\(scripts/python_env.sh test\) benchmarks/": "a benchmark",
@@ -168,8 +169,8 @@ def test_every_command_is_accounted_for():
 
 
 def wording(output: str) -> list[str]:
-    """The words of each line, up to its first figure."""
-    starts = (re.split(r"(?<![\w-])\d", line)[0] for line in output.splitlines())
+    """The words of each line, up to its first figure or verdict."""
+    starts = (re.split(r"(?<![\w-])\d|slower", line)[0] for line in output.splitlines())
     return [" ".join(start.split()) for start in starts if start.strip()]
 
 
@@ -311,7 +312,7 @@ def test_every_page_can_be_reached_from_the_readme():
 def test_the_files_that_are_named_exist():
     folders = "benchmarks|cmake|demo|examples|include|python|scripts|src|tests"
     code = [(p, s.content) for p in PAGES for s in manual.spans(p) if s.type == "code_inline"]
-    named = [(p, m[0]) for p, text in code if (m := re.match(rf"({folders})/[\w./*]*", text))]
+    named = [(p, m[0]) for p, text in code if (m := re.match(rf"({folders})/[\w./*-]*", text))]
     assert [(page, path) for page, path in named if not any(ROOT.glob(path))] == []
 
 

@@ -115,19 +115,15 @@ def without_privilege() -> None:
         raise OSError("cannot drop the capability")
 
 
-def files_written(line: str) -> int:
-    return WRITERS[line] + line.startswith("tune")  # Its checkpoint comes first.
-
-
 @pytest.mark.parametrize("line", WRITERS)
 def test_a_disk_that_fills_at_the_last_file_leaves_all_the_earlier_ones(fails, sabotage, line):
-    message = fails(line, env=sabotage(f"full:{files_written(line)}"))
+    message = fails(line, env=sabotage(f"full:{WRITERS[line]}"))
     assert f"{line.split()[-1]}: cannot write: No space left on device; make room" in message
 
 
 @pytest.mark.parametrize("line", WRITERS)
 def test_a_kill_during_the_last_file_leaves_no_trace(fails, sabotage, line):
-    fails(line, -signal.SIGKILL, env=sabotage(f"kill:{files_written(line)}"))
+    fails(line, -signal.SIGKILL, env=sabotage(f"kill:{WRITERS[line]}"))
 
 
 @pytest.mark.parametrize("line", [*WRITERS, SYNTH])

@@ -69,6 +69,8 @@ def expected(output="y"):
 
 def written(lab, options, **how):
     """The model that the options lead to, by way of a recipe if the command writes one."""
+    # The default search would go by measured times, and such small layers may be quicker in float.
+    options += " --strategy sweep" * (lab.command == "tune")
     outcome = lab(options, **{"model": "plain.onnx"} | how)
     if lab.command == "calibrate":
         outcome = lab.other("quantize")("--recipe out.yaml", model="plain.onnx", data="")
@@ -673,7 +675,7 @@ def test_an_option_does_what_the_help_says(octavo, folder, command, options, che
 
 
 def test_no_option_is_without_a_test(octavo):
-    commands = re.findall(r"^  (\w+)  ", octavo("--help").stdout, re.MULTILINE)
+    commands = re.findall(r"^  (\w+) ", octavo("--help").stdout.split("\nMODEL is")[0], re.M)
     assert set(commands) >= {command for command, _, _ in EFFECTS}
     for command in commands:
         used, _, idle = octavo(command, "--help").stdout.partition("but without effect:\n")

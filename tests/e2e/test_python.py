@@ -227,19 +227,20 @@ def test_tune_takes_a_function_and_warns_of_a_missed_budget(oc, model):
     assert result.budget_met
     assert [(v.goal, v.metric, v.relative) for v in result.verdicts] == [("max_drop", "loss", True)]
     assert "loss" in result.report_page()
-    with pytest.warns(oc.OctavoWarning, match="budget is missed"):
+    with pytest.warns(oc.OctavoWarning) as caught:
         assert not oc.tune(model, data, target_accuracy=99.9).budget_met
+    assert "out of reach" in str(caught[0].message)
+    assert "budget is missed" in str(caught[-1].message)
 
 
 def test_a_collapse_is_never_silent(oc, tmp_path):
-    s = Sketch()  # One input dwarfs the others, which alone have weights.
-    weights = np.vstack([np.zeros((1, 4), "f"), s.normal(15, 4)])
-    path = s.save(
-        tmp_path / "net.onnx", [port("x", ["n", 16])], y=s.MatMul("x", weights, name="fc")
-    )
+    s = Sketch()  # The second layer takes the small difference of two large channels.
+    first, second = s.normal(16, 8), s.normal(8, 4)
+    features = s.Abs(s.MatMul("x", np.hstack([first, first * 1.0001])))
+    y = s.MatMul(features, np.vstack([second, -second]), name="fc")
+    path = s.save(tmp_path / "net.onnx", [port("x", ["n", 16])], y=y)
     x = s.normal(60, 16)
-    x[:, 0] = 1e5
-    with pytest.raises(oc.CollapseError, match=r"ignore_layer_names=\['fc'\]") as raised:
+    with pytest.raises(oc.CollapseError, match=r"ignore_layer_names=\['fc'") as raised:
         oc.quantize(path, x)
     assert raised.value.result.collapsed
     with pytest.warns(oc.OctavoWarning, match="accuracy collapsed"):

@@ -54,7 +54,7 @@ MODULES = """
 
     torch.jit.script(net.eval()).save(script := sys.argv[1] + ".pt")
     assert octavo.check(script, images[:7], expected=scores[:7])
-    assert octavo.read_model(script, shape=(None, 3, 8, 8)).outputs[0].shape == ["batch", 5]
+    assert octavo.read_model(script, shape=(None, 3, 8, 8)).outputs[0].shape == [None, 5]
 
     class Text(nn.Module):
         def __init__(self):

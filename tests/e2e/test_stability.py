@@ -3,13 +3,15 @@
 With $OCTAVO_UPDATE_DOCS set, new names are added to stable_names.txt. None is ever taken out.
 """
 
+import dataclasses
+import inspect
 import os
 import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import pytest
 
@@ -106,6 +108,34 @@ def test_c_and_cpp():
         code = without(r"<[^<>;]*>", without(r"\([^()]*\)", code, "@"))
         declare(code.replace("template ", ""), "", names)
     compare(names, "declared", "members")
+
+
+def parameters_of(function) -> list[str]:
+    """Keywords that come as **options are the keys of a TypedDict."""
+    names = []
+    for name, parameter in inspect.signature(function).parameters.items():
+        keys = get_args(parameter.annotation) if parameter.kind == parameter.VAR_KEYWORD else ()
+        names += sorted(keys[0].__annotations__) if keys else [name]
+    return [name for name in names if name != "self" and not name.startswith("_")]
+
+
+def test_python(oc):
+    public = {name: getattr(oc, name) for name in oc.__all__}
+    steps = {k: v for k, v in vars(oc.step).items() if dataclasses.is_dataclass(v)}
+    names: Names = {"python octavo": list(public), "python step": list(steps)}
+    for name, value in (public | {f"step.{key}": step for key, step in steps.items()}).items():
+        if inspect.isfunction(value):
+            names[f"python {name}"] = parameters_of(value)
+        elif inspect.isclass(value):
+            own = [vars(base) for base in value.__mro__ if base.__module__.startswith("octavo")]
+            found = {key: item for members in own for key, item in members.items()}
+            keys = {*found, *(key for members in own for key in members.get("__annotations__", ()))}
+            names[f"python {name}"] = sorted(key for key in keys if not key.startswith("_"))
+            for key, item in found.items():
+                called = key == "__init__" and name in ("InferQueue", "InferRequest", "Layout")
+                if inspect.isfunction(item) and (called or not key.startswith("_")):
+                    names[f"python {name}.{key}"] = parameters_of(item)
+    compare({owner: found for owner, found in names.items() if found}, "python")
 
 
 def commands_of(octavo) -> list[str]:

@@ -94,7 +94,7 @@ struct Bench {
                    [](int64_t run, const std::vector<Tensor>& outputs) {
                      return std::vector<Outcome>{{.index = run, .outputs = outputs}};
                    },
-                   samples.name},
+                   samples.name, samples.count},
                   {options.threads, best_isa(), options.cache_bytes, [this] { pulse(); }}) {
     evaluator.priced = &subject;
   }

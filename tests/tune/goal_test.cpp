@@ -61,9 +61,14 @@ TEST(Goal, ATargetIsMetByReachingIt) {
 
 TEST(Goal, KeepsAMarginOfAtMostHalfTheBudget) {
   const Goal top1{Kind::kMaxDrop, 1};
-  EXPECT_TRUE(top1.met({75.3, 76, 0.2}, 1));
-  EXPECT_FALSE(top1.met({75.3, 76, 0.4}, 1));
-  EXPECT_TRUE(top1.met({75.6, 76, 3}, 1));
+  const auto safe = [&](double measured, Forecast forecast) {
+    return top1.met({.value = measured, .reference = 76, .forecast = forecast}, 1);
+  };
+  EXPECT_TRUE(safe(75.3, {75.3, 0.2}));
+  EXPECT_FALSE(safe(75.3, {75.3, 0.4}));
+  EXPECT_TRUE(safe(75.6, {75.6, 3}));
+  EXPECT_FALSE(safe(76, {75.3, 0.4})) << "a lucky score does not outweigh the forecast";
+  EXPECT_FALSE(safe(74.9, {76, 0})) << "nor the other way round";
 }
 
 // The ends are those of SciPy's binomtest (Wilson) and ttest_rel.
