@@ -3,7 +3,8 @@
     python benchmarks/tuning.py                  every part
     python benchmarks/tuning.py halving nncf     only these, of: budgets, halving, nncf, resnet50
 
-Three small networks get per-tensor weights and a budget that `octavo quantize` then misses. Each
+Three small networks get per-tensor weights and a budget that `octavo quantize` then misses. Beside
+NNCF both sides keep their default weights, and are to halve the disagreement of `quantize`. Each
 dataset is shuffled once; the tuners get three fifths of it, and the rest is the separate set.
 Times are of whole commands, on all the cores that the process may use. Status 1: a bar was missed.
 """
@@ -17,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -54,10 +56,11 @@ def octavo(*arguments: object) -> Run:
 class Case:
     """With no `max_drop`, the goal is to halve plain quantizing's disagreement with float."""
 
-    def __init__(self, network: Network, max_drop: float | None, folder: Path, most: int) -> None:
-        self.network, self.max_drop = network, max_drop
-        self.folder = folder / network.name
-        self.folder.mkdir()
+    def __init__(
+        self, network: Network, max_drop: float | None, folder: Path, most: int, *settings: str
+    ) -> None:
+        self.network, self.max_drop, self.settings = network, max_drop, settings
+        self.folder = Path(tempfile.mkdtemp(dir=folder))
         self.model = self.folder / "float.onnx"
         network.write_float_model(self.model)
         offset = 1 if network.name == "mobilenet_v1_025" else 0
@@ -73,7 +76,7 @@ class Case:
         assert isinstance(reader, Pictures)
         mean, scale = (str(value).strip("()") for value in (reader.mean, reader.scale))
         return octavo(
-            *(command, self.model, "--data", self.folder / "tuning.txt", "--per-tensor-weights"),
+            *(command, self.model, "--data", self.folder / "tuning.txt", *self.settings),
             *("--mean", mean, "--scale", scale, "--channel-order", "bgr" if reader.bgr else "rgb"),
             *(*options, "-o", self.folder / f"{name}.onnx"),
         )
@@ -155,7 +158,7 @@ def nncf(cases: list[Case]) -> tuple[str, Rows]:
     import accuracy_control  # Importing the peers takes seconds.
 
     rows, bars = [], []
-    for case in cases[:2]:
+    for case in cases:
         ours, search = case.guided, case.guided.result["search"]
         held_out = set(ours.result["held_out"])
         files = [file for index, file in enumerate(case.files) if index not in held_out]
@@ -172,7 +175,8 @@ def nncf(cases: list[Case]) -> tuple[str, Rows]:
             ("Octavo", search["passes"], ours.seconds, our_ms),
             ("NNCF", peer.passes, peer.seconds, their_ms),
         ):
-            rows.append([case.network.title, name, f"{passes:.1f}", f"{seconds:.1f}", f"{ms:.3f}"])
+            figures = [f"{case.budget:.2f}", f"{passes:.1f}", f"{seconds:.1f}", f"{ms:.3f}"]
+            rows.append([case.network.title, name, *figures])
         if not peer.searched or search["candidates"] == 1:
             rows[-1][1] += " (one side did not have to search)"
             continue
@@ -182,7 +186,7 @@ def nncf(cases: list[Case]) -> tuple[str, Rows]:
         )
         bar = f"{case.network.title}: a model no slower than NNCF's"
         bars.append(verdict(bar, f"{their_ms / our_ms:.2f}", our_ms <= their_ms))
-    return table(["Model", "Tuner", "Passes", "Seconds", "Latency, ms"], rows, 2), bars
+    return table(["Model", "Tuner", "Budget", "Passes", "Seconds", "Latency, ms"], rows, 2), bars
 
 
 def latency_ms(model: Path) -> float:
@@ -214,7 +218,7 @@ def main() -> int:
     parser.add_argument("parts", nargs="*", default=PARTS, metavar="PART")
     parser.add_argument("--samples", type=int, default=sys.maxsize, help="fewer, for a quick look")
     goals = {"mobilenet_v1_025": 1.0, "resnet8": None, "squeezenet11": None}
-    parser.add_argument("--models", nargs="+", choices=goals, default=goals)
+    parser.add_argument("--models", nargs="+", choices=goals, default=list(goals))
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"{', '.join(unknown)}: the parts are {', '.join(PARTS)}")
@@ -222,10 +226,21 @@ def main() -> int:
     bars: Rows = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        cases = [Case(NETWORKS[n], goals[n], folder, options.samples) for n in options.models]
-        small = {"budgets": budgets, "halving": halving, "nncf": nncf}
+        most = options.samples
+        coarse = [
+            Case(NETWORKS[n], goals[n], folder, most, "--per-tensor-weights")
+            for n in options.models
+        ]
+        parts: dict[str, Callable[[], tuple[str, Rows]]] = {
+            "budgets": lambda: budgets(coarse),
+            "halving": lambda: halving(coarse),
+            "nncf": lambda: nncf(
+                [Case(NETWORKS[n], None, folder, most) for n in options.models[:2]]
+            ),
+            "resnet50": lambda: resnet50(folder, most),
+        }
         for part in options.parts:
-            text, more = small[part](cases) if part in small else resnet50(folder, options.samples)
+            text, more = parts[part]()
             print(text, flush=True)
             bars += more
     print(table(["Bar", "Figure", ""], bars))

@@ -12,6 +12,9 @@ nanobind_add_module(octavo_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN octav
 target_link_libraries(octavo_python PRIVATE octavo_full_library)
 target_compile_options(octavo_python PRIVATE $<$<CONFIG:Release>:-O1>)
 target_compile_options(nanobind-static PRIVATE -w $<$<CONFIG:Release>:-O1>)
+# With a RUNPATH, the loader would pass over the C++ library of a conda environment for the system's
+# older one, and PyTorch could not be imported afterwards.
+target_link_options(octavo_python PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(octavo_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${package}")
 

@@ -55,23 +55,29 @@ run_tests() {
 
 # take_seeds NAME FOLDER...
 take_seeds() {
-  local pattern file suffix suffixes
-  declared "$1" Seeds | while IFS=+ read -r pattern suffixes; do
-    find "${@:2}" -type f -name "$pattern" -size "-${most_bytes}c" | while read -r file; do
-      cp "$file" "$scratch/seed"
-      for suffix in ${suffixes//+/ }; do
-        printf '\n--next file--\n'
-        [[ ! -f ${file%.*}$suffix ]] || cat "${file%.*}$suffix"
-      done >>"$scratch/seed"
-      mv "$scratch/seed" "$corpora/$1/$(sha1sum <"$scratch/seed" | cut -c1-40)"
-    done
-  done
+  local pattern file suffix suffixes count=0
+  while IFS=+ read -r pattern suffixes; do
+    while read -r file; do
+      {
+        cat "$file"
+        for suffix in ${suffixes//+/ }; do
+          printf '\n--next file--\n'
+          [[ ! -f ${file%.*}$suffix ]] || cat "${file%.*}$suffix"
+        done
+      } >"$corpora/$1/seed-$count"
+      count=$((count + 1))
+    done < <(find "${@:2}" -type f -name "$pattern" -size "-${most_bytes}c")
+  done < <(declared "$1" Seeds)
 }
 
+scripts/install_packages.sh build sanitize
 if [[ ! -f $build/fuzz/CMakeCache.txt ]]; then
   cmake -S . -B "$build/fuzz" -G Ninja -DOCTAVO_FUZZ=ON -DCMAKE_CXX_COMPILER="${CXX:-clang++-22}"
 fi
 cmake --build "$build/fuzz" --parallel "${JOBS:-$(nproc)}" --target "${names[@]/#/fuzz_}"
+
+# The sanitizers look only for that of their own version, but any will do.
+ASAN_SYMBOLIZER_PATH=$(command -v llvm-symbolizer) && export ASAN_SYMBOLIZER_PATH
 
 status=0
 for name in "${names[@]}"; do

@@ -47,7 +47,7 @@ struct TuneOptions {
   std::optional<int64_t> holdout;
 
   std::string strategy = "guided";  // Or "sweep" or "halving".
-  std::string raise_to;             // Guided: only "int16", or only "fp32". Empty for either.
+  std::string raise_to;             // Guided: "fp32" or "int16". Empty leaves the choice to it.
   double threshold_step = 0.5;      // Sweep, in percent.
   double threshold_boundary = 95;
   int64_t max_iter_per_node = 3;  // Halving.

@@ -1,5 +1,6 @@
 """PyTorch's models, by way of its own ONNX exporter. Nothing else here imports torch."""
 
+import copy
 import importlib
 import inspect
 import io
@@ -102,6 +103,23 @@ def _dynamic_axes(array: Array, shape: Sequence[Dimension] | None) -> dict[int, 
     return axes
 
 
+def _taking_only(module: Any, args: int, keywords: list[str]) -> Any:
+    """A twin with only these parameters: the exporter would make an input of each default value.
+
+    It also leaves out the outputs that ONNX cannot return, such as a language model's cache.
+    """
+
+    def forward(*values: Any) -> Any:
+        outputs = module.forward(*values[:args], **dict(zip(keywords, values[args:], strict=True)))
+        if not isinstance(outputs, Mapping):
+            return outputs
+        return {name: value for name, value in outputs.items() if hasattr(value, "shape")}
+
+    twin = copy.copy(module)
+    twin.forward = forward
+    return twin
+
+
 def _output_names(outputs: Any) -> list[str]:
     if isinstance(outputs, Mapping) and all(hasattr(v, "shape") for v in outputs.values()):
         return list(outputs)
@@ -132,6 +150,9 @@ def exported(module: Any, example: Any, shapes: Mapping[str, Sequence[Dimension]
             # The tracing exporter is the one that takes TorchScript and needs no other package.
             warnings.simplefilter("ignore", DeprecationWarning)
             warnings.filterwarnings("ignore", "no signature found")  # Of every TorchScript module.
+            if not isinstance(module, torch.jit.ScriptModule):
+                module = _taking_only(module, len(args), list(kwargs))
+                args, kwargs = tuple(tensors.values()), {}
             torch.onnx.export(
                 module,
                 args,

@@ -47,9 +47,10 @@ Ints first_of(Ints indices, int64_t count) {
 tuning::GuidedOptions guided_options(const TuneOptions& options, const quant::Choices& choices) {
   // Without headroom, other runtimes' 16-bit sums can saturate.
   tuning::GuidedOptions result{{}, choices.target == quant::Target::kOctavo};
+  // The engine computes 16-bit layers in float, so they could win a race against it only by chance.
   for (const Precision precision : {Precision::kFloat32, Precision::kInt16}) {
     const bool asked = options.raise_to == quant::word_for(precision);
-    if (!asked && !options.raise_to.empty()) continue;
+    if (!asked && (!options.raise_to.empty() || !result.precisions.empty())) continue;
     try {
       check_choices({choices.scheme, choices.target, {}, {{"", {.precision = precision}}}});
       result.precisions.push_back(precision);

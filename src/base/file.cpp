@@ -7,11 +7,13 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <new>
 #include <system_error>
 #include <utility>
 
 #include "base/error.h"
 #include "base/fatal_error.h"
+#include "base/memory.h"
 #include "base/output_files.h"
 #include "base/shape.h"
 #include "base/staged_file.h"
@@ -20,6 +22,23 @@ namespace octavo {
 namespace {
 
 std::string last_error() { return std::generic_category().message(errno); }
+
+// Unmapping stops every thread, which costs more than copying a small file. The address sanitizer
+// also sees the end of a copy, but not that of a mapping.
+constexpr size_t kLeastMapped = size_t{16} << 10;
+
+// Null if the file has fewer bytes.
+std::shared_ptr<std::byte> read_whole(int descriptor, size_t size) {
+  constexpr auto kAligned = std::align_val_t{kAlignment};
+  std::shared_ptr<std::byte> data(static_cast<std::byte*>(::operator new(size, kAligned)),
+                                  [](std::byte* p) { ::operator delete(p, kAligned); });
+  for (size_t done = 0; done < size;) {
+    const ssize_t count = ::read(descriptor, data.get() + done, size - done);
+    if (count == 0 || (count < 0 && errno != EINTR)) return nullptr;
+    if (count > 0) done += static_cast<size_t>(count);
+  }
+  return data;
+}
 
 }  // namespace
 
@@ -35,6 +54,11 @@ MappedFile::MappedFile(const std::string& path) : path_(path) {
   if (!S_ISREG(status.st_mode)) fail("{}: this is not a regular file; save it to one first", path);
   size_ = static_cast<size_t>(status.st_size);
   if (size_ == 0) return;
+  if (size_ < kLeastMapped) {
+    data_ = read_whole(descriptor, size_);
+    if (!data_) fail("{}: the file was cut short or became unreadable while in use", path);
+    return;
+  }
   // Private and writable, because tensors hand out mutable elements; the file never changes.
   // Without MAP_NORESERVE, Linux would refuse such a mapping of a file larger than the memory.
   void* start =

@@ -40,7 +40,7 @@ ConstantFile::~ConstantFile() {
 void release_pages(std::span<const std::byte> bytes) {
   // Linux maps this much around each page that is read. It is a multiple of any size of page.
   constexpr size_t kWindow = size_t{64} << 10;
-  if (bytes.size() < kWindow / 4) return;
+  if (bytes.size() < kWindow / 4) return;  // This spares the small files too, which are not mapped.
   const std::lock_guard lock(open_files().mutex);
   for (const ConstantFile* file : open_files().files) {
     const std::span<const std::byte> whole = file->bytes();

@@ -37,13 +37,6 @@ std::string escaped(std::string_view text, std::string_view special) {
   return result;
 }
 
-// One word for bash and zsh.
-std::string single_quoted(std::string_view text) {
-  std::string result = "'";
-  for (const char letter : text) result += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return result + "'";
-}
-
 std::string bash_case(const Command& command) {
   Strings all;
   std::map<Value, Strings> by_value;
@@ -108,14 +101,14 @@ std::string zsh_spec(const Option& option, const std::string& name) {
     spec += fmt::format(":{}:{}", escaped(option.placeholder, "\\:"),
                         value == Value::kText ? " " : files);
   }
-  return single_quoted(spec);
+  return shell_quoted(spec);
 }
 
 std::string zsh_script(const std::vector<Command>& commands) {
   std::string summaries;
   std::string cases;
   for (const Command& command : commands) {
-    summaries += "    " + single_quoted(fmt::format("{}:{}", command.name, command.summary)) + "\n";
+    summaries += "    " + shell_quoted(fmt::format("{}:{}", command.name, command.summary)) + "\n";
     Strings words = {"_arguments -S"};
     for (const Option& option : options_of(command)) {
       for (const std::string& name : spellings(option)) words.push_back(zsh_spec(option, name));

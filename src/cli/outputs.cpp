@@ -14,6 +14,11 @@ namespace {
 constexpr std::array<std::string_view, 8> kWritingOptions = {
     "output", "save-recipe", "save-expected", "report", "csv", "dot", "svg", "trace"};
 
+bool same_file(const std::string& a, const std::string& b) {
+  std::error_code absent;
+  return std::filesystem::equivalent(a, b, absent);
+}
+
 // The library sees the files that it reads itself, but not job files, extensions and the like.
 void refuse_named_inputs(const Command& command, const Arguments& arguments,
                          const std::string& output) {
@@ -25,7 +30,8 @@ void refuse_named_inputs(const Command& command, const Arguments& arguments,
   }
   for (const std::string& option : options) {
     for (const std::string& input : arguments.all(option)) {
-      if (std::error_code absent; std::filesystem::equivalent(input, output, absent)) {
+      // An operand may be NAME=FILE.
+      if (same_file(input, output) || same_file(input.substr(input.find('=') + 1), output)) {
         refuse("{}: the output would overwrite an input; give another name", output);
       }
     }

@@ -15,22 +15,7 @@ fs::file_status status_of(const fs::path& path) {
   return fs::status(path, ignored);
 }
 
-bool same_file(const fs::path& a, const fs::path& b) {
-  std::error_code ignored;
-  return fs::equivalent(a, b, ignored);
-}
-
 std::string suffix_of(const fs::path& path) { return in_lower_case(path.extension().string()); }
-
-void refuse_to_overwrite_inputs(const Arguments& arguments, const fs::path& output) {
-  for (const char* key : {"model", "input", "weights", "data", "labels", "reference", "expected"}) {
-    for (const auto& input : arguments.all(key)) {
-      if (same_file(input, output) || same_file(input.substr(input.find('=') + 1), output)) {
-        refuse("{}: the output would overwrite an input; give another name", output.string());
-      }
-    }
-  }
-}
 
 }  // namespace
 
@@ -53,7 +38,6 @@ void check_output_file(const Arguments& arguments, std::string_view option,
                        const Strings& suffixes) {
   if (!arguments.has(option)) return;
   const std::string path = arguments.text(option);
-  refuse_to_overwrite_inputs(arguments, path);
   if (fs::exists(status_of(path)) && !fs::is_regular_file(status_of(path))) {
     refuse("{}: this is a folder or a device; name a file to write", path);
   }

@@ -14,8 +14,8 @@ void expect_file(const std::string& path);
 // `path` as seen from the folder that holds `file`.
 std::string path_beside(const std::string& file, const std::string& path);
 
-// Throws unless --output has one of these suffixes, can be written, and is none of the files that
-// the command reads. Call it before the long work.
+// Throws unless --output has one of these suffixes and can be written. Call it before the long
+// work.
 void check_output(const Arguments& arguments, const Strings& suffixes);
 
 // The same for any option that names a file to write, if it is given.

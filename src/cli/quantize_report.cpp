@@ -63,13 +63,6 @@ std::string describe_speed(const QuantizeResult& result) {
                      title_of(result), 1 / ratio, describe_engine(result.engine));
 }
 
-// As one word of a shell's command line.
-std::string shell_word(const std::string& text) {
-  std::string word = "'";
-  for (const char c : text) word += c == '\'' ? "'\\''" : std::string(1, c);
-  return word + "'";
-}
-
 }  // namespace
 
 void print_result(const QuantizeResult& result) {
@@ -118,7 +111,7 @@ ExitStatus verdict(const QuantizeResult& result) {
     for (std::string& pattern : patterns) std::ranges::replace(pattern, ',', '?');
     message += fmt::format(
         "The error arises most in {}. Add --ignore-layer-names {}, or let 'octavo tune' search. ",
-        joined(result.suspects), shell_word(joined(patterns, ",")));
+        joined(result.suspects), shell_quoted(joined(patterns, ",")));
   }
   report("error", message +
                       "Check that the samples are like those that the model will see, and are "

@@ -9,22 +9,13 @@
 namespace octavo::cli {
 namespace {
 
-// As one word of a shell's command, which runs nothing.
+// Quoted only where a shell would need that.
 std::string shell_word(const std::string& word) {
   const auto plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || std::string_view("-_./,:=+@").find(c) != std::string::npos;
   };
-  if (!word.empty() && word[0] != '=' && std::ranges::all_of(word, plain)) return word;
-  const bool escapes = printable(word) != word;
-  std::string inner;
-  for (const char c : word) {
-    if (c == '\'') {
-      inner += escapes ? "\\'" : "'\\''";
-    } else {
-      inner.append(c == '\\' && escapes ? 2 : 1, c);
-    }
-  }
-  return fmt::format("{}'{}'", escapes ? "$" : "", printable(inner));
+  const bool safe = !word.empty() && word[0] != '=' && std::ranges::all_of(word, plain);
+  return safe ? word : shell_quoted(word);
 }
 
 std::string last_name_in(std::string path) {

@@ -71,6 +71,19 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string shell_quoted(std::string_view text) {
+  const bool escapes = printable(text) != text;
+  std::string inner;
+  for (const char c : text) {
+    if (c == '\'') {
+      inner += escapes ? "\\'" : "'\\''";
+    } else {
+      inner.append(c == '\\' && escapes ? 2 : 1, c);
+    }
+  }
+  return fmt::format("{}'{}'", escapes ? "$" : "", printable(inner));
+}
+
 size_t width_of(std::string_view text) {
   return text.size() - std::ranges::count_if(text, is_continuation);
 }

@@ -25,6 +25,9 @@ template <class... Args>
 // Writes control characters, direction overrides and broken UTF-8 as \xNN.
 std::string printable(std::string_view text);
 
+// As one word of bash or zsh, which runs nothing.
+std::string shell_quoted(std::string_view text);
+
 // The number of characters in printable text.
 size_t width_of(std::string_view text);
 

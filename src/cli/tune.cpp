@@ -157,7 +157,7 @@ Command tune_command() {
               "memory for values that candidates share (default 1G; or 0)"}}},
            {"Search",
             {{"strategy", kValue, "NAME", "guided (default), sweep or halving"},
-             {"raise-to", kValue, "TYPE", "guided: int16 or fp32; default: the quicker one"},
+             {"raise-to", kValue, "TYPE", "guided: fp32 (default), or int16"},
              {"threshold-step", kValue, "PERCENT", "sweep: between thresholds (default 0.5)"},
              {"threshold-boundary", kValue, "PERCENT", "sweep: the lowest threshold (default 95)"},
              {"max-iter-per-node", kValue, "N", "halving: the most for a tensor (default 3)"},

@@ -1,6 +1,7 @@
 #include "compile/compile.h"
 
 #include "compile/stages.h"
+#include "ir/fold_budget.h"
 #include "ir/rewriter.h"
 #include "passes/remove_transposes.h"
 #include "passes/rules.h"
@@ -30,6 +31,7 @@ void lower_in_place(Graph& graph) {
 }  // namespace
 
 Graph lower(Graph graph) {
+  const FoldScope scope(graph);
   widen_floats(graph);
   lower_in_place(graph);
   return graph;

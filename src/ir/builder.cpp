@@ -24,8 +24,8 @@ bool worth_running(const Op& op, const std::vector<const Facts*>& inputs,
   for (const Facts& output : outputs) {
     if (output.type.is_static()) growth += element_count(output.type.shape());
   }
-  FoldBudget* budget = FoldScope::budget();
-  return growth <= kMostGrowth && (budget == nullptr || budget->spend(op, inputs, outputs));
+  const FoldScope at_least_for_this_node;
+  return growth <= kMostGrowth && FoldScope::budget()->spend(op, inputs, outputs);
 }
 
 }  // namespace

@@ -51,8 +51,11 @@ double products_of(std::string_view op, std::span<const Facts* const> inputs, do
     return kProductsPerStep * written * static_cast<double>(inputs.size());
   }
   if (among({"GridSample", "RoiAlign"})) return HUGE_VAL;
-  const bool quadratic = among({"AveragePool", "Det", "GRU", "LRN", "LSTM", "LpPool", "MaxPool",
-                                "NonMaxSuppression", "RNN"});
+  // The second list is of the engine's operators, which lowering makes of what was left unfolded.
+  const bool quadratic =
+      among({"AveragePool", "Det", "GRU", "LRN", "LSTM", "LpPool", "MaxPool", "NonMaxSuppression",
+             "RNN"}) ||
+      among({"Attention", "IntegerMatMul", "Layer", "OverlapAdd", "Pool", "Recurrent"});
   return quadratic ? touched * touched : 0;
 }
 

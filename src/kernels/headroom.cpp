@@ -146,7 +146,7 @@ Excess fit_panel(const BytePanel& panel, int64_t span, std::byte* to, uint32_t* 
   return lightener.excess();
 }
 
-double headroom_cost(const BytePanel& panel, int64_t span, int64_t panels) {
+double headroom_cost(const BytePanel& panel, int64_t span, int64_t panels, bool one_row) {
   // Cycles for a full tile, as measured on AMD's Zen 3 and Zen 4.
   constexpr double kPairLane = 12.4;
   constexpr double kSpanLane = 7.9;
@@ -154,6 +154,7 @@ double headroom_cost(const BytePanel& panel, int64_t span, int64_t panels) {
   constexpr double kExcessWeight = 0.5;
   constexpr double kExcessPanel = 48;
   constexpr double kTransposedLane = 5;  // Once for all the panels.
+  constexpr double kOneRow = 12;  // The second pass takes as long for it as for a vector of them.
   double weights = 0;
   for_each_block(panel, span, [&](int64_t first, int64_t lanes) {
     const int8_t* block = panel.weights + first * panel.columns * kLaneBytes;
@@ -163,8 +164,10 @@ double headroom_cost(const BytePanel& panel, int64_t span, int64_t panels) {
       static_cast<double>(ceil_div(panel.run_lanes, span)) / static_cast<double>(panel.run_lanes);
   const double lane = span == 1 ? kPairLane : kSpanLane + kWidening * widenings;
   if (weights == 0) return lane;
-  return lane + kTransposedLane / static_cast<double>(panels) +
-         (kExcessPanel + kExcessWeight * weights) / static_cast<double>(panel.depth);
+  const double second_pass =
+      kTransposedLane / static_cast<double>(panels) +
+      (kExcessPanel + kExcessWeight * weights) / static_cast<double>(panel.depth);
+  return lane + (one_row ? kOneRow : 1) * second_pass;
 }
 
 }  // namespace octavo::kernels

@@ -33,7 +33,7 @@ Excess fit_panel(const BytePanel& panel, int64_t span, std::byte* to, uint32_t* 
 
 // The time that one of a layer's `panels` would take with this span, in relation to kWordsCost for
 // Dot::kWords.
-double headroom_cost(const BytePanel& panel, int64_t span, int64_t panels);
+double headroom_cost(const BytePanel& panel, int64_t span, int64_t panels, bool one_row);
 inline constexpr double kWordsCost = 16.5;
 
 }  // namespace octavo::kernels

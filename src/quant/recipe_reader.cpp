@@ -112,6 +112,8 @@ class Item {
 
   template <class T>
   std::vector<T> unpacked() const {
+    // yaml-cpp would take any other byte for a negative index into its table.
+    expect_sound(std::ranges::all_of(node_.Scalar(), [](unsigned char c) { return c < 0x80; }));
     const std::vector<unsigned char> bytes = YAML::DecodeBase64(node_.Scalar());
     expect_sound(bytes.size() % sizeof(T) == 0 && bytes.empty() == node_.Scalar().empty());
     std::vector<T> values(bytes.size() / sizeof(T));

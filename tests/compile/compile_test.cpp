@@ -75,6 +75,15 @@ TEST(Compile, PacksComputedWeightsAnewInEachRun) {
   }
 }
 
+TEST(Compile, LeavesALongComputationOfConstantsToTheRun) {
+  Sketch s;
+  const ValueId map = s.graph.add_constant(Tensor(DType::kFloat32, {1, 1, 1000, 1000}));
+  s.graph.add_output("y",
+                     s.graph.add_node(ops::MaxPool{{.kernel_shape = {500, 500}}}, {map}).output());
+  const Graph lowered = lower(s.graph);
+  EXPECT_EQ(lowered.constant(lowered.outputs()[0].value), nullptr);
+}
+
 TEST(Compile, P33SumsExtremeBytesExactly) {
   for (const int64_t depth : {2, 64, 4096}) {
     for (const int64_t weight : {127, -128}) {

@@ -315,6 +315,11 @@ def test_a_worker_without_memory_stops_the_run_and_skips_no_sample(fails, sabota
 
 @pytest.mark.parametrize("name", ["net.onnx", "data.npy"])
 def test_an_input_that_is_cut_short_while_in_use_is_named(run, sabotage, name):
+    # Small files are read at once.
+    np.save("data.npy", np.random.default_rng(0).random((80, 3, 6, 6), np.float32))
+    model = onnx.load("net.onnx")
+    model.doc_string = "." * 20_000
+    onnx.save(model, "net.onnx")
     before = contents()
     done = run(f"quantize {DATA} -o out.onnx --json", status=2, env=sabotage(f"cut:{name}"))
     assert f"{name}: the file was cut short" in done.stderr

@@ -9,8 +9,8 @@ from python_support import classifier, run_script
 from support import require
 
 WORK = """
-    import importlib, sys, numpy
-    for name in sys.argv[2:]:
+    import importlib, sys
+    for name in [*sys.argv[2:], "numpy"]:
         globals()[name] = importlib.import_module(name)
     x = numpy.random.default_rng(0).normal(size=(20, 3, 8, 8)).astype("f")
     octavo.quantize(onnx.load(sys.argv[1]), x).save(int8 := sys.argv[1] + ".onnx")
@@ -60,8 +60,9 @@ MODULES = """
         def __init__(self):
             super().__init__()
             self.table, self.head = nn.Embedding(9, 8), nn.Linear(8, 2)
-        def forward(self, ids, unused=None, mask=None):
-            return {"logits": self.head((self.table(ids) * mask[..., None]).mean(1))}
+        def forward(self, ids, unused=None, mask=None, first=0):
+            logits = self.head((self.table(ids) * mask[..., None])[:, first:].mean(1))
+            return {"cache": object(), "logits": logits}
 
     text = Text()
     sentences = []

@@ -212,6 +212,7 @@ def test_edits_take_effect(report, recipe):
         ('{name: "x"', '{name: "xx"', "tensor 'xx'; did you mean 'x'"),
         ('"y_gemm", precision: int8', "y_gem, precision: fp32", "did you mean 'y_gemm'"),
         ('channel_lows: "', 'channel_lows: "AAAA', "the statistics are damaged"),
+        ('channel_lows: "', 'channel_lows: "é', "the statistics are damaged"),
         ("layers:", "layers: [", "not valid YAML"),
     ],
 )

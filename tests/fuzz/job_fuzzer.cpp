@@ -2,6 +2,8 @@
 // applied to a model in memory: no command is run, and no path in the job is opened.
 // Tests: test_data_files.py test_cli.py
 // Seeds: job*.yaml
+#include <algorithm>
+
 #include "api/models.h"
 #include "cli/commands.h"
 #include "cli/options.h"

@@ -50,6 +50,13 @@ bool quick(const Graph& graph) {
   for (const Port& input : graph.inputs()) elements += elements_of(graph.type(input.value));
   for (const Node& node : graph.nodes()) {
     for (const ValueId id : node.outputs) elements += elements_of(graph.type(id));
+    double product = 1;
+    for (const ValueId id : node.inputs) {
+      if (!id) continue;
+      product *= elements_of(graph.type(id));
+      if (graph.constant(id) != nullptr) elements += elements_of(graph.type(id));
+    }
+    if (node.op.name() == "Einsum" && product > 64 * kMostElements) return false;
     for (const Subgraph& body : node.op.subgraphs()) {
       if (!quick(*body)) return false;
     }

@@ -1,4 +1,6 @@
 // Layers that move, resample or select elements.
+#include <algorithm>
+
 #include "base/error.h"
 #include "formats/caffe/layer.h"
 #include "formats/channel_ops.h"

@@ -2,7 +2,6 @@
 // memory is read and written in its order.
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "runtime/steps/layer.h"
 
@@ -41,7 +40,7 @@ class FloatDepthwiseLayer {
         packed_(binding.cache.get("depthwise", [&] { return pack(binding, g); })),
         columns_(kTilePixels * even_piece(ceil_div(g.width.output, kTilePixels),
                                           ceil_div(kPieceBytes, kTilePixels * packed_->stride))),
-        far_(g.height.input * g.width.input * g.pixel_bytes() > kNearBytes && !getenv("NOPF")) {}
+        far_(g.height.input * g.width.input * g.pixel_bytes() > kNearBytes) {}
 
   Step step() && {
     Step result{.kernel = "depthwise", .worker_scratch = columns_ * packed_->stride};
@@ -104,7 +103,7 @@ class FloatDepthwiseLayer {
   LayerGeometry g_;
   std::shared_ptr<const PackedTaps> packed_;
   int64_t columns_;  // Of a piece.
-  bool far_;
+  bool far_;         // Whether the input lies beyond the cache.
 };
 
 }  // namespace

@@ -36,6 +36,15 @@ bool padded(const ops::WindowAxis& axis) {
   return axis.pad_begin > 0 || reach(axis, axis.output) > axis.input;
 }
 
+using Bytes = std::span<const std::byte>;
+
+// So many parts of `parts`, from the `first` on.
+Bytes share_of(Bytes whole, int64_t first, int64_t count, int64_t parts) {
+  if (whole.empty()) return whole;
+  const int64_t each = std::ssize(whole) / parts;
+  return whole.subspan(first * each, count * each);
+}
+
 int64_t block_pixels(int64_t pixels) {
   return round_up(even_piece(pixels, kBlockPixels), kTileRows);
 }
@@ -120,7 +129,7 @@ class GemmLayer {
   int64_t stripe_pixels() const {
     const int64_t least_stripes =
         std::max<int64_t>(ceil_div(kLeastTasks, g_.groups * bands_.count()), resident() ? 2 : 1);
-    const int64_t pixels = g_.batch * g_.depth.output * g_.height.output * g_.width.output;
+    const int64_t pixels = g_.pixels();
     const int64_t shared = ceil_div(pixels, least_stripes);
     return std::clamp(std::min(kStripeBytes / pixel_bytes_, shared), kLeastPixels, kStripePixels);
   }
@@ -255,17 +264,29 @@ class GemmLayer {
     args.initial_stride = args.sums_stride;
   }
 
-  // A band's share of the stripe that starts at `pixel`, in the input or else the output: the
-  // larger of the two, if it lies beyond the cache.
-  std::span<const std::byte> data_after(const Frame& frame, int64_t pixel, const Band& band) const {
-    const int64_t pixels = g_.batch * g_.depth.output * g_.height.output * g_.width.output;
+  // A panel's next chunk, or the first of its counterpart in the next band.
+  Bytes weights_after(int64_t group, const Band& band, int64_t panel, const Chunk& chunk) const {
+    const kernels::PanelLayout& layout = packed_->layout;
+    const int64_t lane_bytes = layout.padded_columns(panel) * kLaneBytes;
+    const int64_t next =
+        group * layout.bytes() +
+        (&chunk == &chunks_.back()
+             ? layout.offset(panel + band.end_panel - band.first_panel)
+             : layout.offset(panel) + (chunk.first_lane + chunk.lanes) * lane_bytes);
+    const int64_t bytes = std::min(chunk.lanes * lane_bytes, g_.groups * layout.bytes() - next);
+    return bytes > 0 ? Bytes(packed_->panels.get() + next, bytes) : Bytes();
+  }
+
+  // The stripe that starts at `pixel`, in the input or else the output: the larger of the two, if
+  // it lies beyond the cache.
+  Bytes data_after(const Frame& frame, int64_t pixel) const {
+    const int64_t pixels = g_.pixels();
     const bool reads =
         g_.height.input == 1 && g_.width.input == pixels && g_.pixel_bytes() > output_pixel_bytes_;
     const int64_t each = reads ? g_.pixel_bytes() : output_pixel_bytes_;
-    if (pixels * each <= kNearBytes || g_.groups > 1 || no_pf_) return {};
-    const int64_t bytes = std::min(rows_ * columns_, pixels - pixel) * each / g_.outputs;
-    return {(reads ? frame.input(0) : frame.output()) + pixel * each + bytes * band.first_column,
-            static_cast<size_t>(bytes * band.columns)};
+    if (pixels * each <= kNearBytes || g_.groups > 1) return {};
+    return Bytes((reads ? frame.input(0) : frame.output()) + pixel * each,
+                 std::min(rows_ * columns_, pixels - pixel) * each);
   }
 
   void multiply(const Frame& frame, const std::byte* initial, const Stripe& stripe, int64_t group,
@@ -279,14 +300,13 @@ class GemmLayer {
         stripe.column;
     const int64_t block = block_pixels(pixels);
     const std::byte* const weights = packed_->panels.get() + group * layout.bytes();
-    const std::byte* const end = packed_->panels.get() + g_.groups * layout.bytes();
     const auto* rows = reinterpret_cast<const std::byte* const*>(scratch + pointers_at_);
 
-    const auto shortcut = band.columns % kernels_.lanes == 0 && !no_direct_
+    const auto shortcut = band.columns % kernels_.lanes == 0
                               ? packed_->ends.shortcut(frame, first_pixel, channel)
                               : std::nullopt;
-    const std::span<const std::byte> ahead =
-        cold ? std::span<const std::byte>() : data_after(frame, first_pixel + pixels, band);
+    const Bytes ahead = share_of(data_after(frame, first_pixel + pixels), band.first_column,
+                                 band.columns, g_.outputs);
 
     kernels::GemmArgs args{.dot = packed_->dot, .span = packed_->span};
     for (const Chunk& chunk : chunks_) {
@@ -301,27 +321,18 @@ class GemmLayer {
         for (int64_t panel = band.first_panel; panel < band.end_panel; ++panel) {
           const int64_t at = (layout.first_column(panel) - band.first_column) * kLaneBytes;
           args.columns = layout.padded_columns(panel);
-          const int64_t lane_bytes = args.columns * kLaneBytes;
-          args.panel = weights + layout.offset(panel) + chunk.first_lane * lane_bytes;
+          args.panel =
+              weights + layout.offset(panel) + chunk.first_lane * args.columns * kLaneBytes;
           args.sums = sums + at;
           args.sums_stride = band.row_bytes;
           args.initial = first ? initial + channel * kLaneBytes + at : args.sums;
           args.initial_stride = first ? 0 : band.row_bytes;
-          if (cold) {
-            // This panel's next chunk, or the first of its counterpart in the next band.
-            const int64_t next =
-                last ? layout.offset(panel + band.end_panel - band.first_panel)
-                     : layout.offset(panel) + (chunk.first_lane + chunk.lanes) * lane_bytes;
-            const int64_t bytes = std::min(chunk.lanes * lane_bytes, end - weights - next);
-            args.upcoming = bytes > 0 ? weights + next + bytes * done / pixels : nullptr;
-            args.upcoming_bytes = bytes * args.row_count / pixels;
-          } else if (first && !ahead.empty()) {
-            const int64_t panels = band.end_panel - band.first_panel;
-            const int64_t each = std::ssize(ahead) / (pixels * panels);
-            args.upcoming_bytes = each * args.row_count;
-            args.upcoming = ahead.data() + each * done * panels +
-                            (panel - band.first_panel) * args.upcoming_bytes;
-          }
+          const Bytes upcoming = cold ? weights_after(group, band, panel, chunk)
+                                      : share_of(ahead, panel - band.first_panel, 1,
+                                                 band.end_panel - band.first_panel);
+          const Bytes own = share_of(upcoming, done, args.row_count, pixels);
+          args.upcoming = own.data();
+          args.upcoming_bytes = std::ssize(own);
           if (last && shortcut) {
             args.sums = shortcut->first + done * shortcut->stride + at;
             args.sums_stride = shortcut->stride;
@@ -345,8 +356,6 @@ class GemmLayer {
   std::shared_ptr<const GemmWeights> packed_;
   int64_t pixel_bytes_;  // Of the input as the runs see it, staged or not.
   int64_t output_pixel_bytes_;
-  bool no_direct_ = getenv("NODIRECT");
-  bool no_pf_ = getenv("NOPF");
   Bands bands_;
   int64_t rows_;
   int64_t columns_;

@@ -47,7 +47,8 @@ class HeadroomPacker {
         panels_(writer_.layout().panels()),
         buffer_(writer_.layout().depth() * binding.kernels.panel_columns * kLaneBytes) {}
 
-  // The span that is fastest on a few of the panels, or 0 if widening beats them all.
+  // The span that is fastest on a few of the panels, or 0 if widening beats them all. All give the
+  // same sums, so the shape that comes first may decide for the later ones.
   int64_t best_span() {
     constexpr int64_t kTrials = 3;
     const int64_t trials = std::min(kTrials, g_.groups * panels_);
@@ -57,7 +58,7 @@ class HeadroomPacker {
       load(index);
       costs[0] += kernels::kWordsCost;
       for (const int64_t span : kSpans)
-        costs[span] += kernels::headroom_cost(panel(index, span), span, panels_);
+        costs[span] += kernels::headroom_cost(panel(index, span), span, panels_, g_.pixels() == 1);
     }
     int64_t best = 0;
     for (const int64_t span : kSpans) best = costs[span] < costs[best] ? span : best;

@@ -28,10 +28,8 @@ struct LayerGeometry {
   int64_t taps() const { return depth.kernel * height.kernel * width.kernel; }
   int64_t element_bytes() const { return integer ? 1 : 4; }
   int64_t pixel_bytes() const { return groups * inputs * element_bytes(); }
-  int64_t flops() const {
-    return 2 * batch * depth.output * height.output * width.output * groups * outputs * inputs *
-           taps();
-  }
+  int64_t pixels() const { return batch * depth.output * height.output * width.output; }
+  int64_t flops() const { return 2 * pixels() * groups * outputs * inputs * taps(); }
 };
 
 // The weights as [output][input][tap], by strides. Integer weights come with their zero points
