@@ -133,13 +133,14 @@ def our_table(entries: dict[str, tuple[Trial, Ours]]) -> str:
 
 def verdicts(rows: list[Row], data_free: Ours | None) -> list[list[str]]:
     ours = {row.trial.network.name: row.ours for row in rows if row.ours}
-    leads = [row.ours.beside_peers.sqnr_db - row.best()[1].sqnr_db for row in rows if row.ours]
+    leads = [r.ours.beside_peers.sqnr_db - r.best()[1].sqnr_db for r in rows if r.ours and r.peers]
     drops = [entry.drop for entry in ours.values() if entry.drop is not None]
     least: dict[str, tuple[float, float]] = {}
     most: dict[str, tuple[float, float]] = {}
-    if ours:
+    if leads:
         least["Smallest lead in SQNR over the best peer, dB"] = min(leads), 0
         least["Mean lead, dB"] = statistics.mean(leads), 3
+    if ours:
         least["Smallest INT8 share, %"] = min(entry.int8_share for entry in ours.values()), 95
     if small := ours.get("mobilenet_v1_025"):
         least["Agreement of the small MobileNet, %"] = small.overall.agreement or 0, 95
@@ -169,6 +170,7 @@ def parse_arguments() -> argparse.Namespace:
     add("names", nargs="*", metavar="NAME", help=", ".join(known))
     add("--quick", action="store_true", help="score Octavo only on the samples that the peers get")
     add("--peers-only", action="store_true", help="leave Octavo out, and fill the cache")
+    add("--no-peers", action="store_true", help="leave the peers out, which take most of the time")
     args = parser.parse_args()
     if unknown := set(args.names) - set(known):
         parser.error(f"no model named {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
@@ -185,7 +187,8 @@ def main() -> int:
             print(f"{network.title} is left out: its weights are random.\n")
             continue
         trial = Trial(network)
-        peers = {peer: trial.peer_scores(peer) for peer in peer_settings(network)}
+        settings = [] if args.no_peers else peer_settings(network)
+        peers = {peer: trial.peer_scores(peer) for peer in settings}
         rows.append(Row(trial, peers, None if args.peers_only else score_ours(trial, args.quick)))
         for peer, scores in peers.items():
             print(f"{network.name}, {peer.tool}, {peer.name}: {cell(scores)}", file=sys.stderr)
@@ -203,7 +206,7 @@ def main() -> int:
 
     versions = "ONNX Runtime {onnxruntime}, NNCF {nncf} on OpenVINO {openvino}".format(**VERSIONS)
     print(f"{cpu_name()}.\n{versions}. {CALIBRATION_SAMPLES} calibration samples.\n")
-    if rows:
+    if rows and not args.no_peers:
         print(comparison(rows))
     bars = verdicts(rows, data_free)
     if entries:

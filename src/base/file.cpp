@@ -54,7 +54,7 @@ MappedFile::MappedFile(const std::string& path) : path_(path) {
   if (!S_ISREG(status.st_mode)) fail("{}: this is not a regular file; save it to one first", path);
   size_ = static_cast<size_t>(status.st_size);
   if (size_ == 0) return;
-  if (size_ < kLeastMapped) {
+  if (!is_mapped()) {
     data_ = read_whole(descriptor, size_);
     if (!data_) fail("{}: the file was cut short or became unreadable while in use", path);
     return;
@@ -67,6 +67,8 @@ MappedFile::MappedFile(const std::string& path) : path_(path) {
   if (start == MAP_FAILED) fail("{}: cannot read: {}", path, last_error());
   data_ = {static_cast<std::byte*>(start), [size = size_](std::byte* p) { ::munmap(p, size); }};
 }
+
+bool MappedFile::is_mapped() const { return size_ >= kLeastMapped; }
 
 Tensor MappedFile::tensor_at(uint64_t offset, DType dtype, Shape shape) const {
   const uint64_t length = static_cast<uint64_t>(element_count(shape)) * size_of(dtype);

@@ -21,6 +21,9 @@ class MappedFile {
   std::string_view text() const { return {reinterpret_cast<const char*>(data_.get()), size_}; }
   size_t size() const { return size_; }
 
+  // A small file is copied instead, and its pages must not be dropped.
+  bool is_mapped() const;
+
   // The tensor that is stored at `offset`, sharing the mapping where its alignment allows.
   // Throws if the file is too short.
   Tensor tensor_at(uint64_t offset, DType dtype, Shape shape) const;

@@ -28,6 +28,7 @@ uintptr_t address_of(std::span<const std::byte> bytes) {
 }  // namespace
 
 ConstantFile::ConstantFile(const std::string& path) : file_(path) {
+  if (!file_.is_mapped()) return;
   const std::lock_guard lock(open_files().mutex);
   open_files().files.push_back(this);
 }
@@ -40,7 +41,7 @@ ConstantFile::~ConstantFile() {
 void release_pages(std::span<const std::byte> bytes) {
   // Linux maps this much around each page that is read. It is a multiple of any size of page.
   constexpr size_t kWindow = size_t{64} << 10;
-  if (bytes.size() < kWindow / 4) return;  // This spares the small files too, which are not mapped.
+  if (bytes.size() < kWindow / 4) return;
   const std::lock_guard lock(open_files().mutex);
   for (const ConstantFile* file : open_files().files) {
     const std::span<const std::byte> whole = file->bytes();

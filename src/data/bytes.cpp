@@ -44,7 +44,7 @@ void Blob::release(uint64_t offset, uint64_t length) const {
 
 Blob map_file(const std::string& path) {
   auto file = std::make_shared<MappedFile>(path);
-  return {file->bytes(), file, file->size() > 0};
+  return {file->bytes(), file, file->is_mapped()};
 }
 
 }  // namespace octavo

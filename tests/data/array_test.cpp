@@ -27,6 +27,15 @@ std::string npy(const std::string& header, const std::string& data) {
   return "\x93NUMPY\1\0"s + static_cast<char>(header.size()) + '\0' + header + data;
 }
 
+TEST(Blob, CanBeReadAgainAfterItsRelease) {
+  const TempFolder folder;
+  for (const int64_t size : {100, 12'000, 100'000}) {
+    const Blob blob = map_file(folder.write(std::to_string(size), std::string(size, 'x')));
+    blob.release(0, size);
+    EXPECT_EQ(std::count(blob.bytes.begin(), blob.bytes.end(), std::byte{'x'}), size);
+  }
+}
+
 TEST(Npy, ReadsBackEveryTypeAndShape) {
   const TempFolder folder;
   for (int type = 0; type <= static_cast<int>(DType::kBool); ++type) {
