@@ -8,7 +8,7 @@ import os
 import sys
 import warnings
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -93,9 +93,11 @@ def _zeros(shapes: Mapping[str, Sequence[Dimension]]) -> Any:
     return arrays.get("", arrays)
 
 
-def _dynamic_axes(array: Array, shape: Sequence[Dimension] | None) -> dict[int, str]:
+def _dynamic_axes(
+    array: Array, batch: Iterable[Array], shape: Sequence[Dimension] | None
+) -> dict[int, str]:
     axes = {0: "batch"} if array.ndim else {}
-    if array.ndim == 2 and array.dtype.kind != "f":
+    if array.ndim == 2 and any(a.shape == array.shape and a.dtype.kind != "f" for a in batch):
         axes[1] = "sequence"  # Tokens and their masks, whose length varies from batch to batch.
     for axis, size in enumerate(shape or ()):
         if not isinstance(size, int) or size < 0:
@@ -141,7 +143,10 @@ def exported(module: Any, example: Any, shapes: Mapping[str, Sequence[Dimension]
         tensors[name] = tensor.to(weight.dtype) if tensor.is_floating_point() else tensor
     in_order = list(tensors) == (names or ["input"])[: len(tensors)]
     args, kwargs = (tuple(tensors.values()), {}) if in_order else ((), tensors)
-    axes = {n: _dynamic_axes(a, shapes.get(n, shapes.get(""))) for n, a in arrays.items()}
+    axes = {
+        n: _dynamic_axes(a, arrays.values(), shapes.get(n, shapes.get("")))
+        for n, a in arrays.items()
+    }
     modes = [(part, part.training) for part in module.modules()]
     file = io.BytesIO()
     try:
