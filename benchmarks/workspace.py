@@ -74,6 +74,12 @@ def cpu_name() -> str:
     return f"{facts['model name']} ({family}; {features})"
 
 
+def busy_and_stolen_ticks() -> tuple[int, int]:
+    """So far. Stolen time is that for which the host of a virtual machine kept it waiting."""
+    user, nice, system, *rest = map(int, Path("/proc/stat").read_text().split()[1:9])
+    return user + nice + system + rest[-1], rest[-1]
+
+
 def table(header: list[str], rows: Iterable[list[str]], text_columns: int = 1) -> str:
     """A Markdown table whose first columns hold text, and the others figures."""
     rule = ["---"] * text_columns + ["--:"] * (len(header) - text_columns)

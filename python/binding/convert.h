@@ -233,10 +233,11 @@ void define_raw(nb::module_& module, const char* name, size_t arity,
 template <class Result, class... Parameters>
 void define(nb::module_& module, const char* name, Result (*function)(Parameters...)) {
   const auto body = [function](const nb::args& given, Call& call) -> nb::object {
-    auto arguments = [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+    const auto load_all = [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
       return std::tuple<std::decay_t<Parameters>...>{
           from_python<std::decay_t<Parameters>>(given[kIndex], call)...};
-    }(std::index_sequence_for<Parameters...>());
+    };
+    auto arguments = load_all(std::index_sequence_for<Parameters...>());
     const auto run = [&](const std::function<void()>& work) {
       call.opened ? call.opened->run(work) : without_gil(work);
     };

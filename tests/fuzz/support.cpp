@@ -123,6 +123,9 @@ bool accepts(FunctionRef<void()> body) {
 }
 
 void exercise(const Model& model) {
+  // Within the limits a file may ask for more nodes than the sanitizers get through in good time.
+  constexpr size_t kMostNodes = 4000;
+  if (graph_of(model).nodes().size() > kMostNodes) return;
   accepts([&] {
     summarize(model);
     model.to_text();
