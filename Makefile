@@ -31,7 +31,7 @@ configure = $(if $(shell command -v ninja),CMAKE_GENERATOR=Ninja) \
 with_python = -DOCTAVO_PYTHON=ON -DPython_EXECUTABLE="$$python"
 
 .PHONY: all install wheel deb demo test test-all test-sanitize test-arm models benchmark lint clean
-.PHONY: build-packages build-tests build-sanitize
+.PHONY: build-packages build-tests
 .NOTPARALLEL:
 
 all: build-packages
@@ -76,13 +76,11 @@ test test-all:
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 	python=$$(scripts/python_env.sh test) && "$$python" -m pytest -n $(JOBS) --dist loadgroup $(selection)
 
-build-sanitize: build-packages
+test-sanitize: build-packages
 	@$(install) test sanitize
 	cmake -S . -B $(BUILD)/sanitize -G Ninja --log-level=WARNING -DOCTAVO_TESTS=ON \
 	  -DOCTAVO_SANITIZE=ON -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=mold
 	cmake --build $(BUILD)/sanitize --parallel $(JOBS) --target octavo_unit_tests
-
-test-sanitize: build-sanitize
 	UBSAN_OPTIONS=print_stacktrace=1 \
 	  ctest --test-dir $(BUILD)/sanitize --parallel $(JOBS) --output-on-failure --no-tests=error
 

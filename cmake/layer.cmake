@@ -57,6 +57,7 @@ function(octavo_layer name)
   # those that they ask for.
   if(NOT name STREQUAL "kernels")
     octavo_precompile(octavo_${name} ${precompiled})
+    octavo_unite(octavo_${name})
   endif()
 
   file(RELATIVE_PATH folder "${PROJECT_SOURCE_DIR}/src" "${CMAKE_CURRENT_SOURCE_DIR}")
@@ -65,6 +66,7 @@ function(octavo_layer name)
     add_executable(${name}_test ${tests})
     target_link_libraries(${name}_test PRIVATE octavo_${name} ${arg_TESTS_USE} octavo_test_support)
     octavo_precompile(${name}_test octavo_test_support)
+    octavo_unite(${name}_test)
     set_target_properties(${name}_test PROPERTIES
       RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
     add_test(NAME ${name} COMMAND ${name}_test)

@@ -27,3 +27,11 @@ function(octavo_optimize_little target level)
     set_property(SOURCE "${source}" PROPERTY COMPILE_OPTIONS ${options})
   endforeach()
 endfunction()
+
+# Under the sanitizers a target's files are compiled as one, which halves the time: most of it goes
+# to the templates that they share. No two files of a layer may therefore have the same private name.
+function(octavo_unite target)
+  if(OCTAVO_SANITIZE)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  endif()
+endfunction()

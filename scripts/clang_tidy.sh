@@ -15,16 +15,17 @@ tidy() {
   local file half=$(($# / 2)) status=0
   for file in "${@:2}"; do command+=("--extra-arg=-include$PWD/$file"); done
   "${command[@]}" --header-filter='/(include/octavo|python/binding|src|tests)/.*\.(h|cpp)$' "$1" &>/dev/null && return
+  echo "Halving the batch of $# files from $1."
   tidy "${@:1:half}" || status=1
   tidy "${@:half+1}" || status=1
   return $status
 }
 export -f tidy
 
-# A batch on each line. Kernels have flags of their own, and each program has its entry point.
-printf '%s\n' "$@" | awk -v most="${BATCH:-8}" '
+# A batch on each line. Some files have flags of their own, and each program has its entry point.
+printf '%s\n' "$@" | awk -v most="${BATCH:-24}" '
   { folder = $0; sub("/[^/]*$", "", folder) }
-  !/^(python|src|tests)\// || /\/kernels\/|_fuzzer\.cpp$/ { folder = $0 }
+  !/^(python|src|tests)\// || /\/kernels\/|_fuzzer\.cpp$|\/api\/(model|oct_only)\.cpp$/ { folder = $0 }
   NR > 1 && (folder != last || count == most) { print ""; count = 0 }
   { printf "%s%s", count++ ? " " : "", $0; last = folder }
   END { print "" }' |

@@ -161,7 +161,7 @@ const T* item_at(const std::vector<T>& items, size_t index) {
 }  // namespace
 }  // namespace octavo
 
-using namespace octavo;  // NOLINT(google-build-using-namespace): C's names are global.
+using namespace octavo;  // NOLINT(google-global-names-in-headers): C's names are global.
 
 const char* octavo_version() {
   static const std::string text(version());

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "api/findings.h"
 #include "api/internals.h"
 #include "api/metric_factories.h"
 #include "api/ports.h"
@@ -19,9 +20,6 @@ namespace octavo {
 namespace {
 
 constexpr int64_t kClippingSamples = 32;
-
-// Calibration itself leaves a few rare values outside the range.
-constexpr double kNotableClippedPercent = 2;
 
 // The metrics of one model.
 class Scorer {

@@ -10,7 +10,6 @@
 namespace octavo {
 namespace {
 
-constexpr double kNotableClippedPercent = 2;
 constexpr size_t kMostOfAKind = 3;
 
 constexpr const char* kPreprocess =

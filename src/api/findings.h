@@ -7,6 +7,9 @@
 
 namespace octavo {
 
+// Calibration itself leaves a few rare values outside the range.
+constexpr double kNotableClippedPercent = 2;
+
 // First the layers that diverge, in order, or else those that err most; then others that clip much.
 // `engine_on_trial` says that the reference was the interpreter, so the model cannot be at fault.
 std::vector<Finding> layer_findings(const std::vector<LayerCheck>& layers, bool engine_on_trial);

@@ -16,7 +16,7 @@ namespace {
 using drawing::Point;
 
 // Each step has a cell for each of these, shaded from the model's lowest value to its highest.
-struct Measure {
+struct Gauge {
   std::string_view unit;
   std::string_view meaning;
   int decimals;
@@ -24,7 +24,7 @@ struct Measure {
   double (*of)(const LayerProfile&);
 };
 
-constexpr std::array<Measure, 3> kMeasures = {{
+constexpr std::array<Gauge, 3> kGauges = {{
     {"MFLOP", "work", 1, {86, 190, 235}, [](const LayerProfile& l) { return l.mflops; }},
     {"GB/s", "bandwidth", 1, {205, 155, 240}, [](const LayerProfile& l) { return l.gb_per_s(); }},
     {"ms", "time", 3, {255, 165, 60}, [](const LayerProfile& l) { return l.time_ms; }},
@@ -40,8 +40,8 @@ struct Card {
   std::string detail;
   std::string tooltip;
   const LayerProfile* layer = nullptr;  // Null for an input or output.
-  std::array<std::string, kMeasures.size()> cells;
-  std::array<std::string, kMeasures.size()> colours;
+  std::array<std::string, kGauges.size()> cells;
+  std::array<std::string, kGauges.size()> colours;
 };
 
 struct Picture {
@@ -50,9 +50,9 @@ struct Picture {
   std::vector<drawing::Edge> edges;
 };
 
-std::string shade(const Measure& measure, double depth) {
+std::string shade(const Gauge& gauge, double depth) {
   std::string colour = "#";
-  for (const int full : measure.colour) {
+  for (const int full : gauge.colour) {
     colour += fmt::format("{:02x}", 255 - static_cast<int>(depth * (255 - full)));
   }
   return colour;
@@ -85,14 +85,14 @@ Card step_card(const LayerProfile& layer) {
 }
 
 void fill_cells(const Profile& profile, size_t cell, std::vector<Card>& cards) {
-  const Measure& measure = kMeasures[cell];
-  const auto [least, most] = std::ranges::minmax_element(profile.layers, {}, measure.of);
+  const Gauge& gauge = kGauges[cell];
+  const auto [least, most] = std::ranges::minmax_element(profile.layers, {}, gauge.of);
   for (Card& card : cards) {
     if (card.layer == nullptr) continue;
-    const double value = measure.of(*card.layer);
-    const double range = measure.of(*most) - measure.of(*least);
-    card.cells[cell] = fmt::format("{:.{}f} {}", value, measure.decimals, measure.unit);
-    card.colours[cell] = shade(measure, range > 0 ? (value - measure.of(*least)) / range : 0);
+    const double value = gauge.of(*card.layer);
+    const double range = gauge.of(*most) - gauge.of(*least);
+    card.cells[cell] = fmt::format("{:.{}f} {}", value, gauge.decimals, gauge.unit);
+    card.colours[cell] = shade(gauge, range > 0 ? (value - gauge.of(*least)) / range : 0);
   }
 }
 
@@ -116,7 +116,7 @@ Picture picture_of(const Profile& profile) {
     for (const size_t step : output.steps) edges.push_back({first_step + step, cards.size()});
     cards.push_back(port_card(output));
   }
-  for (size_t cell = 0; cell < kMeasures.size(); ++cell) fill_cells(profile, cell, cards);
+  for (size_t cell = 0; cell < kGauges.size(); ++cell) fill_cells(profile, cell, cards);
   return picture;
 }
 
@@ -148,8 +148,8 @@ std::string svg_card(const Card& card, Point centre) {
   std::string svg =
       fmt::format(R"svg(<g transform="translate({:.1f} {:.1f})"><title>{}</title>)svg",
                   centre.x - width / 2, centre.y - height / 2, escaped_markup(card.tooltip));
-  for (size_t cell = 0; card.layer != nullptr && cell < kMeasures.size(); ++cell) {
-    const double step = width / kMeasures.size();
+  for (size_t cell = 0; card.layer != nullptr && cell < kGauges.size(); ++cell) {
+    const double step = width / kGauges.size();
     svg += svg_cell({step * static_cast<double>(cell), height - kCellHeight}, step,
                     card.colours[cell], card.cells[cell]);
   }
@@ -219,9 +219,9 @@ std::string profile_svg(const Profile& profile) {
       width, kHeader + layout.size.height + kMargin, kInk, width / 2,
       escaped_markup(picture.summary));
   constexpr double kKeyWidth = 130;
-  Point key = {(width - kKeyWidth * kMeasures.size()) / 2, 42};
-  for (const Measure& measure : kMeasures) {
-    svg += svg_cell(key, kKeyWidth, shade(measure, 1), fmt::format("the most {}", measure.meaning));
+  Point key = {(width - kKeyWidth * kGauges.size()) / 2, 42};
+  for (const Gauge& gauge : kGauges) {
+    svg += svg_cell(key, kKeyWidth, shade(gauge, 1), fmt::format("the most {}", gauge.meaning));
     key.x += kKeyWidth;
   }
   svg += fmt::format("\n<g transform=\"translate({:.1f} {})\">\n", (width - layout.size.width) / 2,

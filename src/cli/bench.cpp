@@ -148,7 +148,7 @@ struct Outcome {
   }
 };
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus run_bench(const Arguments& arguments) {
   const Mode mode = choose_mode(arguments);
   const std::vector<double> percents = chosen_percentiles(arguments);
   check_output_file(arguments, "csv", {".csv"});
@@ -190,7 +190,7 @@ Command bench_command() {
             {"requests", kValue, "N", "how many run at once, sharing out the threads"},
             {"percentiles", kValue, "A,B", "latencies to show beside the 90th and 99th"},
             {"csv", kPath, "FILE", "write the timings as a table"}}}),
-      .run = run,
+      .run = run_bench,
       .takes_inputs = true};
 }
 

@@ -75,7 +75,7 @@ void print_text(const Recipe& recipe, const std::string& output) {
   print_paragraph("Wrote " + output);
 }
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus run_calibrate(const Arguments& arguments) {
   const std::string output =
       arguments.required("output", "name the file to write, as in -o recipe.yaml");
   check_output(arguments, {".yaml", ".yml"});
@@ -112,7 +112,7 @@ Command calibrate_command() {
           "joins the recipes of parts of a dataset into exactly that of the whole.",
       .example = "octavo calibrate net.onnx --data images/ --preset imagenet -o recipe.yaml",
       .groups = option_groups(),
-      .run = run,
+      .run = run_calibrate,
       .takes_inputs = true};
 }
 

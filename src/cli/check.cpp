@@ -83,7 +83,7 @@ std::string choose_input(const Arguments& arguments, const Model& model, CheckOp
   return runs[0].name();
 }
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus run_check(const Arguments& arguments) {
   arguments.exclude("reference", "expected");
   arguments.exclude("input", "seed");
   for (const auto& [option, contents] : kSavedFiles) {
@@ -118,7 +118,7 @@ ExitStatus run(const Arguments& arguments) {
   const std::string against = result.against == "interpreter" ? "the reference interpreter"
                                                               : arguments.text(result.against);
   if (arguments.flag("json")) {
-    print(to_json(result).dump());
+    print(check_json(result).dump());
   } else {
     print_paragraph(fmt::format("Against {}, on {}.", against, input));
     print(to_text(result));
@@ -163,7 +163,7 @@ Command check_command() {
              {"save-expected", kPath, "FILE", "the reference's outputs, likewise"},
              {"csv", kPath, "FILE", "every measure, with its limit and verdict"},
              report_option()}}}),
-      .run = run,
+      .run = run_check,
       .takes_inputs = true};
 }
 

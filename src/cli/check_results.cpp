@@ -54,7 +54,7 @@ std::string layer_table(const CheckResult& result) {
   return "\nThe error of each layer\n" + table.to_string();
 }
 
-std::string verdict(const CheckResult& result) {
+std::string conclusion(const CheckResult& result) {
   std::string counts = fmt::format("outputs passed: {} of {}",
                                    std::ranges::count(result.outputs, true, &OutputCheck::passed),
                                    result.outputs.size());
@@ -137,10 +137,10 @@ std::string to_text(const CheckResult& result) {
   for (const Finding& finding : result.findings) {
     text += "\n" + wrapped("", finding.text) + wrapped("  ", finding.remedy, 2);
   }
-  return text + "\n" + verdict(result);
+  return text + "\n" + conclusion(result);
 }
 
-Json to_json(const CheckResult& result) {
+Json check_json(const CheckResult& result) {
   Json json = Json::object({{"passed", result.passed},
                             {"against", result.against},
                             {"threads", result.engine.threads},

@@ -9,6 +9,6 @@
 namespace octavo::cli {
 
 std::string to_text(const CheckResult& result);
-Json to_json(const CheckResult& result);
+Json check_json(const CheckResult& result);
 
 }  // namespace octavo::cli

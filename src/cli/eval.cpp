@@ -6,7 +6,7 @@
 namespace octavo::cli {
 namespace {
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus run_eval(const Arguments& arguments) {
   arguments.required("data", "give samples to score, such as a list of 'path label' lines");
   const int64_t samples = arguments.integer("samples", 1, INT32_MAX).value_or(0);
   const Model model = load_model(arguments);
@@ -55,7 +55,7 @@ Command eval_command() {
                  {"samples", OptionKind::kValue, "N",
                   "how many to use, spread over the set; default: all"}}},
                data_options()}),
-          .run = run};
+          .run = run_eval};
 }
 
 }  // namespace octavo::cli

@@ -147,7 +147,7 @@ Json to_json(const Subject& subject, const Profile& result) {
   return json;
 }
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus run_profile(const Arguments& arguments) {
   for (const Export& file : exports()) check_output_file(arguments, file.option, file.suffixes);
   check_report_file(arguments);
   if (arguments.flag("sort") && arguments.flag("json")) {
@@ -193,7 +193,7 @@ Command profile_command() {
                 {"svg", kPath, "FILE", "draw their graph"},
                 {"trace", kPath, "FILE", "write a .json for Perfetto or chrome://tracing"},
                 report_option()}}),
-          .run = run,
+          .run = run_profile,
           .takes_inputs = true};
 }
 

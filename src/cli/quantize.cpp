@@ -56,7 +56,7 @@ Job quantize_as_asked(const Arguments& arguments) {
   return {model, data, quantize(model, *data, options)};
 }
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus run_quantize(const Arguments& arguments) {
   const std::string output = model_output(arguments);
   check_report_file(arguments);
   const Job job = quantize_as_asked(arguments);
@@ -101,7 +101,7 @@ Command quantize_command() {
            data_options(),
            recipe_options(),
            recipe_file_options()}),
-      .run = run};
+      .run = run_quantize};
 }
 
 }  // namespace octavo::cli

@@ -107,7 +107,7 @@ std::vector<Tensor> infer(InferRequest& request, const CompiledModel& model, con
   }
 }
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus run_model(const Arguments& arguments) {
   if (!arguments.has("input")) refuse("an input is missing: give an image, an .npy or an .npz");
   if (arguments.has("output")) check_output(arguments, {".npz", ".npy"});
   const int64_t top = arguments.integer("top", 0, INT32_MAX).value_or(5);
@@ -164,7 +164,7 @@ Command run_command() {
               "write the outputs to an .npz, or the only one to an .npy"},
              {"top", OptionKind::kValue, "N", "how many classes to show (default 5)"},
              raw_option()}}}),
-      .run = run,
+      .run = run_model,
       .takes_inputs = true};
 }
 

@@ -21,7 +21,7 @@ SynthOptions synth_options(const Arguments& arguments) {
   return options;
 }
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus run_synth(const Arguments& arguments) {
   const std::string folder = arguments.required("output", "name a folder for the images");
   const SynthOptions options = synth_options(arguments);
   {
@@ -59,7 +59,7 @@ Command synth_command() {
                        {"size", OptionKind::kValue, "SIZE", "N or WxH pixels (default 256)"},
                        {"seed", OptionKind::kValue, "N", "which series of images (default 1)"}}},
                      modelless_options()},
-          .run = run,
+          .run = run_synth,
           .takes_model = false};
 }
 

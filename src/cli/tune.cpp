@@ -95,7 +95,7 @@ ExitStatus conclude(const TuneResult& result, const std::string& output) {
   return ExitStatus::kPoorResult;
 }
 
-ExitStatus run(const Arguments& arguments) {
+ExitStatus run_tune(const Arguments& arguments) {
   arguments.required("data", "give samples to tune on, such as a folder of class folders");
   const std::string output = model_output(arguments);
   check_report_file(arguments);
@@ -167,7 +167,7 @@ Command tune_command() {
            data_options(),
            recipe_options(),
            recipe_file_options()}),
-      .run = run};
+      .run = run_tune};
 }
 
 }  // namespace octavo::cli

@@ -14,16 +14,16 @@ namespace octavo {
 namespace {
 
 using Paths = std::vector<std::string>;
-using Filter = bool (*)(std::string_view path);
+using KindTest = bool (*)(std::string_view path);
 
 bool has_array_extension(std::string_view path) { return has_extension(path, {"npz", "npy"}); }
 bool has_text_extension(std::string_view path) { return has_extension(path, {"txt"}); }
 bool is_nested(const std::string& path) { return path.find('/') != path.npos; }
 
 // The visible files of whichever of `kinds` there are most of.
-Paths commonest(const Paths& files, std::initializer_list<Filter> kinds) {
+Paths commonest(const Paths& files, std::initializer_list<KindTest> kinds) {
   Paths best;
-  for (const Filter is_of_kind : kinds) {
+  for (const KindTest is_of_kind : kinds) {
     Paths chosen;
     for (const std::string& file : files) {
       if (is_of_kind(file) && !file_name_of(file).starts_with('.')) chosen.push_back(file);

@@ -136,14 +136,14 @@ void check_sizes(const std::vector<DirectoryEntry>& entries, uint64_t room) {
   }
 }
 
-struct Field {
+struct RecordField {
   uint64_t value;
   int size;
 };
 
-std::string pack(std::initializer_list<Field> fields) {
+std::string pack(std::initializer_list<RecordField> fields) {
   std::string bytes;
-  for (const Field& field : fields) {
+  for (const RecordField& field : fields) {
     for (int i = 0; i < field.size; ++i) bytes += static_cast<char>(field.value >> (8 * i));
   }
   return bytes;
@@ -218,7 +218,7 @@ void ZipWriter::commit() {
                 pack({{count_, 8}, {count_, 8}, {size, 8}, {start, 8}}) +
                 std::string(kEnd64Locator) + pack({{0, 4}, {start + size, 8}, {1, 4}}));
   }
-  const Field count{std::min<uint64_t>(count_, 0xffff), 2};
+  const RecordField count{std::min<uint64_t>(count_, 0xffff), 2};
   file_.write(std::string(kEnd) + pack({{0, 4}, count, count}) +
               pack({{std::min(size, kSeeZip64), 4}, {std::min(start, kSeeZip64), 4}, {0, 2}}));
   file_.commit();

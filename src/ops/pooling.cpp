@@ -41,9 +41,9 @@ Patch patch_at(const std::vector<WindowAxis>& axes, const Ints& index) {
 }
 
 // Gives an output element from its window in the plane that starts at `plane_start`.
-using Reducer = FunctionRef<double(const Patch& patch, int64_t plane_start, int64_t output)>;
+using PatchReducer = FunctionRef<double(const Patch& patch, int64_t plane_start, int64_t output)>;
 
-void pool(RunContext& c, const Window& window, bool ceil_mode, Reducer reduce) {
+void pool(RunContext& c, const Window& window, bool ceil_mode, PatchReducer reduce) {
   const Ints input = spatial(c.input(0).shape());
   const Shape y_shape = c.output_shape(0);
   const Ints output = spatial(y_shape);

@@ -62,7 +62,7 @@ struct Fold {
   size_t step;
 };
 constexpr std::array<Fold, 3> kFolds = {{{0, 2}, {1, 2}, {0, 1}}};
-constexpr size_t kAll = 2;
+constexpr size_t kWholeFold = 2;
 
 class TensorModel {
  public:
@@ -234,7 +234,7 @@ class GainSearch {
     vary(best_, &GainRule::fill, {0.7F, 1.4F, 2});
     vary(best_, &GainRule::strength, {0.15F, 0.3F, 0.45F, 0.6F, 0.75F, 0.9F, 1});
     if (least_ == 1) return {};
-    GainPlan plan{class_gains(best_, kAll), {}, least_};
+    GainPlan plan{class_gains(best_, kWholeFold), {}, least_};
     for (const TensorModel& model : models_) plan.ranges.push_back(model.range(best_.balance));
     return plan;
   }

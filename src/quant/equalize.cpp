@@ -16,7 +16,7 @@
 namespace octavo {
 namespace {
 
-constexpr int64_t kLeastSamples = 12;
+constexpr int64_t kLeastSamplesToEqualize = 12;
 
 // The share of a tensor's error that may remain, for gains to be worth having. They cost nothing in
 // weights or in an epilogue, a little before a dense layer, and more between two convolutions.
@@ -55,7 +55,7 @@ class Equalizer {
   void run(const Samples& samples, const QuantizerOptions& options, ThreadPool& pool) {
     if (subjects_.empty()) return;
     watch(samples, options, pool);
-    if (samples.count < kLeastSamples) return;
+    if (samples.count < kLeastSamplesToEqualize) return;
     weigh_channels();
     const std::vector<std::vector<const Subject*>> families = list_families();
     std::vector<GainPlan> plans(families.size());

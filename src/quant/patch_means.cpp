@@ -7,7 +7,7 @@ namespace octavo {
 namespace {
 
 constexpr double kUnit = 0x1p40;
-constexpr double kLargestSum = 0x1p60;  // Leaves room to add up 2^26 samples.
+constexpr double kLargestUnitSum = 0x1p60;  // Leaves room to add up 2^26 samples.
 
 // The positions along an axis, sorted into the few kinds that are read by the same taps. Summing
 // kind by kind takes one pass over the input, however many taps there are.
@@ -106,7 +106,7 @@ PatchMeans::PatchMeans(const WeightedLayer& layer, const Tensor& input, int64_t 
     for (int64_t tap = 0; tap < taps; ++tap) {
       for (int64_t c = group * layer.inputs; c < (group + 1) * layer.inputs; ++c) {
         sums_.push_back(static_cast<Fixed>(
-            std::clamp(totals[tap * channels + c], -kLargestSum, kLargestSum) * kUnit));
+            std::clamp(totals[tap * channels + c], -kLargestUnitSum, kLargestUnitSum) * kUnit));
       }
     }
   }

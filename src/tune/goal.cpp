@@ -2,12 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 namespace octavo::tuning {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Percentages are ratios of counts: one that is on the limit must not be rounded to either side.
 constexpr double kRounding = 1e-9;
@@ -51,7 +48,7 @@ double Goal::drop(double score, double other) const {
 }
 
 double Goal::shortfall(const Comparison& found, double margin) const {
-  if (std::isnan(found.value)) return kInfinity;
+  if (std::isnan(found.value)) return INFINITY;
   const double measured = shortfall_of(*this, found, found.value);
   if (margin == 0) return measured;
   const double doubt = std::min(margin * error_of(*this, found), most_doubt(room_of(*this, found)));
@@ -68,7 +65,7 @@ bool Goal::met(const Comparison& found, double margin) const {
 double Goal::excess(const Comparison& found, double margin) const {
   if (kind == Kind::kMinSqnr) return std::pow(10, shortfall(found, margin) / 10);
   const double room = room_of(*this, found);
-  if (room <= 0 || std::isnan(found.value)) return met(found, margin) ? 1 : kInfinity;
+  if (room <= 0 || std::isnan(found.value)) return met(found, margin) ? 1 : INFINITY;
   const double power = kind == Kind::kMinAgreement ? 0.5 : 0.75;
   const double error = error_of(*this, found);
   // Where the noise moves scores at all, a loss of nothing was luck.

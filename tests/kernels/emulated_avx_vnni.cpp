@@ -6,13 +6,16 @@
 #include <simde/x86/avx512/dpwssd.h>
 #include <simde/x86/fma.h>
 
+#include <cstring>
+
 // SIMDe's own reads the lanes that the mask leaves out, which may lie on a guard page.
 static __m256 load_masked(const float* from, __m256i mask) {
-  __m256 vector{};
-  for (int i = 0; i < 8; ++i) {
-    if (simde__m256i_to_private(mask).i32[i] < 0) vector[i] = from[i];
+  float lanes[8] = {};
+  const auto* bytes = reinterpret_cast<const char*>(from);  // They need not be aligned.
+  for (size_t i = 0; i < 8; ++i) {
+    if (simde__m256i_to_private(mask).i32[i] < 0) std::memcpy(&lanes[i], bytes + 4 * i, 4);
   }
-  return vector;
+  return _mm256_loadu_ps(lanes);
 }
 #undef _mm256_maskload_ps
 #define _mm256_maskload_ps load_masked  // NOLINT(readability-identifier-naming)

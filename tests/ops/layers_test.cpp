@@ -24,7 +24,9 @@ Dim length() { return Dim::symbol("t"); }
 
 Facts floats(Dims dims) { return {.type = {.dims = std::move(dims)}}; }
 Facts any_rank() { return {}; }
-Facts list(const Floats& values) { return Facts::of(Tensor::of({std::ssize(values)}, values)); }
+Facts float_list(const Floats& values) {
+  return Facts::of(Tensor::of({std::ssize(values)}, values));
+}
 
 // An input that is left out is nullopt.
 std::string inferred(const Op& op, const std::vector<std::optional<Facts>>& inputs) {
@@ -159,18 +161,19 @@ TEST(Softmax, CopesWithLargeValuesAndEmptyAxes) {
 
 TEST(Resize, KeepsSymbolsThroughScalesAndSizes) {
   const Facts x = floats({batch(), 3, 4, length()});
-  EXPECT_EQ(inferred(Resize{}, {x, std::nullopt, list({1, 1, 2.5, 2})}), "[n,3,10,?]");
+  EXPECT_EQ(inferred(Resize{}, {x, std::nullopt, float_list({1, 1, 2.5, 2})}), "[n,3,10,?]");
   const Facts sizes{.type = {DType::kInt64, Dims{2}}, .elements = Dims{length(), 7}};
-  EXPECT_EQ(inferred(Resize{.axes = {2, -1}}, {x, std::nullopt, list({}), sizes}), "[n,3,t,7]");
+  EXPECT_EQ(inferred(Resize{.axes = {2, -1}}, {x, std::nullopt, float_list({}), sizes}),
+            "[n,3,t,7]");
 }
 
 TEST(Resize, RefusesBadTargets) {
   const Facts x = floats({2, 2});
   EXPECT_TRUE(refused(Resize{}, {x}, "scales or sizes"));
-  EXPECT_TRUE(refused(Resize{}, {x, std::nullopt, list({2})}, "the scales"));
-  EXPECT_TRUE(refused(Resize{}, {x, std::nullopt, list({1, -1})}, "positive"));
-  EXPECT_TRUE(refused(Resize{}, {x, std::nullopt, list({1, 1e30F})}, "too large"));
-  EXPECT_TRUE(refused(Resize{.mode = "area"}, {x, std::nullopt, list({1, 1})}, "'area'"));
+  EXPECT_TRUE(refused(Resize{}, {x, std::nullopt, float_list({2})}, "the scales"));
+  EXPECT_TRUE(refused(Resize{}, {x, std::nullopt, float_list({1, -1})}, "positive"));
+  EXPECT_TRUE(refused(Resize{}, {x, std::nullopt, float_list({1, 1e30F})}, "too large"));
+  EXPECT_TRUE(refused(Resize{.mode = "area"}, {x, std::nullopt, float_list({1, 1})}, "'area'"));
 }
 
 TEST(Resize, KnowsTensorFlowsOldNearestMode) {

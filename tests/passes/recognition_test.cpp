@@ -39,7 +39,8 @@ TEST_F(Recognize, ExactGelu) {
 
 TEST_F(Recognize, TanhGelu) {
   const auto gelu = [&](ValueId inner) {
-    return mul(mul(x, c(0.5F)), add(c(1), s(Tanh{}, {inner})));
+    const ValueId gate = add(c(1), s(Tanh{}, {inner}));
+    return mul(mul(x, c(0.5F)), gate);
   };
   EXPECT_EQ(after(gelu(mul(c(0.7978846F), add(x, mul(c(0.044715F), s(Pow{}, {x, c(3)})))))),
             "Gelu");

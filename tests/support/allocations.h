@@ -10,4 +10,7 @@ namespace octavo::testing {
 // that comes from there.
 int64_t allocations_in(FunctionRef<void()> body);
 
+// What the heap has handed out and not got back.
+size_t heap_bytes();
+
 }  // namespace octavo::testing

@@ -1,12 +1,12 @@
 #include "tune/guided.h"
 
-#include <malloc.h>
 #include <algorithm>
 
 #include <filesystem>
 
 #include "base/file.h"
 #include "bench.h"
+#include "support/allocations.h"
 #include "support/files.h"
 #include "tune/changes.h"
 #include "tune/checkpoint.h"
@@ -155,7 +155,7 @@ TEST(Search, P18TakesHundredsOfStepsInFlatMemoryAndSaysHowManyAreLeft) {
   std::vector<size_t> heap;
   Doubles left;
   search.on_change = [&] {
-    heap.push_back(mallinfo2().uordblks);
+    heap.push_back(testing::heap_bytes());
     left.push_back(search.expected());
     EXPECT_LE(bench.evaluator.cached_bytes(), kCap);
   };

@@ -61,7 +61,7 @@ Terms product(Call& call) {
   return result(call, matmul(operand(call, 0, -2), operand(call, 3, -1)), 6);
 }
 
-Terms gemm(Call& call) {
+Terms quantized_gemm(Call& call) {
   const Op op = call.op("Gemm");
   const ops::Gemm& attributes = *op.as<ops::Gemm>();
   const Term y = emit(op, {operand(call, 0), operand(call, 3, attributes.transB ? 0 : 1),
@@ -69,7 +69,7 @@ Terms gemm(Call& call) {
   return call.optional(7) ? result(call, y, 7) : Terms{y};
 }
 
-Terms binary(Call& call) {
+Terms quantized_binary(Call& call) {
   return result(call, emit(float_op(call), {operand(call, 0), operand(call, 3)}), 6);
 }
 
@@ -83,7 +83,7 @@ Terms pool(Call& call) {
   return {transpose(unary(call)[0], to_channels_last(rank))};
 }
 
-Terms softmax(Call& call) {
+Terms quantized_softmax(Call& call) {
   if (call.attributes.get<int64_t>("opset") >= 13) return unary(call);
   const auto axis = call.attributes.get<int64_t>("axis", -1);
   return result(call, flattened_softmax("Softmax", operand(call, 0), axis), 3);
@@ -127,15 +127,15 @@ void add_quantized_rules(ImportRules& rules) {
   rules["com.microsoft.DynamicQuantizeMatMul"] = {dynamic_product, 5,
                                                   "DynamicQuantizeLinear and MatMulInteger"};
   rules["com.microsoft.MatMulIntegerToFloat"] = {integer_to_float, 7, "MatMulInteger, scaled"};
-  rules["com.microsoft.QGemm"] = {gemm, 9, "Quantized Gemm"};
-  rules["com.microsoft.QLinearAdd"] = {binary, 8, "Quantized Add"};
+  rules["com.microsoft.QGemm"] = {quantized_gemm, 9, "Quantized Gemm"};
+  rules["com.microsoft.QLinearAdd"] = {quantized_binary, 8, "Quantized Add"};
   rules["com.microsoft.QLinearAveragePool"] = {pool, 5, "Quantized AveragePool"};
   rules["com.microsoft.QLinearConcat"] = {concatenation, 0, "Quantized Concat"};
   rules["com.microsoft.QLinearGlobalAveragePool"] = {pool, 5, "Quantized GlobalAveragePool"};
   rules["com.microsoft.QLinearLeakyRelu"] = {unary, 5, "Quantized LeakyRelu"};
-  rules["com.microsoft.QLinearMul"] = {binary, 8, "Quantized Mul"};
+  rules["com.microsoft.QLinearMul"] = {quantized_binary, 8, "Quantized Mul"};
   rules["com.microsoft.QLinearSigmoid"] = {unary, 5, "Quantized Sigmoid"};
-  rules["com.microsoft.QLinearSoftmax"] = {softmax, 5, "Quantized Softmax"};
+  rules["com.microsoft.QLinearSoftmax"] = {quantized_softmax, 5, "Quantized Softmax"};
   rules["com.microsoft.QLinearWhere"] = {choice, 9, "Quantized Where"};
 }
 

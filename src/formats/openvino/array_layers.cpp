@@ -54,7 +54,7 @@ ValueIds concat(const Layer& l) {
   return {l.b.add(ops::Concat{l.data.get<int64_t>("axis")}, l.inputs)};
 }
 
-ValueIds split(const Layer& l) {
+ValueIds split_layer(const Layer& l) {
   l.data.ignore({"num_splits"});  // The outputs say the same.
   return arrays::split(l.b, l.input(), l.input(1), l.has(2) ? l.input(2) : ValueId(),
                        l.needed.size());
@@ -216,13 +216,13 @@ Rules array_rules() {
           {"ShuffleChannels", {shuffle_channels, 1}},
           {"Slice", {slice, 5}},
           {"SpaceToDepth", {move_blocks<ops::SpaceToDepth>, 1}},
-          {"Split", {split, 2}},
+          {"Split", {split_layer, 2}},
           {"Squeeze", {squeeze, 2}},
           {"StridedSlice", {strided_slice, 4}},
           {"Tile", {tile, 2}},
           {"Transpose", {transpose, 2}},
           {"Unsqueeze", {unsqueeze, 2}},
-          {"VariadicSplit", {split, 3}}};
+          {"VariadicSplit", {split_layer, 3}}};
 }
 
 }  // namespace octavo::openvino

@@ -81,7 +81,7 @@ Results unpack(Call& c) {
 }
 
 // (axis, x)
-Results split(Call& c) {
+Results split_evenly(Call& c) {
   c.options.ignore({"num_splits"});
   return arrays::split(c.b, c.input(1), c.input(0), {}, c.output_count());
 }
@@ -155,7 +155,7 @@ Results where(Call& c) {
   return arrays::true_indices(c.b, arrays::cast_to(c.b, c.input(0), DType::kBool));
 }
 
-constexpr Rule kRules[] = {
+constexpr Rule kArrayRules[] = {
     {"BROADCAST_ARGS", broadcast_args},
     {"BROADCAST_TO", with_list<ops::Expand>},
     {"CONCATENATION", concatenation},
@@ -178,7 +178,7 @@ constexpr Rule kRules[] = {
     {"SELECT_V2", [](Call& c) -> Results { return c.b.add(ops::Where{}, c.inputs()); }},
     {"SHAPE", shape},
     {"SLICE", of_three<arrays::slice>},
-    {"SPLIT", split},
+    {"SPLIT", split_evenly},
     {"SPLIT_V", split_v},
     {"SQUEEZE", squeeze},
     {"STRIDED_SLICE", strided_slice},
@@ -191,6 +191,6 @@ constexpr Rule kRules[] = {
 
 }  // namespace
 
-std::span<const Rule> array_rules() { return kRules; }
+std::span<const Rule> array_rules() { return kArrayRules; }
 
 }  // namespace octavo::tflite

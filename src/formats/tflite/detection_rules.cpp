@@ -214,7 +214,7 @@ Results non_max_suppression(Call& c) {
   return results;
 }
 
-constexpr Rule kRules[] = {
+constexpr Rule kDetectionRules[] = {
     {"NON_MAX_SUPPRESSION_V4", non_max_suppression},
     {"NON_MAX_SUPPRESSION_V5", non_max_suppression},
     {"TFLite_Detection_PostProcess", [](Call& c) -> Results { return PostProcess(c).run(); }},
@@ -222,6 +222,6 @@ constexpr Rule kRules[] = {
 
 }  // namespace
 
-std::span<const Rule> detection_rules() { return kRules; }
+std::span<const Rule> detection_rules() { return kDetectionRules; }
 
 }  // namespace octavo::tflite

@@ -145,7 +145,7 @@ Results move_batch(Call& c) {
   return kMove(c.b, c.input(0), c.input(1), c.input(2));
 }
 
-constexpr Rule kRules[] = {
+constexpr Rule kLayerRules[] = {
     {"AVERAGE_POOL_2D", pool<ops::AveragePool>},
     {"BATCH_MATMUL", batch_matmul},
     {"BATCH_TO_SPACE_ND", move_batch<nhwc::batch_to_space>},
@@ -169,6 +169,6 @@ constexpr Rule kRules[] = {
 
 }  // namespace
 
-std::span<const Rule> layer_rules() { return kRules; }
+std::span<const Rule> layer_rules() { return kLayerRules; }
 
 }  // namespace octavo::tflite

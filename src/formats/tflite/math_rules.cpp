@@ -108,7 +108,7 @@ Results cast(Call& c) {
 // Reading the input and writing the output do all the work.
 Results change_encoding(Call& c) { return c.input(0); }
 
-constexpr Rule kRules[] = {
+constexpr Rule kMathRules[] = {
     {"ABS", same<ops::Abs>},
     {"ADD", same<ops::Add>},
     {"ADD_N", add_n},
@@ -174,6 +174,6 @@ constexpr Rule kRules[] = {
 
 }  // namespace
 
-std::span<const Rule> math_rules() { return kRules; }
+std::span<const Rule> math_rules() { return kMathRules; }
 
 }  // namespace octavo::tflite

@@ -219,7 +219,7 @@ Results complex_part(Call& c) {
   return c.b.add(ops::Gather{.axis = -1}, {complex_input(c), c.b.scalar(kPart, DType::kInt64)});
 }
 
-constexpr Rule kRules[] = {
+constexpr Rule kSequenceRules[] = {
     {"COMPLEX_ABS", complex_abs}, {"IF", if_else},
     {"IMAG", complex_part<1>},    {"REAL", complex_part<0>},
     {"RFFT2D", real_fourier},     {"UNIDIRECTIONAL_SEQUENCE_LSTM", sequence_lstm},
@@ -228,6 +228,6 @@ constexpr Rule kRules[] = {
 
 }  // namespace
 
-std::span<const Rule> sequence_rules() { return kRules; }
+std::span<const Rule> sequence_rules() { return kSequenceRules; }
 
 }  // namespace octavo::tflite

@@ -19,7 +19,7 @@ struct PackedTaps {
   std::shared_ptr<std::byte> weights;
 };
 
-PackedTaps pack(const Binding& binding, const LayerGeometry& g) {
+PackedTaps pack_float_taps(const Binding& binding, const LayerGeometry& g) {
   const LayerWeights weights = weights_of(binding, g);
   PackedTaps packed{{binding, g, weights}, round_up(g.groups, kernels::kMostLanes) * kLaneBytes};
   packed.weights = binding.cache.allocate(g.taps() * packed.stride);
@@ -37,7 +37,7 @@ class FloatDepthwiseLayer {
   FloatDepthwiseLayer(const Binding& binding, const LayerGeometry& g)
       : kernels_(binding.kernels),
         g_(g),
-        packed_(binding.cache.get("depthwise", [&] { return pack(binding, g); })),
+        packed_(binding.cache.get("depthwise", [&] { return pack_float_taps(binding, g); })),
         columns_(kTilePixels * even_piece(ceil_div(g.width.output, kTilePixels),
                                           ceil_div(kPieceBytes, kTilePixels * packed_->stride))),
         far_(g.height.input * g.width.input * g.pixel_bytes() > kNearBytes) {}

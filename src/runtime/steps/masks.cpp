@@ -23,7 +23,7 @@ struct Row {
   }
 };
 
-using RowFunction = void (*)(Row);
+using MaskFunction = void (*)(Row);
 
 // Elements are stored as Stored, and count as Value: any byte but 0 is a true bool.
 template <class Stored, class Value, class Test>
@@ -48,7 +48,7 @@ void select_row(Row row) {
 }
 
 template <class Test>
-RowFunction test_for(DType dtype) {
+MaskFunction test_for(DType dtype) {
   if (dtype == DType::kFloat32) return test_row<float, float, Test>;
   if (dtype == DType::kInt32) return test_row<int32_t, int32_t, Test>;
   if (dtype == DType::kInt64) return test_row<int64_t, int64_t, Test>;
@@ -56,7 +56,7 @@ RowFunction test_for(DType dtype) {
 }
 
 // Null for a type that is left to the reference code.
-RowFunction row_function(std::string_view op, DType dtype) {
+MaskFunction row_function(std::string_view op, DType dtype) {
   if (op == "Not") return negate_row;
   if (op == "And") return test_row<uint8_t, bool, std::logical_and<>>;
   if (op == "Or") return test_row<uint8_t, bool, std::logical_or<>>;
@@ -90,7 +90,7 @@ std::optional<Step> bind_cast(const Binding& binding) {
 
 std::optional<Step> bind_logic(const Binding& binding) {
   const size_t arity = binding.inputs.size();
-  const RowFunction function = row_function(binding.op.name(), binding.dtype(arity - 1));
+  const MaskFunction function = row_function(binding.op.name(), binding.dtype(arity - 1));
   if (function == nullptr) return std::nullopt;
   StridedWalk walk{binding.output_shape()};
   Ints widths;
