@@ -6,7 +6,8 @@
 Three small networks get per-tensor weights and a budget that `octavo quantize` then misses. Beside
 NNCF both sides keep their default weights, and are to halve the disagreement of `quantize`. Each
 dataset is shuffled once; the tuners get three fifths of it, and the rest is the separate set.
-Times are of whole commands, on all the cores that the process may use. Status 1: a bar was missed.
+Times are on all the cores that the process may use, and of whole commands unless they say
+otherwise. Status 1: a bar was missed.
 """
 
 import argparse
@@ -37,20 +38,29 @@ class Run:
     result: dict[str, Any]
     seconds: float
     peak_bytes: int
+    began: dict[str, float]  # When each stage first told of its progress.
+
+    @property
+    def search_seconds(self) -> float:
+        """Without the quantizing before and the verdict after, which all strategies share."""
+        return self.began["comparing"] - self.began["tuning"]
 
 
 def octavo(*arguments: object) -> Run:
     command = [str(part) for part in (required(OCTAVO), *arguments, "--json")]
     with tempfile.TemporaryFile() as printed:
         start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=printed, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(command, stdout=printed, stderr=subprocess.PIPE, text=True)
+        began: dict[str, float] = {}
+        for line in process.stderr or ():
+            began.setdefault(line.partition(":")[0], time.perf_counter() - start)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
         printed.seek(0)
         if process.returncode not in (0, 1):
             raise SystemExit(f"{' '.join(command)}\n{printed.read().decode()}")
-        return Run(json.load(printed), seconds, usage.ru_maxrss * 1024)
+        return Run(json.load(printed), seconds, usage.ru_maxrss * 1024, began)
 
 
 class Case:
@@ -145,13 +155,23 @@ def halving(cases: list[Case]) -> tuple[str, Rows]:
         loss = case.loss("halving")
         for name, run, lost in (("guided", guided, case.guided_loss), ("halving", full, loss)):
             search = run.result["search"]
-            figures = (f"{search['passes']:.1f}", f"{run.seconds:.1f}", f"{lost:.2f}")
+            figures = (
+                f"{search['passes']:.1f}",
+                f"{run.search_seconds:.2f}",
+                f"{run.seconds:.2f}",
+                f"{lost:.2f}",
+            )
             rows.append([case.network.title, name, str(search["candidates"]), *figures])
-        ratio = full.seconds / guided.seconds
-        bar = f"{case.network.title}: 10 times as fast as halving, and as accurate"
-        bars.append(verdict(bar, f"{ratio:.1f}", ratio >= 10 and case.guided_loss <= loss))
-    header = ["Model", "Search", "Candidates", "Passes", "Seconds", "Loss on the separate set"]
-    return table(header, rows, 2), bars
+        for what, ratio in (
+            ("search", full.search_seconds / guided.search_seconds),
+            ("command", full.seconds / guided.seconds),
+        ):
+            bar = (
+                f"{case.network.title}: the {what} is 10 times as fast as halving, and as accurate"
+            )
+            bars.append(verdict(bar, f"{ratio:.1f}", ratio >= 10 and case.guided_loss <= loss))
+    header = ["Model", "Strategy", "Candidates", "Passes", "Search, s", "Command, s"]
+    return table([*header, "Loss on the separate set"], rows, 2), bars
 
 
 def nncf(cases: list[Case]) -> tuple[str, Rows]:
@@ -218,7 +238,8 @@ def main() -> int:
     parser.add_argument("parts", nargs="*", default=PARTS, metavar="PART")
     parser.add_argument("--samples", type=int, default=sys.maxsize, help="fewer, for a quick look")
     goals = {"mobilenet_v1_025": 1.0, "resnet8": None, "squeezenet11": None}
-    parser.add_argument("--models", nargs="+", choices=goals, default=list(goals))
+    larger = ("mobilenet_v2", "resnet18")
+    parser.add_argument("--models", nargs="+", choices=[*goals, *larger], default=list(goals))
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"{', '.join(unknown)}: the parts are {', '.join(PARTS)}")
@@ -228,7 +249,7 @@ def main() -> int:
         folder = Path(name)
         most = options.samples
         coarse = [
-            Case(NETWORKS[n], goals[n], folder, most, "--per-tensor-weights")
+            Case(NETWORKS[n], goals.get(n), folder, most, "--per-tensor-weights")
             for n in options.models
         ]
         parts: dict[str, Callable[[], tuple[str, Rows]]] = {
