@@ -147,31 +147,27 @@ def budgets(cases: list[Case]) -> tuple[str, Rows]:
     return table([*header, "INT8, %", "Speed-up over float"], rows, 2), bars
 
 
-def halving(cases: list[Case]) -> tuple[str, Rows]:
+def halving(cases: list[Case], rounds: int) -> tuple[str, Rows]:
+    """The two take turns, and each figure is a median."""
+    strategies = {"guided": (), "halving": ("--strategy", "halving", "--cache", 0)}
     rows, bars = [], []
     for case in cases:
-        guided = case.guided
-        full = case.write("tune", "halving", *case.goal, "--strategy", "halving", "--cache", 0)
-        loss = case.loss("halving")
-        for name, run, lost in (("guided", guided, case.guided_loss), ("halving", full, loss)):
-            search = run.result["search"]
-            figures = (
-                f"{search['passes']:.1f}",
-                f"{run.search_seconds:.2f}",
-                f"{run.seconds:.2f}",
-                f"{lost:.2f}",
-            )
-            rows.append([case.network.title, name, str(search["candidates"]), *figures])
-        for what, ratio in (
-            ("search", full.search_seconds / guided.search_seconds),
-            ("command", full.seconds / guided.seconds),
-        ):
-            bar = (
-                f"{case.network.title}: the {what} is 10 times as fast as halving, and as accurate"
-            )
-            bars.append(verdict(bar, f"{ratio:.1f}", ratio >= 10 and case.guided_loss <= loss))
-    header = ["Model", "Strategy", "Candidates", "Passes", "Search, s", "Command, s"]
-    return table([*header, "Loss on the separate set"], rows, 2), bars
+        turns: dict[str, list[tuple[float, ...]]] = {name: [] for name in strategies}
+        for name in [*strategies] * rounds:
+            run = case.write("tune", f"{name}-turn", *case.goal, *strategies[name])
+            passes = run.result["search"]["passes"]
+            turns[name].append((passes, run.search_seconds, run.seconds, case.loss(f"{name}-turn")))
+        medians = {
+            name: [*map(statistics.median, zip(*turns[name], strict=True))] for name in turns
+        }
+        rows += [[case.network.title, n, *(f"{x:.2f}" for x in medians[n])] for n in medians]
+        _, search, command, loss = zip(*medians.values(), strict=True)
+        for what, (ours, theirs) in (("search", search), ("command", command)):
+            bar = f"{case.network.title}: a {what} 10 times as fast as halving's, and as accurate"
+            met = theirs >= 10 * ours and loss[0] <= loss[1]
+            bars.append(verdict(bar, f"{theirs / ours:.1f}", met))
+    header = ["Model", "Strategy", "Passes", "Search, s", "Command, s", "Loss on the separate set"]
+    return table(header, rows, 2), bars
 
 
 def nncf(cases: list[Case]) -> tuple[str, Rows]:
@@ -237,6 +233,7 @@ def main() -> int:
     )
     parser.add_argument("parts", nargs="*", default=PARTS, metavar="PART")
     parser.add_argument("--samples", type=int, default=sys.maxsize, help="fewer, for a quick look")
+    parser.add_argument("--rounds", type=int, default=1, help="of the turns beside halving")
     goals = {"mobilenet_v1_025": 1.0, "resnet8": None, "squeezenet11": None}
     larger = ("mobilenet_v2", "resnet18")
     parser.add_argument("--models", nargs="+", choices=[*goals, *larger], default=list(goals))
@@ -254,7 +251,7 @@ def main() -> int:
         ]
         parts: dict[str, Callable[[], tuple[str, Rows]]] = {
             "budgets": lambda: budgets(coarse),
-            "halving": lambda: halving(coarse),
+            "halving": lambda: halving(coarse, options.rounds),
             "nncf": lambda: nncf(
                 [Case(NETWORKS[n], None, folder, most) for n in options.models[:2]]
             ),
