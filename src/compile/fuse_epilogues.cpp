@@ -25,6 +25,9 @@ const Node* open_layer(Rewriter& r, ValueId id) {
   return node;
 }
 
+// Nothing that is worked out from constant scales can go into such a layer.
+bool finds_scales(const Node& layer) { return static_cast<bool>(layer.input(Layer::kSumScales)); }
+
 bool linear(const Layer& layer) {
   return layer.activation.empty() && std::isinf(layer.low) && std::isinf(layer.high);
 }
@@ -95,7 +98,7 @@ ValueIds fuse_activation(Rewriter& r, ValueId x, const UnaryFunction& function) 
   if (function.name == "Clip") {
     layer.low = std::clamp(layer.low, function.alpha, function.beta);
     layer.high = std::clamp(layer.high, function.alpha, function.beta);
-  } else if (linear(layer)) {
+  } else if (linear(layer) && !finds_scales(*node)) {
     layer.activation = function.name;
     layer.alpha = function.alpha;
     layer.beta = function.beta;
@@ -125,7 +128,8 @@ ValueIds fuse_multipliers(Rewriter& r, const Node& product, const Quantizer& qua
   const ValueId x = product.inputs[side];
   const Tensor* factors = r.graph().constant(product.inputs[1 - side]);
   const Node* node = factors != nullptr ? open_layer(r, x) : nullptr;
-  if (node == nullptr || !r.type(x).has_rank() || !fits_as_bias(type_of(*factors), r.type(x)))
+  if (node == nullptr || finds_scales(*node) || !r.type(x).has_rank() ||
+      !fits_as_bias(type_of(*factors), r.type(x)))
     return {};
   LayerParts parts(*node);
   Layer& layer = parts.layer;
@@ -148,7 +152,8 @@ ValueIds fuse_quantizer(Rewriter& r, const Node& quantize) {
   if (!quantizer || quantizer->dtype != DType::kUInt8 || node == nullptr ||
       !r.used_once(quantize.inputs[0]))
     return {};
-  if (node->op.is<Layer>()) return with_quantized_output<Layer>(r, *node, *quantizer);
+  if (node->op.is<Layer>() && !finds_scales(*node))
+    return with_quantized_output<Layer>(r, *node, *quantizer);
   if (node->op.is<ops::Mul>()) return fuse_multipliers(r, *node, *quantizer);
   if (node->op.is<engine::Total>())
     return with_quantized_output<engine::Total>(r, *node, *quantizer);
@@ -172,6 +177,31 @@ ValueIds fuse_cast(Rewriter& r, const Node& cast) {
   return {parts.add_to(r)};
 }
 
+// Dynamic quantization multiplies bare sums by scales that it has only just found.
+ValueIds fuse_found_scales(Rewriter& r, ValueId sums, ValueId scales) {
+  const Node* node = r.sole_producer<Layer>(sums);
+  if (node == nullptr || r.graph().constant(scales) != nullptr || !r.type(scales).is_static() ||
+      r.type(sums).dtype != DType::kFloat32 || !r.type(sums).has_rank() ||
+      !fits_as_bias(r.type(scales), r.type(sums)))
+    return {};
+  LayerParts parts(*node);
+  const auto is_one = [](float scale) { return scale == 1; };
+  if (!node->input(Layer::kWeightScales) || node->input(Layer::kBias) ||
+      node->input(Layer::kResidual) || finds_scales(*node) || !linear(parts.layer) ||
+      !is_one(parts.layer.ends.input_scale) ||
+      !std::ranges::all_of(r.graph().constant(node->inputs[Layer::kWeightScales])->values<float>(),
+                           is_one))
+    return {};
+  parts.inputs[Layer::kSumScales] = scales;
+  r.set_node_name(node->name);
+  return {parts.add_to(r)};
+}
+
+ValueIds fuse_either_factor(Rewriter& r, const Node& product) {
+  ValueIds fused = fuse_found_scales(r, product.inputs[0], product.inputs[1]);
+  return fused.empty() ? fuse_found_scales(r, product.inputs[1], product.inputs[0]) : fused;
+}
+
 }  // namespace
 
 void fuse_epilogues(Graph& graph) {
@@ -179,6 +209,9 @@ void fuse_epilogues(Graph& graph) {
     if (node.op.is<ops::Add>()) return fuse_either_term(r, node);
     if (node.op.is<ops::QuantizeLinear>()) return fuse_quantizer(r, node);
     if (node.op.is<ops::Cast>()) return fuse_cast(r, node);
+    if (node.op.is<ops::Mul>()) {
+      if (ValueIds fused = fuse_either_factor(r, node); !fused.empty()) return fused;
+    }
     const std::optional<UnaryFunction> function = unary_function(graph, node);
     return function ? fuse_activation(r, node.inputs[0], *function) : ValueIds();
   });

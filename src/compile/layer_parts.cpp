@@ -24,7 +24,8 @@ void LayerParts::set_bias(Builder& builder, ValueId bias, int64_t outputs) {
   const Graph& graph = builder.graph();
   const std::optional<StoredConstant> stored = stored_constant(graph, bias, -1);
   const Tensor* weight_scales = graph.constant(inputs[Layer::kWeightScales]);
-  bool same_units = stored && weight_scales != nullptr && std::ssize(stored->scales) == outputs &&
+  bool same_units = stored && !inputs[Layer::kSumScales] && weight_scales != nullptr &&
+                    std::ssize(stored->scales) == outputs &&
                     graph.type(stored->integers).dtype == DType::kInt32;
   for (int64_t c = 0; same_units && c < outputs; ++c) {
     // Other tools round the product of the two scales in their own ways.

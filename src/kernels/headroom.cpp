@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -63,13 +64,36 @@ void for_each_block(const BytePanel& panel, int64_t span, const Body& body) {
   }
 }
 
+struct Taken {
+  int32_t offset = 0;
+  int8_t weight = 0;
+};
+
+// Weights of opposite signs always have headroom. One that finds no partner is paired with zero.
+void add_terms(std::vector<Taken>& taken, std::vector<SparseTerm>& terms) {
+  std::ranges::partition(taken, [](const Taken& each) { return each.weight < 0; });
+  size_t place = 0;
+  const auto put = [&](const Taken& each) {
+    SparseTerm& term = place == 0 ? terms.emplace_back() : terms.back();
+    term.offsets[place] = each.offset;
+    term.weights[place] = each.weight;
+    place = (place + 1) % 4;
+  };
+  for (auto first = taken.begin(), end = taken.end(); first != end;) {
+    const bool paired = end - first > 1 && has_headroom(first->weight, end[-1].weight);
+    const Taken one = *first++;
+    put(one);
+    put(paired ? *--end : Taken{one.offset, 0});
+  }
+}
+
 // Takes the largest weights out of the groups that are too heavy, and keeps them by column.
 class Lightener {
  public:
   Lightener(const BytePanel& panel, int64_t span) : panel_(panel), most_(most_mass(span)) {}
 
   void lighten(int64_t first, int64_t lanes, Masses& masses) {
-    terms_.resize(panel_.columns);
+    taken_.resize(panel_.columns);
     for (int64_t g = 0; g < 2 * panel_.columns; ++g) {
       for (int64_t lane = first; masses.heavy_pairs[g] > 0 && lane < first + lanes; ++lane) {
         if (!has_headroom(weight(lane, g, 0), weight(lane, g, 1))) take_largest(lane, 1, g, masses);
@@ -78,12 +102,13 @@ class Lightener {
     }
   }
 
-  Excess excess() const {
+  Excess excess() {
     Excess result{.starts = {0}};
-    for (const std::vector<SparseTerm>& terms : terms_) {
-      result.terms.insert(result.terms.end(), terms.begin(), terms.end());
+    for (std::vector<Taken>& column : taken_) {
+      add_terms(column, result.terms);
       result.starts.push_back(static_cast<int32_t>(result.terms.size()));
     }
+    if (!result.terms.empty()) result.terms.resize(result.terms.size() + kSparseLookahead);
     return result;
   }
 
@@ -103,19 +128,13 @@ class Lightener {
     masses.total[group] = static_cast<int16_t>(masses.total[group] - std::abs(value));
     masses.negative[group] = static_cast<int16_t>(masses.negative[group] + std::min<int>(value, 0));
 
-    const auto input = static_cast<int32_t>(lane * kLaneBytes + group % 2 * 2 + best % 2);
-    std::vector<SparseTerm>& terms = terms_[group / 2];
-    if (terms.empty() || terms.back().weights[1] != 0) {
-      terms.push_back({{input, input}, {value, 0}});
-    } else {
-      terms.back().inputs[1] = input;
-      terms.back().weights[1] = value;
-    }
+    const int64_t input = lane * kLaneBytes + group % 2 * 2 + best % 2;
+    taken_[group / 2].push_back({static_cast<int32_t>(input * kSparseRows), value});
   }
 
   BytePanel panel_;
   int16_t most_;
-  std::vector<std::vector<SparseTerm>> terms_;
+  std::vector<std::vector<Taken>> taken_;
 };
 
 void write_offsets(const Masses& masses, int64_t columns, std::byte* to, uint32_t* initial) {
@@ -151,10 +170,10 @@ double headroom_cost(const BytePanel& panel, int64_t span, int64_t panels, bool 
   constexpr double kPairLane = 12.4;
   constexpr double kSpanLane = 7.9;
   constexpr double kWidening = 9;
-  constexpr double kExcessWeight = 0.5;
+  constexpr double kExcessWeight = 0.4;
   constexpr double kExcessPanel = 48;
   constexpr double kTransposedLane = 5;  // Once for all the panels.
-  constexpr double kOneRow = 12;  // The second pass takes as long for it as for a vector of them.
+  constexpr double kOneRow = 18;  // The second pass takes as long for it as for a vector of them.
   double weights = 0;
   for_each_block(panel, span, [&](int64_t first, int64_t lanes) {
     const int8_t* block = panel.weights + first * panel.columns * kLaneBytes;
@@ -164,6 +183,7 @@ double headroom_cost(const BytePanel& panel, int64_t span, int64_t panels, bool 
       static_cast<double>(ceil_div(panel.run_lanes, span)) / static_cast<double>(panel.run_lanes);
   const double lane = span == 1 ? kPairLane : kSpanLane + kWidening * widenings;
   if (weights == 0) return lane;
+  if (panel.depth > INT32_MAX / kLaneBytes / kSparseRows) return HUGE_VAL;  // Beyond the offsets.
   const double second_pass =
       kTransposedLane / static_cast<double>(panels) +
       (kExcessPanel + kExcessWeight * weights) / static_cast<double>(panel.depth);

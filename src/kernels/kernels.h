@@ -63,7 +63,7 @@ struct GemmArgs {
 };
 
 // Products with a few scattered weights go down the rows of u8 inputs, and so need them transposed.
-inline constexpr int64_t kSparseRows = 48;
+inline constexpr int64_t kSparseRows = 96;
 
 // columns[i][r] = byte i of row r's runs, for up to kSparseRows rows. Each column takes that many
 // bytes, whatever the number of rows.
@@ -75,11 +75,15 @@ struct ColumnsArgs {
   std::byte* columns;
 };
 
-// Two weights of one output, and the columns of inputs that they multiply.
+// Four weights of one output, and where the columns of their inputs start. The first two and the
+// last two must have headroom.
 struct SparseTerm {
-  int32_t inputs[2];
-  int16_t weights[2];
+  int32_t offsets[4];
+  int8_t weights[4];
 };
+
+// So many more terms must follow the last.
+inline constexpr int64_t kSparseLookahead = 3;
 
 // sums[r][c] = initial[c] + the products of row r with terms[starts[c]] to terms[starts[c + 1]].
 struct SparseArgs {

@@ -39,6 +39,7 @@ struct Layer {
     kXZero,
     kMultipliers,  // For each channel of a uint8 output, right after the activation.
     kJoined,       // The other channels of the output, if an earlier layer has written any.
+    kSumScales,    // Found at run time, for all channels or each, in place of all other scales.
     kInputs
   };
 

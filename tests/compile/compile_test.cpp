@@ -108,7 +108,29 @@ TEST(Compile, RunsDynamicallyQuantizedLayersOnIntegerKernels) {
   const ValueId sums = s(ops::MatMulInteger{}, {q[0], s.random({33, 20}, 0, 255, DType::kUInt8),
                                                 q[2], s.random({}, 90, 90, DType::kUInt8)});
   EXPECT_EQ(run_everywhere(s, {s(ops::Mul{}, {s(ops::Cast{}, {sums}), q[1]})}, 0, true),
-            "dynamic-quantize gemm-words pointwise");
+            "dynamic-quantize gemm-words");
+}
+
+TEST(Compile, TakesScalesFoundAtRunTimeIntoTheLayerButNothingThatRestsOnThem) {
+  const auto steps = [](const auto& finish) {
+    Sketch s;
+    const ValueIds q =
+        s.graph.add_node(ops::DynamicQuantizeLinear{}, {s.input({5, 33})}, 3).outputs;
+    const ValueId weights = s.random({33, 21}, 0, 255, DType::kUInt8);
+    const ValueId zero = s.random({}, 90, 90, DType::kUInt8);
+    const ValueId sums = s(ops::Cast{}, {s(ops::MatMulInteger{}, {q[0], weights, q[2], zero})});
+    const ValueId scales = s(ops::Mul{}, {q[1], s.random({21}, 0.001, 0.01)});
+    const ValueId scaled = s(ops::Mul{}, {scales, sums});
+    return run_everywhere(s, {finish(s, s(ops::Add{}, {scaled, s.random({21}, -1, 1)}))}, 0, true);
+  };
+  const std::string layer = "dynamic-quantize pointwise gemm-words";
+  EXPECT_EQ(steps([](Sketch& s, ValueId y) { return s(ops::Relu{}, {y}); }), layer);
+  EXPECT_EQ(steps([](Sketch& s, ValueId y) {
+              return s(ops::Add{}, {y, s.input({5, 21})});
+            }),
+            layer);
+  EXPECT_EQ(steps([](Sketch& s, ValueId y) { return quantize(s, y, 0.125F, 128); }),
+            layer + " pointwise");
 }
 
 TEST(Compile, MultipliesTwoQuantizedActivationsExactly) {

@@ -33,34 +33,36 @@ inline void to_columns(const ColumnsArgs& args) {
   }
 }
 
-constexpr int kGroupRows = 2 * kLanes;  // A vector of words.
+constexpr int kGroupRows = kVectorBytes;
 
 template <int kGroups>
-OCTAVO_INLINE void sparse_column(const SparseArgs& args, int64_t column, I32 (&sums)[kGroups][2]) {
-  I32 low[kGroups];
-  I32 high[kGroups];
-#pragma GCC unroll 6
-  for (int g = 0; g < kGroups; ++g)
-    low[g] = high[g] = splat(load<int32_t>(args.initial + column * kLaneBytes));
+OCTAVO_INLINE void sparse_column(const SparseArgs& args, int64_t column, I32 (&out)[kGroups][4]) {
+  I32 sums[kGroups][4];
+  const I32 initial = splat(load<int32_t>(args.initial + column * kLaneBytes));
+#pragma GCC unroll 24
+  for (int i = 0; i < 4 * kGroups; ++i) sums[i / 4][i % 4] = initial;
   const SparseTerm* const end = args.terms + args.starts[column + 1];
   for (const SparseTerm* term = args.terms + args.starts[column]; term != end; ++term) {
     const I32 weights = splat(load<int32_t>(term->weights));
-    const auto words = [&](int input, int64_t group) OCTAVO_FLAT {
-      const std::byte* from = args.inputs + term->inputs[input] * kSparseRows;
-      return bits_as<U8>(load_words(from + group * kGroupRows, kGroupRows));
-    };
+#pragma GCC unroll 4
+    for (const int32_t offset : term[kSparseLookahead].offsets) {
+      __builtin_prefetch(args.inputs + offset);
+      if (kGroups > 1) __builtin_prefetch(args.inputs + offset + kGroups * kGroupRows - 1);
+    }
 #pragma GCC unroll 6
-    for (int g = 0; g < kGroups; ++g) {
-      const Zipped pairs = zip_words(words(0, g), words(1, g));
-      low[g] = WordDot::add(low[g], bits_as<I32>(pairs.low), weights);
-      high[g] = WordDot::add(high[g], bits_as<I32>(pairs.high), weights);
+    for (int64_t g = 0; g < kGroups; ++g) {
+      const auto rows = [&](int input) OCTAVO_FLAT {
+        return load<U8>(args.inputs + term->offsets[input] + g * kGroupRows);
+      };
+      U8 lanes[4];
+      interleave(rows(0), rows(1), rows(2), rows(3), lanes);
+#pragma GCC unroll 4
+      for (int v = 0; v < 4; ++v)
+        sums[g][v] = HeadroomDot::add(sums[g][v], bits_as<I32>(lanes[v]), weights);
     }
   }
-#pragma GCC unroll 6
-  for (int g = 0; g < kGroups; ++g) {
-    sums[g][0] = low[g];
-    sums[g][1] = high[g];
-  }
+#pragma GCC unroll 24
+  for (int i = 0; i < 4 * kGroups; ++i) out[i / 4][i % 4] = sums[i / 4][i % 4];
 }
 
 template <int kGroups>
@@ -70,15 +72,15 @@ void sparse_rows(const SparseArgs& shared) {
   }
   const SparseArgs args = shared;  // Stores through std::byte cannot alias a local.
   for (int64_t first = 0; first < args.columns; first += 4) {
-    I32 sums[4][kGroups][2];
+    I32 sums[4][kGroups][4];
     for (int64_t c = 0; c < 4; ++c) sparse_column<kGroups>(args, first + c, sums[c]);
-      // Zipping works within each 16 bytes, so successive fours of rows lie in alternate vectors.
-#pragma GCC unroll 12
+      // Zipping works within each 16 bytes, so successive fours of rows lie in successive vectors.
+#pragma GCC unroll 24
     for (int64_t row = 0; row < kGroups * kGroupRows; row += 4) {
       if (row >= args.row_count) break;
       const auto four = [&](int64_t c) OCTAVO_FLAT {
-        return reinterpret_cast<const std::byte*>(&sums[c][row / kGroupRows][row / 4 % 2]) +
-               row % kGroupRows / 8 * sizeof(FourWords);
+        return reinterpret_cast<const std::byte*>(&sums[c][row / kGroupRows][row / 4 % 4]) +
+               row % kGroupRows / 16 * sizeof(FourWords);
       };
       transpose_block<FourWords, 4>(four, args.sums + row * args.sums_stride + first * kLaneBytes,
                                     args.sums_stride);

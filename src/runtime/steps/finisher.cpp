@@ -90,7 +90,8 @@ std::optional<Finisher::Shortcut> Finisher::shortcut(std::byte* output, int64_t 
                   {args_.low, args_.high}};
 }
 
-void Finisher::finish(const Tile& tile, std::byte* output, const std::byte* residual) const {
+void Finisher::finish(const Tile& tile, std::byte* output, const std::byte* residual,
+                      const float* sum_scales) const {
   kernels::EpilogueArgs args = args_;
   args.sums = tile.sums;
   args.sums_stride = tile.sums_stride;
@@ -99,7 +100,7 @@ void Finisher::finish(const Tile& tile, std::byte* output, const std::byte* resi
   const auto from = [&](const Floats& values) {
     return values.empty() ? nullptr : &values[tile.first_channel];
   };
-  args.scales = from(factors_.sum_scales);
+  args.scales = sum_scales != nullptr ? sum_scales + tile.first_channel : from(factors_.sum_scales);
   args.biases = from(factors_.biases);
   args.multipliers = from(factors_.multipliers);
   if (residual != nullptr) {

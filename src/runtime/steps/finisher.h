@@ -31,7 +31,9 @@ class Finisher {
     int64_t channels;
   };
 
-  void finish(const Tile& tile, std::byte* output, const std::byte* residual = nullptr) const;
+  // `sum_scales`, with a vector to spare, replace the constant ones of a float output.
+  void finish(const Tile& tile, std::byte* output, const std::byte* residual = nullptr,
+              const float* sum_scales = nullptr) const;
 
   // Where a kernel may put float sums itself, if finishing is no more than clamping them.
   struct Shortcut {

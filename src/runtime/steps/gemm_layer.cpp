@@ -15,6 +15,7 @@ namespace {
 
 using kernels::Dot;
 using kernels::kLaneBytes;
+using kernels::kSparseRows;
 using kernels::Run;
 
 // A stripe's inputs and outputs stay in the second-level cache, beside a chunk of weights and the
@@ -22,7 +23,7 @@ using kernels::Run;
 constexpr int64_t kStripePixels = 256;
 constexpr int64_t kStripeBytes = int64_t{640} * 1024;
 constexpr int64_t kChunkLanes = 768;
-constexpr int64_t kBlockPixels = kernels::kSparseRows;
+constexpr int64_t kBlockPixels = 48;
 
 constexpr int64_t kLeastTasks = 8;
 constexpr int64_t kLeastPixels = 49;
@@ -43,10 +44,6 @@ Bytes share_of(Bytes whole, int64_t first, int64_t count, int64_t parts) {
   if (whole.empty()) return whole;
   const int64_t each = std::ssize(whole) / parts;
   return whole.subspan(first * each, count * each);
-}
-
-int64_t block_pixels(int64_t pixels) {
-  return round_up(even_piece(pixels, kBlockPixels), kTileRows);
 }
 
 class GemmLayer {
@@ -72,9 +69,9 @@ class GemmLayer {
     list_runs();
     const int64_t pixels = rows_ * columns_;
     pointers_at_ = scratch_.reserve(pixels * static_cast<int64_t>(sizeof(std::byte*)));
-    sums_at_ = scratch_.reserve((chunks_.size() > 1 ? pixels + kTileRows : kBlockPixels) *
+    sums_at_ = scratch_.reserve((chunks_.size() > 1 ? pixels + kTileRows : most_block_pixels()) *
                                 bands_.most_row_bytes());
-    columns_at_ = scratch_.reserve(ceil_div(pixels, kBlockPixels) * columns_bytes());
+    columns_at_ = scratch_.reserve(ceil_div(pixels, kSparseRows) * columns_bytes());
     stage_at_ = scratch_.reserve(staged_ ? g.depth.kernel * plane_stride_ + kLaneBytes : 0);
   }
 
@@ -123,6 +120,14 @@ class GemmLayer {
   };
 
   bool resident() const { return g_.groups * packed_->layout.bytes() <= kNearBytes; }
+
+  int64_t most_block_pixels() const { return packed_->excess.empty() ? kBlockPixels : kSparseRows; }
+
+  // The second pass takes whole vectors of pixels, so its blocks are kept full.
+  int64_t block_pixels(int64_t pixels) const {
+    return packed_->excess.empty() ? round_up(even_piece(pixels, kBlockPixels), kTileRows)
+                                   : kSparseRows;
+  }
 
   // Small maps are cut too, so that threads have tasks to share and keep their own rows from layer
   // to layer. Weights that stream from afar are better shared out by bands.
@@ -241,7 +246,7 @@ class GemmLayer {
   // Of one block of a stripe's inputs, transposed for the weights that have no headroom.
   int64_t columns_bytes() const {
     if (packed_->excess.empty()) return 0;
-    return g_.taps() / packed_->taps_per_run * packed_->run_lanes * kLaneBytes * kBlockPixels;
+    return g_.taps() / packed_->taps_per_run * packed_->run_lanes * kLaneBytes * kSparseRows;
   }
 
   void transpose_rows(int64_t pixels, std::byte* scratch) const {
@@ -262,6 +267,13 @@ class GemmLayer {
                      args.columns, args.initial, args.sums, args.sums_stride});
     args.initial = args.sums;
     args.initial_stride = args.sums_stride;
+  }
+
+  void request_excess(int64_t index) const {
+    if (index >= std::ssize(packed_->excess)) return;
+    const Bytes terms = std::as_bytes(std::span(packed_->excess[index].terms));
+    for (size_t at = 0; at < terms.size(); at += kAlignment) __builtin_prefetch(&terms[at], 0, 2);
+    __builtin_prefetch(packed_->excess[index].starts.data());
   }
 
   // A panel's next chunk, or the first of its counterpart in the next band.
@@ -339,8 +351,10 @@ class GemmLayer {
             args.bounds = shortcut->bounds;
           }
           if (first && !packed_->excess.empty()) {
-            add_excess(packed_->excess[group * layout.panels() + panel],
+            const int64_t index = group * layout.panels() + panel;
+            add_excess(packed_->excess[index],
                        scratch + columns_at_ + done / block * columns_bytes(), args);
+            if (cold && done == 0) request_excess(index + 1);
           }
           kernels_.gemm(args);
         }

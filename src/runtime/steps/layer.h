@@ -60,13 +60,15 @@ class LayerEnds {
 
   // Uses the frame's shared scratch memory, which must have scratch_bytes().
   Start start(const Frame& frame) const;
-  int64_t scratch_bytes() const { return static_cast<int64_t>(initial_.byte_size()); }
+  int64_t scratch_bytes() const {
+    return (found_scales_ > 0 ? 2 : 1) * static_cast<int64_t>(initial_.byte_size());
+  }
 
   // Adds to what the integer sums of the channels from `first` on start from.
   void shift(int64_t first, std::span<const uint32_t> amounts);
 
   void finish(const Frame& frame, const Finisher::Tile& tile) const {
-    finisher_.finish(tile, frame.output(), frame.input(engine::Layer::kResidual));
+    finisher_.finish(tile, frame.output(), frame.input(engine::Layer::kResidual), scales_in(frame));
   }
   std::optional<Finisher::Shortcut> shortcut(const Frame& frame, int64_t pixel,
                                              int64_t channel) const {
@@ -74,10 +76,16 @@ class LayerEnds {
   }
 
  private:
+  float* scales_in(const Frame& frame) const {
+    return found_scales_ > 0 ? reinterpret_cast<float*>(frame.shared_scratch) + initial_.size()
+                             : nullptr;
+  }
+
   Finisher finisher_;
   Tensor initial_;
   std::vector<uint32_t> weight_sums_;
   int32_t zero_point_;
+  int64_t found_scales_ = 0;  // How many come at run time.
 };
 
 Step bind_gemm_layer(const Binding& binding, const LayerGeometry& geometry);

@@ -128,6 +128,8 @@ LayerEnds::LayerEnds(const Binding& binding, const LayerGeometry& geometry,
     std::copy_n(bias.bytes(), bias.byte_size(), initial_.bytes());
   }
   if (!geometry.integer) return;
+  if (binding.has(Layer::kSumScales))
+    found_scales_ = element_count(binding.shape(Layer::kSumScales));
   // The kernels multiply the stored inputs, which are too great by the zero point.
   const auto sum =
       weights.values.dtype() == DType::kInt8 ? sum_weights<int8_t> : sum_weights<int16_t>;
@@ -141,6 +143,11 @@ void LayerEnds::shift(int64_t first, std::span<const uint32_t> amounts) {
 }
 
 LayerEnds::Start LayerEnds::start(const Frame& frame) const {
+  if (float* to = scales_in(frame)) {
+    const auto* scales = frame.input<float>(Layer::kSumScales);
+    std::fill_n(to, initial_.size(), scales[0]);
+    std::copy_n(scales, found_scales_, to);
+  }
   const auto* zero_point = frame.input<uint8_t>(Layer::kXZero);
   if (zero_point == nullptr) return {initial_.bytes(), zero_point_};
   subtract_multiple(initial_.values<uint32_t>().data(), *zero_point - zero_point_, weight_sums_,
