@@ -1,12 +1,18 @@
 #include "ir/rewriter.h"
 
 #include <algorithm>
+#include <iterator>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
 
 namespace octavo {
 namespace {
+
+// A node that is replaced again and again, as a transpose is on its way through a network, would
+// else gather the names of all that it passes.
+constexpr size_t kMostFusedNames = 64;
 
 void add_names(Strings& names, const Node& node) {
   if (!node.name.empty()) names.push_back(node.name);
@@ -104,16 +110,18 @@ void Rewriter::replace(const Node& node, const ValueIds& values, size_t first_no
     }
     replacements_[node.outputs[i].index] = values[i];
   }
-  Strings names = release(node.inputs);
+  Strings names;
   add_names(names, node);
+  std::ranges::move(release(node.inputs), std::back_inserter(names));
   drop_unused(first_node);
   const int32_t heir = values[0] ? graph().value(values[0]).producer : -1;
   if (heir < 0 || static_cast<size_t>(heir) < first_node) return;
   Node& target = graph().nodes_[heir];
-  std::ranges::sort(names);
-  names.erase(std::unique(names.begin(), names.end()), names.end());
-  std::erase(names, target.name);
-  target.fused = std::move(names);
+  std::set<std::string> nearest;
+  for (size_t i = 0; i < names.size() && nearest.size() < kMostFusedNames; ++i) {
+    if (names[i] != target.name) nearest.insert(std::move(names[i]));
+  }
+  target.fused.assign(nearest.begin(), nearest.end());
 }
 
 bool Rewriter::sweep(const Rule& rule) {

@@ -103,5 +103,18 @@ TEST(Extract, CopiesOnlyWhatLiesBetween) {
   EXPECT_TRUE(refuses([&] { extract(graph, {}, {graph.nodes()[1].output()}); }, {"input 'x'"}));
 }
 
+TEST(Rewriter, ANodeThatSwallowsHundredsKeepsOnlyTheNearestNames) {
+  Graph graph;
+  const ValueId x = graph.add_input("x", {DType::kFloat32, Dims{3}});
+  ValueId last = x;
+  for (int i = 0; i < 300; ++i)
+    last = graph.add_node(ops::Abs{}, {last}, 1, std::to_string(i)).output();
+  graph.add_output("y", last);
+  rewrite(graph, [&](Rewriter& r, const Node&) -> ValueIds { return {r.add(ops::Abs{}, {x})}; });
+  ASSERT_EQ(graph.nodes().size(), 1);
+  EXPECT_EQ(graph.nodes()[0].fused.size(), 64);
+  EXPECT_EQ(std::ranges::count(graph.nodes()[0].fused, "298"), 1);
+}
+
 }  // namespace
 }  // namespace octavo::testing
