@@ -131,6 +131,7 @@ def main() -> int:
             memory = [f"{small.megabytes:.0f}", f"{large.megabytes:.0f}"]
             case = f"{name}, {size:,}"
             rows.append([case, f"`{line}`", *seconds, *memory, "met" if met else "**missed**"])
+            print(*rows[-1], file=sys.stderr)
     header = ["Case", "Command", "s", "s at 10x", "Ratio", "MB", "MB at 10x", "Bars"]
     print(f"{cpu_name()}, one thread\n\n{table(header, rows, text_columns=2)}")
     return int(missed)

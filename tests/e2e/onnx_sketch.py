@@ -19,11 +19,15 @@ class Sketch:
 
     def __init__(self, seed: int = 0) -> None:
         self.random = np.random.default_rng(seed)
+        self.names: set[str] = set()
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
 
     def fresh_name(self) -> str:
-        return f"n{self.random.bytes(4).hex()}"
+        while (name := f"n{self.random.bytes(4).hex()}") in self.names:
+            pass
+        self.names.add(name)
+        return name
 
     def constant(self, value: Any) -> str:
         if isinstance(value, str):
