@@ -4,6 +4,7 @@
 #include <bit>
 #include <map>
 #include <optional>
+#include <utility>
 
 #include "base/error.h"
 #include "base/limits.h"
@@ -89,9 +90,12 @@ Tensor StoredArray::row(int64_t index) const {
   } else {
     const size_t length = copy.byte_size();
     std::copy_n(data.bytes.data() + index * length, length, copy.bytes());
-    // Small rows share pages: release them about once per mebibyte.
+    // Small rows share pages: release them about once per mebibyte, or after a jump.
     constexpr int kShift = 20;
-    if (index * length >> kShift != (index + 1) * length >> kShift || length >= 1 << 16) {
+    thread_local uintptr_t last_stretch = 0;
+    const auto stretch = reinterpret_cast<uintptr_t>(data.bytes.data() + index * length) >> kShift;
+    if (data.bytes.size() >> kShift > 0 &&
+        (std::exchange(last_stretch, stretch) != stretch || length >= 1 << 16)) {
       data.release(index * length, length);
     }
   }

@@ -3,10 +3,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <limits>
-#include <map>
 
 #include "base/dtype.h"
+#include "base/shape.h"
 #include "eval/outcome.h"
 
 namespace octavo {
@@ -15,6 +16,13 @@ namespace {
 Shape squeezed(Shape shape) {
   std::erase(shape, 1);
   return shape;
+}
+
+// The places of the samples, which came in any order, by their indices.
+Ints in_order(const std::deque<int64_t>& indices) {
+  Ints places = iota(std::ssize(indices));
+  std::ranges::sort(places, {}, [&](int64_t place) { return std::pair(indices[place], place); });
+  return places;
 }
 
 class MeanError : public Metric {
@@ -37,14 +45,15 @@ class MeanError : public Metric {
       const double error = std::abs(actual[i] - expected[i]);
       sum += squared_ ? error * error : error;
     }
-    sums_.emplace(outcome.index, sum);
+    indices_.push_back(outcome.index);
+    sums_.push_back(sum);
     elements_ += output.size();
   }
 
   std::vector<Score> scores() const override {
     if (elements_ == 0) return {};
     double total = 0;
-    for (const auto& [index, sum] : sums_) total += sum;
+    for (const int64_t place : in_order(indices_)) total += sums_[place];
     const double mean = total / static_cast<double>(elements_);
     return {{name(), squared_ ? std::sqrt(mean) : mean}};
   }
@@ -56,7 +65,8 @@ class MeanError : public Metric {
 
   bool squared_;
   int output_;
-  std::multimap<int64_t, double> sums_;
+  std::deque<int64_t> indices_;
+  std::deque<double> sums_;
   int64_t elements_ = 0;
 };
 
@@ -122,45 +132,47 @@ class ReferenceMetric : public Metric {
         energies[i] = energies_of(outcome.outputs[i], reference[i]);
       }
     }
-    samples_.emplace(outcome.index, std::move(energies));
+    indices_.push_back(outcome.index);
+    energies_.resize(compared_.size());
+    for (size_t i = 0; i < energies_.size(); ++i) {
+      energies_[i].resize(indices_.size());
+      if (i < energies.size()) energies_[i].back() = energies[i];
+    }
   }
 
   std::vector<Score> scores() const override {
     if (std::ranges::count(compared_, true) == 0) return {};
-    std::vector<Energies> by_sample;
+    double cosines = 0;
     std::vector<Energies> by_output(compared_.size());
-    for (const auto& [index, energies] : samples_) {
-      by_sample.emplace_back();
-      for (size_t i = 0; i < energies.size(); ++i) {
+    for (const int64_t place : in_order(indices_)) {
+      Energies sample;
+      for (size_t i = 0; i < energies_.size(); ++i) {
         if (!compared_[i]) continue;
-        by_sample.back() += energies[i];
-        by_output[i] += energies[i];
+        sample += energies_[i][place];
+        by_output[i] += energies_[i][place];
       }
+      cosines += sample.cosine();
     }
-    return {score(by_sample, by_output)};
+    return {score(cosines / static_cast<double>(indices_.size()), by_output)};
   }
 
  private:
-  virtual Score score(const std::vector<Energies>& by_sample,
-                      const std::vector<Energies>& by_output) const = 0;
+  virtual Score score(double mean_cosine, const std::vector<Energies>& by_output) const = 0;
 
   std::vector<bool> compared_;
-  std::multimap<int64_t, std::vector<Energies>> samples_;
+  std::deque<int64_t> indices_;
+  std::vector<std::deque<Energies>> energies_;  // By output, and then as the indices.
 };
 
 class Cosine : public ReferenceMetric {
-  Score score(const std::vector<Energies>& by_sample,
-              const std::vector<Energies>& /*by_output*/) const override {
-    double total = 0;
-    for (const Energies& sample : by_sample) total += sample.cosine();
-    return {"cosine", total / static_cast<double>(by_sample.size())};
+  Score score(double mean_cosine, const std::vector<Energies>& /*by_output*/) const override {
+    return {"cosine", mean_cosine};
   }
 };
 
 // Pooling the outputs would let box coordinates drown the scores beside them.
 class Sqnr : public ReferenceMetric {
-  Score score(const std::vector<Energies>& /*by_sample*/,
-              const std::vector<Energies>& by_output) const override {
+  Score score(double /*mean_cosine*/, const std::vector<Energies>& by_output) const override {
     double lowest = kMaxSqnrDb;
     for (const Energies& output : by_output) lowest = std::min(lowest, output.sqnr_db());
     return {"sqnr_db", lowest};
