@@ -235,8 +235,7 @@ def main() -> int:
     parser.add_argument("--samples", type=int, default=sys.maxsize, help="fewer, for a quick look")
     parser.add_argument("--rounds", type=int, default=1, help="of the turns beside halving")
     goals = {"mobilenet_v1_025": 1.0, "resnet8": None, "squeezenet11": None}
-    larger = ("mobilenet_v2", "resnet18")
-    parser.add_argument("--models", nargs="+", choices=[*goals, *larger], default=list(goals))
+    parser.add_argument("--models", nargs="+", choices=goals, default=list(goals))
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"{', '.join(unknown)}: the parts are {', '.join(PARTS)}")
@@ -246,7 +245,7 @@ def main() -> int:
         folder = Path(name)
         most = options.samples
         coarse = [
-            Case(NETWORKS[n], goals.get(n), folder, most, "--per-tensor-weights")
+            Case(NETWORKS[n], goals[n], folder, most, "--per-tensor-weights")
             for n in options.models
         ]
         parts: dict[str, Callable[[], tuple[str, Rows]]] = {

@@ -179,10 +179,9 @@ ValueIds fuse_cast(Rewriter& r, const Node& cast) {
 
 // Dynamic quantization multiplies bare sums by scales that it has only just found.
 ValueIds fuse_found_scales(Rewriter& r, ValueId sums, ValueId scales) {
-  const Node* node = r.sole_producer<Layer>(sums);
+  const Node* node = open_layer(r, sums);
   if (node == nullptr || r.graph().constant(scales) != nullptr || !r.type(scales).is_static() ||
-      r.type(sums).dtype != DType::kFloat32 || !r.type(sums).has_rank() ||
-      !fits_as_bias(r.type(scales), r.type(sums)))
+      !r.type(sums).has_rank() || !fits_as_bias(r.type(scales), r.type(sums)))
     return {};
   LayerParts parts(*node);
   const auto is_one = [](float scale) { return scale == 1; };
@@ -193,7 +192,6 @@ ValueIds fuse_found_scales(Rewriter& r, ValueId sums, ValueId scales) {
                            is_one))
     return {};
   parts.inputs[Layer::kSumScales] = scales;
-  r.set_node_name(node->name);
   return {parts.add_to(r)};
 }
 

@@ -123,20 +123,16 @@ class ReferenceMetric : public Metric {
     const bool any_float =
         std::ranges::any_of(reference, [](const Tensor& t) { return is_float(t.dtype()); });
     compared_.resize(std::max(compared_.size(), reference.size()), true);
-    std::vector<Energies> energies(reference.size());
+    indices_.push_back(outcome.index);
+    energies_.resize(compared_.size());
+    for (std::deque<Energies>& of_output : energies_) of_output.resize(indices_.size());
     for (size_t i = 0; i < reference.size(); ++i) {
       if (outcome.outputs[i].size() != reference[i].size() ||
           is_float(reference[i].dtype()) != any_float) {
         compared_[i] = false;
       } else {
-        energies[i] = energies_of(outcome.outputs[i], reference[i]);
+        energies_[i].back() = energies_of(outcome.outputs[i], reference[i]);
       }
-    }
-    indices_.push_back(outcome.index);
-    energies_.resize(compared_.size());
-    for (size_t i = 0; i < energies_.size(); ++i) {
-      energies_[i].resize(indices_.size());
-      if (i < energies.size()) energies_[i].back() = energies[i];
     }
   }
 

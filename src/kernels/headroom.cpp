@@ -166,7 +166,8 @@ Excess fit_panel(const BytePanel& panel, int64_t span, std::byte* to, uint32_t* 
 }
 
 double headroom_cost(const BytePanel& panel, int64_t span, int64_t panels, bool one_row) {
-  // Cycles for a full tile, as measured on AMD's Zen 3 and Zen 4.
+  // Cycles for a full tile, as measured on AMD's Zen 3 and Zen 4. kExcessWeight and kOneRow are
+  // estimates.
   constexpr double kPairLane = 12.4;
   constexpr double kSpanLane = 7.9;
   constexpr double kWidening = 9;

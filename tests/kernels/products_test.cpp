@@ -86,7 +86,7 @@ class Products : public testing::KernelTest {
 TEST_P(Products, SpansAreExactForAnyWeights) {
   for (int64_t span = 1; k.gains_from_headroom && span <= kLongestSpan; span *= 2) {
     for (int64_t columns = k.lanes; columns <= k.panel_columns; columns += k.lanes) {
-      for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 17, 30, 33, 47, 65, 95, 96}) {
+      for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 17, 30, 33, 47, 48, 65, 95, 96}) {
         const int64_t depth = 8 * (2 * ((rows - 1) % 9) + 3);
         const int most = static_cast<int>(std::min<int64_t>(kGroupMass / 2 / span, 64));
         const auto terms_beyond = [&](int least_input, int low, int high) {
