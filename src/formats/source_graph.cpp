@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <memory_resource>
+#include <queue>
 #include <set>
 #include <unordered_map>
 
@@ -52,6 +54,8 @@ class Importer {
   Importer(const SourceGraph& source, const ImportOptions& options)
       : source_(source), options_(options) {
     limits::kNodes.check(source.nodes.size() + source.inputs.size(), "the model");
+    writers_.reserve(source.nodes.size());
+    values_.reserve(source.nodes.size());
     for (size_t i = 0; i < source.nodes.size(); ++i) {
       if (const SourceNode& node = source.nodes[i]; node.outputs.size() > 1) {
         limits::kNodeOutputs.check(node.outputs.size(), place_of(node));
@@ -76,8 +80,10 @@ class Importer {
     for (const size_t node : order) convert(node);
     report_.throw_if_any();
     for (const std::string& name : outputs) {
-      if (!values_[name]) unsupported("output '{}' is not one that Octavo computes", name);
-      graph_.add_output(name, values_[name]);
+      const auto found = values_.find(name);
+      if (found == values_.end() || !found->second)
+        unsupported("output '{}' is not one that Octavo computes", name);
+      graph_.add_output(name, found->second);
     }
     graph_.remove_unused();
     return std::move(graph_);
@@ -120,17 +126,19 @@ class Importer {
 
   // The needed nodes, in the file's order as far as their inputs allow.
   std::vector<size_t> schedule(const Strings& outputs) {
-    std::map<size_t, std::vector<size_t>> readers;
-    std::map<size_t, size_t> waiting;
+    constexpr int64_t kNotNeeded = -1;
+    std::vector<std::vector<size_t>> readers(source_.nodes.size());
+    Ints waiting(source_.nodes.size(), kNotNeeded);
     std::vector<size_t> pending;
     for (const std::string& tensor : outputs) {
       if (const auto node = writer_of(tensor, "an output")) pending.push_back(*node);
     }
-    std::set<size_t> ready;
+    std::priority_queue<size_t, std::vector<size_t>, std::greater<>> ready;
     while (!pending.empty()) {
       const size_t node = pending.back();
       pending.pop_back();
-      if (!waiting.emplace(node, 0).second) continue;
+      if (waiting[node] != kNotNeeded) continue;
+      waiting[node] = 0;
       const std::string place = place_of(source_.nodes[node]);
       for (const std::string& tensor : source_.nodes[node].inputs) {
         if (const auto writer = writer_of(tensor, place)) {
@@ -139,25 +147,24 @@ class Importer {
           pending.push_back(*writer);
         }
       }
-      if (waiting[node] == 0) ready.insert(node);
+      if (waiting[node] == 0) ready.push(node);
     }
     std::vector<size_t> order;
     while (!ready.empty()) {
-      order.push_back(ready.extract(ready.begin()).value());
+      order.push_back(ready.top());
+      ready.pop();
       for (const size_t reader : readers[order.back()]) {
-        if (--waiting[reader] == 0) ready.insert(reader);
+        if (--waiting[reader] == 0) ready.push(reader);
       }
     }
-    for (const auto& [node, count] : waiting) {
-      if (count == 0) continue;
-      for (const auto& entry : waiting) {
-        const SourceNode& other = source_.nodes[entry.first];
-        if (!other.supported) report_.add(other, "no such operator");
-      }
-      report_.throw_if_any();
-      fail("{} depends on a cycle of nodes", place_of(source_.nodes[node]));
+    const auto stuck = std::ranges::find_if(waiting, [](int64_t count) { return count > 0; });
+    if (stuck == waiting.end()) return order;
+    for (size_t i = 0; i < waiting.size(); ++i) {
+      if (waiting[i] != kNotNeeded && !source_.nodes[i].supported)
+        report_.add(source_.nodes[i], "no such operator");
     }
-    return order;
+    report_.throw_if_any();
+    fail("{} depends on a cycle of nodes", place_of(source_.nodes[stuck - waiting.begin()]));
   }
 
   // For a cut in mid-network, converts what lies before it just to learn the type.
@@ -206,7 +213,7 @@ class Importer {
         }
         type.dims = shape->second;
       }
-      values_[name] = graph_.add_input(name, std::move(type));
+      values_[*starts_.find(name)] = graph_.add_input(name, std::move(type));
     }
   }
 
@@ -256,10 +263,14 @@ class Importer {
 
   const SourceGraph& source_;
   const ImportOptions& options_;
-  std::unordered_map<std::string, size_t> writers_;
+
+  // Freed entry by entry, the tables of a large model would leave the heap in crumbs.
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<std::string_view, size_t> writers_{&memory_};
+  std::pmr::unordered_map<std::string_view, ValueId> values_{&memory_};
+
   std::set<std::string> starts_;
   std::set<std::string> reached_;
-  std::unordered_map<std::string, ValueId> values_;
   UnsupportedReport report_;
   Graph graph_;
   Builder builder_{graph_};

@@ -1,5 +1,8 @@
 #include "ir/graph.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "base/error.h"
 #include "base/limits.h"
 #include "ir/type_limits.h"
@@ -25,6 +28,7 @@ ValueId Graph::add_value(Facts facts, std::string name) {
   name_unknowns(facts.type.dims);
   name_unknowns(facts.elements);
   values_.push_back({std::move(facts), std::move(name)});
+  tidy_ = false;
   return {static_cast<int32_t>(values_.size() - 1)};
 }
 
@@ -70,7 +74,7 @@ const Node& Graph::add_node(Op op, ValueIds inputs, size_t output_count, std::st
   Node node{std::move(op), std::move(inputs), {}, std::move(name)};
   for (Facts& facts : infer_outputs(node, output_count)) {
     node.outputs.push_back(add_value(std::move(facts), {}));
-    values_.back().producer = static_cast<int32_t>(nodes_.size());
+    values_[node.outputs.back().index].producer = static_cast<int32_t>(nodes_.size());
   }
   for (const ValueId input : node.inputs) {
     if (input) ++values_[input.index].uses;
@@ -112,28 +116,31 @@ void Graph::set_output(size_t index, Port port) {
   outputs_[index] = std::move(port);
 }
 
+// A large graph does not fit the caches, so each value is visited once, in the order of memory.
 void Graph::remove_unused() {
-  for (Value& value : values_) {
-    value.uses = 0;
-    value.producer = -1;
-  }
-  for (const Port& output : outputs_) ++values_[output.value.index].uses;
-  std::deque<Node> kept;
+  if (std::exchange(tidy_, true)) return;
+  std::vector<int32_t> uses(values_.size());
+  std::vector<int32_t> later_nodes(values_.size(), -1);  // Those kept after the producer.
+  for (const Port& output : outputs_) ++uses[output.value.index];
+  auto kept = nodes_.rbegin();
+  int32_t count = 0;
   for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
-    bool needed = false;
-    for (const ValueId output : node->outputs) needed = needed || value(output).uses > 0;
-    if (!needed) continue;
+    if (std::ranges::none_of(node->outputs, [&](ValueId id) { return uses[id.index] > 0; }))
+      continue;
     for (const ValueId input : node->inputs) {
-      if (input) ++values_[input.index].uses;
+      if (input) ++uses[input.index];
     }
-    kept.push_front(std::move(*node));
+    for (const ValueId output : node->outputs) later_nodes[output.index] = count;
+    if (kept != node) *kept = std::move(*node);
+    ++kept;
+    ++count;
   }
-  nodes_ = std::move(kept);
-  for (size_t i = 0; i < nodes_.size(); ++i) {
-    for (const ValueId id : nodes_[i].outputs) values_[id.index].producer = static_cast<int32_t>(i);
-  }
-  for (Value& value : values_) {
-    if (value.uses == 0 && value.producer < 0) value.constant = {};
+  nodes_.erase(nodes_.begin(), kept.base());
+  for (size_t index = 0; index < uses.size(); ++index) {
+    Value& value = values_[index];
+    value.uses = uses[index];
+    value.producer = later_nodes[index] < 0 ? -1 : count - 1 - later_nodes[index];
+    if (value.uses == 0 && value.producer < 0 && value.constant) value.constant = {};
   }
 }
 

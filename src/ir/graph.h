@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "base/stable_vector.h"
 #include "ir/op.h"
 #include "ir/op_context.h"
 #include "ir/type.h"
@@ -107,10 +108,11 @@ class Graph {
   ValueId add_value(Facts facts, std::string name);
   std::vector<Facts> infer_outputs(const Node& node, size_t count) const;
 
-  std::deque<Value> values_;
+  StableVector<Value> values_;
   std::deque<Node> nodes_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
+  bool tidy_ = true;  // Whether nothing can have become unused since remove_unused().
 };
 
 }  // namespace octavo

@@ -30,7 +30,7 @@ bool same_value(const Field& a, const Field& b) {
       a.pointer);
 }
 
-Op::Op(Base* owned) : impl_(owned) {}
+Op::Op(std::string_view name, Base* owned) : name_(name), impl_(owned) {}
 
 std::vector<Subgraph> Op::subgraphs() const {
   std::vector<Subgraph> bodies;

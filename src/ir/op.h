@@ -66,9 +66,9 @@ class Op {
  public:
   template <class T>
   requires requires { T::kName; }
-  Op(T attributes) : Op(static_cast<Base*>(new Holder<T>(std::move(attributes)))) {}
+  Op(T attributes) : Op(T::kName, new Holder<T>(std::move(attributes))) {}
 
-  std::string_view name() const { return impl_->name; }
+  std::string_view name() const { return name_; }
 
   template <class... Ts>
   bool is() const {
@@ -97,18 +97,16 @@ class Op {
 
  private:
   struct Base {
-    explicit Base(std::string_view op_name) : name(op_name) {}
     virtual ~Base() = default;
     virtual Op clone() const = 0;
     virtual std::vector<Field> fields() = 0;
     virtual void infer(InferContext& context) const = 0;
     virtual void run(RunContext& context) const = 0;
-    std::string_view name;
   };
 
   template <class T>
   struct Holder final : Base {
-    explicit Holder(T value) : Base(T::kName), attributes(std::move(value)) {}
+    explicit Holder(T value) : attributes(std::move(value)) {}
     Op clone() const override { return Op(attributes); }
     std::vector<Field> fields() override { return attributes.fields(); }
     void infer(InferContext& context) const override { attributes.infer(context); }
@@ -117,8 +115,9 @@ class Op {
   };
 
   // Out of line, so that each operator does not instantiate a shared_ptr of its own.
-  explicit Op(Base* owned);
+  Op(std::string_view name, Base* owned);
 
+  std::string_view name_;  // Every rule asks for it, so it is not behind the pointer.
   std::shared_ptr<Base> impl_;
 };
 

@@ -19,6 +19,23 @@ void add_names(Strings& names, const Node& node) {
   names.insert(names.end(), node.fused.begin(), node.fused.end());
 }
 
+// Whether inference is sure to make the same of both.
+bool interchangeable(const Facts& a, const Facts& b) {
+  return !a.constant && !b.constant && a.type.dtype == b.type.dtype && a.type.dims == b.type.dims &&
+         a.elements == b.elements;
+}
+
+// A large graph outgrows the caches, and a node's parts lie all over the heap.
+void look_ahead(const Graph& graph, const std::deque<Node>& pending) {
+  constexpr size_t kDistance = 4;
+  if (pending.size() <= 2 * kDistance) return;
+  __builtin_prefetch(pending[2 * kDistance].inputs.data());
+  __builtin_prefetch(pending[2 * kDistance].outputs.data());
+  const Value& output = graph.value(pending[kDistance].output());
+  __builtin_prefetch(&output);
+  __builtin_prefetch(&output.producer);
+}
+
 }  // namespace
 
 ValueId Rewriter::current(ValueId id) const {
@@ -27,12 +44,20 @@ ValueId Rewriter::current(ValueId id) const {
 }
 
 void Rewriter::refresh(Node& node) {
-  for (ValueId& input : node.inputs) input = current(input);
+  bool stale = false;
+  for (ValueId& input : node.inputs) {
+    if (!input) continue;
+    stale = stale || retyped_[input.index];
+    input = current(input);
+  }
+  for (const ValueId output : node.outputs) graph().values_[output.index].producer = -1;
+  if (!stale) return;
   std::vector<Facts> outputs = graph().infer_outputs(node, node.outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
-    Value& value = graph().values_[node.outputs[i].index];
-    static_cast<Facts&>(value) = std::move(outputs[i]);
-    value.producer = -1;
+    Facts& facts = graph().values_[node.outputs[i].index];
+    if (interchangeable(facts, outputs[i])) continue;
+    facts = std::move(outputs[i]);
+    retyped_[node.outputs[i].index] = true;
   }
 }
 
@@ -46,6 +71,7 @@ void Rewriter::keep(Node node) {
 // A rule may remember a value and hand it out again after its last use has gone. Giving it a use
 // then brings back its producer, and so on up.
 void Rewriter::revive(const ValueIds& values) {
+  if (values.empty()) return;
   dropped_.resize(graph().nodes_.size());
   ValueIds pending = values;
   while (!pending.empty()) {
@@ -84,6 +110,7 @@ Strings Rewriter::release(const ValueIds& inputs) {
 }
 
 void Rewriter::drop_unused(size_t first_node) {
+  if (first_node == graph().nodes_.size()) return;
   dropped_.resize(graph().nodes_.size());
   for (size_t i = graph().nodes_.size(); i-- > first_node;) {
     const Node& node = graph().nodes_[i];
@@ -97,6 +124,7 @@ void Rewriter::drop_unused(size_t first_node) {
 void Rewriter::replace(const Node& node, const ValueIds& values, size_t first_node,
                        size_t first_value) {
   OCTAVO_ASSERT(values.size() == node.outputs.size());
+  graph().tidy_ = false;
   for (size_t i = 0; i < values.size(); ++i) {
     Value& before = graph().values_[node.outputs[i].index];
     if (!values[i]) {
@@ -109,6 +137,7 @@ void Rewriter::replace(const Node& node, const ValueIds& values, size_t first_no
       after.name = before.name;
     }
     replacements_[node.outputs[i].index] = values[i];
+    if (!interchangeable(before, after)) retyped_[node.outputs[i].index] = true;
   }
   Strings names;
   add_names(names, node);
@@ -129,8 +158,11 @@ bool Rewriter::sweep(const Rule& rule) {
   target.remove_unused();
   std::deque<Node> pending = std::exchange(target.nodes_, {});
   replacements_.resize(target.value_count());
+  retyped_.resize(target.value_count());
   bool changed = false;
-  for (Node& node : pending) {
+  for (; !pending.empty(); pending.pop_front()) {
+    look_ahead(target, pending);
+    Node& node = pending.front();
     refresh(node);
     const size_t first_node = target.nodes_.size();
     const size_t first_value = target.value_count();

@@ -16,8 +16,8 @@ class Rewriter;
 // replacement leaves unused goes away, and so does anything added by a rule that then declines.
 using Rule = std::function<ValueIds(Rewriter&, const Node&)>;
 
-// Returns whether any node was replaced. Types are inferred anew on the way. The time is linear in
-// the size of the graph. Bodies are left alone: see rewrite_bodies(). If a rule throws, the graph
+// Returns whether any node was replaced. Types that a change affects are inferred anew on the
+// way. The time is linear in the size of the graph. Bodies are left alone: see rewrite_bodies(). If a rule throws, the graph
 // is no longer usable.
 bool rewrite(Graph& graph, const Rule& rule);
 
@@ -52,6 +52,7 @@ class Rewriter : public Builder {
   void drop_unused(size_t first_node);
 
   ValueIds replacements_;
+  std::vector<bool> retyped_;  // Values whose readers have to be inferred again.
   std::vector<bool> dropped_;
 };
 

@@ -1,9 +1,10 @@
 // Computing each thing once.
 #include <algorithm>
-#include <unordered_map>
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/hash.h"
+#include "base/strided_copy.h"
 #include "ops/binary.h"
 #include "ops/shape.h"
 #include "passes/rules.h"
@@ -17,33 +18,62 @@ constexpr size_t kMostComparedBytes = 256;
 // Each node is compared with the candidates one by one, so this keeps the time linear.
 constexpr size_t kMostCandidates = 1024;
 
-std::string signature(const Graph& graph, const Node& node) {
-  std::string text = fmt::format("{}/{}", node.op.name(), node.outputs.size());
-  for (const ValueId input : node.inputs) {
-    const Tensor* constant = graph.constant(input);
-    if (constant == nullptr || constant->byte_size() > kMostComparedBytes) {
-      text += fmt::format(" %{}", input.index);
-      continue;
-    }
-    text += ' ' + to_string(graph.type(input));
-    text.append(reinterpret_cast<const char*>(constant->bytes()), constant->byte_size());
-  }
-  return text;
+const Tensor* small_constant(const Graph& graph, ValueId id) {
+  const Tensor* constant = graph.constant(id);
+  return constant != nullptr && constant->byte_size() <= kMostComparedBytes ? constant : nullptr;
 }
 
+// It leaves out the attributes.
+uint64_t hash_of(const Graph& graph, const Node& node) {
+  uint64_t hash = hash_text(node.op.name());
+  for (const ValueId& input : node.inputs) {
+    const Tensor* constant = small_constant(graph, input);
+    hash = hash_bytes(constant != nullptr ? std::span(constant->bytes(), constant->byte_size())
+                                          : std::as_bytes(std::span(&input, 1)),
+                      hash);
+  }
+  return hash;
+}
+
+bool are_duplicates(const Graph& graph, const Node& a, const Node& b) {
+  const auto same_input = [&](ValueId ours, ValueId theirs) {
+    const Tensor* first = small_constant(graph, ours);
+    const Tensor* second = small_constant(graph, theirs);
+    return ours == theirs || (first != nullptr && second != nullptr && identical(*first, *second));
+  };
+  return a.outputs.size() == b.outputs.size() &&
+         std::ranges::equal(a.inputs, b.inputs, same_input) && a.op == b.op;
+}
+
+// It adds no node, so one that it keeps becomes the graph's next. They are chained by their hashes.
 class DuplicateMerger {
  public:
   ValueIds operator()(Rewriter& r, const Node& node) {
-    auto& alike = seen_[signature(r.graph(), node)];
-    for (const auto& [op, outputs] : alike) {
-      if (op == node.op) return outputs;
+    const Graph& graph = r.graph();
+    if (newest_.empty()) newest_.assign(graph.value_count(), kNone);
+    const uint64_t hash = hash_of(graph, node);
+    int32_t& newest = newest_[hash % newest_.size()];
+    size_t alike = 0;
+    for (int32_t at = newest; at != kNone; at = links_[at].older, ++alike) {
+      if (links_[at].hash == hash && are_duplicates(graph, graph.nodes()[at], node))
+        return graph.nodes()[at].outputs;
     }
-    if (alike.size() < kMostCandidates) alike.emplace_back(node.op, node.outputs);
+    OCTAVO_ASSERT(links_.size() == graph.nodes().size());
+    links_.push_back({hash, newest});
+    if (alike < kMostCandidates) newest = static_cast<int32_t>(links_.size() - 1);
     return {};
   }
 
  private:
-  std::unordered_map<std::string, std::vector<std::pair<Op, ValueIds>>> seen_;
+  static constexpr int32_t kNone = -1;
+
+  struct Link {
+    uint64_t hash = 0;
+    int32_t older = kNone;
+  };
+
+  std::vector<int32_t> newest_;  // For each bucket.
+  std::vector<Link> links_;      // For each node.
 };
 
 class DimensionSharer {

@@ -1,3 +1,4 @@
+#include <google/protobuf/arena.h>
 #include <google/protobuf/io/coded_stream.h>
 
 #include <algorithm>
@@ -312,7 +313,8 @@ std::map<std::string, std::string> metadata_of(const pb::Model& message) {
 }  // namespace
 
 ModelDef read_model(const std::string& path) {
-  pb::Model message;
+  google::protobuf::Arena arena;
+  pb::Model& message = *google::protobuf::Arena::CreateMessage<pb::Model>(&arena);
   parse(path, message);
   if (!message.has_graph() || !message.has_ir_version()) {
     fail("this is not an ONNX model, or it is truncated: it has no graph");
