@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <map>
 #include <span>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "kernels/kernels.h"
 
 namespace octavo {
@@ -27,7 +29,7 @@ using BinCounts = std::map<uint32_t, uint64_t>;  // Of the bins that are not emp
 // with the data, and neither the order of the samples nor the threads can change it.
 class Histogram {
  public:
-  Histogram();
+  Histogram() = default;
   Histogram(const BinCounts& counts, float low, float high);
 
   // `extremes` are those of `values`, which must be finite. The outermost values of a big tensor
@@ -58,6 +60,15 @@ class Histogram {
   double average() const;
 
  private:
+  static constexpr uint32_t kOctaves = (1U << (32 - kBinShift)) / kBinsPerOctave;
+
+  uint64_t& count(uint32_t bin);
+
+  // Calls `look` with each bin that is not empty and its count, in the order of the bins' numbers.
+  void for_counts(FunctionRef<void(uint32_t bin, uint64_t count)> look) const;
+
+  // A tensor reaches few of the octaves. For each that it does: where its counts end, else 0.
+  std::array<uint16_t, kOctaves> ends_{};
   std::vector<uint64_t> counts_;
   float low_ = 0;
   float high_ = 0;
