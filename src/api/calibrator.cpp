@@ -149,21 +149,22 @@ Strings Calibrator::calibrate(SampleSplit& split) {
   return names;
 }
 
-Samples Calibrator::samples(Ints indices) const {
-  if (indices.empty()) return {};
-  const int64_t capacity = screen_->feeder().capacity(screen_->read(indices.front()));
+Samples Calibrator::samples(Ints wanted) const {
+  if (wanted.empty()) return {};
+  const auto indices = std::make_shared<const Ints>(std::move(wanted));
+  const int64_t capacity = screen_->feeder().capacity(screen_->read(indices->front()));
   const auto name = [this, indices, capacity](int64_t batch) {
     return (capacity > 1 ? "the batch that starts with " : "") +
-           dataset_->name(indices[batch * capacity]);
+           dataset_->name((*indices)[batch * capacity]);
   };
   const auto inputs = [this, indices, capacity](int64_t batch) {
     std::vector<Feed> feeds;
     for (int64_t slot = 0; slot < capacity; ++slot)
-      feeds.push_back(screen_->read(indices[(batch * capacity + slot) % indices.size()]));
-    return at_place(dataset_->name(indices[batch * capacity]),
+      feeds.push_back(screen_->read((*indices)[(batch * capacity + slot) % indices->size()]));
+    return at_place(dataset_->name((*indices)[batch * capacity]),
                     [&] { return screen_->feeder().batch(feeds).tensors; });
   };
-  return {ceil_div(std::ssize(indices), capacity), inputs, name};
+  return {ceil_div(std::ssize(*indices), capacity), inputs, name};
 }
 
 Model Calibrator::model_of(Graph quantized) const {

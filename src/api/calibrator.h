@@ -39,7 +39,7 @@ class Calibrator {
   const Recipe& recipe() const { return *recipe_; }
 
   // In whole batches, where graph() fixes their size. Every sample is in one.
-  Samples samples(Ints indices) const;
+  Samples samples(Ints wanted) const;
 
   // A quantized graph() with the batch of the model. Throws if it breaks a rule of the target.
   Model model_of(Graph quantized) const;

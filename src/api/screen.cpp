@@ -15,7 +15,7 @@ namespace {
 
 // A value so many times the usual peak would cost the other samples three of their eight bits.
 constexpr float kGrossRatio = 8;
-constexpr size_t kLeastToJudge = 4;
+constexpr int64_t kLeastToJudge = 4;
 constexpr size_t kMostNamed = 5;
 
 float peak_of(const Tensor& tensor, const std::string& input) {
@@ -30,36 +30,45 @@ float peak_of(const Tensor& tensor, const std::string& input) {
 
 }  // namespace
 
-std::vector<Outlier> outliers_among(const std::vector<Floats>& peaks) {
+std::vector<Outlier> outliers_among(int64_t rows, size_t inputs,
+                                    FunctionRef<float(int64_t, size_t)> peak) {
   std::vector<Outlier> found;
-  if (peaks.size() < kLeastToJudge) return found;
-  const size_t inputs = peaks[0].size();
-  for (const Floats& row : peaks) {
-    const bool finite = std::ranges::all_of(row, [](float peak) { return std::isfinite(peak); });
-    if (row.size() != inputs || !finite) fail("each sample needs a finite peak for each input");
-  }
-  for (size_t input = 0; input < inputs; ++input) {
-    Floats column;
-    for (const Floats& row : peaks) column.push_back(row[input]);
-    std::ranges::sort(column, std::greater());
-    const float usual = column[std::max<size_t>(column.size() / 10, 1)];
-    for (int64_t row = 0; row < std::ssize(peaks); ++row) {
-      if (usual > 0 && peaks[row][input] > kGrossRatio * usual)
-        found.push_back({row, input, usual});
+  for (size_t input = 0; input < inputs && rows >= kLeastToJudge; ++input) {
+    Floats column(rows);
+    for (int64_t row = 0; row < rows; ++row) column[row] = peak(row, input);
+    const auto tenth = column.begin() + std::max<int64_t>(rows / 10, 1);
+    std::ranges::nth_element(column, tenth, std::greater());
+    const float usual = *tenth;
+    for (int64_t row = 0; row < rows; ++row) {
+      if (usual > 0 && peak(row, input) > kGrossRatio * usual) found.push_back({row, input, usual});
     }
   }
   return found;
 }
 
+std::vector<Outlier> outliers_among(const std::vector<Floats>& peaks) {
+  if (std::ssize(peaks) < kLeastToJudge) return {};
+  const size_t inputs = peaks[0].size();
+  for (const Floats& row : peaks) {
+    const bool finite = std::ranges::all_of(row, [](float peak) { return std::isfinite(peak); });
+    if (row.size() != inputs || !finite) fail("each sample needs a finite peak for each input");
+  }
+  return outliers_among(std::ssize(peaks), inputs,
+                        [&](int64_t row, size_t input) { return peaks[row][input]; });
+}
+
 Feed SampleScreen::convert(const Sample& sample, int64_t index) {
   Feed feed = feeder_.convert(sample, dataset_, index);
-  Record record{.label = sample.truth.label.value_or(0)};
+  Floats peaks(input_count());
   at_place(dataset_.name(index), [&] {
     for (size_t i = 0; i < feed.tensors.size(); ++i)
-      record.peaks.push_back(peak_of(feed.tensors[i], feeder_.targets()[i].name));
+      peaks[i] = peak_of(feed.tensors[i], feeder_.targets()[i].name);
   });
   const std::lock_guard lock(mutex_);
-  records_[index] = std::move(record);
+  if (known_[index]) return feed;
+  known_[index] = true;
+  records_.push_back({index, sample.truth.label.value_or(0)});
+  peaks_.insert(peaks_.end(), peaks.begin(), peaks.end());
   return feed;
 }
 
@@ -67,7 +76,7 @@ void SampleScreen::read_all(const Ints& indices, int threads, const Observer& ob
   Ints unread = indices;
   {
     const std::lock_guard lock(mutex_);
-    std::erase_if(unread, [&](int64_t index) { return records_.contains(index); });
+    std::erase_if(unread, [&](int64_t index) { return bool(known_[index]); });
   }
   if (unread.empty()) return;
   Progress progress(observer, "reading samples", std::ssize(unread));
@@ -79,34 +88,51 @@ void SampleScreen::read_all(const Ints& indices, int threads, const Observer& ob
 
 Ints SampleScreen::extreme_labels(const Ints& indices) const {
   const std::lock_guard lock(mutex_);
-  const auto label_of = [&](int64_t index) { return records_.at(index).label; };
-  const auto [lowest, highest] = std::ranges::minmax(indices, {}, label_of);
-  return label_of(lowest) == label_of(highest) ? Ints{lowest} : Ints{lowest, highest};
+  std::vector<bool> wanted(known_.size());
+  for (const int64_t index : indices) wanted[index] = true;
+  std::optional<std::pair<int64_t, int64_t>> lowest;
+  std::optional<std::pair<int64_t, int64_t>> highest;
+  for (const auto& [index, label] : records_) {
+    if (!wanted[index]) continue;
+    const std::pair own(label, index);
+    lowest = std::min(own, lowest.value_or(own));
+    highest = std::max(own, highest.value_or(own));
+  }
+  if (!lowest || !highest) return {};
+  if (lowest->first == highest->first) return {lowest->second};
+  return {lowest->second, highest->second};
+}
+
+Ints SampleScreen::records_by_index() const {
+  Ints order = iota(std::ssize(records_));
+  std::ranges::sort(order, {}, [&](int64_t record) { return records_[record].index; });
+  return order;
 }
 
 std::vector<Floats> SampleScreen::peaks() const {
   const std::lock_guard lock(mutex_);
+  const auto inputs = static_cast<int64_t>(input_count());
   std::vector<Floats> all;
-  for (const auto& entry : records_) all.push_back(entry.second.peaks);
+  for (const int64_t record : records_by_index())
+    all.emplace_back(peaks_.begin() + record * inputs, peaks_.begin() + (record + 1) * inputs);
   return all;
 }
 
 std::set<int64_t> SampleScreen::outliers(const Observer& observer) const {
   if (imposed_) return *imposed_;
   const std::lock_guard lock(mutex_);
-  Ints indices;
-  std::vector<Floats> rows;
-  for (const auto& [index, record] : records_) {
-    indices.push_back(index);
-    rows.push_back(record.peaks);
-  }
+  const Ints order = records_by_index();
+  const auto peak = [&](int64_t row, size_t input) {
+    return peaks_[order[row] * input_count() + input];
+  };
   std::set<int64_t> found;
-  for (const auto& [row, input, usual] : outliers_among(rows)) {
-    if (!found.insert(indices[row]).second || found.size() > kMostNamed) continue;
+  for (const auto& [row, input, usual] : outliers_among(std::ssize(order), input_count(), peak)) {
+    const int64_t index = records_[order[row]].index;
+    if (!found.insert(index).second || found.size() > kMostNamed) continue;
     warn(observer, fmt::format("{}: input '{}' reaches {:.4g}, where most samples stay within "
                                "{:.4g}; this outlier is left out",
-                               dataset_.name(indices[row]), feeder_.targets()[input].name,
-                               rows[row][input], usual));
+                               dataset_.name(index), feeder_.targets()[input].name,
+                               peak(row, input), usual));
   }
   if (found.size() > kMostNamed)
     warn(observer, fmt::format("{} outliers are left out in all; check the data", found.size()));

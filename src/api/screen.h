@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <deque>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "api/feeder.h"
+#include "base/function_ref.h"
 #include "octavo/progress.h"
 
 namespace octavo {
@@ -20,13 +21,15 @@ struct Outlier {
   float usual = 0;
 };
 
-// `peaks` has a row for each sample and a column for each input. A row may be found for several.
+// `peak` has a row for each sample and a column for each input. A row may be found for several.
+std::vector<Outlier> outliers_among(int64_t rows, size_t inputs,
+                                    FunctionRef<float(int64_t row, size_t input)> peak);
 std::vector<Outlier> outliers_among(const std::vector<Floats>& peaks);
 
 // Reads samples for a model, and notes on the way which are unlike the others. Thread-safe.
 class SampleScreen {
  public:
-  SampleScreen(const Graph& graph, const Dataset& dataset) : feeder_(graph), dataset_(dataset) {}
+  SampleScreen(const Graph& graph, const Dataset& dataset) : feeder_(graph), dataset_(dataset), known_(dataset.size()) {}
 
   const Feeder& feeder() const { return feeder_; }
 
@@ -49,14 +52,22 @@ class SampleScreen {
 
  private:
   struct Record {
-    Floats peaks;  // The greatest magnitude in each input, or 0 for one of integers.
+    int64_t index = 0;
     int64_t label = 0;
   };
+
+  size_t input_count() const { return feeder_.targets().size(); }
+  Ints records_by_index() const;
 
   Feeder feeder_;
   const Dataset& dataset_;
   mutable std::mutex mutex_;
-  std::map<int64_t, Record> records_;
+
+  // There may be millions of samples, so none has an allocation of its own.
+  std::vector<bool> known_;
+  std::deque<Record> records_;  // In the order of reading.
+  std::deque<float> peaks_;     // For each record and input: the greatest magnitude of a float.
+
   std::optional<std::set<int64_t>> imposed_;
 };
 

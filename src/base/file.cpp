@@ -16,7 +16,6 @@
 #include "base/memory.h"
 #include "base/output_files.h"
 #include "base/shape.h"
-#include "base/staged_file.h"
 
 namespace octavo {
 namespace {
@@ -28,41 +27,49 @@ std::string last_error() { return std::generic_category().message(errno); }
 constexpr size_t kLeastMapped = size_t{16} << 10;
 
 // Null if the file has fewer bytes.
-std::shared_ptr<std::byte> read_whole(int descriptor, size_t size) {
+std::shared_ptr<std::byte> read_whole(const Descriptor& file, size_t size) {
   constexpr auto kAligned = std::align_val_t{kAlignment};
-  std::shared_ptr<std::byte> data(static_cast<std::byte*>(::operator new(size, kAligned)),
-                                  [](std::byte* p) { ::operator delete(p, kAligned); });
-  for (size_t done = 0; done < size;) {
-    const ssize_t count = ::read(descriptor, data.get() + done, size - done);
-    if (count == 0 || (count < 0 && errno != EINTR)) return nullptr;
-    if (count > 0) done += static_cast<size_t>(count);
-  }
-  return data;
+  const std::shared_ptr<std::byte> data(static_cast<std::byte*>(::operator new(size, kAligned)),
+                                        [](std::byte* p) { ::operator delete(p, kAligned); });
+  return read_at(file, 0, {data.get(), size}) ? data : nullptr;
 }
 
 }  // namespace
 
-MappedFile::MappedFile(const std::string& path) : path_(path) {
+Descriptor open_to_read(const std::string& path) {
   note_input(path);
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) fail("{}: cannot open: {}; check the path", path, last_error());
-  const Descriptor closer(descriptor);
+  Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (file.get() < 0) fail("{}: cannot open: {}; check the path", path, last_error());
+  return file;
+}
+
+bool read_at(const Descriptor& file, uint64_t offset, std::span<std::byte> bytes) {
+  for (size_t done = 0; done < bytes.size();) {
+    const ssize_t count =
+        ::pread(file.get(), &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
+    if (count == 0 || (count < 0 && errno != EINTR)) return false;
+    if (count > 0) done += static_cast<size_t>(count);
+  }
+  return true;
+}
+
+MappedFile::MappedFile(const std::string& path, const Descriptor& file) : path_(path) {
   struct stat status {};
-  if (::fstat(descriptor, &status) != 0) fail("{}: cannot read: {}", path, last_error());
+  if (::fstat(file.get(), &status) != 0) fail("{}: cannot read: {}", path, last_error());
   if (S_ISDIR(status.st_mode)) fail("{}: this is a folder; name a file", path);
   if (!S_ISREG(status.st_mode)) fail("{}: this is not a regular file; save it to one first", path);
   size_ = static_cast<size_t>(status.st_size);
   if (size_ == 0) return;
   if (!is_mapped()) {
-    data_ = read_whole(descriptor, size_);
+    data_ = read_whole(file, size_);
     if (!data_) fail("{}: the file was cut short or became unreadable while in use", path);
     return;
   }
   // Private and writable, because tensors hand out mutable elements; the file never changes.
   // Without MAP_NORESERVE, Linux would refuse such a mapping of a file larger than the memory.
   void* start =
-      ::mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
+      ::mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file.get(), 0);
   if (start == MAP_FAILED && errno == ENOMEM) at_place(path, [&] { out_of_memory(size_); });
   if (start == MAP_FAILED) fail("{}: cannot read: {}", path, last_error());
   data_ = {static_cast<std::byte*>(start), [size = size_](std::byte* p) { ::munmap(p, size); }};

@@ -8,14 +8,21 @@
 #include <string>
 #include <string_view>
 
+#include "base/staged_file.h"
 #include "octavo/tensor.h"
 
 namespace octavo {
 
+Descriptor open_to_read(const std::string& path);
+
+// Returns false if the file has fewer bytes, or cannot be read.
+bool read_at(const Descriptor& file, uint64_t offset, std::span<std::byte> bytes);
+
 // A whole file in memory. Copies share the mapping.
 class MappedFile {
  public:
-  explicit MappedFile(const std::string& path);
+  explicit MappedFile(const std::string& path) : MappedFile(path, open_to_read(path)) {}
+  MappedFile(const std::string& path, const Descriptor& file);
 
   std::span<const std::byte> bytes() const { return {data_.get(), size_}; }
   std::string_view text() const { return {reinterpret_cast<const char*>(data_.get()), size_}; }

@@ -3,6 +3,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "base/error.h"
 #include "base/file.h"
 
@@ -31,8 +34,17 @@ uint64_t big_endian(ByteSpan bytes, uint64_t offset, int length) {
   return value;
 }
 
+void Blob::copy(uint64_t offset, std::span<std::byte> to) const {
+  const ByteSpan from = slice(bytes, offset, to.size());
+  if (!backing) {
+    std::ranges::copy(from, to.begin());
+  } else if (!read_at(backing->file, from.data() - backing->start, to)) {
+    fail("the file was cut short or became unreadable while in use");
+  }
+}
+
 void Blob::release(uint64_t offset, uint64_t length) const {
-  if (!mapped) return;
+  if (!backing) return;
   // On a fault the kernel also maps the pages round about.
   constexpr uint64_t kMargin = uint64_t{2} << 20;
   const auto page = static_cast<uint64_t>(::sysconf(_SC_PAGESIZE));
@@ -43,8 +55,11 @@ void Blob::release(uint64_t offset, uint64_t length) const {
 }
 
 Blob map_file(const std::string& path) {
-  auto file = std::make_shared<MappedFile>(path);
-  return {file->bytes(), file, file->is_mapped()};
+  Descriptor opened = open_to_read(path);
+  const auto file = std::make_shared<MappedFile>(path, opened);
+  if (!file->is_mapped()) return {file->bytes(), file};
+  return {file->bytes(), file,
+          std::make_shared<Backing>(Backing{std::move(opened), file->bytes().data()})};
 }
 
 }  // namespace octavo

@@ -26,9 +26,10 @@ Blob Spool::finish() {
   void* start = ::mmap(nullptr, spilled_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
                        file_.get(), 0);
   if (start == MAP_FAILED) out_of_memory(spilled_);
-  return {{static_cast<const std::byte*>(start), spilled_},
+  const auto* const first = static_cast<const std::byte*>(start);
+  return {{first, spilled_},
           {start, [size = spilled_](void* pages) { ::munmap(pages, size); }},
-          true};
+          std::make_shared<Backing>(Backing{std::move(file_), first})};
 }
 
 void Spool::spill() {

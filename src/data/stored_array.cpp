@@ -88,16 +88,7 @@ Tensor StoredArray::row(int64_t index) const {
                   copy.bytes() + i * element_size);
     }
   } else {
-    const size_t length = copy.byte_size();
-    std::copy_n(data.bytes.data() + index * length, length, copy.bytes());
-    // Small rows share pages: release them about once per mebibyte, or after a jump.
-    constexpr int kShift = 20;
-    thread_local uintptr_t last_stretch = 0;
-    const auto stretch = reinterpret_cast<uintptr_t>(data.bytes.data() + index * length) >> kShift;
-    if (data.bytes.size() >> kShift > 0 &&
-        (std::exchange(last_stretch, stretch) != stretch || length >= 1 << 16)) {
-      data.release(index * length, length);
-    }
+    data.copy(index * copy.byte_size(), {copy.bytes(), copy.byte_size()});
   }
   return restored(copy, *this);
 }
