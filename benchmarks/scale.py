@@ -16,7 +16,7 @@ may take a tenth more memory beside 100 bytes each, for their keys and their pla
 import argparse
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import chdir
 from functools import partial, reduce
 from pathlib import Path
@@ -92,10 +92,24 @@ def write_list(lines: int) -> None:
     Path("list.txt").write_text("".join(f"{i % len(images)}.png {i % 10}\n" for i in range(lines)))
 
 
-def measure(write: Callable[[int], None], size: int, commands: list[str]) -> list[Run]:
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        write(size)
-        return [octavo(*line.split(), "--threads", 1) for line in commands]
+def measure(
+    write: Callable[[int], None], size: int, commands: list[str], rounds: int
+) -> Iterator[tuple[str, Run, Run]]:
+    """The two sizes take turns, and each gives its run of median time."""
+    with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
+        for folder, count in ((small, size), (large, GROWTH * size)):
+            with chdir(folder):
+                write(count)
+        for line in commands:
+            runs: dict[str, list[Run]] = {small: [], large: []}
+            for folder in [small, large] * rounds:
+                with chdir(folder):
+                    runs[folder].append(octavo(*line.split(), "--threads", 1))
+            yield line, median_run(runs[small]), median_run(runs[large])
+
+
+def median_run(runs: list[Run]) -> Run:
+    return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
 
 
 def main() -> int:
@@ -106,6 +120,7 @@ def main() -> int:
     parser.add_argument("--nodes", type=int, default=2000, help="of the smaller networks")
     parser.add_argument("--samples", type=int, default=3000, help="in the smaller array")
     parser.add_argument("--lines", type=int, default=10000, help="of the shorter list")
+    parser.add_argument("--rounds", type=int, default=3, help="of turns between the sizes")
     arguments = parser.parse_args()
     cases: dict[str, tuple[Callable[[int], None], int, list[str]]] = {
         "deep": (partial(write_network, deep), arguments.nodes, NETWORK_COMMANDS),
@@ -119,8 +134,7 @@ def main() -> int:
     rows, missed = [], False
     for name in arguments.cases or cases:
         write, size, commands = cases[name]
-        runs = (measure(write, count, commands) for count in (size, GROWTH * size))
-        for line, small, large in zip(commands, *runs, strict=True):
+        for line, small, large in measure(write, size, commands, arguments.rounds):
             most_megabytes = GROWTH * small.megabytes
             if name == "samples":
                 most_megabytes = 1.1 * small.megabytes + GROWTH * size * 100 / 1e6
