@@ -3,11 +3,11 @@
     python benchmarks/tuning.py                  every part
     python benchmarks/tuning.py halving nncf     only these, of: budgets, halving, nncf, resnet50
 
-Three small networks get per-tensor weights and a budget that `octavo quantize` then misses. Beside
-NNCF both sides keep their default weights, and are to halve the disagreement of `quantize`. Each
-dataset is shuffled once; the tuners get three fifths of it, and the rest is the separate set.
-Times are on all the cores that the process may use, and of whole commands unless they say
-otherwise. Status 1: a bar was missed.
+Five networks get per-tensor weights and a budget that `octavo quantize` then misses. Beside NNCF
+both sides keep their default weights, and are to halve the disagreement of `quantize`. A dataset is
+shuffled; the tuners get three fifths of it, and the rest is the separate set. Chance has a part in
+a verdict, so `budgets` is judged on the first shuffle and also counts how others end.
+Times are on all the cores that the process may use. Status 1: a bar was missed.
 """
 
 import argparse
@@ -30,6 +30,13 @@ from samples import Pictures, labelled_files
 from workspace import CORES, OCTAVO, SHARED, cpu_name, required, table, verdict
 
 PARTS = ("budgets", "halving", "nncf", "resnet50")
+MAX_DROPS = {
+    "mobilenet_v1_025": 1.0,
+    "resnet8": None,
+    "squeezenet11": None,
+    "mobilenet_v2": None,
+    "resnet18": None,
+}
 Rows = list[list[str]]
 
 
@@ -67,7 +74,13 @@ class Case:
     """With no `max_drop`, the goal is to halve plain quantizing's disagreement with float."""
 
     def __init__(
-        self, network: Network, max_drop: float | None, folder: Path, most: int, *settings: str
+        self,
+        network: Network,
+        max_drop: float | None,
+        folder: Path,
+        most: int,
+        *settings: str,
+        shuffle: int = 0,
     ) -> None:
         self.network, self.max_drop, self.settings = network, max_drop, settings
         self.folder = Path(tempfile.mkdtemp(dir=folder))
@@ -75,7 +88,7 @@ class Case:
         network.write_float_model(self.model)
         offset = 1 if network.name == "mobilenet_v1_025" else 0
         files = [(f, label + offset) for f, label in labelled_files(network.scoring_set).items()]
-        random.Random(0).shuffle(files)
+        random.Random(shuffle).shuffle(files)
         files = files[:most]
         self.files = files[: len(files) * 3 // 5]
         for name, part in (("tuning", self.files), ("separate", files[len(self.files) :])):
@@ -88,6 +101,7 @@ class Case:
         return octavo(
             *(command, self.model, "--data", self.folder / "tuning.txt", *self.settings),
             *("--mean", mean, "--scale", scale, "--channel-order", "bgr" if reader.bgr else "rgb"),
+            *(("--resize", reader.shorter_side, "--crop", reader.side) if reader.shorter_side else ()),
             *(*options, "-o", self.folder / f"{name}.onnx"),
         )
 
@@ -123,27 +137,38 @@ class Case:
         return self.loss("guided")
 
 
-def budgets(cases: list[Case]) -> tuple[str, Rows]:
+def verdict_losses(case: Case) -> tuple[float, float, float]:
+    """The verdict, and the ends of its interval."""
+    found = case.guided.result["verdicts"][0]
+    losses = [v if case.max_drop else 100 - v for v in (found["measured"], *found["interval"])]
+    return losses[0], min(losses[1:]), max(losses[1:])
+
+
+def holds(case: Case) -> bool:
+    return case.guided_loss <= max(verdict_losses(case)[2], case.budget)
+
+
+def budgets(shuffled: list[list[Case]]) -> tuple[str, Rows]:
+    """Figures are means over the shuffles."""
     rows, bars = [], []
-    for case in cases:
-        result = case.guided.result
-        found = result["verdicts"][0]
-        losses = [v if case.max_drop else 100 - v for v in (found["measured"], *found["interval"])]
-        low, high = sorted(losses[1:])
+    for cases in shuffled:
+        first = cases[0]
+        results = [case.guided.result for case in cases]
+        losses = [(c.budget, c.plain_loss, verdict_losses(c)[0], c.guided_loss) for c in cases]
         rows.append(
             [
-                *(case.network.title, "top-1 drop" if case.max_drop else "disagreement"),
-                *(f"{loss:.2f}" for loss in (case.budget, case.plain_loss)),
-                *(f"{losses[0]:.2f} ({low:.2f} to {high:.2f})", f"{case.guided_loss:.2f}"),
-                *(f"{result['int8_share']:.0f}", f"{result['speedup']:.2f}"),
+                *(first.network.title, "top-1 drop" if first.max_drop else "disagreement"),
+                *(f"{statistics.mean(column):.2f}" for column in zip(*losses, strict=True)),
+                f"{sum(result['budget_met'] for result in results)} of {len(cases)}",
+                f"{sum(map(holds, cases))} of {len(cases)}",
+                f"{statistics.mean(result['int8_share'] for result in results):.0f}",
+                f"{statistics.mean(result['speedup'] for result in results):.2f}",
             ]
         )
-        holds = result["budget_met"] and case.guided_loss <= max(high, case.budget)
-        bar = f"{case.network.title}: a budget that quantize misses is met, and holds"
-        bars.append(
-            verdict(bar, f"{case.guided_loss:.2f}", case.plain_loss > case.budget and holds)
-        )
-    header = ["Model", "Loss, points", "Budget", "Plain", "Tuned: verdict (95%)", "Separate set"]
+        bar = f"{first.network.title}: a budget that quantize misses is met, and holds"
+        met = first.plain_loss > first.budget and results[0]["budget_met"] and holds(first)
+        bars.append(verdict(bar, f"{first.guided_loss:.2f}", met))
+    header = ["Model", "Loss, points", "Budget", "Plain", "Verdict", "Separate set", "Met", "Holds"]
     return table([*header, "INT8, %", "Speed-up over float"], rows, 2), bars
 
 
@@ -234,8 +259,9 @@ def main() -> int:
     parser.add_argument("parts", nargs="*", default=PARTS, metavar="PART")
     parser.add_argument("--samples", type=int, default=sys.maxsize, help="fewer, for a quick look")
     parser.add_argument("--rounds", type=int, default=1, help="of the turns beside halving")
-    goals = {"mobilenet_v1_025": 1.0, "resnet8": None, "squeezenet11": None}
-    parser.add_argument("--models", nargs="+", choices=goals, default=list(goals))
+    parser.add_argument("--shuffles", type=int, default=1, help="of each dataset, for budgets")
+    parser.add_argument("--models", nargs="+", choices=MAX_DROPS, default=list(MAX_DROPS))
+    parser.add_argument("--max-drop", type=float, help="for every model, in place of its own goal")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"{', '.join(unknown)}: the parts are {', '.join(PARTS)}")
@@ -245,12 +271,16 @@ def main() -> int:
         folder = Path(name)
         most = options.samples
         coarse = [
-            Case(NETWORKS[n], goals[n], folder, most, "--per-tensor-weights")
+            [
+                Case(NETWORKS[n], drop, folder, most, "--per-tensor-weights", shuffle=shuffle)
+                for shuffle in range(options.shuffles)
+            ]
             for n in options.models
+            for drop in [options.max_drop or MAX_DROPS[n]]
         ]
         parts: dict[str, Callable[[], tuple[str, Rows]]] = {
             "budgets": lambda: budgets(coarse),
-            "halving": lambda: halving(coarse, options.rounds),
+            "halving": lambda: halving([cases[0] for cases in coarse], options.rounds),
             "nncf": lambda: nncf(
                 [Case(NETWORKS[n], None, folder, most) for n in options.models[:2]]
             ),

@@ -78,6 +78,7 @@ class Runner {
         capacity_(feeder_.capacity(feeder_.convert(dataset.read(0), dataset, 0))) {}
 
   int64_t capacity() const { return capacity_; }
+  bool feeds_like(const Runner& other) const { return feeder_.targets() == other.feeder_.targets(); }
 
   void start(int workers, int threads_each) {
     for (int i = 0; i < workers; ++i) {
@@ -177,7 +178,10 @@ class Evaluator {
     const std::vector<Feed> feeds = runner_.convert(stretch);
     std::vector<Outcome> outcomes = runner_.run(stretch, feeds, worker);
     std::vector<Outcome> expected;
-    if (reference_) expected = reference_->run(stretch, reference_->convert(stretch), worker);
+    if (reference_) {
+      expected = reference_->run(
+          stretch, reference_->feeds_like(runner_) ? feeds : reference_->convert(stretch), worker);
+    }
     for (size_t i = 0; i < outcomes.size(); ++i) {
       ClipCount clipping;
       if (std::ranges::binary_search(probed_, outcomes[i].index)) {

@@ -87,7 +87,8 @@ std::vector<Goal> goals_of(const TuneOptions& options, const QuantizeJob& job,
     const bool percentage = tuning::is_percentage(scores[0].name);
     goals.push_back({kind, limit, scores[0].name,
                      labelled ? options.metric_is_percentage.value_or(percentage) : percentage,
-                     make()->higher_is_better(), !labelled, make});
+                     make()->higher_is_better(), !labelled, make,
+                     std::ssize(job.split().held_out)});
   };
   constexpr std::string_view kOtherMetric = "choose another with --metric";
   if (options.max_drop || (needs_labels(options) && !options.target_accuracy)) {

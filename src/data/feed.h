@@ -25,6 +25,8 @@ struct FeedTarget {
   // the type holds. So are the values of float arrays.
   float step = 0;
   int32_t zero_point = 0;
+
+  bool operator==(const FeedTarget&) const = default;
 };
 
 struct Feed {

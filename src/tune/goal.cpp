@@ -31,8 +31,21 @@ double error_of(const Goal& goal, const Comparison& found) {
   return relative ? error * 100 / std::abs(found.reference) : error;
 }
 
-// Or else too few samples would leave no way to pass but all in float.
-double most_doubt(double room) { return std::max(room, 0.0) / 2; }
+bool is_strict(const Goal& goal) { return goal.kind == Goal::Kind::kMaxDrop && goal.limit > 0; }
+
+// Hits are lost whole, so the verdict turns halfway between two counts, and not at the limit.
+double room_that_counts(const Goal& goal, double room) {
+  if (!goal.counts_hits() || goal.unseen == 0) return room;
+  const double hit = 100 / static_cast<double>(goal.unseen);
+  return hit * (std::floor(room / hit + (is_strict(goal) ? -kRounding : kRounding)) + 0.5);
+}
+
+// What is added to a forecast loss. It leaves some room, or else too few samples would allow no
+// model but the float one. That room must show in the forecast, which is far finer for hits.
+double doubt_of(const Goal& goal, double room, double errors) {
+  const double most = std::max(room, 0.0) * (goal.counts_hits() ? 0.875 : 0.5);
+  return std::clamp(errors + room - room_that_counts(goal, room), 0.0, most);
+}
 
 }  // namespace
 
@@ -51,13 +64,12 @@ double Goal::shortfall(const Comparison& found, double margin) const {
   if (std::isnan(found.value)) return INFINITY;
   const double measured = shortfall_of(*this, found, found.value);
   if (margin == 0) return measured;
-  const double doubt = std::min(margin * error_of(*this, found), most_doubt(room_of(*this, found)));
+  const double doubt = doubt_of(*this, room_of(*this, found), margin * error_of(*this, found));
   return std::max(measured, shortfall_of(*this, found, found.forecast.value) + doubt);
 }
 
 bool Goal::met(const Comparison& found, double margin) const {
-  const bool strict = kind == Kind::kMaxDrop && limit > 0;
-  return shortfall(found, margin) < (strict ? -kRounding : kRounding);
+  return shortfall(found, margin) < (is_strict(*this) ? -kRounding : kRounding);
 }
 
 // Scores near a decision flip with the noise's amplitude, while the mean of a smooth score moves
@@ -69,12 +81,13 @@ double Goal::excess(const Comparison& found, double margin) const {
   const double power = kind == Kind::kMinAgreement ? 0.5 : 0.75;
   const double error = error_of(*this, found);
   // Where the noise moves scores at all, a loss of nothing was luck.
-  const double loss = std::max(shortfall_of(*this, found, found.forecast.value) + room, error / 4);
+  const double loss = std::max(shortfall_of(*this, found, found.forecast.value) + room,
+                               error / (counts_hits() ? 16 : 4));
   double factor = 8;
   while (factor > 1e-3 &&
          loss * std::pow(factor, power) +
-                 std::min(margin * error * std::pow(factor, counts_hits() ? 0.25 : 0.5),
-                          most_doubt(room)) >
+                 doubt_of(*this, room,
+                          margin * error * std::pow(factor, counts_hits() ? 0.25 : 0.5)) >
              room)
     factor /= 1.02;
   return met(found) ? 1 / factor : std::max(1 / factor, 1 + shortfall(found) / room);

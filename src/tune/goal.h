@@ -19,6 +19,7 @@ struct Goal {
   bool higher_is_better = true;
   bool needs_reference = false;  // Whether the metric reads Outcome::reference.
   MakeMetric make;
+  int64_t unseen = 0;  // The samples that will give the verdict, if that is known.
 
   // Whether the score is the percentage of samples that are right.
   bool counts_hits() const;
@@ -32,8 +33,8 @@ struct Goal {
   double drop(double score, double other) const;
 
   // With a margin, the goal must also hold for a score that is so many standard errors worse than
-  // the forecast, but by no more than half of what the goal allows. A drop must stay under its
-  // limit, unless there is none at all; any other goal is met by reaching it.
+  // the forecast, but never by all that the goal allows. A drop must stay under its limit, unless
+  // there is none at all; any other goal is met by reaching it.
   double shortfall(const Comparison& found, double margin = 0) const;
   bool met(const Comparison& found, double margin = 0) const;
 

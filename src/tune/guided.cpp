@@ -17,8 +17,8 @@ using quant::LayerChoice;
 using quant::Precision;
 
 // In standard errors of the forecast. A model that only just passes on the search's samples would
-// fail on every second other set.
-constexpr double kMargin = 1;
+// fail on every second other set. With this, it passes on nine in ten.
+constexpr double kMargin = 1.28;
 
 constexpr int64_t kNoiseSamples = 128;
 constexpr int kMostRangeRounds = 8;
@@ -31,7 +31,7 @@ constexpr int kWidestSpan = 8;
 // Shares of a layer's time or noise, and of the network's time.
 constexpr double kLeastRealDifference = 0.1;
 constexpr double kLeastCost = 0.02;
-constexpr double kLeastSaving = 0.03;
+constexpr double kLeastSaving = 0.05;
 
 // A candidate that has been scored on all the samples.
 struct Standing {
@@ -41,9 +41,14 @@ struct Standing {
   bool safe = false;
   double excess = 1;  // As Goal::excess, for the goal that is furthest off.
 
-  // The estimate is poor far from where it was made.
-  double tolerable_noise() const { return noise / std::clamp(excess, 0.25, 16.0); }
+  double tolerable_noise() const { return noise / excess; }
 };
+
+// The estimate is poor far from where it was made, unless the score follows the noise closely.
+double believable_excess(const Goal& goal, const Comparison& found) {
+  const bool follows = goal.counts_hits() || goal.kind == Goal::Kind::kMinSqnr;
+  return std::clamp(goal.excess(found, kMargin), 0.25, follows ? 128.0 : 16.0);
+}
 
 class Guided {
  public:
@@ -87,7 +92,7 @@ class Guided {
     result.safe = all_met(search_.goals(), result.reading, kMargin);
     for (size_t i = 0; i < result.reading.size(); ++i)
       result.excess =
-          std::max(result.excess, search_.goals()[i].excess(result.reading[i], kMargin));
+          std::max(result.excess, believable_excess(search_.goals()[i], result.reading[i]));
     if (!result.safe && (!closest_miss_ || result.noise < closest_miss_->noise))
       closest_miss_ = result;
     return result;
@@ -184,15 +189,15 @@ class Guided {
   }
 
   // Races the larger steps that are in question on the quantized network, and weighs what each
-  // gains there against its estimate.
-  void check_estimates(double wanted) {
-    const Ladders plan = raised(ladders_, 1.5 * wanted);
+  // gains there against its estimate. A step that gains far more than may be kept is in no question.
+  void check_estimates(double kept) {
+    const Ladders plan = raised(ladders_, 1.5 * (now_.noise - kept));
     const auto gain = [&](size_t i) {
       return (ladders_[i].current().harm - plan[i].current().harm) / now_.noise;
     };
     std::vector<size_t> layers;
     for (size_t i = 0; i < plan.size(); ++i) {
-      if (gain(i) >= kLeastRacedShare) layers.push_back(i);
+      if (gain(i) >= kLeastRacedShare && gain(i) * now_.noise < 4 * kept) layers.push_back(i);
     }
     std::ranges::stable_sort(layers, std::greater(), gain);
     layers.resize(std::min(layers.size(), kMostEntrants));
@@ -218,8 +223,8 @@ class Guided {
   // Each round aims a little further, so that a goal that the noise predicts badly takes few
   // rounds.
   bool raise(int round) {
-    const double kept = std::min(now_.tolerable_noise() / 1.1, now_.noise / std::pow(1.2, round));
-    check_estimates(now_.noise - kept);
+    const double kept = std::min(now_.tolerable_noise() / 1.1, now_.noise / std::pow(1.2, 2 * round - 1));
+    check_estimates(kept);
     const Ladders plan = raised(ladders_, now_.noise - kept);
     if (total_harm(plan) == total_harm(ladders_)) return false;
     ladders_ = plan;
@@ -236,11 +241,13 @@ class Guided {
     return std::min(between, 0.95 * closest_miss_->noise);
   }
 
+  // Each attempt costs a refit and a pass, and is less likely to succeed than the one before.
   void take_back() {
     double most_slack = std::numeric_limits<double>::infinity();
-    for (int attempt = 1; attempt <= kMostTakeBacks; ++attempt) {
+    double least_saving = kLeastSaving;
+    for (int attempt = 1; attempt <= kMostTakeBacks; ++attempt, least_saving *= 2) {
       const Ladders plan = lowered(ladders_, std::min(noise_to_aim_at() - now_.noise, most_slack));
-      if (total_cost(plan) > (1 - kLeastSaving) * total_cost(ladders_)) return;
+      if (total_cost(plan) > (1 - least_saving) * total_cost(ladders_)) return;
       Standing tried = score(draft_for(plan), kMostTakeBacks - attempt);
       search_.record(label_for(plan), tried.draft, tried.reading, tried.safe);
       if (tried.safe) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <numbers>
 
 #include "base/dtype.h"
 #include "eval/classification.h"
@@ -19,24 +20,30 @@ constexpr double kReachInMoves = 10;
 constexpr size_t kLeastWithinReach = 10;
 constexpr double kMostWithinReach = 0.25;
 
+// The odds hold for noise that knows nothing of the labels. A loss that is so many standard errors
+// beyond what they predict is believed instead.
+constexpr double kErrorsToDoubtOdds = 1.5;
+
 bool is_agreement(const Goal& goal) { return goal.kind == Goal::Kind::kMinAgreement; }
 
 // Over the best class but `rank` - 1 of the others.
-double lead_of(const Tensor& output, int64_t right, int64_t rank) {
-  if (right < 0 || std::max(right, rank) >= class_count(output)) return NAN;
+Lead lead_of(const Tensor& output, int64_t right, int64_t rank) {
+  if (right < 0 || std::max(right, rank) >= class_count(output)) return {NAN};
   Doubles scores = to_doubles(output);
-  if (std::ranges::any_of(scores, [](double score) { return std::isnan(score); })) return NAN;
+  if (std::ranges::any_of(scores, [](double score) { return std::isnan(score); })) return {NAN};
   const bool probabilities = are_probabilities(scores);
   const double own = scores[right];
+  const int64_t above = std::ranges::count_if(scores, [&](double score) { return score > own; });
   scores.erase(scores.begin() + right);
   std::ranges::partial_sort(scores, scores.begin() + rank, std::greater());
-  return probabilities ? logit_of(own) - logit_of(scores[rank - 1]) : own - scores[rank - 1];
+  return {probabilities ? logit_of(own) - logit_of(scores[rank - 1]) : own - scores[rank - 1],
+          above == rank - 1 || above == rank};
 }
 
 std::optional<Doubles> leads_behind(const Hits& hits, size_t output) {
   Doubles leads;
   for (size_t i = 0; i < hits.leads.size(); ++i) {
-    const double lead = leads.emplace_back(hits.leads[i][output]);
+    const double lead = leads.emplace_back(hits.leads[i][output].logits);
     if (!std::isfinite(lead) || (lead != 0 && (lead > 0) != (hits.scores[i].value > 0)))
       return std::nullopt;
   }
@@ -53,6 +60,35 @@ double reach_of(const Doubles& model, const Doubles& reference) {
   for (const int64_t i : nearest) moves += std::abs(model[i] - reference[i]);
   return std::clamp(kReachInMoves * moves / static_cast<double>(nearest.size()),
                     distance(nearest[kLeastWithinReach - 1]), distance(nearest.back()));
+}
+
+// How much a unit of lead adds to the logarithm of the odds that the leading class is the right
+// one, by logistic regression. It is about 1 for a network that is neither too sure nor too modest.
+double sharpness_of(const Hits& reference, size_t output) {
+  Doubles leads;
+  for (const Leads& own : reference.leads) {
+    if (own[output].at_edge && own[output].logits != 0) leads.push_back(own[output].logits);
+  }
+  if (leads.empty()) return 0;
+  // A model that is never wrong on these samples would be infinitely sharp. It is given one error.
+  const double least = std::abs(std::ranges::min(leads, {}, [](double x) { return std::abs(x); }));
+  leads.push_back(-least);
+  double low = 1e-12 / least;
+  double high = 1e3 / least;
+  while (high > 1.01 * low) {
+    const double middle = low * std::sqrt(high / low);
+    double slope = 0;
+    for (const double lead : leads) slope += lead / (1 + std::exp(middle * lead));
+    (slope > 0 ? low : high) = middle;
+  }
+  return low;
+}
+
+// The losses less the gains, as a share of the flips, where moves change the odds' logarithm by so
+// much. At a lead of x it is tanh(x / 2), and this is its mean from 0 to the move.
+double net_share(double move) {
+  if (move < 1e-3) return move / 4;
+  return 1 + 2 * (std::log1p(std::exp(-move)) - std::numbers::ln2) / move;
 }
 
 }  // namespace
@@ -81,20 +117,28 @@ std::optional<Forecast> forecast_hits(const Goal& goal, const Hits& model, const
 
     // The float model agrees with itself by definition: no lead is below zero, and no hit is won.
     const double low = is_agreement(goal) ? 0 : -high;
-    Doubles changes;
+    const double sharpness = is_agreement(goal) ? 0 : sharpness_of(reference, output);
+    const auto count = static_cast<double>(before->size());
+    Doubles losses;
     double flips = 0;
+    double by_odds = 0;
     for (size_t i = 0; i < before->size(); ++i) {
-      const double change =
-          (std::clamp((*after)[i], low, high) - std::clamp((*before)[i], low, high)) / (high - low);
-      flips += std::abs(changes.emplace_back(is_agreement(goal) ? std::min(change, 0.0) : change));
+      const double lost =
+          (std::clamp((*before)[i], low, high) - std::clamp((*after)[i], low, high)) / (high - low);
+      const double flipped =
+          std::abs(losses.emplace_back(is_agreement(goal) ? std::max(lost, 0.0) : lost)) / count;
+      flips += flipped;
+      by_odds += flipped * net_share(sharpness * std::abs((*after)[i] - (*before)[i]));
     }
-    const Mean change = mean_of(changes);
-    const double chance = flips / static_cast<double>(std::ssize(changes) * unseen);
+    Mean loss = mean_of(losses);
+    if (!is_agreement(goal)) {
+      loss.value = std::max(by_odds, loss.value - kErrorsToDoubtOdds * loss.error);
+      loss.error = std::min(loss.error, loss.value / 2);
+    }
     const auto hits =
         std::ranges::count_if(reference.scores, [](const Score& s) { return s.value > 0; });
-    return Forecast{
-        100 * (static_cast<double>(hits) / static_cast<double>(changes.size()) + change.value),
-        100 * std::sqrt(change.error * change.error + chance)};
+    return Forecast{100 * (static_cast<double>(hits) / count - loss.value),
+                    100 * std::sqrt(loss.error * loss.error + flips / static_cast<double>(unseen))};
   }
   return std::nullopt;
 }

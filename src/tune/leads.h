@@ -3,6 +3,9 @@
 // A few flips among hundreds of samples tell little. But every sample shows how far the noise moves
 // the right class's lead over its rivals, and where exactly the float model's leads lie around zero
 // is chance. So flips are counted at every threshold near zero, and averaged.
+//
+// Under labels most flips cancel, since a near tie is as often won as lost. Counting what is left
+// would be mostly chance, so each flip is weighed by the odds that it is a loss instead.
 #pragma once
 
 #include <optional>
@@ -13,9 +16,13 @@
 
 namespace octavo::tuning {
 
-// For each output, by how many logits the sample is a hit for a goal that counts hits. It is not a
-// number where the output has no score for the right class.
-using Leads = std::vector<double>;
+// For a goal that counts hits.
+struct Lead {
+  double logits = 0;    // By how many it is a hit. Not a number if the right class has no score.
+  bool at_edge = true;  // Whether no class lies between the right one and the rival that decides.
+};
+
+using Leads = std::vector<Lead>;  // For each output.
 Leads leads_of(const Goal& goal, const Outcome& outcome);
 
 // One model's findings, for each sample.

@@ -2,6 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
+#include <filesystem>
+
 #include "base/dtype.h"
 #include "base/file.h"
 #include "base/strided_copy.h"
@@ -34,6 +37,17 @@ TEST(Blob, CanBeReadAgainAfterItsRelease) {
     blob.release(0, size);
     EXPECT_EQ(std::count(blob.bytes.begin(), blob.bytes.end(), std::byte{'x'}), size);
   }
+}
+
+TEST(Blob, CopiesFromAPartAndRefusesAFileThatHasShrunk) {
+  const TempFolder folder;
+  const std::string path = folder.write("large", std::string(100'000, 'x') + "abcdef");
+  const Blob part = map_file(path).part(99'999, 7);
+  std::array<std::byte, 3> bytes{};
+  part.copy(2, bytes);
+  EXPECT_EQ(as_text(bytes), "bcd");
+  std::filesystem::resize_file(path, 100'002);
+  EXPECT_TRUE(refuses([&] { part.copy(2, bytes); }, {"cut short"}));
 }
 
 TEST(Npy, ReadsBackEveryTypeAndShape) {

@@ -90,6 +90,31 @@ TEST(Rewrite, ForgetsTheNodesOfARuleThatDeclines) {
   EXPECT_EQ(to_text(graph), to_text(chain()));
 }
 
+TEST(Rewrite, CarriesANewTypeThroughKeptAndReplacedNodesAlike) {
+  for (const bool replaces_abs : {false, true}) {
+    Graph graph = chain();
+    const ValueId fixed = graph.add_input("fixed", {DType::kFloat32, Dims{5, 3}});
+    rewrite(graph, [&](Rewriter& r, const Node& node) -> ValueIds {
+      if (node.op.is<ops::Neg>()) return {fixed};
+      if (node.op.is<ops::Abs>() && replaces_abs) return {r.add(ops::Relu{}, node.inputs)};
+      return {};
+    });
+    verify(graph);
+    EXPECT_EQ(to_string(graph.type(graph.outputs()[0].value)), "float32[5,3]");
+  }
+}
+
+TEST(Graph, KeepsItsValuesInPlaceAsItGrowsEvenInACopy) {
+  const Graph original = chain();
+  Graph graph = original;
+  const Value* const first = &graph.value(graph.inputs()[0].value);
+  ValueId last;
+  for (int i = 0; i < 1000; ++i) last = graph.add_constant(Tensor::scalar(1.0F), std::to_string(i));
+  EXPECT_EQ(first, &graph.value(graph.inputs()[0].value));
+  EXPECT_EQ(graph.value(last).name, "999");
+  EXPECT_EQ(graph.value_count(), original.value_count() + 1000);
+}
+
 TEST(Builder, FoldsConstants) {
   Graph graph;
   Builder builder(graph);

@@ -136,6 +136,16 @@ TEST(Histogram, GivesTheAverageOfTheClassicProfile) {
   EXPECT_EQ(Histogram().average(), 0);
 }
 
+TEST(Histogram, ListsItsBinsInRisingOrderWhateverOrderTheyCameIn) {
+  Histogram whole;
+  for (const float value : {3.0F, -0.25F, 1e30F, 0.0F, -1e-30F, 3.0F, -700.0F})
+    whole.merge({{{bin_of(value), 1}}, value, value});
+  std::vector<double> counts;
+  for (const Histogram::Bin& bin : whole.bins()) counts.push_back(bin.count);
+  EXPECT_EQ(counts, (std::vector<double>{1, 1, 1, 1, 2, 1}));
+  EXPECT_TRUE(std::ranges::is_sorted(whole.bins(), {}, &Histogram::Bin::centre));
+}
+
 TEST(Schemes, GiveTheClassicTable) {
   // The offsets are for int8: a uint8 zero point is 128 more.
   struct Row {

@@ -71,6 +71,22 @@ TEST(Goal, KeepsAMarginOfAtMostHalfTheBudget) {
   EXPECT_FALSE(safe(74.9, {76, 0})) << "nor the other way round";
 }
 
+TEST(Goal, AimsBetweenTheCountsOfHitsOnWhichTheVerdictTurns) {
+  const auto safe = [](Goal::Kind kind, double limit, Forecast forecast) {
+    const Goal goal{.kind = kind, .limit = limit, .metric = "top1", .unseen = 200};
+    return goal.met({.value = 76, .reference = 76, .forecast = forecast}, 1);
+  };
+  // One lost hit in 200 passes, and two make a drop of 1, which does not.
+  EXPECT_TRUE(safe(Kind::kMaxDrop, 1, {75.7, 0.44}));
+  EXPECT_FALSE(safe(Kind::kMaxDrop, 1, {75.7, 0.46}));
+  // A target is met by reaching it, so there two may be lost.
+  EXPECT_TRUE(safe(Kind::kTargetAccuracy, 75, {75.7, 0.94}));
+  EXPECT_FALSE(safe(Kind::kTargetAccuracy, 75, {75.7, 0.96}));
+  // However few the samples, an eighth of the budget may be spent.
+  EXPECT_TRUE(safe(Kind::kMaxDrop, 1, {75.88, 3}));
+  EXPECT_FALSE(safe(Kind::kMaxDrop, 1, {75.87, 3}));
+}
+
 // The ends are those of SciPy's binomtest (Wilson) and ttest_rel.
 TEST(Comparison, HasTheTextbookIntervals) {
   const Comparison hits = of_hits(81, 0, 0, 182);

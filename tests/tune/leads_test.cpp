@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numbers>
 #include <random>
+#include <tuple>
+#include <utility>
 
 namespace octavo::tuning {
 namespace {
@@ -14,7 +16,7 @@ const Goal kAgreement{Goal::Kind::kMinAgreement, 99, "agreement"};
 struct Findings {
   void add(double lead) {
     scores.push_back({.value = lead > 0 ? 100.0 : 0.0});
-    leads.push_back({lead});
+    leads.push_back({{lead}});
   }
   Hits hits() const { return {scores, leads}; }
 
@@ -25,7 +27,7 @@ struct Findings {
 TEST(Leads, AreOverTheRivalThatDecidesAHit) {
   const auto lead = [](const char* metric, const std::vector<float>& scores) {
     const Outcome outcome{.outputs = {Tensor::of({1, 3}, scores)}, .truth = {.label = 1}};
-    return leads_of({Goal::Kind::kMaxDrop, 1, metric}, outcome).at(0);
+    return leads_of({Goal::Kind::kMaxDrop, 1, metric}, outcome).at(0).logits;
   };
   EXPECT_EQ(lead("top1", {5, 3, -1}), -2);
   EXPECT_EQ(lead("top2", {5, 3, -1}), 4);
@@ -56,6 +58,58 @@ TEST(Leads, ForecastAgreementBetterThanCountingFlipsDoes) {
     counting_error += std::abs(counted - truth);
   }
   EXPECT_LT(forecast_error, counting_error / 2);
+}
+
+// Two classes, where a lead of x is right with odds of e^(x / unit), and noise knows no labels. The
+// true drop is counted on two million samples.
+TEST(Leads, ForecastADropFarBetterThanCountingDoesAtAnyScaleOfTheLogits) {
+  constexpr int kSamples = 400;
+  constexpr int kTrials = 50;
+  const Goal goal{Goal::Kind::kMaxDrop, 1, "top1"};
+  std::mt19937 random(1);
+  const auto draw = [&] {
+    const double gap = std::uniform_real_distribution<double>(0, 6)(random);
+    const double lead = std::bernoulli_distribution(1 / (1 + std::exp(-gap)))(random) ? gap : -gap;
+    return std::pair(lead, lead + std::normal_distribution<double>(0, 0.4)(random));
+  };
+  const auto lost = [](double before, double after) {
+    return (before > 0 ? 100.0 : 0) - (after > 0 ? 100.0 : 0);
+  };
+  double truth = 0;
+  for (int i = 0; i < 2'000'000; ++i) truth += std::apply(lost, draw()) / 2e6;
+  for (const double unit : {0.01, 1.0, 50.0}) {
+    double forecast_error = 0;
+    double counting_error = 0;
+    for (int trial = 0; trial < kTrials; ++trial) {
+      Findings model;
+      Findings reference;
+      double counted = 0;
+      double hits = 0;
+      for (int i = 0; i < kSamples; ++i) {
+        const auto [before, after] = draw();
+        reference.add(unit * before);
+        model.add(unit * after);
+        counted += lost(before, after) / kSamples;
+        hits += reference.scores.back().value / kSamples;
+      }
+      const Forecast found = forecast_hits(goal, model.hits(), reference.hits(), 400).value();
+      forecast_error += std::abs(hits - found.value - truth) / kTrials;
+      counting_error += std::abs(counted - truth) / kTrials;
+    }
+    EXPECT_LT(forecast_error, counting_error / 5) << unit;
+    EXPECT_LT(forecast_error, truth / 3) << unit;
+  }
+}
+
+TEST(Leads, BelieveALossThatTheOddsDoNotExplain) {
+  Findings model;
+  Findings reference;
+  for (int i = -1000; i < 1000; ++i) {
+    reference.add((i + 0.5) / 100);
+    model.add((i + 0.5) / 100 - 0.2);
+  }
+  const Goal goal{Goal::Kind::kMaxDrop, 1, "top1"};
+  EXPECT_NEAR(forecast_hits(goal, model.hits(), reference.hits(), 400).value().value, 49, 0.1);
 }
 
 TEST(Leads, ForecastNothingForScoresThatTheyDoNotExplain) {
