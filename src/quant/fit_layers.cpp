@@ -9,7 +9,6 @@
 
 #include "base/dtype.h"
 #include "base/progress.h"
-#include "quant/fit_weights.h"
 #include "quant/qdq_graph.h"
 #include "quant/stops.h"
 
@@ -238,7 +237,7 @@ class LayerFitter {
     for (int64_t c = 0; c < layer.channels(); ++c) units.push_back(integers.unit(c));
     fill_in(draft_.weights[stop.layer], integers.stored, integers.scales);
     fill_in(draft_.biases[stop.layer], integers.bias, units);
-    fits_[stop.layer] = {std::move(integers), weights.grid, found[kAll]};
+    fits_[stop.layer] = {std::move(integers), weights.grid, found[kAll], weights.errors};
   }
 
   // Takes one Newton step on each bias, towards the float mean of the rectifier's output.

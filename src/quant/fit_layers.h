@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "compile/quantizers.h"
+#include "quant/fit_weights.h"
 #include "quant/fitting_set.h"
 #include "quant/placement.h"
 #include "quant/weights.h"
@@ -14,6 +15,7 @@ struct LayerFit {
   IntegerLayer integers;  // With no matrix unless the layer is INT8.
   WeightGrid grid;
   std::vector<double> patch_means;  // Of its quantized input, in real units. Empty if unknown.
+  RoundingErrors errors;
 };
 
 struct FitRequest {

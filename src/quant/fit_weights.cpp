@@ -152,7 +152,8 @@ FittedWeights fit_weights(const FloatLayer& floats, const WeightGrid& grid, doub
   };
 
   Candidate best = attempt(grid, true, 0);
-  const double price = worth * (trial.input_noise() + best.errors.own);
+  const double input_noise = trial.input_noise();
+  const double price = worth * (input_noise + best.errors.own);
   double least_cost = best.errors.own;
   for (const auto [span, time] : kSavings) {
     if (worth == 0 || span <= grid.span || span > longest_span(floats.layer)) continue;
@@ -164,9 +165,10 @@ FittedWeights fit_weights(const FloatLayer& floats, const WeightGrid& grid, doub
     least_cost = cost;
     best = std::move(tried);
   }
-  if (Candidate nearest = attempt(best.weights.grid, false, 0);
-      nearest.errors.own <= best.errors.own)
-    best = std::move(nearest);
+  Candidate nearest = attempt(best.weights.grid, false, 0);
+  const RoundingErrors errors{input_noise, nearest.errors.own,
+                              std::min(nearest.errors.own, best.errors.own)};
+  if (nearest.errors.own <= best.errors.own) best = std::move(nearest);
 
   if (patches.has_drift()) {
     refit = compensation.refit(some);
@@ -178,6 +180,7 @@ FittedWeights fit_weights(const FloatLayer& floats, const WeightGrid& grid, doub
       best = std::move(tried);
     }
   }
+  best.weights.errors = errors;
   if (some.layer.outputs == floats.layer.outputs) return std::move(best.weights);
   return rounded(floats, best.weights,
                  best.weights.refit > 0 ? compensation.refit(floats) : Compensation::Refit());

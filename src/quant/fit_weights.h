@@ -10,11 +10,19 @@ namespace octavo {
 // How many patches fit_weights() would like to see.
 int64_t patches_wanted(const WeightedLayer& layer);
 
+// What each rounding adds to the variance of a layer's output, in some unit. All 0 if unknown.
+struct RoundingErrors {
+  double of_inputs = 0;
+  double of_nearest_weights = 0;
+  double of_fitted_weights = 0;  // Before they make up for any other layer.
+};
+
 struct FittedWeights {
   IntegerLayer integers;  // With the float bias.
   WeightGrid grid;
   bool compensated = false;
   float refit = 0;  // The share of it that was taken.
+  RoundingErrors errors;
 };
 
 // Rounds to nearest, with compensation, or with compensation and a refit, whichever errs least.

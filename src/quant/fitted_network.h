@@ -29,6 +29,9 @@ class FittedNetwork {
   // It computes what the source did, but its inner values are scaled as build()'s are.
   const Graph& float_graph() const { return graph_; }
 
+  // Of a layer of survey_layers(float_graph()).
+  const RoundingErrors& rounding_errors(size_t layer) const { return fits_[layer].errors; }
+
   // Reads no samples, and may be called from several threads. Ranges are used as they are. A layer
   // keeps its weights, the very same tensor, unless its grid changes; then they are rounded to
   // nearest, with the mean output kept.

@@ -50,6 +50,10 @@ double believable_excess(const Goal& goal, const Comparison& found) {
   return std::clamp(goal.excess(found, kMargin), 0.25, follows ? 128.0 : 16.0);
 }
 
+// A plan leaves the layers that seem harmless, so its errors all flatter it: one that is to divide
+// the noise by 10 divides it by about 6.
+double overreached(double factor) { return factor * std::pow(std::max(factor / 2, 1.0), 0.25); }
+
 class Guided {
  public:
   Guided(Search& search, const GuidedOptions& options)
@@ -135,14 +139,17 @@ class Guided {
         screening.shares_under(variants_of(now_.draft.choices, first_span_variant_));
     ladders_.resize(subject_.layers.size());
     for (size_t i = 0; i < ladders_.size(); ++i) {
-      const Rung first{subject_.start.layers.at(subject_.layers[i].name), screening.shares()[i],
-                       costs[0][i]};
+      const auto rung_for = [&](double share, double cost) {
+        const Subject::Layer& layer = subject_.layers[i];
+        return Rung{subject_.start.layers.at(layer.name),
+                    fitted_noise(layer.errors, screening.shares()[i], share), cost, share};
+      };
+      const Rung first = rung_for(screening.shares()[i], costs[0][i]);
       ladders_[i].rungs = {first};
       for (size_t v = 1; v < variants_.size(); ++v) {
         // Rounding to 16 bits makes 1 / 65536 of the noise, which is as good as none.
-        Rung rung{first.choice,
-                  v < first_span_variant_ ? 0 : span_shares[v - first_span_variant_][i],
-                  costs[v][i]};
+        Rung rung = rung_for(v < first_span_variant_ ? 0 : span_shares[v - first_span_variant_][i],
+                             costs[v][i]);
         variants_[v](rung.choice);
         const bool faster = rung.cost < (1 - kLeastRealDifference) * first.cost;
         const bool better = rung.harm < (1 - kLeastRealDifference) * first.harm;
@@ -212,7 +219,8 @@ class Guided {
     const std::vector<Placing> placings = race(search_, now_.draft.choices, entrants);
     for (size_t k = 0; k < layers.size(); ++k) {
       // An estimate is taken to be good to a half.
-      const double estimate = gain(layers[k]);
+      const double estimate =
+          ladders_[layers[k]].current().screened - plan[layers[k]].current().screened;
       const Mean& found = placings[k].gain;
       const double trust = 1 / (1 + std::pow(found.error / (estimate / 2), 2));
       scale_harm(ladders_[layers[k]], std::max(1 + trust * (found.value / estimate - 1), 0.1));
@@ -223,8 +231,9 @@ class Guided {
   // Each round aims a little further, so that a goal that the noise predicts badly takes few
   // rounds.
   bool raise(int round) {
-    const double kept = std::min(now_.tolerable_noise() / 1.1, now_.noise / std::pow(1.2, 2 * round - 1));
-    check_estimates(kept);
+    const double factor = std::max(1.1 * now_.excess, std::pow(1.2, 2 * round - 1));
+    const double kept = now_.noise / overreached(factor);
+    if (round == 1) check_estimates(kept);
     const Ladders plan = raised(ladders_, now_.noise - kept);
     if (total_harm(plan) == total_harm(ladders_)) return false;
     ladders_ = plan;

@@ -13,6 +13,7 @@ struct Rung {
   quant::LayerChoice choice;
   double harm = 0;  // The noise that it adds to the outputs.
   double cost = 0;  // In microseconds.
+  double screened = 0;  // Its share of the noise with the weights apart, which a race can check.
 };
 
 struct Ladder {

@@ -91,6 +91,52 @@ double net_share(double move) {
   return 1 + 2 * (std::log1p(std::exp(-move)) - std::numbers::ln2) / move;
 }
 
+// For each sample, the share of the thresholds that its lead falls through, or less than 0 rises.
+// Leads thin out away from zero, about as waiting times do, so there the share is a little larger.
+Doubles crossings_between(const Doubles& before, const Doubles& after, double low, double high) {
+  const auto near = std::ranges::count_if(before, [&](double x) { return std::abs(x) <= high; });
+  const double within =
+      std::min(static_cast<double>(near) / static_cast<double>(before.size()), kMostWithinReach);
+  const double unit = -std::log1p(-within) / within / (high - low);
+  Doubles crossings;
+  for (size_t i = 0; i < before.size(); ++i)
+    crossings.push_back(unit * (std::clamp(before[i], low, high) - std::clamp(after[i], low, high)));
+  return crossings;
+}
+
+// As shares of the samples.
+struct Flips {
+  double all = 0;
+  Mean lost;  // Less those won.
+};
+
+Doubles sizes_of(Doubles numbers) {
+  for (double& number : numbers) number = std::abs(number);
+  return numbers;
+}
+
+double surely_lost(const Doubles& crossings) {
+  const Mean lost = mean_of(crossings);
+  return lost.value - kErrorsToDoubtOdds * lost.error;
+}
+
+// Noise lowers a lead as often as it raises one, so both tell how many it will take below zero.
+Flips flips_from_agreement(const Doubles& crossings) {
+  const Mean size = mean_of(sizes_of(crossings));
+  const double lost = (size.value + std::max(surely_lost(crossings), 0.0)) / 2;
+  return {lost, {lost, size.error / 2}};
+}
+
+Flips flips_under_labels(const Doubles& crossings, const Doubles& before, const Doubles& after,
+                         double sharpness) {
+  Doubles losses = sizes_of(crossings);
+  const double all = mean_of(losses).value;
+  for (size_t i = 0; i < losses.size(); ++i)
+    losses[i] *= net_share(sharpness * std::abs(after[i] - before[i]));
+  const double lost = std::max(mean_of(losses).value, surely_lost(crossings));
+  return {all, {lost, std::min(mean_of(crossings).error, lost / 2)}};
+}
+
 }  // namespace
 
 Leads leads_of(const Goal& goal, const Outcome& outcome) {
@@ -112,33 +158,21 @@ std::optional<Forecast> forecast_hits(const Goal& goal, const Hits& model, const
   for (size_t output = 0; output < model.leads.front().size(); ++output) {
     const std::optional<Doubles> after = leads_behind(model, output);
     const std::optional<Doubles> before = leads_behind(reference, output);
-    const double high = after && before ? reach_of(*after, *before) : 0;
-    if (!after || !before || high == 0) continue;
+    const double reach = after && before ? reach_of(*after, *before) : 0;
+    if (!after || !before || reach == 0) continue;
 
     // The float model agrees with itself by definition: no lead is below zero, and no hit is won.
-    const double low = is_agreement(goal) ? 0 : -high;
-    const double sharpness = is_agreement(goal) ? 0 : sharpness_of(reference, output);
-    const auto count = static_cast<double>(before->size());
-    Doubles losses;
-    double flips = 0;
-    double by_odds = 0;
-    for (size_t i = 0; i < before->size(); ++i) {
-      const double lost =
-          (std::clamp((*before)[i], low, high) - std::clamp((*after)[i], low, high)) / (high - low);
-      const double flipped =
-          std::abs(losses.emplace_back(is_agreement(goal) ? std::max(lost, 0.0) : lost)) / count;
-      flips += flipped;
-      by_odds += flipped * net_share(sharpness * std::abs((*after)[i] - (*before)[i]));
-    }
-    Mean loss = mean_of(losses);
-    if (!is_agreement(goal)) {
-      loss.value = std::max(by_odds, loss.value - kErrorsToDoubtOdds * loss.error);
-      loss.error = std::min(loss.error, loss.value / 2);
-    }
+    const Doubles crossings =
+        crossings_between(*before, *after, is_agreement(goal) ? 0 : -reach, reach);
+    const Flips flips = is_agreement(goal) ? flips_from_agreement(crossings)
+                                           : flips_under_labels(crossings, *before, *after,
+                                                                sharpness_of(reference, output));
     const auto hits =
         std::ranges::count_if(reference.scores, [](const Score& s) { return s.value > 0; });
-    return Forecast{100 * (static_cast<double>(hits) / count - loss.value),
-                    100 * std::sqrt(loss.error * loss.error + flips / static_cast<double>(unseen))};
+    const double chance = flips.all / static_cast<double>(unseen);
+    return Forecast{
+        100 * (static_cast<double>(hits) / static_cast<double>(before->size()) - flips.lost.value),
+        100 * std::sqrt(flips.lost.error * flips.lost.error + chance)};
   }
   return std::nullopt;
 }

@@ -20,6 +20,14 @@ Doubles as_shares(Doubles parts) {
 
 }  // namespace
 
+double fitted_noise(const RoundingErrors& errors, double first, double on_grid) {
+  if (errors.of_nearest_weights <= 0) return on_grid;
+  const double from_inputs =
+      std::min(on_grid, first * errors.of_inputs / (errors.of_inputs + errors.of_nearest_weights));
+  return from_inputs +
+         (on_grid - from_inputs) * errors.of_fitted_weights / errors.of_nearest_weights;
+}
+
 Choices with_all_layers(const Subject& subject, Choices choices,
                         const std::function<void(quant::LayerChoice&)>& change) {
   for (const Subject::Layer& layer : subject.layers) change(choices.layers.at(layer.name));

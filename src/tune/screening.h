@@ -26,6 +26,10 @@ class Screening {
   Doubles shares_;
 };
 
+// Screening rounds weights to nearest, which errs several times as much as fitting does. This is a
+// layer's noise once it is fitted, from that as it is (`first`) and with its weights on another grid.
+double fitted_noise(const RoundingErrors& errors, double first, double on_grid);
+
 // `choices` with `change` made to every layer of the subject.
 Choices with_all_layers(const Subject& subject, Choices choices,
                         const std::function<void(quant::LayerChoice&)>& change);

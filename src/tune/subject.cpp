@@ -27,7 +27,8 @@ void Subject::set_range(quant::Choices& choices, size_t group, double low, doubl
   }
 }
 
-Subject subject_of(const Graph& float_graph, quant::Choices start) {
+Subject subject_of(const FittedNetwork& network, quant::Choices start) {
+  const Graph& float_graph = network.float_graph();
   const std::vector<WeightedLayer> layers = survey_layers(float_graph).layers;
   const Placement placement = place_quantizers(float_graph, layers, start);
   const auto ranges = group_choices(float_graph, layers, placement, start);
@@ -52,7 +53,7 @@ Subject subject_of(const Graph& float_graph, quant::Choices start) {
     subject.start.layers.try_emplace(layer.node->name, placement.layers[i]);
     subject.layers.push_back({layer.node->name, placement.sites.at(layer.input()).group,
                               largest_of(real_constant(float_graph, layer.weights())),
-                              name_of(layer.input()), name_of(output)});
+                              name_of(layer.input()), name_of(output), network.rounding_errors(i)});
   }
   return subject;
 }

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "ir/graph.h"
 #include "quant/choices.h"
+#include "quant/fitted_network.h"
 
 namespace octavo::tuning {
 
@@ -22,6 +22,7 @@ struct Subject {
     float largest_weight = 0;
     std::string input;   // Values of the float graph.
     std::string output;  // After the activation, if one follows.
+    RoundingErrors errors;
   };
 
   quant::Choices start;               // It has an entry for each of the layers and tensors below.
@@ -37,6 +38,6 @@ struct Subject {
   void set_range(quant::Choices& choices, size_t group, double low, double high) const;
 };
 
-Subject subject_of(const Graph& float_graph, quant::Choices start);
+Subject subject_of(const FittedNetwork& network, quant::Choices start);
 
 }  // namespace octavo::tuning

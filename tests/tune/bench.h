@@ -87,7 +87,7 @@ struct Bench {
             quant::gather_statistics(graph, quant::Target::kOctavo, samples, {.threads = 1})),
         network(graph, first_choices(options), {}, {.threads = 1}),
         workshop(network, {}, {.threads = 1}),
-        subject(subject_of(network.float_graph(), network.choices())),
+        subject(subject_of(network, network.choices())),
         goals(std::move(wanted)),
         evaluator(graph, workshop, subject, goals,
                   {samples.count, 1, samples.inputs,
