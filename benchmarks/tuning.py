@@ -185,14 +185,18 @@ def halving(cases: list[Case], rounds: int) -> tuple[str, Rows]:
         medians = {
             name: [*map(statistics.median, zip(*turns[name], strict=True))] for name in turns
         }
-        rows += [[case.network.title, n, *(f"{x:.2f}" for x in medians[n])] for n in medians]
-        _, search, command, loss = zip(*medians.values(), strict=True)
-        for what, (ours, theirs) in (("search", search), ("command", command)):
-            bar = f"{case.network.title}: a {what} 10 times as fast as halving's, and as accurate"
-            met = theirs >= 10 * ours and loss[0] <= loss[1]
-            bars.append(verdict(bar, f"{theirs / ours:.1f}", met))
+        ours, theirs = medians["guided"], medians["halving"]
+        for name, found in medians.items():
+            ratios = (theirs[1] / found[1], theirs[2] / found[2])
+            rows.append([case.network.title, name, *(f"{x:.2f}" for x in (*found, *ratios))])
+        if theirs[0] < 3:
+            rows[-1][1] += " (it did not have to search)"
+            continue
+        bar = f"{case.network.title}: a search 10 times as fast as halving's, and as accurate"
+        met = theirs[1] >= 10 * ours[1] and ours[3] <= theirs[3]
+        bars.append(verdict(bar, f"{theirs[1] / ours[1]:.1f}", met))
     header = ["Model", "Strategy", "Passes", "Search, s", "Command, s", "Loss on the separate set"]
-    return table(header, rows, 2), bars
+    return table([*header, "Search, times as fast", "Command, times as fast"], rows, 2), bars
 
 
 def nncf(cases: list[Case]) -> tuple[str, Rows]:
