@@ -101,7 +101,11 @@ class Case:
         return octavo(
             *(command, self.model, "--data", self.folder / "tuning.txt", *self.settings),
             *("--mean", mean, "--scale", scale, "--channel-order", "bgr" if reader.bgr else "rgb"),
-            *(("--resize", reader.shorter_side, "--crop", reader.side) if reader.shorter_side else ()),
+            *(
+                ("--resize", reader.shorter_side, "--crop", reader.side)
+                if reader.shorter_side
+                else ()
+            ),
             *(*options, "-o", self.folder / f"{name}.onnx"),
         )
 

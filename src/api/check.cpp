@@ -235,12 +235,6 @@ class Checker {
     } else if (!options_.layers) {
       findings.push_back({"The outputs differ by more than the limits allow.",
                           "Run again with --layers to see where the difference arises."});
-    } else if (!options_.reference && is_quantized(model_)) {
-      findings.push_back(
-          {"No layer diverges. In a deep quantized network, one value that rounds the other way "
-           "changes the roundings after it, until two sound runs differ about as much as "
-           "quantizing changes the outputs.",
-           "Compare each with the float model, by 'octavo eval --reference'."});
     } else if (!options_.reference) {
       findings.push_back(
           {"No layer diverges: small roundings add up, or optimizing the graph "

@@ -78,7 +78,9 @@ class Runner {
         capacity_(feeder_.capacity(feeder_.convert(dataset.read(0), dataset, 0))) {}
 
   int64_t capacity() const { return capacity_; }
-  bool feeds_like(const Runner& other) const { return feeder_.targets() == other.feeder_.targets(); }
+  bool feeds_like(const Runner& other) const {
+    return feeder_.targets() == other.feeder_.targets();
+  }
 
   void start(int workers, int threads_each) {
     for (int i = 0; i < workers; ++i) {

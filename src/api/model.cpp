@@ -11,6 +11,8 @@
 #include "formats/model_info.h"
 #include "ir/print.h"
 #include "octavo/version.h"
+#include "ops/convolution.h"
+#include "ops/matrix.h"
 #include "ops/quantization.h"
 #include "passes/optimize.h"
 #include "passes/reshape_inputs.h"
@@ -41,14 +43,18 @@ struct Census {
     for (const Node& node : graph.nodes()) {
       ++summary.operators[std::string(node.op.name())];
       const bool dequantizes = node.op.is<ops::DequantizeLinear>();
-      quantizes |= dequantizes && graph.constant(node.input(0)) == nullptr;
+      const bool multiplies_bytes = node.op.is<ops::MatMulInteger, ops::ConvInteger>();
+      quantizes |= multiplies_bytes || (dequantizes && graph.constant(node.input(0)) == nullptr);
       for (const ValueId id : node.inputs) {
         const Tensor* constant = graph.constant(id);
         if (constant == nullptr || !counted.insert(constant->bytes()).second) continue;
         summary.weight_bytes += constant->byte_size();
         // Shapes, indices, scales and zero points are not parameters.
         const bool quantizer = dequantizes || node.op.is<ops::QuantizeLinear>();
-        if (quantizer ? id != node.input(0) : !is_float(constant->dtype())) continue;
+        const bool parameter = quantizer          ? id == node.input(0)
+                               : multiplies_bytes ? id == node.input(0) || id == node.input(1)
+                                                  : is_float(constant->dtype());
+        if (!parameter) continue;
         summary.parameters += constant->size();
         parameters[constant->dtype()] += constant->size();
       }

@@ -129,10 +129,10 @@ std::set<int64_t> SampleScreen::outliers(const Observer& observer) const {
   for (const auto& [row, input, usual] : outliers_among(std::ssize(order), input_count(), peak)) {
     const int64_t index = records_[order[row]].index;
     if (!found.insert(index).second || found.size() > kMostNamed) continue;
-    warn(observer, fmt::format("{}: input '{}' reaches {:.4g}, where most samples stay within "
-                               "{:.4g}; this outlier is left out",
-                               dataset_.name(index), feeder_.targets()[input].name,
-                               peak(row, input), usual));
+    warn(observer,
+         fmt::format("{}: input '{}' reaches {:.4g}, where most samples stay within "
+                     "{:.4g}; this outlier is left out",
+                     dataset_.name(index), feeder_.targets()[input].name, peak(row, input), usual));
   }
   if (found.size() > kMostNamed)
     warn(observer, fmt::format("{} outliers are left out in all; check the data", found.size()));

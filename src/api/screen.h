@@ -29,7 +29,8 @@ std::vector<Outlier> outliers_among(const std::vector<Floats>& peaks);
 // Reads samples for a model, and notes on the way which are unlike the others. Thread-safe.
 class SampleScreen {
  public:
-  SampleScreen(const Graph& graph, const Dataset& dataset) : feeder_(graph), dataset_(dataset), known_(dataset.size()) {}
+  SampleScreen(const Graph& graph, const Dataset& dataset)
+      : feeder_(graph), dataset_(dataset), known_(dataset.size()) {}
 
   const Feeder& feeder() const { return feeder_; }
 

@@ -80,8 +80,8 @@ class Tuner {
     const bool fitted = quantize();
     goals_ = goals_of(options_, *job_,
                       *view_of(dataset_, first_of(job_->split().calibration, kProbeSamples)));
-    subject_ = tuning::subject_of(*network_,
-                                  with_tuning(network_->choices(), job_->recipe().tuning));
+    subject_ =
+        tuning::subject_of(*network_, with_tuning(network_->choices(), job_->recipe().tuning));
     if (job_->recipe().tuning.refit) subject_.weights = tuning::Weights::kRefitted;
     best_ = {subject_.start, subject_.weights};
     workshop_.emplace(*network_, fitted ? job_->samples() : Samples(), job_->quantizer_options());

@@ -17,8 +17,8 @@ class Rewriter;
 using Rule = std::function<ValueIds(Rewriter&, const Node&)>;
 
 // Returns whether any node was replaced. Types that a change affects are inferred anew on the
-// way. The time is linear in the size of the graph. Bodies are left alone: see rewrite_bodies(). If a rule throws, the graph
-// is no longer usable.
+// way. The time is linear in the size of the graph. Bodies are left alone: see rewrite_bodies(). If
+// a rule throws, the graph is no longer usable.
 bool rewrite(Graph& graph, const Rule& rule);
 
 // Applies `transform` to a copy of each body of the graph's own control-flow nodes.

@@ -84,11 +84,11 @@ double Goal::excess(const Comparison& found, double margin) const {
   const double loss = std::max(shortfall_of(*this, found, found.forecast.value) + room,
                                error / (counts_hits() ? 16 : 4));
   double factor = 8;
-  while (factor > 1e-3 &&
-         loss * std::pow(factor, power) +
-                 doubt_of(*this, room,
-                          margin * error * std::pow(factor, counts_hits() ? 0.25 : 0.5)) >
-             room)
+  while (
+      factor > 1e-3 &&
+      loss * std::pow(factor, power) +
+              doubt_of(*this, room, margin * error * std::pow(factor, counts_hits() ? 0.25 : 0.5)) >
+          room)
     factor /= 1.02;
   return met(found) ? 1 / factor : std::max(1 / factor, 1 + shortfall(found) / room);
 }

@@ -196,7 +196,8 @@ class Guided {
   }
 
   // Races the larger steps that are in question on the quantized network, and weighs what each
-  // gains there against its estimate. A step that gains far more than may be kept is in no question.
+  // gains there against its estimate. A step that gains far more than may be kept is in no
+  // question.
   void check_estimates(double kept) {
     const Ladders plan = raised(ladders_, 1.5 * (now_.noise - kept));
     const auto gain = [&](size_t i) {

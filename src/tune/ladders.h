@@ -11,8 +11,8 @@ namespace octavo::tuning {
 // One way to run a layer.
 struct Rung {
   quant::LayerChoice choice;
-  double harm = 0;  // The noise that it adds to the outputs.
-  double cost = 0;  // In microseconds.
+  double harm = 0;      // The noise that it adds to the outputs.
+  double cost = 0;      // In microseconds.
   double screened = 0;  // Its share of the noise with the weights apart, which a race can check.
 };
 

@@ -100,7 +100,8 @@ Doubles crossings_between(const Doubles& before, const Doubles& after, double lo
   const double unit = -std::log1p(-within) / within / (high - low);
   Doubles crossings;
   for (size_t i = 0; i < before.size(); ++i)
-    crossings.push_back(unit * (std::clamp(before[i], low, high) - std::clamp(after[i], low, high)));
+    crossings.push_back(unit *
+                        (std::clamp(before[i], low, high) - std::clamp(after[i], low, high)));
   return crossings;
 }
 

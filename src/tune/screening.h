@@ -27,7 +27,8 @@ class Screening {
 };
 
 // Screening rounds weights to nearest, which errs several times as much as fitting does. This is a
-// layer's noise once it is fitted, from that as it is (`first`) and with its weights on another grid.
+// layer's noise once it is fitted, from that as it is (`first`) and with its weights on another
+// grid.
 double fitted_noise(const RoundingErrors& errors, double first, double on_grid);
 
 // `choices` with `change` made to every layer of the subject.

@@ -85,3 +85,12 @@ def test_convolutions_and_weight_products_run_in_int8(octavo, case):
     in_int8 = sum(layer["mflops"] for layer in layers if layer["precision"] == "int8")
     # The rest is attention and elementwise steps, which dynamic quantization leaves in float.
     assert in_int8 >= 0.9 * work
+
+
+def test_they_are_known_to_be_quantized(octavo, case):
+    network, path = case
+    found, original = (octavo.json("inspect", model) for model in (path, network.path()))
+    assert found["precision"] == "int8"
+    arrays = map(onnx.numpy_helper.to_array, onnx.load(path).graph.initializer)
+    weights = sum(array.size for array in arrays if array.itemsize == 1 and array.ndim > 1)
+    assert 0 < weights <= found["parameters"] <= original["parameters"]
