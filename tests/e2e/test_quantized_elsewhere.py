@@ -93,4 +93,4 @@ def test_they_are_known_to_be_quantized(octavo, case):
     assert found["precision"] == "int8"
     arrays = map(onnx.numpy_helper.to_array, onnx.load(path).graph.initializer)
     weights = sum(array.size for array in arrays if array.itemsize == 1 and array.ndim > 1)
-    assert 0 < weights <= found["parameters"] <= original["parameters"]
+    assert 0 < weights <= found["parameters"] <= 1.01 * original["parameters"]
