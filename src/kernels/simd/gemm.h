@@ -18,6 +18,14 @@ struct Lookahead {
   }
 };
 
+// What follows from the result is worked out here. The compiler would do that once ahead of all the
+// tiles, keep it in vector registers, and send the weights to the stack.
+template <class T>
+OCTAVO_INLINE T opaque(T value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
 template <int kRows, int kVectors, class Body>
 OCTAVO_INLINE void for_each_sum(const Body& body) {
 #pragma GCC unroll 8
@@ -55,8 +63,9 @@ struct PlainTile {
                                      const std::byte* initial, std::byte* out, Lookahead& ahead) {
     using Vector = typename D::Vector;
     Vector sums[kRows][kVectors];
+    const int64_t initial_stride = opaque(args.initial_stride);
     for_each_sum<kRows, kVectors>([&](int64_t r, int64_t v) OCTAVO_FLAT {
-      sums[r][v] = load<Vector>(initial + r * args.initial_stride + v * kVectorBytes);
+      sums[r][v] = load<Vector>(initial + r * initial_stride + v * kVectorBytes);
     });
     const auto add = [&](int64_t r, int64_t v, Vector x, Vector w)
                          OCTAVO_FLAT { sums[r][v] = D::add(sums[r][v], x, w); };
@@ -71,8 +80,10 @@ struct PlainTile {
         panel += kVectors * kVectorBytes;
       } while ((at += kLaneBytes) != end);
     } while (++run != args.runs + args.run_count);
+    const int64_t stride = opaque(args.sums_stride);
+    const Bounds bounds = *opaque(&args.bounds);
     for_each_sum<kRows, kVectors>([&](int64_t r, int64_t v) OCTAVO_FLAT {
-      store(out + r * args.sums_stride + v * kVectorBytes, bounded(sums[r][v], args.bounds));
+      store(out + r * stride + v * kVectorBytes, bounded(sums[r][v], bounds));
     });
   }
 };
@@ -128,8 +139,8 @@ struct SpanTile {
 
 // Multiplies `count` tiles of `height` rows each, from `first_row` on.
 template <class Tile, int kRows, int kVectors>
-void gemm_tiles(const GemmArgs& shared, int64_t height, int64_t first_row, int64_t count,
-                Lookahead& shared_ahead) {
+__attribute__((noinline)) void gemm_tiles(const GemmArgs& shared, int64_t height, int64_t first_row,
+                                          int64_t count, Lookahead& shared_ahead) {
   if constexpr (kRows > 1) {
     if (height < kRows)
       return gemm_tiles<Tile, kRows - 1, kVectors>(shared, height, first_row, count, shared_ahead);
