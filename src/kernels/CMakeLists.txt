@@ -26,5 +26,11 @@ if(OCTAVO_TESTS)
     PROPERTIES COMPILE_OPTIONS "-Wno-psabi" SKIP_PRECOMPILE_HEADERS ON)
   add_test(NAME kernel_symbols COMMAND "${CMAKE_COMMAND}"
     "-DNM=${CMAKE_NM}" "-DLIBRARY=$<TARGET_FILE:octavo_kernels>"
-    -P "${PROJECT_SOURCE_DIR}/tests/kernels/symbols.cmake")
+    -P "${tests}/symbols.cmake")
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND CMAKE_BUILD_TYPE STREQUAL "Release"
+     AND NOT OCTAVO_SANITIZE)
+    add_test(NAME kernel_spills COMMAND "${CMAKE_COMMAND}"
+      "-DOBJDUMP=${CMAKE_OBJDUMP}" "-DLIBRARY=$<TARGET_FILE:octavo_kernels>"
+      -P "${tests}/spills.cmake")
+  endif()
 endif()

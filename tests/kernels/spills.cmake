@@ -1,0 +1,20 @@
+# Fails if a tile of floats, or of VNNI's products, multiplies by weights that it keeps on the stack.
+# That changes no result, and halves the tile's rate on a CPU with two 512-bit multipliers.
+execute_process(COMMAND "${OBJDUMP}" --disassemble --demangle --no-show-raw-insn "${LIBRARY}"
+  OUTPUT_VARIABLE code COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "\n[0-9a-f]+ <[^\n]*>:|(vfmadd|vpdp)[^\n]*\\(%rsp\\)" lines "${code}")
+set(tiles 0)
+foreach(line IN LISTS lines)
+  if(line MATCHES ">:$")
+    set(tile "")
+    if(line MATCHES "gemm_tiles")
+      set(tile "${line}")
+      math(EXPR tiles "${tiles} + 1")
+    endif()
+  elseif(tile)
+    message(FATAL_ERROR "`${line}` reads the stack in ${tile}")
+  endif()
+endforeach()
+if(tiles EQUAL 0)
+  message(FATAL_ERROR "no gemm_tiles is in ${LIBRARY}")
+endif()
