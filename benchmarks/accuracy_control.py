@@ -4,7 +4,7 @@ import logging
 import statistics
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,15 +23,22 @@ class Outcome:
     searched: bool
 
 
-def tune(
-    model: Path, samples: list[Sample], labels: list[int] | None, points: float, path: Path
-) -> Outcome:
-    """With no labels, the float model's answers are the right ones."""
+def top_class_of(model: Path) -> Callable[[Sample], int]:
+    run = runtimes.function_of(model)
+    return lambda sample: int(run(sample).argmax())
+
+
+def disagreement(model: Path, reference: Path, samples: Iterable[Sample]) -> float:
+    """In points."""
+    found, right = top_class_of(model), top_class_of(reference)
+    return 100 * statistics.fmean(found(sample) != right(sample) for sample in samples)
+
+
+def tune(model: Path, samples: list[Sample], points: float, path: Path) -> Outcome:
+    """The float model's answers are the right ones."""
     import nncf  # After the settings in `runtimes`.
 
-    if labels is None:
-        run = runtimes.function_of(model)
-        labels = [int(run(sample).argmax()) for sample in samples]
+    labels = [*map(top_class_of(model), samples)]
     scored = 0
 
     def top1(compiled: Any, items: Iterable[tuple[Sample, int]]) -> tuple[float, list[float]]:

@@ -22,6 +22,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,7 @@ MAX_DROPS = {
     "mobilenet_v2": None,
     "resnet18": None,
 }
+LATENCY_TURNS = 21
 Rows = list[list[str]]
 
 
@@ -51,6 +53,10 @@ class Run:
     def search_seconds(self) -> float:
         """Without the quantizing before and the verdict after, which all strategies share."""
         return self.began["comparing"] - self.began["tuning"]
+
+    @property
+    def searched(self) -> bool:
+        return bool(self.result["search"]["candidates"] > 1)
 
 
 def octavo(*arguments: object) -> Run:
@@ -91,7 +97,8 @@ class Case:
         random.Random(shuffle).shuffle(files)
         files = files[:most]
         self.files = files[: len(files) * 3 // 5]
-        for name, part in (("tuning", self.files), ("separate", files[len(self.files) :])):
+        self.separate = files[len(self.files) :]
+        for name, part in (("tuning", self.files), ("separate", self.separate)):
             (self.folder / f"{name}.txt").write_text("".join(f"{f} {label}\n" for f, label in part))
 
     def write(self, command: str, name: str, *options: object) -> Run:
@@ -182,10 +189,12 @@ def halving(cases: list[Case], rounds: int) -> tuple[str, Rows]:
     rows, bars = [], []
     for case in cases:
         turns: dict[str, list[tuple[float, ...]]] = {name: [] for name in strategies}
+        searched = True
         for name in [*strategies] * rounds:
             run = case.write("tune", f"{name}-turn", *case.goal, *strategies[name])
             passes = run.result["search"]["passes"]
             turns[name].append((passes, run.search_seconds, run.seconds, case.loss(f"{name}-turn")))
+            searched &= run.searched
         medians = {
             name: [*map(statistics.median, zip(*turns[name], strict=True))] for name in turns
         }
@@ -193,8 +202,8 @@ def halving(cases: list[Case], rounds: int) -> tuple[str, Rows]:
         for name, found in medians.items():
             ratios = (theirs[1] / found[1], theirs[2] / found[2])
             rows.append([case.network.title, name, *(f"{x:.2f}" for x in (*found, *ratios))])
-        if theirs[0] < 3:
-            rows[-1][1] += " (it did not have to search)"
+        if not searched:
+            rows[-1][1] += " (one side did not have to search)"
             continue
         bar = f"{case.network.title}: a search 10 times as fast as halving's, and as accurate"
         met = theirs[1] >= 10 * ours[1] and ours[3] <= theirs[3]
@@ -203,39 +212,44 @@ def halving(cases: list[Case], rounds: int) -> tuple[str, Rows]:
     return table([*header, "Search, times as fast", "Command, times as fast"], rows, 2), bars
 
 
-def nncf(cases: list[Case]) -> tuple[str, Rows]:
+def nncf(cases: list[Case], rounds: int) -> tuple[str, Rows]:
+    """NNCF gives the same model every time. Ours follows measured times, so it has medians."""
     import accuracy_control  # Importing the peers takes seconds.
 
     rows, bars = [], []
     for case in cases:
-        ours, search = case.guided, case.guided.result["search"]
-        held_out = set(ours.result["held_out"])
-        files = [file for index, file in enumerate(case.files) if index not in held_out]
-        labels = [label for _, label in files] if case.max_drop else None
-        path = case.folder / "nncf.xml"
-        samples = [case.network.reader(file) for file, _ in files]
-        peer = accuracy_control.tune(case.model, samples, labels, case.budget, path)
+        names = [f"guided-{turn}" for turn in range(rounds)]
+        runs = [case.write("tune", name, *case.goal) for name in names]
+        held_out = set(runs[0].result["held_out"])
+        read, path = case.network.reader, case.folder / "nncf.xml"
+        samples = [read(f) for index, (f, _) in enumerate(case.files) if index not in held_out]
+        peer = accuracy_control.tune(case.model, samples, case.budget, path)
         turns = [
-            (latency_ms(case.folder / "guided.onnx"), accuracy_control.latency_ms(path, samples[0]))
-            for _ in range(5)
+            (latency_ms(case.folder / f"{n}.onnx"), accuracy_control.latency_ms(path, samples[0]))
+            for n in islice(cycle(names), LATENCY_TURNS)
         ]
         our_ms, their_ms = map(statistics.median, zip(*turns, strict=True))
-        for name, passes, seconds, ms in (
-            ("Octavo", search["passes"], ours.seconds, our_ms),
-            ("NNCF", peer.passes, peer.seconds, their_ms),
+        each = [(r.result["search"]["passes"], r.seconds) for r in runs]
+        passes, seconds = map(statistics.median, zip(*each, strict=True))
+        separate = (read(file) for file, _ in case.separate)
+        their_loss = accuracy_control.disagreement(path, case.model, separate)
+        for name, found, ms, loss in (
+            ("Octavo", (passes, seconds), our_ms, statistics.median(map(case.loss, names))),
+            ("NNCF", (peer.passes, peer.seconds), their_ms, their_loss),
         ):
-            figures = [f"{case.budget:.2f}", f"{passes:.1f}", f"{seconds:.1f}", f"{ms:.3f}"]
-            rows.append([case.network.title, name, *figures])
-        if not peer.searched or search["candidates"] == 1:
+            figures = [f"{case.budget:.2f}", *(f"{x:.1f}" for x in found), f"{ms:.3f}"]
+            rows.append([case.network.title, name, *figures, f"{loss:.2f}"])
+        if not (peer.searched and all(run.searched for run in runs)):
             rows[-1][1] += " (one side did not have to search)"
             continue
-        ratio = peer.seconds / ours.seconds
+        ratio = peer.seconds / seconds
         bars.append(
             verdict(f"{case.network.title}: 5 times as fast as NNCF", f"{ratio:.1f}", ratio >= 5)
         )
         bar = f"{case.network.title}: a model no slower than NNCF's"
         bars.append(verdict(bar, f"{their_ms / our_ms:.2f}", our_ms <= their_ms))
-    return table(["Model", "Tuner", "Budget", "Passes", "Seconds", "Latency, ms"], rows, 2), bars
+    header = ["Model", "Tuner", "Budget", "Passes", "Seconds", "Latency, ms"]
+    return table([*header, "Loss on the separate set"], rows, 2), bars
 
 
 def latency_ms(model: Path) -> float:
@@ -266,7 +280,7 @@ def main() -> int:
     )
     parser.add_argument("parts", nargs="*", default=PARTS, metavar="PART")
     parser.add_argument("--samples", type=int, default=sys.maxsize, help="fewer, for a quick look")
-    parser.add_argument("--rounds", type=int, default=1, help="of the turns beside halving")
+    parser.add_argument("--rounds", type=int, default=1, help="beside halving and NNCF")
     parser.add_argument("--shuffles", type=int, default=1, help="of each dataset, for budgets")
     parser.add_argument("--models", nargs="+", choices=MAX_DROPS, default=list(MAX_DROPS))
     parser.add_argument("--max-drop", type=float, help="for every model, in place of its own goal")
@@ -290,7 +304,7 @@ def main() -> int:
             "budgets": lambda: budgets(coarse),
             "halving": lambda: halving([cases[0] for cases in coarse], options.rounds),
             "nncf": lambda: nncf(
-                [Case(NETWORKS[n], None, folder, most) for n in options.models[:2]]
+                [Case(NETWORKS[n], None, folder, most) for n in options.models[:3]], options.rounds
             ),
             "resnet50": lambda: resnet50(folder, most),
         }
