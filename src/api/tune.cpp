@@ -152,9 +152,20 @@ class Tuner {
     checkpoint.save();
   }
 
+  void run_guided(tuning::Search& search) const {
+    guided_search(search, guided_options(options_, subject_.start));
+    const tuning::Point* faster = lost_to_margin(search);
+    if (faster == nullptr) return;
+    warn(schedule_.observer(),
+         fmt::format("the candidate '{}' is {:.2f} times as fast and met the goals on the search's "
+                     "samples, but too narrowly to be likely to on others; more data or a wider "
+                     "budget would allow it",
+                     faster->label,
+                     search.points()[search.chosen()].latency_ms / faster->latency_ms));
+  }
+
   void run_strategy(tuning::Search& search) const {
-    if (options_.strategy == "guided")
-      return guided_search(search, guided_options(options_, subject_.start));
+    if (options_.strategy == "guided") return run_guided(search);
     const quant::Statistics statistics = quant::gather_statistics(
         network_->float_graph(), subject_.start.target, job_->samples(), job_->quantizer_options());
     if (options_.strategy == "sweep")

@@ -16,4 +16,8 @@ struct GuidedOptions {
 // and then takes back what it can.
 void guided_search(Search& search, const GuidedOptions& options);
 
+// The fastest point that met the goals but lacked the margin, if it is clearly faster than the
+// best.
+const Point* lost_to_margin(const Search& search);
+
 }  // namespace octavo::tuning

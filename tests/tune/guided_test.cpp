@@ -134,6 +134,29 @@ TEST(Guided, LeavesAModelThatIsWithinItsBudgetAlone) {
   EXPECT_TRUE(list_changes(bench.subject, search.best()).empty());
 }
 
+TEST(Guided, NamesTheFastestModelThatOnlyTheMarginRuledOut) {
+  Bench bench(dense_chain(4), {min_sqnr(30)});
+  Search search(bench.evaluator, bench.subject, bench.goals);
+  const auto add = [&](const std::string& label, size_t in_float, double decibels, bool best) {
+    Draft draft{bench.subject.start};
+    for (size_t i = 0; i < in_float; ++i)
+      draft.choices.layers.at(bench.subject.layers[i].name).precision = Precision::kFloat32;
+    search.record(label, draft, {{.value = decibels, .reference = 300, .forecast = {decibels, 1}}},
+                  best);
+  };
+  EXPECT_EQ(lost_to_margin(search), nullptr);
+  add("over", 0, 29, false);
+  add("safe", 0, 35, false);
+  add("narrow, but no faster", 4, 30.5, false);
+  add("best", 4, 40, true);
+  EXPECT_EQ(lost_to_margin(search), nullptr);
+  add("narrow", 2, 30.5, false);
+  add("narrow and fastest", 1, 30.1, false);
+  add("narrow again", 3, 31, false);
+  ASSERT_NE(lost_to_margin(search), nullptr);
+  EXPECT_EQ(lost_to_margin(search)->label, "narrow and fastest");
+}
+
 TEST(Race, GivesTheMostSamplesToTheBestGainForTheCost) {
   Bench bench(parallel_layers({0.2, 1, 0.7, 0.1, 0.3}), {}, {.samples = 100});
   std::vector<Entrant> entrants(5, {bench.subject.start});
