@@ -167,10 +167,12 @@ class Importer {
     fail("{} depends on a cycle of nodes", place_of(source_.nodes[stuck - waiting.begin()]));
   }
 
-  // For a cut in mid-network, converts what lies before it just to learn the type.
-  TensorType input_type(const std::string& name) const {
+  // For a cut in mid-network, converts what lies before it just to learn the type. That import
+  // has no cut, so it goes no deeper, even if a node writes one of the model's own inputs.
+  TensorType input_type(const std::string& name, const Strings& cut) const {
     const std::optional<TensorType> declared = source_.declared_type(name);
-    if ((declared && declared->has_rank()) || !writers_.contains(name)) {
+    const bool inner = writers_.contains(name) && std::ranges::count(cut, name) > 0;
+    if ((declared && declared->has_rank()) || !inner) {
       return declared.value_or(TensorType{});
     }
     try {
@@ -205,7 +207,7 @@ class Importer {
       shapes[name] = dims;
     }
     for (const std::string& name : names) {
-      TensorType type = input_type(name);
+      TensorType type = input_type(name, cut);
       if (const auto shape = shapes.find(name); shape != shapes.end()) {
         if (type.has_rank() && type.rank() != std::ssize(shape->second)) {
           fail("--shape: input '{}' is {}, so {} has the wrong number of axes", name,
