@@ -307,14 +307,15 @@ class Guided {
 void guided_search(Search& search, const GuidedOptions& options) { Guided(search, options).run(); }
 
 const Point* lost_to_margin(const Search& search) {
+  if (search.points().empty()) return nullptr;
   const Point* fastest = nullptr;
+  double to_beat = (1 - kLeastRealDifference) * search.points()[search.chosen()].latency_ms;
   for (const Point& point : search.points()) {
-    const double to_beat = fastest != nullptr ? fastest->latency_ms
-                                              : (1 - kLeastRealDifference) *
-                                                    search.points()[search.chosen()].latency_ms;
     if (point.latency_ms < to_beat && all_met(search.goals(), point.reading) &&
-        !all_met(search.goals(), point.reading, kMargin))
+        !all_met(search.goals(), point.reading, kMargin)) {
       fastest = &point;
+      to_beat = point.latency_ms;
+    }
   }
   return fastest;
 }

@@ -137,7 +137,8 @@ struct SpanTile {
   }
 };
 
-// Multiplies `count` tiles of `height` rows each, from `first_row` on.
+// Multiplies `count` tiles of `height` rows each, from `first_row` on. Each height is a function of
+// its own, so that it has all the registers and tests/kernels/spills.cmake finds it by name.
 template <class Tile, int kRows, int kVectors>
 __attribute__((noinline)) void gemm_tiles(const GemmArgs& shared, int64_t height, int64_t first_row,
                                           int64_t count, Lookahead& shared_ahead) {
