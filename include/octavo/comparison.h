@@ -19,6 +19,26 @@ struct Measure {
   bool passed() const { return !limit || value <= *limit; }
 };
 
+// How one output, or one part of it, fared against the reference. docs/verdict.md has the rules.
+struct OutputComparison {
+  std::string name;   // The output's; "detections" for a detector's boxes; or a labelled score's.
+  std::string slice;  // "[:,4:84]"; empty for the whole.
+  std::string kind;   // "values", "class_scores", "classes", "detections" or "metric"
+
+  // Empty for the samples as they are; else "streamed", "30 dB quieter" or "without outliers".
+  std::string condition;
+
+  std::optional<double> sqnr_db;    // Against the reference's variation from sample to sample.
+  std::optional<double> agreement;  // The percentage of equal classes, or of matching boxes.
+  double margin_db = 0;             // From the limit for its kind. Below 0, it fails.
+  std::string problem;              // Why it fails; empty if it does not.
+
+  // "'output0'[:,4:84], streamed"
+  std::string title() const {
+    return "'" + name + "'" + slice + (condition.empty() ? "" : ", " + condition);
+  }
+};
+
 // The values that reach a quantizer.
 struct TensorRange {
   std::string tensor;

@@ -4,9 +4,11 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
+#include "octavo/comparison.h"
 #include "octavo/dataset.h"
 #include "octavo/export.h"
 #include "octavo/inference.h"
@@ -27,6 +29,10 @@ struct EvaluateOptions {
   std::optional<CompiledModel> reference;
 
   Observer observer;
+
+  // For the comparison with the reference: the output that the labels are for, and the decoder of
+  // a detector whose outputs do not show their layout.
+  MetricOptions scoring;
 };
 
 struct Evaluation {
@@ -35,13 +41,19 @@ struct Evaluation {
 
   // With a reference: its own scores, and the distance from it.
   std::vector<Score> reference_metrics;
-  std::optional<double> agreement;  // The percentage with the same top class, if there are classes.
+  std::optional<double> agreement;  // The lowest of `outputs`, as is the next.
   std::optional<double> sqnr_db;
   std::optional<double> cosine;
 
   // For a model that quantizes its inputs: the percentage of their values that lie outside the
   // range it was calibrated for, in up to 32 of the samples.
   std::optional<double> clipped_inputs;
+
+  // With a reference: how each output and the main labelled score fared, the worst first.
+  std::vector<OutputComparison> outputs;
+  std::string sqnr_output;  // The title of the one that sqnr_db is from.
+  bool collapsed = false;   // One of them fails, so the model is too far from the reference.
+  std::string problem;      // If so, which and why.
 };
 
 // Runs a sample on each of the model's threads. The result does not depend on their number. Metrics

@@ -55,8 +55,8 @@ class Metric {
 struct MetricOptions {
   int output = 0;  // The output that is scored, by metrics that take only one.
 
-  // For "map". The decoder is "yolov5", "yolov8", "yolov10", "fastestdet" or "ssd"; if empty, the
-  // shapes of the outputs decide.
+  // For "map". The decoder is "yolov5", "yolov8", "yolov10", "fastestdet", "ssd" or "detr"; if
+  // empty, the shapes of the outputs decide.
   std::string decoder;
   double score_threshold = 0.001;
   double nms_threshold = 0.6;  // A box that overlaps a better one of its class by more is dropped.
@@ -73,7 +73,7 @@ struct MetricOptions {
 //   mae, rmse         values       the same name
 //   agreement         a reference  agreement: the percentage with the same top class
 //   cosine            a reference  cosine: the mean over samples, of all outputs together
-//   sqnr              a reference  sqnr_db, of the output for which it is lowest
+//   sqnr              a reference  sqnr_db, of the output or the part for which it is lowest
 //
 // A metric that does not apply, such as agreement on outputs that are not classes, has no scores.
 std::unique_ptr<Metric> make_metric(const std::string& name, const MetricOptions& options = {});

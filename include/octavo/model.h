@@ -44,10 +44,15 @@ class Model {
   void set_batch(const Dimension& batch = {});
 
   // The options are saved with the model, and applied wherever it is given an image. Setting some
-  // keeps the others, and warns if that changes stored ones. None if none were ever set.
+  // keeps the others, and warns if that changes stored ones. None if none were set or stated. An
+  // image for a float input is refused unless they have a preset, a range, a mean or a scale.
   std::optional<ImageOptions> image_options(std::string_view input) const;
   void set_image_options(std::string_view input, const ImageOptions& options,
                          const Observer& observer = {});
+
+  // Where the options came from, if the model's makers state them: "its TFLite metadata". Those
+  // that are set override them.
+  std::optional<std::string> image_options_source(std::string_view input) const;
 
   // Optimizes and writes the model as .oct or .onnx, by the suffix: all of it, or nothing.
   void save(const std::string& path) const;

@@ -31,20 +31,22 @@ struct QuantizeOptions {
 
   // The most bytes that the process is to hold, or 0. A tight limit fits on fewer samples.
   uint64_t memory_limit = 0;
+
+  MetricOptions scoring;  // As for evaluate().
 };
 
 // What became of one layer with weights.
 struct QuantizedLayer {
   std::string name;
   std::string op;
-  double share = 0;          // Of the multiplications of all such layers, in percent.
+  double share = 0;          // Of the model's multiplications, attention included, in percent.
   std::string float_reason;  // Why it is not INT8; empty if it is.
   std::string precision;     // "int8", "int16", "fp16" or "fp32".
 };
 
 struct ModelCost {
   uint64_t bytes = 0;     // As an ONNX file.
-  double latency_ms = 0;  // The median, on this CPU.
+  double latency_ms = 0;  // The median, in Octavo's engine on this CPU. NaN if it was too noisy.
 };
 
 struct QuantizeResult {
@@ -54,12 +56,12 @@ struct QuantizeResult {
   int64_t calibration_samples = 0;
   int64_t held_out_samples = 0;           // 0 if the dataset's only sample had to serve twice.
   std::vector<int64_t> held_out_indices;  // Into the dataset.
-  std::vector<std::string> outliers;  // The samples that were left out for being gross outliers.
+  std::vector<std::string> outliers;  // Gross outliers, which are held out and do not calibrate.
 
   // The INT8 model on the held-out samples, with the float model as its reference.
   Evaluation evaluation;
   bool collapsed = false;             // It is too far from the float model to be of use.
-  std::vector<std::string> suspects;  // If so, the layers that err most, the worst first.
+  std::vector<std::string> suspects;  // If so, with no_fallback: the layers that mend it in float.
 
   ModelCost float_cost;
   ModelCost quantized_cost;
@@ -70,7 +72,8 @@ struct QuantizeResult {
   std::vector<std::string> notes;  // On the regions that stay in float, and why.
 };
 
-// Calibrates and quantizes a float model, then measures the two side by side.
+// Calibrates and quantizes a float model, then measures the two side by side. If the comparison is
+// poor, it finds the few layers that cause that, and keeps them in float.
 QuantizeResult quantize(const Model& model, const Dataset& dataset,
                         const QuantizeOptions& options = {});
 

@@ -31,6 +31,9 @@ struct RecipeOptions {
   std::vector<std::string> int16_tensors;
   std::vector<std::string> ignore_layer_types;
   std::vector<std::string> ignore_layer_names;
+
+  // Quantizes an audio front end too, and the layers that are measured to ruin the model.
+  bool no_fallback = false;
 };
 
 // One model's statistics, ranges, precisions and preprocessing. It never changes, and copies are

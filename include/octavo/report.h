@@ -18,7 +18,12 @@ struct ReportOptions {
   std::string title = "Model";
   std::string command;  // What reproduces the result. It is only shown.
   Observer observer;
+  bool images = false;  // Embeds thumbnails of the samples that changed most.
 };
+
+// A path for a page that others will read: relative to the working folder if it lies within, and
+// else only its last name. A relative path stays as it is.
+std::string shareable_path(const std::string& path);
 
 std::string report_page(const CheckResult& result, const ReportOptions& options = {});
 std::string report_page(const Profile& profile, const ReportOptions& options = {});

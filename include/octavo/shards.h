@@ -1,4 +1,4 @@
-// Calibrating on samples that are never all in one place, with the result of having them so.
+// Calibrating and comparing on samples that are never all in one place, as if they were.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "octavo/dataset.h"
+#include "octavo/evaluate.h"
 #include "octavo/export.h"
 #include "octavo/model.h"
 #include "octavo/recipe.h"
@@ -37,5 +38,24 @@ ShardCalibration calibrate_shard(const Model& model, const Dataset& shard,
 
 // The indices of the samples that calibrate() would leave out, in ascending order.
 std::vector<int64_t> find_outliers(const SamplePeaks& peaks);
+
+// The comparison that evaluate() makes, on outcomes that were computed elsewhere. Copies share
+// their sums.
+class ShardComparison {
+ public:
+  ShardComparison(const CompiledModel& model, const CompiledModel& reference, LabelKind labels,
+                  const MetricOptions& scoring = {});
+
+  // In any order, but never twice at once.
+  void add(const Outcome& outcome);
+
+  // `scores` with the comparison and its verdict. Its outputs that have a condition stay, so they
+  // may come from evaluate() on one shard. `higher_is_better` is that of its first metric.
+  Evaluation conclude(Evaluation scores, bool higher_is_better) const;
+
+ private:
+  struct OCTAVO_PRIVATE State;
+  std::shared_ptr<State> state_;
+};
 
 }  // namespace octavo

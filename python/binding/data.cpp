@@ -8,7 +8,6 @@
 namespace octavo::python {
 
 OCTAVO_WORDS(SampleInput::Kind, "tensor", "image", "values", "bytes");
-OCTAVO_WORDS(LabelKind, "none", "class", "boxes", "mask", "values");
 OCTAVO_RECORD(SampleInput, tensor, kind, name);
 OCTAVO_RECORD(Box, left, top, width, height);
 OCTAVO_RECORD(LabelledBox, box, label, crowd);
@@ -152,6 +151,14 @@ struct Convert<SharedMetric> {
   static nb::object cast(const SharedMetric& metric) { return native(metric); }
 };
 
+template <>
+struct Convert<ShardComparison> {
+  static ShardComparison load(nb::handle object, Call& call) {
+    return native_of<ShardComparison>(object, call, "a comparison");
+  }
+  static nb::object cast(const ShardComparison& comparison) { return native(comparison); }
+};
+
 Observer observer_of(nb::handle reporter, const SharedSession& session) {
   const Remote remote(reporter, session);
   return {PythonProgress(remote),
@@ -197,6 +204,20 @@ void define_metrics(nb::module_& module) {
       module, "scores", +[](const SharedMetric& guarded) {
         const std::lock_guard lock(guarded->mutex);
         return guarded->metric->scores();
+      });
+  define(
+      module, "make_comparison",
+      +[](const CompiledModel& model, const CompiledModel& reference, LabelKind labels,
+          const MetricOptions& scoring) {
+        return ShardComparison(model, reference, labels, scoring);
+      });
+  define(
+      module, "compare_outcome",
+      +[](ShardComparison comparison, const Outcome& outcome) { comparison.add(outcome); });
+  define(
+      module, "conclude",
+      +[](const ShardComparison& comparison, const Evaluation& scores, bool higher_is_better) {
+        return comparison.conclude(scores, higher_is_better);
       });
 }
 

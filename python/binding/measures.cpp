@@ -4,7 +4,7 @@
 
 namespace octavo::python {
 
-OCTAVO_RECORD(EvaluateOptions, metrics, reference, observer);
+OCTAVO_RECORD(EvaluateOptions, metrics, reference, observer, scoring);
 
 OCTAVO_RECORD(CheckOptions, input, seed, reference, expected, limits, expected_class, top,
               detections, layers, engine, observer);

@@ -147,6 +147,9 @@ void define_models(nb::module_& module) {
   define(
       module, "batch", +[](const Model& model) { return model.batch(); });
   define(
+      module, "image_options_source",
+      +[](const Model& model, Text input) { return model.image_options_source(input); });
+  define(
       module, "image_options",
       +[](const Model& model, Text input) { return model.image_options(input); });
   define(

@@ -10,11 +10,11 @@ using Range = Recipe::Range;
 OCTAVO_HANDLE(Recipe);
 OCTAVO_RECORD(Range, tensor, low, high, bits);
 OCTAVO_RECORD(RecipeOptions, method, threshold, scheme, target, precision, per_tensor_weights,
-              int16_tensors, ignore_layer_types, ignore_layer_names);
+              int16_tensors, ignore_layer_types, ignore_layer_names, no_fallback);
 OCTAVO_RECORD(CalibrateOptions, samples, settings, engine, memory_limit, observer);
 
 OCTAVO_RECORD(QuantizeOptions, samples, embed, metrics, engine, observer, settings, recipe,
-              memory_limit);
+              memory_limit, scoring);
 OCTAVO_RECORD(QuantizedLayer, name, op, share, float_reason, precision);
 OCTAVO_RECORD(ModelCost, bytes, latency_ms);
 OCTAVO_RECORD(QuantizeResult, model, recipe, calibration_samples, held_out_samples,
@@ -93,15 +93,16 @@ void define_quantization(nb::module_& module) {
   define(
       module, "quantize_page",
       +[](const Original<QuantizeResult>& result, const Model& model, const MaybeDataset& data,
-          Text title, const Observer& observer) {
+          bool images, Text title, const Observer& observer) {
         return report_page(result.value, model, data ? data->get() : nullptr,
-                           {.title = title, .observer = observer});
+                           {.title = title, .observer = observer, .images = images});
       });
   define(
       module, "tune_page",
       +[](const Original<TuneResult>& result, const Model& model, const SharedDataset& data,
-          Text title, const Observer& observer) {
-        return report_page(result.value, model, *data, {.title = title, .observer = observer});
+          bool images, Text title, const Observer& observer) {
+        return report_page(result.value, model, *data,
+                           {.title = title, .observer = observer, .images = images});
       });
 }
 

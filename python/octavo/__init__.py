@@ -27,7 +27,7 @@ from octavo._errors import (
     OctavoWarning,
     UnsupportedError,
 )
-from octavo._evaluate import Evaluation, evaluate
+from octavo._evaluate import Evaluation, OutputComparison, evaluate
 from octavo._inference import CompiledModel, CompileOptions, InferRequest, compile
 from octavo._layout import Layout, TensorInfo, guess_layout, real_values
 from octavo._metrics import ImagePlacement, Metric, Outcome
@@ -95,6 +95,7 @@ __all__ = [
     "OctavoWarning",
     "Outcome",
     "OutputCheck",
+    "OutputComparison",
     "Profile",
     "QuantizeResult",
     "QuantizedLayer",

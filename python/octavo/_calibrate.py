@@ -79,10 +79,10 @@ def _on_cluster(cluster: Cluster, dataset: Dataset, reporter: Reporter) -> Recip
     if outliers := set(_core.find_outliers(peaks)):
         for index in sorted(outliers)[:_MOST_NAMED]:
             reporter.warn(
-                f"{dataset.name(index)}: far beyond most samples; this outlier is left out"
+                f"{dataset.name(index)}: far beyond most samples; this outlier is left out of calibration"
             )
         if len(outliers) > _MOST_NAMED:
-            reporter.warn(f"{len(outliers)} outliers are left out in all; check the data")
+            reporter.warn(f"{len(outliers)} outliers are left out of calibration in all; check the data")
         done = dict(zip(shards, recipes, strict=True))
         shards = _none_all_outliers(shards, outliers)
         spoilt = [shard for shard in shards if not outliers.isdisjoint(shard)]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Protocol, TypeAlias
 
 from octavo._arrays import as_array
-from octavo._errors import BadInputError, warn
+from octavo._errors import BadInputError
 from octavo._items import Splitter, annotation_of, is_picture, label_kind_of
 from octavo._layout import TensorInfo
 from octavo._model import Model
@@ -119,16 +119,17 @@ class Data:
             source = spool_chosen(source, self.splitter, chosen, reporter)
         elif isinstance(source, Stream):
             source = spool_all(source.all_samples(self.splitter, self._spread, reporter))
-        warn_of_unused_image_options(source, self._options)
+        refuse_unused_image_options(source, self._options)
         return source
 
 
-def warn_of_unused_image_options(dataset: Dataset, options: Options) -> None:
-    given = picked(options, ImageOptions)
+def refuse_unused_image_options(dataset: Dataset, options: Options) -> None:
+    """With embed=, they go into the graph."""
+    given = {} if options.get("embed") else picked(options, ImageOptions)
     if given and len(dataset) and all(i.kind != "image" for i in dataset.read(0).inputs):
-        warn(
-            f"{next(iter(given))}= applies to images; these samples are tensors, and are fed as "
-            "they are"
+        raise BadInputError(
+            f"{next(iter(given))}= applies to images, but these samples are tensors, which are fed "
+            "as they are; leave it out, and give the tensors as the model takes them"
         )
 
 

@@ -2,25 +2,39 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 
 from octavo import _core
 from octavo._cluster import Client, Cluster
-from octavo._data import Data, DataSource, warn_of_unused_image_options
+from octavo._data import Data, DataSource, refuse_unused_image_options
 from octavo._display import Rows, html_table, score_row, text_table
 from octavo._errors import BadInputError, CancelledError
 from octavo._inference import CompiledModel, compiled
-from octavo._metrics import Factory, Metric, Outcome, factories_for, made
+from octavo._metrics import Factory, Metric, Outcome, factories_for, made, scoring_options
 from octavo._model import Model
 from octavo._options import EngineOptions, EvaluateOptions, Options, RunOptions, checked, picked
 from octavo._progress import Recorder, Reporter
 from octavo._reading import ModelSource, load
-from octavo._samples import Dataset, spread
+from octavo._samples import Dataset, LabelKind, spread
 from octavo._streams import Stream, chunks_of
 
 _PART_SAMPLES = 256  # The outputs of a part are held until it is scored.
 _CLIPPING_SAMPLES = 32
+
+
+@dataclass(frozen=True)
+class OutputComparison:
+    """How one output, or one part of it, fared against the reference."""
+
+    name: str  # The output's; "detections" for a detector's boxes; or a labelled score's.
+    slice: str  # "[:,4:84]"; empty for the whole.
+    kind: str  # "values", "class_scores", "classes", "detections" or "metric"
+    condition: str  # Empty for the samples as they are; else such as "streamed".
+    sqnr_db: float | None  # Against the reference's variation from sample to sample.
+    agreement: float | None  # The percentage of equal classes, or of matching boxes.
+    margin_db: float  # From the limit for its kind. Below 0, it fails.
+    problem: str  # Why it fails; empty if it does not.
 
 
 @dataclass(frozen=True)
@@ -30,19 +44,29 @@ class Evaluation:
 
     # With a reference: its own scores, and the distance from it.
     reference_metrics: dict[str, float]
-    agreement: float | None  # The percentage with the same top class, if there are classes.
+    agreement: float | None  # The lowest of `outputs`, as is the next.
     sqnr_db: float | None
     cosine: float | None
 
     # The percentage of input values outside the range that the model was calibrated for.
     clipped_inputs: float | None
 
+    # With a reference: how each output and the main labelled score fared, the worst first.
+    outputs: list[OutputComparison] = field(default_factory=list)
+    sqnr_output: str = ""  # Names the one that sqnr_db is from.
+    collapsed: bool = False  # One of them fails, so the model is too far from the reference.
+    problem: str = ""  # If so, which and why.
+
     def _rows(self, reference: str, model: str) -> Rows:
-        rows: Rows = [("", reference if self.sqnr_db is not None else "", model)]
+        rows: Rows = [("", reference if self.cosine is not None else "", model)]
         rows += [score_row(n, self.reference_metrics.get(n), v) for n, v in self.metrics.items()]
         for name in ("agreement", "sqnr_db", "cosine", "clipped_inputs"):
             if getattr(self, name) is not None:
                 rows.append(score_row(name, None, getattr(self, name)))
+        if self.sqnr_output:
+            rows.append(("lowest SQNR in", "", self.sqnr_output))
+        if self.collapsed:
+            rows.append(("accuracy", "", "collapsed"))
         return rows
 
     def __str__(self) -> str:
@@ -88,10 +112,10 @@ def evaluate(
             parts = map(opened._part, cluster.shards_of(opened, _PART_SAMPLES))
             probe = opened._part(spread(len(opened), _CLIPPING_SAMPLES))
         else:
-            warn_of_unused_image_options(opened, given)
+            refuse_unused_image_options(opened, given)
             return job.run(opened, factories_for(given, main.outputs, opened.label_kind), reporter)
 
-        warn_of_unused_image_options(probe, given)
+        refuse_unused_image_options(probe, given)
         factories = factories_for(given, main.outputs, probe.label_kind)
         if factories is None:
             factories = [(name, {}) for name in _core.default_metrics(probe.label_kind)]
@@ -99,12 +123,12 @@ def evaluate(
         hinted = [f for f in factories if isinstance(f, tuple) and f[0] == "top1"]
         tasks = itertools.chain([(probe, hinted)], ((part, None) for part in parts))
         done = cluster.map(_run_part, tasks) if cluster else (_run_part(job, t) for t in tasks)
-        _, clipped, warnings = next(done)
+        _, probed, warnings = next(done)
         for message in warnings:
             reporter.warn(message)
         total = None if isinstance(opened, Stream) else len(opened)
         outcomes = _joined((part[0] for part in done), total, reporter)
-        return _scored(outcomes, factories, reference is not None, clipped)
+        return _scored(outcomes, factories, job.comparison(probe.label_kind), probed)
 
 
 class _Job:
@@ -117,15 +141,26 @@ class _Job:
         options: Options,
     ) -> None:
         self._models, self._engine = (model, reference), picked(options, EngineOptions)
+        self._scoring = scoring_options(options, model.outputs)
         self._compiled: list[Any] = []
 
-    def run(self, data: Dataset, metrics: list[Factory] | None, reporter: Reporter) -> Evaluation:
+    def _compile(self) -> list[Any]:
         self._compiled = self._compiled or [
             compiled(model, self._engine) if isinstance(model, Model) else model
             for model in self._models
         ]
-        options = {"metrics": metrics, "reference": self._compiled[1], "observer": reporter}
-        return _core.evaluate(self._compiled[0], data, options)
+        return self._compiled
+
+    def run(self, data: Dataset, metrics: list[Factory] | None, reporter: Reporter) -> Evaluation:
+        model, reference = self._compile()
+        options = {"metrics": metrics, "reference": reference, "scoring": self._scoring}
+        return _core.evaluate(model, data, options | {"observer": reporter})
+
+    def comparison(self, labels: LabelKind) -> _core.Native | None:
+        if self._models[1] is None:
+            return None
+        model, reference = self._compile()
+        return _core.make_comparison(model, reference, labels, self._scoring)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_compiled": []}
@@ -144,14 +179,14 @@ class _Outcomes(Metric):
 
 def _run_part(
     job: _Job, task: tuple[Dataset, list[Any] | None]
-) -> tuple[list[Outcome], float | None, list[str]]:
-    """The part's outcomes, unless metrics are given; its clipped inputs; and the warnings."""
+) -> tuple[list[Outcome], Evaluation, list[str]]:
+    """The part's outcomes, unless metrics are given; its evaluation; and the warnings."""
     part, metrics = task
     own, recorder = _Outcomes(), Recorder()
     # The library makes the model's metric first, and then the reference's.
     keepers = iter([own, _Outcomes()])
     evaluation = job.run(part, [keepers.__next__] if metrics is None else metrics, recorder)
-    return sorted(own.all, key=lambda o: o.index), evaluation.clipped_inputs, recorder.warnings
+    return sorted(own.all, key=lambda o: o.index), evaluation, recorder.warnings
 
 
 def _joined(
@@ -167,21 +202,32 @@ def _joined(
 
 
 def _scored(
-    outcomes: Iterable[Outcome], factories: list[Factory], compared: bool, clipped: float | None
+    outcomes: Iterable[Outcome],
+    factories: list[Factory],
+    comparison: _core.Native | None,
+    probed: Evaluation,
 ) -> Evaluation:
+    """`probed` has the clipped inputs, and the comparisons that need runs of their own."""
     own = [made(factory) for factory in factories]
-    others = [made(factory) for factory in factories if compared]
-    distances = [made((name, {})) for name in ("agreement", "sqnr", "cosine") if compared]
+    others = [] if comparison is None else [made(factory) for factory in factories]
+    cosines = [] if comparison is None else [made(("cosine", {}))]
     count = 0
     for outcome in outcomes:
         count += 1
-        for metric in own + distances:
+        for metric in own + cosines:
             metric.add(outcome)
         for metric in others:
             metric.add(replace(outcome, outputs=outcome.reference))
-    scores, reference_scores, distance = (
+        if comparison is not None:
+            _core.compare_outcome(comparison, outcome)
+    scores, reference_scores, cosine = (
         {name: value for metric in metrics for name, value in metric.scores().items()}
-        for metrics in (own, others, distances)
+        for metrics in (own, others, cosines)
     )
-    agreement, sqnr_db, cosine = map(distance.get, ("agreement", "sqnr_db", "cosine"))
-    return Evaluation(count, scores, reference_scores, agreement, sqnr_db, cosine, clipped)
+    evaluation = Evaluation(
+        count, scores, reference_scores, None, None, cosine.get("cosine"), probed.clipped_inputs
+    )
+    if comparison is None:
+        return evaluation
+    higher_is_better = not own or own[0].higher_is_better
+    return _core.conclude(comparison, replace(evaluation, outputs=probed.outputs), higher_is_better)

@@ -106,15 +106,20 @@ def made(factory: Factory) -> Metric:
     return _BuiltIn(*factory) if isinstance(factory, tuple) else factory()
 
 
-def factories_for(
-    options: Options, outputs: Sequence[TensorInfo], labels: LabelKind
-) -> list[Factory] | None:
-    """None if the options leave the choice to the library."""
+def scoring_options(options: Options, outputs: Sequence[TensorInfo]) -> dict[str, Any]:
     keys = ("decoder", "score_threshold", "nms_threshold", "ignore_label")
     settings = {key: options[key] for key in keys if key in options}
     if "metric_output" in options:
         settings["output"] = _core.find_tensor(outputs, options["metric_output"])
-    if "metric" not in options and not settings:
+    return settings
+
+
+def factories_for(
+    options: Options, outputs: Sequence[TensorInfo], labels: LabelKind
+) -> list[Factory] | None:
+    """None if the options leave the choice to the library."""
+    settings = scoring_options(options, outputs)
+    if "metric" not in options and "labels" not in options and not settings:
         return None
     given = options.get("metric", _core.default_metrics(labels))
     factories: list[Factory] = []

@@ -76,6 +76,10 @@ class Model:
         stored = _core.image_options(self, input)
         return None if stored is None else {k.replace("-", "_"): v for k, v in stored.items()}
 
+    def image_options_source(self, input: str = "") -> str | None:
+        """Where the image options came from, if the model's makers state them."""
+        return _core.image_options_source(self, input)
+
     def set_image_options(self, input: str = "", **options: Unpack[ImageOptions]) -> None:
         """They are saved with the model. Setting some keeps the others."""
         given = checked("set_image_options", options, ImageOptions)

@@ -89,6 +89,7 @@ class RecipeOptions(TypedDict, total=False):
     int16_tensors: Names
     ignore_layer_types: Names
     ignore_layer_names: Names
+    no_fallback: bool
 
 
 class DatasetRunOptions(RunOptions, DataOptions, total=False):
@@ -107,6 +108,7 @@ class CalibrateOptions(DatasetRunOptions, RecipeOptions, total=False):
 class QuantizeOptions(CalibrateOptions, MetricOptions, total=False):
     recipe: Recipe | FilePath
     allow_collapse: bool
+    report_images: bool
 
 
 class TuneOptions(QuantizeOptions, total=False):

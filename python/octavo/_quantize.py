@@ -1,6 +1,7 @@
 """The main job: calibrate, quantize, and compare with float."""
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
@@ -11,7 +12,7 @@ from octavo._display import Reported, text_table
 from octavo._errors import BadInputError, CollapseError, warn
 from octavo._evaluate import Evaluation
 from octavo._inference import CompileOptions
-from octavo._metrics import factories_for
+from octavo._metrics import factories_for, scoring_options
 from octavo._model import Model
 from octavo._options import FilePath, Options, QuantizeOptions, checked
 from octavo._progress import Reporter
@@ -30,7 +31,7 @@ class QuantizedLayer:
 
     name: str
     op: str
-    share: float  # Of the multiplications of all such layers, in percent.
+    share: float  # Of the model's multiplications, attention included, in percent.
     float_reason: str  # Why it is not INT8; empty if it is.
     precision: str  # "int8", "int16", "fp16" or "fp32".
 
@@ -38,7 +39,7 @@ class QuantizedLayer:
 @dataclass(frozen=True)
 class ModelCost:
     bytes: int  # As an ONNX file.
-    latency_ms: float  # The median, on this CPU.
+    latency_ms: float  # The median, in Octavo's engine on this CPU. NaN if it was too noisy.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,11 +50,11 @@ class QuantizeResult(Reported):
     calibration_samples: int
     held_out_samples: int  # 0 if the only sample had to serve twice.
     held_out_indices: list[int]
-    outliers: list[str]  # The samples that were left out for being gross outliers.
+    outliers: list[str]  # Gross outliers, which are held out and do not calibrate.
 
     evaluation: Evaluation  # On the held-out samples, with the float model as the reference.
     collapsed: bool  # It is too far from the float model to be of use.
-    suspects: list[str]  # If so, the layers that err most, the worst first.
+    suspects: list[str]  # If so, with no_fallback: the layers that mend it in float.
 
     float_cost: ModelCost
     quantized_cost: ModelCost
@@ -79,7 +80,8 @@ class QuantizeResult(Reported):
         rows = self.evaluation._rows("float", "quantized")
         rows[0] = ("", "float", "quantized")
         rows.append(("size", *(f"{cost.bytes / 1e6:.3g} MB" for cost in costs)))
-        rows.append(("latency", *(f"{cost.latency_ms:.3g} ms" for cost in costs)))
+        if not math.isnan(self.float_cost.latency_ms):
+            rows.append(("latency in Octavo", *(f"{cost.latency_ms:.3g} ms" for cost in costs)))
         samples = (
             f"Calibrated on {self.calibration_samples} samples; "
             f"compared on {self.held_out_samples} held out."
@@ -114,7 +116,7 @@ def quantize(
         held_out_indices=[dataset.positions[i] for i in indices]
         if isinstance(dataset, Spool)
         else indices,
-        _page=pages(_core.quantize_page, result._native, loaded, dataset),
+        _page=pages(_core.quantize_page, result._native, loaded, dataset, given.get("report_images")),
     )
     if dataset is not None and result.held_out_samples == 0:
         warn("nothing could be held out, so the comparison is on the calibration sample")
@@ -141,6 +143,7 @@ def quantize_options(
         "embed": options.get("embed"),
         "recipe": options.get("recipe"),
         "metrics": factories_for(options, model.outputs, labels),
+        "scoring": scoring_options(options, model.outputs),
         "observer": reporter,
     }
 
@@ -161,11 +164,11 @@ def page_of(page: Callable[[str], str] | None, title: str) -> str:
 def judge_collapse(quantized: QuantizeResult, result: Any, options: Options) -> None:
     if not quantized.collapsed:
         return
-    message = "accuracy collapsed: the quantized model is far from the float one. "
+    message = f"accuracy collapsed in {quantized.evaluation.problem}. "
     if quantized.suspects:
-        message += f"Give ignore_layer_names={quantized.suspects}, which err most, or use tune(). "
-    message += "Check that the samples are like those that the model will see, and are "
-    message += "preprocessed as in training"
+        message += f"Give ignore_layer_names={quantized.suspects}, which mends it"
+    else:
+        message += "Check the samples and their preprocessing, or keep the float model"
     if options.get("allow_collapse"):
         warn(message)
         return

@@ -112,7 +112,7 @@ def tune(model: ModelSource, data: DataSource, **options: Unpack[TuneOptions]) -
             "cache_bytes": given.get("cache"),
         }
         result = _core.tune(loaded, dataset, settings)
-    page = pages(_core.tune_page, result._native, loaded, dataset)
+    page = pages(_core.tune_page, result._native, loaded, dataset, given.get("report_images"))
     result = replace(result, quantized=replace(result.quantized, _page=page), _page=page)
     for verdict in result.verdicts:
         if not verdict.resolved:

@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "api/internals.h"
+#include "api/loudness.h"
 #include "api/memory_plan.h"
-#include "api/ports.h"
 #include "api/recipe_internals.h"
 #include "api/settings.h"
 #include "base/error.h"
 #include "base/thread_pool.h"
 #include "data/content_key.h"
+#include "passes/audio_front_end.h"
 #include "quant/fingerprint.h"
 #include "quant/gather.h"
 #include "quant/names.h"
@@ -17,18 +18,6 @@
 
 namespace octavo {
 namespace {
-
-// The inputs that are given images in this sample.
-Strings image_inputs(const Model& model, const Sample& sample) {
-  const auto inputs = model.inputs();
-  Strings names;
-  for (size_t i = 0; i < std::min(sample.inputs.size(), inputs.size()); ++i) {
-    const SampleInput& given = sample.inputs[i];
-    if (given.kind != SampleInput::Kind::kImage) continue;
-    names.push_back(inputs[try_find_tensor(inputs, given.name).value_or(i)].name);
-  }
-  return names;
-}
 
 // Nothing unless every input has the same fixed batch of several samples, and the model works
 // without it.
@@ -72,12 +61,13 @@ Calibrator::Calibrator(const Model& model, const Dataset* dataset, const Calibra
   bool fills_batches = false;
   if (dataset != nullptr) {
     const Sample first = dataset->read(0);
-    for (const std::string& input : image_inputs(source, first)) {
-      source.set_image_options(input, {});
-      takes_images_ = true;
-    }
     const Feeder feeder(graph_of(source));
     const Feed feed = feeder.convert(first, *dataset, 0);
+    feeder.require_pixel_range(first);
+    for (const size_t input : image_inputs(first, feeder.targets())) {
+      source.set_image_options(feeder.targets()[input].name, {});
+      takes_images_ = true;
+    }
     fills_batches = feeder.capacity(feed) > 1;
     for (const Tensor& tensor : feed.tensors) needs.input_bytes += sizeof(float) * tensor.size();
   }
@@ -93,7 +83,10 @@ Calibrator::Calibrator(const Model& model, const Dataset* dataset, const Calibra
   if (dataset != nullptr) screen_ = std::make_unique<SampleScreen>(graph_, *dataset);
 
   if (given) draft_ = contents_of(*given);
-  apply_settings(options.settings, graph_, graph_of(source), draft_, options.observer);
+  apply_settings(options.settings, graph_, graph_of(source), draft_);
+  AudioFrontEnd front_end = find_audio_front_end(graph_);
+  waveform_inputs_ = std::move(front_end.waveform_inputs);
+  if (!given && !options.settings.no_fallback) keep_in_float(front_end.layers, draft_);
   if (given) at_place(RecipeInternals::of(*given).source, [&] { check_names(draft_, graph_); });
   if (!given) draft_.fingerprint = quant::fingerprint_of(graph_of(source));
   for (const TensorInfo& input : source.inputs()) {
@@ -115,8 +108,18 @@ void Calibrator::finish_recipe() {
   recipe_ = RecipeInternals::make(std::move(draft_));
 }
 
-Strings Calibrator::calibrate(SampleSplit& split) {
+// Whether the given recipe left no sample out, and has seen one of these.
+bool Calibrator::recipe_covers(const std::set<int64_t>& outliers) const {
+  const quant::Recipe& given = contents_of(recipe());
+  return given.statistics.samples == std::ssize(given.sample_keys) &&
+         std::ranges::any_of(outliers, [&](int64_t index) {
+           return std::ranges::binary_search(given.sample_keys, content_key(*dataset_, index));
+         });
+}
+
+std::set<int64_t> Calibrator::calibrate(SampleSplit& split, Outliers policy) {
   const Observer& observer = quantizer_options_.observer;
+  states_ = StateFeedback(graph_, *screen_, split.calibration, quantizer_options_);
   const auto gather = [&] {
     draft_.statistics = {};
     draft_.statistics = quant::gather_statistics(graph_, draft_.choices.target,
@@ -134,37 +137,62 @@ Strings Calibrator::calibrate(SampleSplit& split) {
         });
     std::ranges::sort(draft_.sample_keys);
   }
-  const std::set<int64_t> outliers = screen_->outliers(observer);
-  const auto is_outlier = [&](int64_t index) { return outliers.contains(index); };
-  std::erase_if(split.held_out, is_outlier);
-  const bool spoilt = std::erase_if(split.calibration, is_outlier) > 0;
-  if (split.calibration.empty()) std::swap(split.calibration, split.held_out);
+  std::set<int64_t> outliers = screen_->outliers({});
+  bool spoilt = false;
+  if (policy == Outliers::kHoldOut && !(recipe_ && recipe_covers(outliers))) {
+    (void)screen_->outliers(observer);
+    const auto is_outlier = [&](int64_t index) { return outliers.contains(index); };
+    std::erase_if(split.held_out, is_outlier);
+    spoilt = std::erase_if(split.calibration, is_outlier) > 0;
+    if (split.calibration.empty()) std::swap(split.calibration, split.held_out);
+    split.held_out.insert(split.held_out.end(), outliers.begin(), outliers.end());
+  }
   if (!recipe_) {
     if (spoilt) gather();
     draft_.statistics.samples = std::ssize(split.calibration);
     finish_recipe();
   }
-  Strings names;
-  for (const int64_t index : outliers) names.push_back(dataset_->name(index));
-  return names;
+  return outliers;
+}
+
+Strings Calibrator::notes() const {
+  Strings all;
+  for (const TensorInfo& input : float_model_.inputs()) {
+    if (const auto note = float_model_.image_options_source(input.name); note && takes_images_)
+      all.push_back(fmt::format("The preprocessing of '{}' is from {}.", input.name, *note));
+  }
+  if (!states_.note().empty()) all.push_back(states_.note());
+  if (!waveform_inputs_.empty() && dataset_ != nullptr)
+    all.emplace_back("Calibration also ran a copy of each waveform that is 10 to 40 dB quieter.");
+  return all;
 }
 
 Samples Calibrator::samples(Ints wanted) const {
   if (wanted.empty()) return {};
   const auto indices = std::make_shared<const Ints>(std::move(wanted));
   const int64_t capacity = screen_->feeder().capacity(screen_->read(indices->front()));
-  const auto name = [this, indices, capacity](int64_t batch) {
-    return (capacity > 1 ? "the batch that starts with " : "") +
-           dataset_->name((*indices)[batch * capacity]);
+  const int64_t batches = ceil_div(std::ssize(*indices), capacity);
+  const auto first_name = [this, indices, capacity, batches](int64_t batch) {
+    return dataset_->name((*indices)[batch % batches * capacity]);
   };
-  const auto inputs = [this, indices, capacity](int64_t batch) {
+  const auto name = [first_name, capacity, batches](int64_t batch) {
+    return std::string(batch >= batches ? "a quieter copy of " : "") +
+           (capacity > 1 ? "the batch that starts with " : "") + first_name(batch);
+  };
+  const auto inputs = [this, indices, capacity, batches, first_name](int64_t batch) {
     std::vector<Feed> feeds;
-    for (int64_t slot = 0; slot < capacity; ++slot)
-      feeds.push_back(screen_->read((*indices)[(batch * capacity + slot) % indices->size()]));
-    return at_place(dataset_->name((*indices)[batch * capacity]),
-                    [&] { return screen_->feeder().batch(feeds).tensors; });
+    for (int64_t slot = 0; slot < capacity; ++slot) {
+      const int64_t index = (*indices)[(batch % batches * capacity + slot) % indices->size()];
+      Feed& feed = feeds.emplace_back(screen_->read(index));
+      states_.apply(index, feed);
+      for (const size_t input : batch >= batches ? waveform_inputs_ : std::set<size_t>()) {
+        Tensor& waveform = feed.tensors[input];
+        waveform = attenuated(waveform, random_attenuation_db(waveform));
+      }
+    }
+    return at_place(first_name(batch), [&] { return screen_->feeder().batch(feeds).tensors; });
   };
-  return {ceil_div(std::ssize(*indices), capacity), inputs, name};
+  return {waveform_inputs_.empty() ? batches : 2 * batches, inputs, name};
 }
 
 Model Calibrator::model_of(Graph quantized) const {

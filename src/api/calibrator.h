@@ -4,11 +4,14 @@
 
 #include "api/holdout.h"
 #include "api/screen.h"
+#include "api/state_feedback.h"
 #include "octavo/recipe.h"
 #include "quant/quantize.h"
 #include "quant/recipe.h"
 
 namespace octavo {
+
+enum class Outliers : uint8_t { kHoldOut, kCalibrate };
 
 // Takes a model and samples to the graph, the recipe and the samples that the quantizer works on,
 // and its result back to a model.
@@ -31,14 +34,19 @@ class Calibrator {
   SampleScreen* screen() const { return screen_.get(); }
   const QuantizerOptions& quantizer_options() const { return quantizer_options_; }
 
-  // Takes the outliers out of the split and returns their names. Unless a recipe was given, it
-  // gathers the statistics and chooses the ranges. Call it once.
-  Strings calibrate(SampleSplit& split);
+  // Returns the indices of the outliers. With kHoldOut they move to the held-out samples, unless a
+  // recipe was given that has calibrated on them. Without a recipe, it gathers the statistics and
+  // chooses the ranges. Call it once.
+  std::set<int64_t> calibrate(SampleSplit& split, Outliers policy = Outliers::kHoldOut);
+
+  // Sentences for the report, on what calibration did unasked.
+  Strings notes() const;
 
   // Complete once it was given or calibrated.
   const Recipe& recipe() const { return *recipe_; }
 
-  // In whole batches, where graph() fixes their size. Every sample is in one.
+  // In whole batches, where graph() fixes their size. Every sample is in one, with its real
+  // states. A model of waveforms also gets a quieter copy of each, after all the originals.
   Samples samples(Ints wanted) const;
 
   // A quantized graph() with the batch of the model. Throws if it breaks a rule of the target.
@@ -47,6 +55,7 @@ class Calibrator {
  private:
   void open_batch(const Model& source);
   void finish_recipe();
+  bool recipe_covers(const std::set<int64_t>& outliers) const;
 
   const Dataset* dataset_;
   Model float_model_;
@@ -54,6 +63,8 @@ class Calibrator {
   Graph graph_;
   std::map<std::string, PartialShape> fixed_shapes_;  // Of the inputs whose batch was opened.
   std::unique_ptr<SampleScreen> screen_;
+  StateFeedback states_;
+  std::set<size_t> waveform_inputs_;
   QuantizerOptions quantizer_options_;
   quant::Recipe draft_;
   std::optional<Recipe> recipe_;

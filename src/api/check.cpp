@@ -8,6 +8,7 @@
 #include "api/internals.h"
 #include "api/model_pair.h"
 #include "api/ports.h"
+#include "api/verdict/verdict.h"
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/progress.h"
@@ -89,7 +90,7 @@ class Checker {
     result_.limits = with_overrides(limits, options_.limits);
     result_.engine = resolved(options_.engine);
     judge_outputs();
-    warn_of_unused_limits();
+    refuse_unused_limits();
     const bool outputs_passed = std::ranges::all_of(result_.outputs, &OutputCheck::passed);
     if (options_.layers) judge_layers();
     result_.passed = outputs_passed && !result_.first_diverging;
@@ -107,6 +108,8 @@ class Checker {
   template <class Run>
   Tensors run_on(const Model& model, const Feeder& feeder, const Run& infer) const {
     const Feed converted = feeder.convert(sample_);
+    // The engine and the interpreter must agree on any scale.
+    if (options_.reference || !options_.expected.empty()) feeder.require_pixel_range(sample_);
     const Batch batch = feeder.batch({&converted, 1});
     Tensors outputs = feeder.outputs_of(infer(batch.tensors), batch, 0);
     const std::vector<TensorInfo> infos = model.outputs();
@@ -179,12 +182,15 @@ class Checker {
       result_.result[outputs_[i].name] = run.result[i];
       result_.expected[outputs_[i].name] = run.expected[i];
     }
-    result_.outputs = check_outputs(model_, run, result_.limits, options_);
+    result_.outputs =
+        check_outputs(model_, run, comparison_hints(compiled, compiled, LabelKind::kNone, {}),
+                      result_.limits, options_);
   }
 
-  void warn_of_unused_limits() const {
+  void refuse_unused_limits() const {
     std::set<std::string> used;
     for (const OutputCheck& output : result_.outputs) {
+      if (output.measures.empty()) return;  // Its shape is wrong, which is the news.
       for (const Measure& measure : output.measures) used.insert(measure.name);
     }
     if (used.contains("wrong_values")) used.insert("tolerance");
@@ -192,8 +198,8 @@ class Checker {
     if (options_.layers) used.insert("layer_error");
     for (const auto& [name, limit] : options_.limits) {
       if (used.contains(name)) continue;
-      warn(options_.observer,
-           fmt::format("the limit {} has no effect: nothing is measured by it", name));
+      fail("the limit {} does not apply: no output of this model is measured by it; leave it out",
+           name);
     }
   }
 

@@ -1,13 +1,14 @@
 #include "api/check_outputs.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "api/internals.h"
 #include "base/dtype.h"
 #include "base/error.h"
 #include "eval/classification.h"
+#include "eval/comparison/comparator.h"
 #include "eval/match_detections.h"
-#include "eval/output_slices.h"
 
 namespace octavo {
 namespace {
@@ -28,28 +29,56 @@ OutputCheck check_decoded(const OutputsOfRun& run, const Limits& limits, MetricO
           .measures = match_detections(result, expected, limits)};
 }
 
+// The figure of the shared comparison, as a percentage with a limit.
+std::vector<Measure> shared_measures(const OutputComparison& found, const Limits& limits) {
+  if (found.kind == "values" && found.sqnr_db) {
+    const double error =
+        *found.sqnr_db >= kMaxSqnrDb ? 0 : 100 * std::pow(10, -*found.sqnr_db / 20);
+    return {{"relative_error", error, limits.at("relative_error")}};
+  }
+  if (!found.agreement || found.kind == "class_scores") return {};
+  return {{"disagreement", 100 - *found.agreement, limits.at("disagreement")}};
+}
+
+// For a fault that no measure has caught, such as the loss of a rare class from a map.
+void add_problem(const OutputComparison& found, OutputCheck& check) {
+  const bool is_one_decision =
+      found.kind == "class_scores" && element_count(check.shape) == std::ranges::max(check.shape);
+  if (found.margin_db >= 0 || is_one_decision ||
+      !std::ranges::all_of(check.measures, &Measure::passed))
+    return;
+  check.problem = fmt::format("It is too far from the expected one: {}.", found.problem);
+}
+
 std::vector<OutputCheck> check_output(const Model& model, size_t index, const OutputsOfRun& run,
-                                      const Limits& limits, int64_t top) {
-  const Port& port = graph_of(model).outputs()[index];
+                                      const OutputComparator& comparator, const Limits& limits,
+                                      int64_t top) {
   const Tensor& result = run.result[index];
   const Tensor& expected = run.expected[index];
-  OutputCheck whole{.name = port.name, .shape = result.shape()};
+  OutputCheck whole{.name = graph_of(model).outputs()[index].name, .shape = result.shape()};
   if (holds_detections(result) && expected.rank() > 1 && expected.shape().back() == 7) {
     whole.measures = match_detections(rows_of(result), rows_of(expected), limits);
     return {whole};
   }
+  const std::vector<OutputComparison> compared = comparator.judge(index, Estimate::kLenient);
+  if (compared.empty()) return {};  // The boxes stand for it.
   if (result.shape() != expected.shape()) {
     whole.problem = fmt::format("The shape should be {}.", to_string(expected.shape()));
     return {whole};
   }
+  const std::vector<OutputPart> parts = comparator.parts(index);
   std::vector<OutputCheck> checks;
-  for (const OutputSlice& slice :
-       slices_of(graph_of(model), port.value, cast(expected, DType::kFloat32))) {
+  for (size_t i = 0; i < compared.size(); ++i) {
     OutputCheck& check = checks.emplace_back(whole);
-    check.slice = slice.text();
-    check.measures = measure_closeness(slice.values_of(result), slice.values_of(expected), limits);
+    check.slice = compared[i].slice;
+    if (i < parts.size()) {
+      check.measures =
+          measure_closeness(parts[i].values_of(result), parts[i].values_of(expected), limits);
+    }
+    std::ranges::move(shared_measures(compared[i], limits), std::back_inserter(check.measures));
+    if (compared[i].kind != "values") add_problem(compared[i], check);
   }
-  if (checks.size() == 1 && class_count(result) > 0) {
+  if (checks.size() == 1 && !parts.empty() && class_count(result) > 0) {
     checks[0].top = best_classes(model, result, top);
     checks[0].expected_top = best_classes(model, expected, top);
   }
@@ -91,11 +120,25 @@ std::vector<ClassScore> best_classes(const Model& model, const Tensor& scores, i
 }
 
 std::vector<OutputCheck> check_outputs(const Model& model, const OutputsOfRun& run,
-                                       const Limits& limits, const CheckOptions& options) {
+                                       const ComparisonHints& hints, const Limits& limits,
+                                       const CheckOptions& options) {
   std::vector<OutputCheck> checks;
-  if (options.detections) checks = {check_decoded(run, limits, *options.detections)};
-  for (size_t i = 0; !options.detections && i < run.result.size(); ++i) {
-    std::ranges::move(check_output(model, i, run, limits, options.top), std::back_inserter(checks));
+  if (options.detections) {
+    checks = {check_decoded(run, limits, *options.detections)};
+  } else {
+    OutputComparator comparator(hints);
+    comparator.add(run.result, run.expected);
+    for (size_t i = 0; i < run.result.size(); ++i) {
+      std::ranges::move(check_output(model, i, run, comparator, limits, options.top),
+                        std::back_inserter(checks));
+    }
+    const auto boxes = comparator.judge_detections(Estimate::kLenient);
+    if (boxes && !holds_detections(run.result[0])) {
+      // Among the few boxes of one image, a single one near the threshold is a large share.
+      OutputCheck& check = checks.emplace_back(OutputCheck{.name = boxes->name});
+      check.measures = {{"disagreement", 100 - boxes->agreement.value_or(0)}};
+      add_problem(*boxes, check);
+    }
   }
   if (options.expected_class) check_class(model, run, *options.expected_class, checks);
   for (OutputCheck& check : checks) {

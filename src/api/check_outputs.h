@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "eval/closeness.h"
+#include "eval/comparison/hints.h"
 #include "octavo/check.h"
 
 namespace octavo {
@@ -16,7 +17,8 @@ struct OutputsOfRun {
 };
 
 std::vector<OutputCheck> check_outputs(const Model& model, const OutputsOfRun& run,
-                                       const Limits& limits, const CheckOptions& options);
+                                       const ComparisonHints& hints, const Limits& limits,
+                                       const CheckOptions& options);
 
 // The `count` best classes, under the model's names for them.
 std::vector<ClassScore> best_classes(const Model& model, const Tensor& scores, int64_t count);

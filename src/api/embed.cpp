@@ -54,6 +54,7 @@ std::vector<PreprocessStep> normalization_steps(const FeedTarget& target, bool c
 }
 
 Model embed_input(Model model, const FeedTarget& target, const Layout& layout) {
+  require_range({.name = target.name, .dtype = target.dtype}, target.image);
   const bool has_channels = layout.has("C");
   const bool colour = has_channels && !target.any_rank &&
                       target.shape[axis_of(layout, "C", std::ssize(target.shape))] != 1;
@@ -62,8 +63,8 @@ Model embed_input(Model model, const FeedTarget& target, const Layout& layout) {
                     .steps = normalization_steps(target, colour)};
   // In the model's own layout the steps sit next to its first layer, and can fold into it.
   if (has_channels) how.steps.insert(how.steps.begin(), step::ConvertLayout{});
-  const ImageSettings inside =
-      embedded_settings(graph_of(model), target.name).value_or(target.image);
+  ImageSettings inside = embedded_settings(graph_of(model), target.name).value_or(target.image);
+  inside.has_range = true;
   model.set_layout(target.name, layout);
   model = add_preprocessing(model, target.name, how);
 

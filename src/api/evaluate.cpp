@@ -2,19 +2,18 @@
 
 #include <algorithm>
 #include <mutex>
-#include <numeric>
 
 #include "api/findings.h"
 #include "api/internals.h"
 #include "api/metric_factories.h"
-#include "api/ports.h"
-#include "base/dtype.h"
+#include "api/sample_runner.h"
+#include "api/verdict/conditions.h"
+#include "api/verdict/verdict.h"
 #include "base/error.h"
 #include "base/progress.h"
 #include "base/thread_pool.h"
 #include "data/subset.h"
 #include "eval/classification.h"
-#include "runtime/request.h"
 
 namespace octavo {
 namespace {
@@ -39,6 +38,8 @@ class Scorer {
     return all;
   }
 
+  bool higher_is_better() const { return metrics_.empty() || metrics_[0]->higher_is_better(); }
+
  private:
   std::vector<std::unique_ptr<Metric>> metrics_;
 };
@@ -62,81 +63,14 @@ std::optional<double> judge_clipping(ClipCount count, const Observer& observer) 
   return percent;
 }
 
-// Consecutive samples of a dataset.
-struct Stretch {
-  const Dataset& dataset;
-  int64_t first;
-  std::vector<Sample> samples;
-};
-
-// One model, with a request for each worker.
-class Runner {
- public:
-  Runner(const CompiledModel& model, Feeder feeder, const Dataset& dataset)
-      : model_(model),
-        feeder_(std::move(feeder)),
-        capacity_(feeder_.capacity(feeder_.convert(dataset.read(0), dataset, 0))) {}
-
-  int64_t capacity() const { return capacity_; }
-  bool feeds_like(const Runner& other) const {
-    return feeder_.targets() == other.feeder_.targets();
-  }
-
-  void start(int workers, int threads_each) {
-    for (int i = 0; i < workers; ++i) {
-      requests_.emplace_back(Internals::of(model_).program, threads_each);
-    }
-  }
-
-  std::vector<Feed> convert(const Stretch& stretch) const {
-    std::vector<Feed> feeds;
-    for (const Sample& sample : stretch.samples) {
-      feeds.push_back(feeder_.convert(sample, stretch.dataset, stretch.first + std::ssize(feeds)));
-    }
-    return feeds;
-  }
-
-  std::vector<Outcome> run(const Stretch& stretch, std::span<const Feed> feeds, int worker) {
-    std::vector<Outcome> outcomes;
-    while (!feeds.empty()) {
-      const auto group = feeds.first(std::min<size_t>(feeds.size(), capacity_));
-      feeds = feeds.subspan(group.size());
-      at_place(stretch.dataset.name(stretch.first + std::ssize(outcomes)), [&] {
-        const Batch batch = feeder_.batch(group);
-        const std::vector<Tensor> outputs = as_real(requests_[worker].run(batch.tensors));
-        for (int64_t slot = 0; slot < std::ssize(group); ++slot) {
-          outcomes.push_back({.index = stretch.first + std::ssize(outcomes),
-                              .outputs = feeder_.outputs_of(outputs, batch, slot),
-                              .truth = stretch.samples[outcomes.size()].truth,
-                              .placement = group[slot].placement});
-        }
-      });
-    }
-    return outcomes;
-  }
-
- private:
-  // Integers that are not quantized, such as class numbers, stay as they are.
-  std::vector<Tensor> as_real(std::vector<Tensor> outputs) const {
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const TensorInfo& info = model_.outputs()[i];
-      if (info.scale != 0 || is_float(info.dtype)) outputs[i] = real_values(outputs[i], info);
-    }
-    return outputs;
-  }
-
-  CompiledModel model_;
-  Feeder feeder_;
-  int64_t capacity_;
-  std::vector<Request> requests_;
-};
-
 class Evaluator {
  public:
-  Evaluator(const CompiledModel& model, const Dataset& dataset, const EvaluateOptions& options)
+  Evaluator(const CompiledModel& model, const Dataset& dataset, const EvaluateOptions& options,
+            Estimate estimate)
       : model_(model),
         dataset_(dataset),
         observer_(options.observer),
+        estimate_(estimate),
         runner_(model, Internals::of(model).feeder, dataset),
         factories_(
             options.metrics.value_or(built_in_metrics(default_metrics(dataset.label_kind())))),
@@ -145,50 +79,58 @@ class Evaluator {
     Feeder feeder = Internals::of(*options.reference).feeder;
     feeder.adopt_settings(Internals::of(model).feeder);
     at_place("the reference", [&] { reference_.emplace(*options.reference, feeder, dataset); });
-    for (const TensorInfo& output : model.outputs()) {
-      if (const auto match = try_find_tensor(options.reference->outputs(), output.name)) {
-        reference_order_.push_back(static_cast<int64_t>(*match));
-      }
-    }
-    if (reference_order_.size() != model.outputs().size()) {
-      reference_order_ = iota(std::ssize(options.reference->outputs()));
-    }
+    pair_.emplace(runner_, *reference_);
+    hints_ = comparison_hints(model, *options.reference, dataset.label_kind(), options.scoring);
+    comparator_ = OutputComparator(hints_);
   }
 
   Evaluation run() {
     const int64_t stride = std::max(runner_.capacity(), reference_ ? reference_->capacity() : 1);
     const int64_t tasks = ceil_div(dataset_.size(), stride);
     const int threads = model_.options().threads;
-    ThreadPool pool(static_cast<int>(std::min<int64_t>(threads, tasks)));
-    runner_.start(pool.size(), threads / pool.size());
-    if (reference_) reference_->start(pool.size(), threads / pool.size());
-    Progress progress(observer_, reference_ ? "comparing" : "evaluating", dataset_.size());
-    pool.parallel_for(tasks, [&](int64_t task, int worker) {
-      Stretch stretch{dataset_, task * stride};
-      const int64_t end = std::min(dataset_.size(), stretch.first + stride);
-      for (int64_t i = stretch.first; i < end; ++i) stretch.samples.push_back(dataset_.read(i));
-      process(stretch, worker);
-      progress.advance(end - stretch.first);
-    });
+    {
+      ThreadPool pool(static_cast<int>(std::min<int64_t>(threads, tasks)));
+      std::vector<Worker> workers;
+      for (int i = 0; i < pool.size(); ++i) {
+        Worker& worker = workers.emplace_back(runner_.make_request(threads / pool.size()));
+        if (reference_) worker.reference = reference_->make_request(threads / pool.size());
+      }
+      Progress progress(observer_, reference_ ? "comparing" : "evaluating", dataset_.size());
+      pool.parallel_for(tasks, [&](int64_t task, int worker) {
+        SampleRange range{dataset_, task * stride};
+        const int64_t end = std::min(dataset_.size(), range.first + stride);
+        for (int64_t i = range.first; i < end; ++i) range.samples.push_back(dataset_.read(i));
+        process(range, workers[worker]);
+        progress.advance(end - range.first);
+      });
+    }
     Evaluation evaluation = result();
     hint_if_near_chance(evaluation);
     return evaluation;
   }
 
  private:
-  void process(const Stretch& stretch, int worker) {
-    const std::vector<Feed> feeds = runner_.convert(stretch);
-    std::vector<Outcome> outcomes = runner_.run(stretch, feeds, worker);
+  struct Worker {
+    explicit Worker(Request own) : model(std::move(own)) {}
+
+    Request model;
+    std::optional<Request> reference;
+  };
+
+  void process(const SampleRange& range, Worker& worker) {
+    const std::vector<Feed> feeds = runner_.convert(range);
+    std::vector<Outcome> outcomes = runner_.run(worker.model, range, feeds);
     std::vector<Outcome> expected;
-    if (reference_) {
-      expected = reference_->run(
-          stretch, reference_->feeds_like(runner_) ? feeds : reference_->convert(stretch), worker);
+    if (reference_ && worker.reference) {
+      const bool same_feeds = reference_->feeder().targets() == runner_.feeder().targets();
+      expected = reference_->run(*worker.reference, range,
+                                 same_feeds ? feeds : reference_->convert(range));
     }
     for (size_t i = 0; i < outcomes.size(); ++i) {
       ClipCount clipping;
       if (std::ranges::binary_search(probed_, outcomes[i].index)) {
         const auto& state = Internals::of(model_);
-        clipping = state.clipping.count(state.feeder, stretch.samples[i], feeds[i]);
+        clipping = state.clipping.count(state.feeder, range.samples[i], feeds[i]);
       }
       at_place(dataset_.name(outcomes[i].index),
                [&] { record(outcomes[i], reference_ ? &expected[i] : nullptr, clipping); });
@@ -201,9 +143,10 @@ class Evaluator {
     clipping_.total += clipping.total;
     if (outcome.index == 0) classes_ = class_count(outcome.outputs[0]);
     if (expected != nullptr) {
-      expected->outputs = permuted(expected->outputs, reference_order_);
+      expected->outputs = pair_->in_model_order(expected->outputs);
       outcome.reference = expected->reference = expected->outputs;
-      distance_.add(outcome);
+      comparator_.add(outcome.outputs, outcome.reference);
+      cosine_.add(outcome);
       reference_scorer_.add(*expected);
     }
     scorer_.add(outcome);
@@ -212,12 +155,14 @@ class Evaluator {
   Evaluation result() const {
     Evaluation evaluation{.samples = dataset_.size(), .metrics = scorer_.scores()};
     evaluation.clipped_inputs = judge_clipping(clipping_, observer_);
-    if (!reference_) return evaluation;
+    if (!pair_) return evaluation;
     evaluation.reference_metrics = reference_scorer_.scores();
-    const std::vector<Score> distance = distance_.scores();
-    evaluation.agreement = score_named(distance, "agreement");
-    evaluation.sqnr_db = score_named(distance, "sqnr_db");
-    evaluation.cosine = score_named(distance, "cosine");
+    evaluation.cosine = score_named(cosine_.scores(), "cosine");
+    evaluation.outputs = comparator_.results(estimate_);
+    std::ranges::move(compare_under_conditions(*pair_, dataset_, hints_, estimate_, observer_),
+                      std::back_inserter(evaluation.outputs));
+    add_labelled_score(evaluation, dataset_.label_kind(), scorer_.higher_is_better());
+    conclude(evaluation);
     return evaluation;
   }
 
@@ -238,16 +183,19 @@ class Evaluator {
   const CompiledModel& model_;
   const Dataset& dataset_;
   const Observer& observer_;
-  Runner runner_;
-  std::optional<Runner> reference_;
-  Ints reference_order_;  // For each output, its counterpart: by name if all have one.
+  Estimate estimate_;
+  SampleRunner runner_;
+  std::optional<SampleRunner> reference_;
+  std::optional<RunnerPair> pair_;
+  ComparisonHints hints_;
   std::vector<MetricFactory> factories_;
   Ints probed_;
 
   std::mutex mutex_;
   Scorer scorer_{factories_};
   Scorer reference_scorer_{factories_};
-  Scorer distance_{built_in_metrics({"agreement", "sqnr", "cosine"})};
+  Scorer cosine_{built_in_metrics({"cosine"})};
+  OutputComparator comparator_;
   ClipCount clipping_;
   int64_t classes_ = 0;
 };
@@ -255,9 +203,14 @@ class Evaluator {
 }  // namespace
 
 Evaluation evaluate(const CompiledModel& model, const Dataset& dataset,
-                    const EvaluateOptions& options) {
+                    const EvaluateOptions& options, Estimate estimate) {
   if (dataset.size() <= 0) fail("the dataset is empty");
-  return Evaluator(model, dataset, options).run();
+  return Evaluator(model, dataset, options, estimate).run();
+}
+
+Evaluation evaluate(const CompiledModel& model, const Dataset& dataset,
+                    const EvaluateOptions& options) {
+  return evaluate(model, dataset, options, Estimate::kLenient);
 }
 
 std::optional<double> clipped_inputs(const CompiledModel& model, const Sample& sample,

@@ -18,22 +18,31 @@ Feeder::Feeder(const Graph& graph)
     : inputs_(describe_inputs(graph)), outputs_(describe_outputs(graph)) {
   for (const TensorInfo& input : inputs_) {
     auto settings = stored_settings(graph, input.name);
-    const ImageSettings outside = settings.value_or(ImageSettings());
+    const auto inside = embedded_settings(graph, input.name);
+    ImageSettings outside = settings.value_or(without_range());
+    outside.has_range |= inside && (!inside->mean.empty() || !inside->scale.empty());
     targets_.push_back(feed_target(input, outside));
-    if (const auto inside = embedded_settings(graph, input.name)) {
-      settings = with_normalization(outside, *inside);
-    }
+    if (inside) settings = with_normalization(outside, *inside);
     whole_settings_.push_back(settings);
+    has_own_settings_.push_back(inside ||
+                                (has_own_settings(graph, input.name) && outside.has_range));
   }
 }
 
 void Feeder::adopt_settings(const Feeder& other) {
   if (other.inputs_.size() != inputs_.size()) return;
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    const auto& settings =
-        other.whole_settings_[try_find_tensor(other.inputs_, inputs_[i].name).value_or(i)];
-    if (settings && !whole_settings_[i]) targets_[i] = feed_target(inputs_[i], *settings);
+    const size_t theirs = try_find_tensor(other.inputs_, inputs_[i].name).value_or(i);
+    const auto& settings = other.whole_settings_[theirs];
+    // An integer input takes raw pixels, which tells nothing about a float one.
+    if (settings && !has_own_settings_[i] && (settings->has_range || !whole_settings_[i]))
+      targets_[i] = feed_target(inputs_[i], *settings);
   }
+}
+
+void Feeder::require_pixel_range(const Sample& sample) const {
+  for (const size_t input : image_inputs(sample, targets_))
+    require_range(inputs_[input], targets_[input].image);
 }
 
 Feed Feeder::convert(const Sample& sample, const Dataset& dataset, int64_t index) const {

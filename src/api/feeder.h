@@ -28,6 +28,9 @@ class Feeder {
   // Inputs without settings take those of their counterpart in `other`, embedded part included.
   void adopt_settings(const Feeder& other);
 
+  // Throws if the sample has an image for a float input whose range nobody has given.
+  void require_pixel_range(const Sample& sample) const;
+
   Feed convert(const Sample& sample) const { return feed(sample, targets_); }
 
   // The same, with the sample's name in errors.
@@ -51,6 +54,7 @@ class Feeder {
   std::vector<TensorInfo> outputs_;
   std::vector<FeedTarget> targets_;
   std::vector<std::optional<ImageSettings>> whole_settings_;
+  std::vector<bool> has_own_settings_;  // Given by a user, and with a range.
 };
 
 // The axis N if the layout has one, and else the first.

@@ -1,5 +1,7 @@
 #include "api/foreign_formats.h"
 
+#include <algorithm>
+
 #include "api/internals.h"
 #include "base/error.h"
 #include "formats/caffe/import.h"
@@ -18,6 +20,15 @@ struct Importer {
   const char* format;
   Graph (*read)(const std::string& path, const ImportOptions& options);
 };
+
+using Metadata = std::map<std::string, std::string>;
+
+// The importer keeps the fields of any ONNX file under "octavo.onnx.".
+bool was_written_by_octavo(const Metadata& metadata) {
+  return std::ranges::any_of(metadata, [](const auto& entry) {
+    return entry.first.starts_with("octavo.") && !entry.first.starts_with("octavo.onnx.");
+  });
+}
 
 Importer importer_for(Format format) {
   switch (format) {
@@ -42,7 +53,16 @@ Importer importer_for(Format format) {
 Model import_foreign(const DetectedModel& detected, const ImportOptions& options) {
   const Importer importer = importer_for(detected.format);
   Graph graph = importer.read(detected.path, options);
+  const Metadata own = graph.metadata;
   read_model_info(graph, detected.path, options.observer);
+  // What the makers state is about their own input. A cut has another, and a file that Octavo wrote
+  // may have it built in.
+  const bool is_ours = detected.format == Format::kOnnx && was_written_by_octavo(own);
+  if (is_ours || !options.inputs.empty()) {
+    std::erase_if(graph.metadata, [&](const auto& entry) {
+      return entry.first.starts_with("octavo.stated") && !(is_ours && own.contains(entry.first));
+    });
+  }
   return Internals::make_model({std::move(graph), importer.format});
 }
 

@@ -1,7 +1,6 @@
 #include "api/holdout.h"
 
 #include <algorithm>
-#include <cmath>
 #include <functional>
 #include <numeric>
 
@@ -47,29 +46,6 @@ Ints candidates(const Dataset& dataset, int64_t needed) {
   return indices;
 }
 
-// The highest share that the samples leave plausible: Wilson's bound, at two standard deviations.
-double upper_bound_percent(double percent, int64_t samples) {
-  const double share = percent / 100;
-  const double slack = 4 / static_cast<double>(samples);
-  const double spread = std::sqrt(slack * share * (1 - share) + slack * slack / 4);
-  return 100 * (share + slack / 2 + spread) / (1 + slack);
-}
-
-// The share of the reference's main score that the model keeps, for a task that the reference
-// can do at all.
-std::optional<double> kept_share(const Evaluation& evaluation) {
-  constexpr int64_t kLeastSamples = 10;
-  constexpr double kLeastPercent = 5;
-  if (evaluation.samples < kLeastSamples || evaluation.metrics.empty() ||
-      evaluation.reference_metrics.empty()) {
-    return std::nullopt;
-  }
-  const Score& reference = evaluation.reference_metrics[0];
-  const bool percentage = reference.name == "map" || reference.name == "miou";
-  if (!percentage || reference.value < kLeastPercent) return std::nullopt;
-  return evaluation.metrics[0].value / reference.value;
-}
-
 }  // namespace
 
 std::shared_ptr<Dataset> view_of(const Dataset& dataset, Ints indices) {
@@ -109,20 +85,6 @@ SampleSplit split_samples(const Dataset& dataset, int64_t wanted, int threads,
     part.push_back(order[i].index);
   }
   return split;
-}
-
-bool has_collapsed(const Evaluation& evaluation) {
-  // A detector's boxes can hide its lost scores from the SQNR, and boxes that merely change places
-  // can ruin it. So the task's own score decides, where there is one.
-  if (const auto kept = kept_share(evaluation)) return *kept < 0.5;
-  if (!evaluation.sqnr_db) return false;
-  const double sqnr_db = *evaluation.sqnr_db;
-  if (std::isnan(sqnr_db)) return true;
-  if (!evaluation.agreement) return sqnr_db < 10;
-  // Near ties flip at any SQNR, and a softmax magnifies small errors: neither is enough alone,
-  // until the noise is half as strong as the signal.
-  const bool disagrees = upper_bound_percent(*evaluation.agreement, evaluation.samples) < 80;
-  return sqnr_db < 3 || (sqnr_db < 15 && disagrees);
 }
 
 }  // namespace octavo

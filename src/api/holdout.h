@@ -1,4 +1,4 @@
-// Which samples calibrate and which judge, and the verdict that those give.
+// Which samples calibrate and which judge.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,6 @@
 
 #include "base/shape.h"
 #include "octavo/dataset.h"
-#include "octavo/evaluate.h"
 #include "octavo/progress.h"
 
 namespace octavo {
@@ -37,9 +36,5 @@ struct SampleSplit {
 // out only if there are no others.
 SampleSplit split_samples(const Dataset& dataset, int64_t wanted, int threads,
                           const Observer& observer, std::span<const uint64_t> seen = {});
-
-// Whether a model is too far from its reference to be of use. Few samples get the benefit of the
-// doubt.
-bool has_collapsed(const Evaluation& evaluation);
 
 }  // namespace octavo

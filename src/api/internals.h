@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 
 #include "api/clipping.h"
@@ -9,6 +10,7 @@
 #include "ir/graph.h"
 #include "octavo/inference.h"
 #include "octavo/model.h"
+#include "passes/output_traits.h"
 #include "runtime/program.h"
 
 namespace octavo {
@@ -26,6 +28,8 @@ struct CompiledModel::State {
   std::vector<TensorInfo> outputs;
   Feeder feeder;
   ClippingProbe clipping;
+  std::vector<OutputTraits> output_traits;
+  std::set<size_t> waveform_inputs;
 };
 
 struct Internals {

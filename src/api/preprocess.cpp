@@ -268,13 +268,16 @@ std::optional<ImageSettings> as_normalization(const Preprocessing& how) {
 
 // What the graph now does must not be done to images a second time.
 void update_settings(Graph& graph, const std::string& input, const Preprocessing& how) {
-  if (const auto inside = as_normalization(how); inside && !embedded_settings(graph, input)) {
-    store_embedded_settings(graph, input, *inside);
-  }
+  const auto inside = as_normalization(how);
+  if (inside && !embedded_settings(graph, input)) store_embedded_settings(graph, input, *inside);
+  const bool normalizes = has_step<step::Mean>(how) || has_step<step::Scale>(how);
   const auto stored = stored_settings(graph, input);
-  if (!stored) return;
-  ImageSettings settings = *stored;
-  if (has_step<step::Mean>(how) || has_step<step::Scale>(how)) settings.mean = settings.scale = {};
+  if (!stored && (inside || !normalizes)) return;
+  ImageSettings settings = stored.value_or(ImageSettings());
+  if (normalizes) {
+    settings.mean = settings.scale = {};
+    settings.has_range = true;
+  }
   if (has_step<step::ReverseChannels>(how) || how.color) {
     settings.channel_order =
         how.color == ColorFormat::kBgr ? ChannelOrder::kBgr : ChannelOrder::kRgb;

@@ -4,9 +4,9 @@
 #include <array>
 
 #include "api/internals.h"
+#include "api/latency.h"
 #include "api/metric_factories.h"
-#include "api/model_pair.h"
-#include "api/timing.h"
+#include "api/verdict/verdict.h"
 #include "base/error.h"
 #include "base/progress.h"
 #include "data/content_key.h"
@@ -40,35 +40,6 @@ Metrics usable_metrics(const CompiledModel& model, const Dataset& probe,
   }
 }
 
-// The two take turns, so that a change in the machine's load or clock falls on both alike.
-std::array<double, 2> median_latencies_ms(const std::array<CompiledModel, 2>& models,
-                                          const std::vector<Tensor>& inputs,
-                                          const Observer& observer) {
-  constexpr int kTurns = 7;
-  constexpr double kTurnSeconds = 0.005;
-  constexpr int kMostRunsInTurn = 5;
-  constexpr int kLeastTurns = 3;
-  constexpr double kBudgetSeconds = 2;
-  std::array requests = {InferRequest(models[0]), InferRequest(models[1])};
-  Progress progress(observer, "timing", kTurns);
-  for (auto& request : requests) request.run(inputs);
-  std::array<std::vector<double>, 2> latencies;
-  const Stopwatch total;
-  for (int turn = 0; turn < kTurns; ++turn, progress.advance()) {
-    if (turn >= kLeastTurns && total.seconds() > kBudgetSeconds) continue;
-    for (size_t side = 0; side < 2; ++side) {
-      const Stopwatch in_turn;
-      for (int run = 0; run < kMostRunsInTurn && (run == 0 || in_turn.seconds() < kTurnSeconds);
-           ++run) {
-        const Stopwatch watch;
-        requests[side].run(inputs);
-        latencies[side].push_back(1000 * watch.seconds());
-      }
-    }
-  }
-  return {percentile(latencies[0], 50), percentile(latencies[1], 50)};
-}
-
 std::string precision_of(const LayerDecision& layer, const quant::Choices& choices) {
   if (layer.float_reason.empty()) return "int8";
   const auto found = choices.layers.find(layer.name);
@@ -91,27 +62,18 @@ void describe_layers(const std::vector<LayerDecision>& layers, const quant::Choi
   const auto share = [&](int64_t part) {
     return total == 0 ? 0 : 100 * static_cast<double>(part) / static_cast<double>(total);
   };
+  int64_t in_products = 0;
   for (const LayerDecision& layer : layers) {
+    in_products += layer.has_weights ? 0 : layer.multiplications;
+    if (!layer.has_weights) continue;
     result.layers.push_back({layer.name, layer.op, share(layer.multiplications), layer.float_reason,
                              precision_of(layer, choices)});
   }
   result.int8_share = share(in_int8);
-}
-
-// Only those that can be left in float are of use to the reader.
-Strings likely_layers(const ModelPair& models, const std::vector<QuantizedLayer>& layers,
-                      const Dataset& dataset, const QuantizerOptions& options) {
-  constexpr int64_t kSamples = 4;
-  constexpr size_t kMostLayers = 3;
-  std::vector<Sample> samples(std::min(kSamples, dataset.size()));
-  for (int64_t i = 0; i < std::ssize(samples); ++i) samples[i] = dataset.read(i);
-  std::vector<LayerCheck> checks =
-      models.compare_layers(samples, {options.isa, options.threads, options.observer});
-  std::erase_if(checks, [&](const LayerCheck& check) {
-    const auto layer = std::ranges::find(layers, check.name, &QuantizedLayer::name);
-    return layer == layers.end() || layer->precision == "fp32";
-  });
-  return likely_culprits(checks, kMostLayers);
+  if (in_products == 0) return;
+  result.notes.push_back(fmt::format(
+      "Products of two activations, such as attention's, stay in float: {:.1f}% of the arithmetic.",
+      share(in_products)));
 }
 
 CalibrateOptions for_calibration(const Dataset* dataset, const QuantizeOptions& options) {
@@ -130,12 +92,13 @@ CalibrateOptions for_calibration(const Dataset* dataset, const QuantizeOptions& 
 }  // namespace
 
 QuantizeJob::QuantizeJob(const Model& model, const Dataset* dataset, const QuantizeOptions& options,
-                         std::optional<SampleSplit> split)
+                         std::optional<SampleSplit> split, Outliers policy)
     : dataset_(dataset),
       options_(options),
       calibrator_(model, dataset, for_calibration(dataset, options), options.recipe,
                   /*fits_weights=*/true),
-      metrics_(options.metrics) {
+      metrics_(options.metrics),
+      policy_(policy) {
   options_.recipe.reset();
   options_.engine = resolved(options.engine);
   options_.engine.threads = quantizer_options().threads;
@@ -154,11 +117,12 @@ QuantizeJob::QuantizeJob(const Model& model, const Dataset* dataset, const Quant
   calibrator_.screen()->read_all(tried, threads, options.observer);
   metrics_ = usable_metrics(
       reference(), *view_of(*dataset, calibrator_.screen()->extreme_labels(tried)), options);
-  outliers_ = calibrator_.calibrate(split_);
+  outliers_ = calibrator_.calibrate(split_, policy);
   samples_ = calibrator_.samples(split_.calibration);
 
   const auto reused = std::ranges::count_if(split_.held_out, [&](int64_t index) {
-    return !seen.empty() && std::ranges::binary_search(seen, content_key(*dataset, index));
+    return !seen.empty() && !outliers_.contains(index) &&
+           std::ranges::binary_search(seen, content_key(*dataset, index));
   });
   if (reused == 0) return;
   warn(options.observer,
@@ -185,40 +149,82 @@ Model QuantizeJob::model_of(Graph quantized) const {
   return as_fed(calibrator_.model_of(std::move(quantized)));
 }
 
+// Outliers have far more variance than the other samples, and would hide a model that is wrong on
+// all of those. So the others are also compared alone.
+Evaluation QuantizeJob::compare(const std::array<CompiledModel, 2>& models, Ints indices,
+                                const EvaluateOptions& options, Estimate estimate) const {
+  // A streaming model takes its samples in the dataset's order.
+  std::ranges::sort(indices);
+  Evaluation evaluation = evaluate(models[1], *view_of(*dataset_, indices), options, estimate);
+  const auto is_outlier = [&](int64_t index) { return outliers_.contains(index); };
+  if (std::erase_if(indices, is_outlier) == 0 || indices.empty()) return evaluation;
+  const EvaluateOptions unscored{std::vector<MetricFactory>(),
+                                 models[0],
+                                 {.progress = options.observer.progress},
+                                 options.scoring};
+  for (OutputComparison& output :
+       evaluate(models[1], *view_of(*dataset_, indices), unscored, estimate).outputs) {
+    output.condition += output.condition.empty() ? "without outliers" : ", without outliers";
+    evaluation.outputs.push_back(std::move(output));
+  }
+  conclude(evaluation);
+  return evaluation;
+}
+
+double QuantizeJob::search_margin_db(Graph quantized, const CompiledModel& reference,
+                                     const Observer& observer) const {
+  // Enough samples to count flipped decisions, but few where each is a large image.
+  constexpr int64_t kMinSamples = 32;
+  constexpr int64_t kMaxSamples = 256;
+  constexpr int64_t kInputValues = 4'000'000;
+  int64_t values = 1;
+  for (const Tensor& input : samples_.inputs(0)) values += input.size();
+  Ints indices = split_.rest;
+  indices.insert(indices.end(), split_.calibration.begin(), split_.calibration.end());
+  indices.resize(
+      std::min(std::ssize(indices), std::clamp(kInputValues / values, kMinSamples, kMaxSamples)));
+  for (const int64_t index : outliers_) {
+    const bool is_free =
+        policy_ == Outliers::kHoldOut || std::ranges::count(split_.held_out, index) == 0;
+    if (is_free && std::ranges::count(indices, index) == 0) indices.push_back(index);
+  }
+  const std::array models = {reference, compile(model_of(std::move(quantized)), options_.engine)};
+  return margin_db(compare(models, std::move(indices),
+                           {metrics_, reference, observer, options_.scoring}, Estimate::kExact));
+}
+
 QuantizeResult QuantizeJob::finish(QuantizedGraph quantized, const quant::Choices& choices,
-                                   const Dataset* judged,
+                                   const std::optional<Ints>& judged,
                                    const std::vector<MetricFactory>& more_metrics) const {
   const Model plain = calibrator_.model_of(std::move(quantized.graph));
-  QuantizeResult result{
-      .model = as_shipped(plain),
-      .recipe = calibrator_.recipe(),
-      .calibration_samples = std::ssize(split_.calibration),
-      .held_out_samples = judged != nullptr ? judged->size() : std::ssize(split_.held_out),
-      .held_out_indices = split_.held_out,
-      .outliers = outliers_,
-      .engine = options_.engine};
+  QuantizeResult result{.model = as_shipped(plain),
+                        .recipe = calibrator_.recipe(),
+                        .calibration_samples = std::ssize(split_.calibration),
+                        .held_out_indices = judged.value_or(split_.held_out),
+                        .engine = options_.engine,
+                        .notes = calibrator_.notes()};
+  const Ints& held_out = result.held_out_indices;
+  result.held_out_samples = std::ssize(held_out);
+  for (const int64_t index : outliers_) {
+    if (policy_ == Outliers::kHoldOut) result.outliers.push_back(dataset_->name(index));
+  }
+  std::ranges::move(quantized.notes, std::back_inserter(result.notes));
   describe_layers(quantized.layers, choices, result);
-  result.notes = std::move(quantized.notes);
 
   const std::array models = {reference(), compile(as_fed(plain), options_.engine)};
-  std::shared_ptr<Dataset> own;
-  if (judged == nullptr && dataset_ != nullptr) {
-    own = view_of(*dataset_, split_.held_out.empty() ? split_.calibration : split_.held_out);
-    judged = own.get();
-  }
-  if (judged != nullptr) {
+  const Ints& compared = held_out.empty() ? split_.calibration : held_out;
+  if (dataset_ != nullptr) {
     std::vector<MetricFactory> metrics =
-        metrics_.value_or(built_in_metrics(default_metrics(judged->label_kind())));
+        metrics_.value_or(built_in_metrics(default_metrics(dataset_->label_kind())));
     metrics.insert(metrics.end(), more_metrics.begin(), more_metrics.end());
-    result.evaluation = evaluate(models[1], *judged, {metrics, models[0], options_.observer});
-    result.collapsed = has_collapsed(result.evaluation);
-    if (result.collapsed) {
-      result.suspects = likely_layers({plain, calibrator_.float_model()}, result.layers, *judged,
-                                      quantizer_options());
-    }
+    result.evaluation =
+        compare(models, compared, {metrics, models[0], options_.observer, options_.scoring},
+                Estimate::kLenient);
+    result.collapsed = result.evaluation.collapsed;
   }
   const auto latency = median_latencies_ms(
-      models, judged != nullptr ? models[0].prepare(judged->read(0)) : random_inputs(plain),
+      models,
+      dataset_ != nullptr ? models[0].prepare(dataset_->read(compared[0])) : random_inputs(plain),
       options_.observer);
   result.float_cost = {float_bytes_, latency[0]};
   result.quantized_cost = {onnx_size(graph_of(result.model)), latency[1]};

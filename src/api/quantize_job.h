@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "api/calibrator.h"
 #include "api/recipe_internals.h"
+#include "eval/comparison/limits.h"
 #include "octavo/quantize.h"
 
 namespace octavo {
@@ -14,7 +16,7 @@ class QuantizeJob {
   // Checks the request, splits the samples unless `split` is given, tries the metrics, and
   // calibrates unless the options have a recipe. The dataset may be null, and must outlive this.
   QuantizeJob(const Model& model, const Dataset* dataset, const QuantizeOptions& options,
-              std::optional<SampleSplit> split = {});
+              std::optional<SampleSplit> split = {}, Outliers policy = Outliers::kHoldOut);
   QuantizeJob(const QuantizeJob&) = delete;
   QuantizeJob& operator=(const QuantizeJob&) = delete;
 
@@ -27,7 +29,7 @@ class QuantizeJob {
   // Any others, as graph() takes them.
   Samples samples(Ints indices) const { return calibrator_.samples(std::move(indices)); }
 
-  const SampleSplit& split() const { return split_; }  // Without the outliers.
+  const SampleSplit& split() const { return split_; }  // Outliers are among the held out.
 
   // Those of the options, or none at all if the labels do not suit the model.
   const std::optional<std::vector<MetricFactory>>& metrics() const { return metrics_; }
@@ -37,13 +39,21 @@ class QuantizeJob {
   CompiledModel reference() const;
   Model model_of(Graph quantized) const;
 
-  // Measures the graph that was made from `choices` beside the float model, on `judged` or else on
-  // the held-out samples. The result has recipe(), as it is.
+  // Measures the graph that was made from `choices` beside the float model, on the samples at
+  // `judged` or else on the held-out ones. The result has recipe(), as it is.
   QuantizeResult finish(QuantizedGraph quantized, const quant::Choices& choices,
-                        const Dataset* judged = nullptr,
+                        const std::optional<Ints>& judged = std::nullopt,
                         const std::vector<MetricFactory>& more_metrics = {}) const;
 
+  // The margin of a quantized graph() from collapse, on samples that may guide a search: spare
+  // ones, calibration samples and the outliers. `reference` is what reference() gave.
+  double search_margin_db(Graph quantized, const CompiledModel& reference,
+                          const Observer& observer) const;
+
  private:
+  Evaluation compare(const std::array<CompiledModel, 2>& models, Ints indices,
+                     const EvaluateOptions& options, Estimate estimate) const;
+
   Model as_shipped(const Model& model) const;
   Model as_fed(const Model& plain) const;
 
@@ -53,7 +63,8 @@ class QuantizeJob {
   std::optional<std::vector<MetricFactory>> metrics_;
   uint64_t float_bytes_ = 0;
   SampleSplit split_;
-  Strings outliers_;
+  Outliers policy_;
+  std::set<int64_t> outliers_;
   Samples samples_;
 };
 

@@ -6,6 +6,7 @@
 #include "api/holdout.h"
 #include "api/internals.h"
 #include "api/recipe_internals.h"
+#include "api/stored_settings.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/limits.h"
@@ -30,9 +31,10 @@ void warn_of_dead_inputs(const Graph& graph, const quant::Statistics& statistics
     const auto found = statistics.tensors.find(graph.value(layer.input()).name);
     if (found == statistics.tensors.end()) continue;
     if (found->second.histogram.low() != found->second.histogram.high()) continue;
-    warn(observer, fmt::format("the input of {} was zero on every calibration sample, so its range "
-                               "is a guess; check the preprocessing",
-                               layer.node->place()));
+    warn(observer,
+         fmt::format("the input of {} was zero on every calibration sample, so that layer "
+                     "will stay in float; check the preprocessing",
+                     layer.node->place()));
   }
 }
 
@@ -61,16 +63,23 @@ Model Recipe::with_image_options(const Model& model) const {
   Model result = model;
   at_place(state_->source, [&] {
     for (const auto& [input, options] : state_->contents.preprocessing) {
-      const std::optional<ImageOptions> given = model.image_options(input);
-      Model calibrated = result;
-      calibrated.set_image_options(input, options);
-      if (given && given != calibrated.image_options(input)) {
+      Graph graph = graph_of(result);
+      const bool is_own = has_own_settings(graph, input);
+      const std::optional<ImageOptions> given = result.image_options(input);
+      if (given != options && !is_own) forget_stated_settings(graph, input);
+      // A recipe without a mean or a scale was calibrated on 0..255.
+      ImageSettings before = stored_settings(graph, input).value_or(ImageSettings());
+      before.has_range = !options.contains("range");
+      store_settings(graph, input, before);
+      result = with_graph(result, std::move(graph), Internals::of(result).prepared);
+      if (given == options) continue;
+      result.set_image_options(input, options);
+      if (is_own && before != stored_settings(graph_of(result), input)) {
         fail(
             "input '{}' was calibrated with other preprocessing ({}) than it has now ({}); leave "
             "the image options out, or calibrate again",
-            input, described(options), described(*given));
+            input, described(options), described(given.value_or(ImageOptions())));
       }
-      result = calibrated;
     }
   });
   return result;

@@ -131,11 +131,12 @@ std::set<int64_t> SampleScreen::outliers(const Observer& observer) const {
     if (!found.insert(index).second || found.size() > kMostNamed) continue;
     warn(observer,
          fmt::format("{}: input '{}' reaches {:.4g}, where most samples stay within "
-                     "{:.4g}; this outlier is left out",
+                     "{:.4g}; this outlier is left out of calibration",
                      dataset_.name(index), feeder_.targets()[input].name, peak(row, input), usual));
   }
   if (found.size() > kMostNamed)
-    warn(observer, fmt::format("{} outliers are left out in all; check the data", found.size()));
+    warn(observer, fmt::format("{} outliers are left out of calibration in all; check the data",
+                               found.size()));
   return found;
 }
 

@@ -33,6 +33,7 @@ class SampleScreen {
       : feeder_(graph), dataset_(dataset), known_(dataset.size()) {}
 
   const Feeder& feeder() const { return feeder_; }
+  const Dataset& dataset() const { return dataset_; }
 
   // Throws, naming the sample, if an input is not finite.
   Feed read(int64_t index) { return convert(dataset_.read(index), index); }

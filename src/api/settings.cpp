@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/progress.h"
 #include "base/text.h"
 #include "quant/gather.h"
 #include "quant/matching.h"
@@ -52,7 +51,7 @@ void set_precisions(const RecipeOptions& options, quant::Recipe& recipe) {
 }
 
 void ignore(const std::set<std::string>& nodes, const std::string& reason,
-            const std::string& pattern, quant::Recipe& recipe, const Observer& observer) {
+            const std::string& pattern, quant::Recipe& recipe) {
   bool weighted = false;
   for (const std::string& name : recipe.layer_order) {
     if (!nodes.contains(name)) continue;
@@ -63,9 +62,10 @@ void ignore(const std::set<std::string>& nodes, const std::string& reason,
     weighted = true;
   }
   if (weighted) return;
-  warn(observer, fmt::format("'{}' matches no layer with weights, so ignoring it changes nothing; "
-                             "name the layers that read its result",
-                             pattern));
+  fail(
+      "'{}' matches no layer with weights, so it cannot be left in float; name the layers that "
+      "read its result",
+      pattern);
 }
 
 void widen_tensors(const Strings& patterns, const Graph& graph, quant::Recipe& recipe) {
@@ -90,19 +90,28 @@ void widen_tensors(const Strings& patterns, const Graph& graph, quant::Recipe& r
 }  // namespace
 
 void apply_settings(const RecipeOptions& options, const Graph& graph, const Graph& source,
-                    quant::Recipe& recipe, const Observer& observer) {
+                    quant::Recipe& recipe) {
   set_words(options, recipe);
   recipe.layer_order = quant::weighted_layer_names(graph);
   set_precisions(options, recipe);
   for (const std::string& type : options.ignore_layer_types) {
-    ignore(quant::nodes_of_type(graph, source, type), "ignored for its type", type, recipe,
-           observer);
+    ignore(quant::nodes_of_type(graph, source, type), "ignored for its type", type, recipe);
   }
   for (const std::string& name : options.ignore_layer_names)
-    ignore(quant::nodes_named(graph, source, name), "ignored by name", name, recipe, observer);
+    ignore(quant::nodes_named(graph, source, name), "ignored by name", name, recipe);
   widen_tensors(options.int16_tensors, graph, recipe);
   check_choices(recipe.choices);
   check_choices({recipe.choices.scheme, recipe.choices.target, {}, recipe.tuning.layers});
+}
+
+void keep_in_float(const std::map<std::string, std::string>& reasons, quant::Recipe& recipe) {
+  for (const std::string& name : recipe.layer_order) {
+    const auto found = reasons.find(name);
+    quant::LayerChoice& layer = recipe.choices.layers[name];
+    if (found == reasons.end() || !is_integer(layer.precision)) continue;
+    layer.precision = Precision::kFloat32;
+    layer.reason = found->second;
+  }
 }
 
 void check_names(const quant::Recipe& recipe, const Graph& graph) {

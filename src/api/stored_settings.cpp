@@ -1,10 +1,14 @@
 #include "api/stored_settings.h"
 
+#include <algorithm>
+
 #include "api/internals.h"
 #include "api/ports.h"
+#include "base/dtype.h"
 #include "base/error.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "formats/stated_preprocessing.h"
 
 namespace octavo {
 namespace {
@@ -30,6 +34,15 @@ ImageSettings with_options(ImageSettings settings, ImageOptions options) {
   return settings;
 }
 
+// The user's mean and scale replace the stated ones whole, as does the user's framing.
+ImageSettings stated_part(ImageSettings stated, const ImageOptions& options) {
+  if (options.contains("preset")) return {};
+  if (std::ranges::any_of(options, [](const auto& option) { return sets_range(option.first); }))
+    stated.mean = stated.scale = {};
+  if (options.contains("resize")) stated.crop_width = stated.crop_height = 0;
+  return stated;
+}
+
 // Else a model would be written that can take no image.
 void check_channels(const TensorInfo& input, const ImageSettings& settings) {
   const Layout layout = input.layout.empty() ? guess_layout(input) : input.layout;
@@ -46,7 +59,28 @@ void check_channels(const TensorInfo& input, const ImageSettings& settings) {
 }  // namespace
 
 std::optional<ImageSettings> stored_settings(const Graph& graph, const std::string& input) {
-  return read_settings(graph, kStoredKey + input);
+  return read_settings(graph, (has_own_settings(graph, input) ? kStoredKey : kStatedKey) + input);
+}
+
+bool has_own_settings(const Graph& graph, const std::string& input) {
+  return graph.metadata.contains(kStoredKey + input);
+}
+
+void forget_stated_settings(Graph& graph, const std::string& input) {
+  graph.metadata.erase(kStatedKey + input);
+  graph.metadata.erase(kStatedByKey + input);
+}
+
+void require_range(const TensorInfo& input, const ImageSettings& settings) {
+  if (settings.has_range || !is_float(input.dtype)) return;
+  fail(
+      "input '{}' takes floats, and neither the model nor the options say on what scale its pixels "
+      "are; give what it was trained with: --range 0to1 (YOLO, most PyTorch models without a "
+      "mean), "
+      "--range neg1to1 (MobileNet, Inception), --preset imagenet (torchvision, timm), --range "
+      "0to255 "
+      "(raw pixels), or --mean and --scale",
+      input.name);
 }
 
 void store_settings(Graph& graph, const std::string& input, const ImageSettings& settings) {
@@ -66,6 +100,7 @@ ImageSettings with_normalization(ImageSettings settings, const ImageSettings& so
   settings.channel_order = source.channel_order;
   settings.mean = source.mean;
   settings.scale = source.scale;
+  settings.has_range = source.has_range;
   return settings;
 }
 
@@ -104,6 +139,12 @@ std::optional<ImageOptions> Model::image_options(std::string_view input) const {
   return options;
 }
 
+std::optional<std::string> Model::image_options_source(std::string_view input) const {
+  const auto all = inputs();
+  const auto found = metadata().find(kStatedByKey + all[find_tensor(all, input)].name);
+  return found == metadata().end() ? std::nullopt : std::optional(found->second);
+}
+
 void Model::set_image_options(std::string_view input, const ImageOptions& options,
                               const Observer& observer) {
   const auto all = inputs();
@@ -111,18 +152,33 @@ void Model::set_image_options(std::string_view input, const ImageOptions& option
   const std::string& name = info.name;
   Graph graph = state_->graph;
   const auto before = stored_settings(graph, name);
-  ImageSettings settings = with_options(before.value_or(ImageSettings()), options);
-  if (embedded_settings(graph, name) && settings != with_normalization(settings, {})) {
-    warn(observer, fmt::format("input '{}' has its channel order, mean and scale built in; those "
-                               "that were given are not applied",
-                               name));
+  const auto inside = embedded_settings(graph, name);
+  const bool is_stated = before && !has_own_settings(graph, name);
+  ImageSettings settings = with_options(
+      is_stated ? stated_part(*before, options) : before.value_or(without_range()), options);
+  if (inside && (!inside->mean.empty() || !inside->scale.empty() || !is_float(info.dtype))) {
+    const ImageSettings wanted = with_options(*inside, options);
+    if (with_normalization({}, wanted) != with_normalization({}, *inside)) {
+      fail(
+          "input '{}' has its channel order, mean and scale built in ({}), so others cannot be "
+          "applied; leave them out, or start from the original model",
+          name, to_string(*inside));
+    }
     settings = with_normalization(settings, {});
   }
   check_channels(info, settings);
   if (before && settings != *before) {
-    warn(observer, fmt::format("the preprocessing given for input '{}' differs from that stored "
-                               "with the model ({}); leave the options out to use that",
-                               name, to_string(*before)));
+    if (is_stated && !options.contains("preset")) {
+      std::string& source = graph.metadata[kStatedByKey + name];
+      source = "the options given, and for the rest from " + source;
+    } else {
+      forget_stated_settings(graph, name);
+    }
+    if (!is_stated && before->has_range) {
+      warn(observer, fmt::format("the preprocessing given for input '{}' differs from that stored "
+                                 "with the model ({}); leave the options out to use that",
+                                 name, to_string(*before)));
+    }
   }
   store_settings(graph, name, settings);
   *this = with_graph(*this, std::move(graph), state_->prepared);

@@ -199,6 +199,13 @@ class Tuner {
             "--target-accuracy",
             goal.metric);
       }
+      if (goal.kind == tuning::Goal::Kind::kMaxDrop && goal.percentage && goal.higher_is_better &&
+          score < kMinUsefulPercent) {
+        fail(
+            "the float model's {} is only {:.3g}%, so even a ruined model would stay within a drop "
+            "of {:g}; check the preprocessing and the labels with 'octavo eval'",
+            goal.metric, score, goal.limit);
+      }
       if (goal.met({score, score})) continue;
       warn(schedule_.observer(),
            fmt::format("the goal of {:g} is out of reach: the float model's own {} is {:.4g}",
@@ -256,11 +263,8 @@ class Tuner {
           std::min((seconds - fixed) / each, static_cast<double>(held_out.size()));
       held_out = first_of(held_out, std::max(static_cast<int64_t>(affordable), kProbeSamples));
     }
-    QuantizeResult result =
-        job_->finish(std::move(best), best_.choices, view_of(dataset_, held_out).get(),
-                     verdict_metrics(goals_, std::ssize(held_out)));
-    result.held_out_indices = std::move(held_out);
-    return result;
+    return job_->finish(std::move(best), best_.choices, held_out,
+                        verdict_metrics(goals_, std::ssize(held_out)));
   }
 
   TuneResult judge(bool finished) {

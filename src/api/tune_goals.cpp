@@ -5,9 +5,11 @@
 #include <cmath>
 
 #include "api/metric_factories.h"
+#include "api/verdict/verdict.h"
 #include "base/error.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "eval/classification.h"
 
 namespace octavo {
 namespace {
@@ -84,7 +86,7 @@ std::vector<Goal> goals_of(const TuneOptions& options, const QuantizeJob& job,
         evaluate(reference, probe, {{{make}}, labelled ? std::nullopt : std::optional(reference)})
             .metrics;
     if (scores.empty()) fail("the goal's metric gives no score for this model; {}", remedy);
-    const bool percentage = tuning::is_percentage(scores[0].name);
+    const bool percentage = is_percentage(scores[0].name);
     goals.push_back({kind, limit, scores[0].name,
                      labelled ? options.metric_is_percentage.value_or(percentage) : percentage,
                      make()->higher_is_better(), !labelled, make,
@@ -103,15 +105,24 @@ std::vector<Goal> goals_of(const TuneOptions& options, const QuantizeJob& job,
                        100 * *target));
     }
   }
+  const ComparisonHints hints =
+      comparison_hints(reference, reference, probe.label_kind(), options.quantize.scoring);
+  const auto shared = [hints](ComparisonScore score) -> MetricFactory {
+    return [hints, score] { return make_comparison_metric(score, hints); };
+  };
   if (options.min_agreement) {
-    add(
-        Goal::Kind::kMinAgreement, *options.min_agreement, [] { return make_metric("agreement"); },
-        "agreement needs a score for each class, so use --min-sqnr");
+    // The goal itself says that a list of scores is for classes.
+    const MetricOptions& scoring = options.quantize.scoring;
+    const bool is_classifier =
+        class_count(InferRequest(reference).run_sample(probe.read(0)).at(scoring.output)) > 0;
+    add(Goal::Kind::kMinAgreement, *options.min_agreement,
+        is_classifier ? [scoring] { return make_metric("agreement", scoring); }
+                      : shared(ComparisonScore::kAgreement),
+        "agreement needs classes or boxes, so use --min-sqnr");
   }
   if (options.min_sqnr_db) {
-    add(
-        Goal::Kind::kMinSqnr, *options.min_sqnr_db, [] { return make_metric("sqnr"); },
-        "no output can be compared with the float model's");
+    add(Goal::Kind::kMinSqnr, *options.min_sqnr_db, shared(ComparisonScore::kSqnr),
+        "its outputs are classes or boxes, so use --min-agreement");
   }
   return goals;
 }

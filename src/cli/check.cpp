@@ -151,11 +151,12 @@ Command check_command() {
            {"How to judge",
             {{"limits", kValue, "NAME=P,...",
               "in percent: max_error, mean_error, l2_error, wrong_values and its tolerance; "
-              "layer_error; box_count, unmatched, reordered, duplicates and box_tolerance"},
+              "relative_error, disagreement; layer_error; box_count, unmatched, reordered, "
+              "duplicates and box_tolerance"},
              {"expected-class", kValue, "N", "fail unless this is the top class"},
              {"top", kValue, "N", "how many classes to show (default 5)"},
              {"decoder", kValue, "NAME",
-              "match boxes instead: yolov5, yolov8, yolov10, fastestdet or ssd"},
+              "match boxes instead: yolov5, yolov8, yolov10, fastestdet, ssd or detr"},
              {"score-threshold", kValue, "F", "the least score of a box (default 0.25)"},
              {"nms-threshold", kValue, "F", "the most overlap of two boxes (default 0.6)"}}},
            {"What to write",

@@ -12,7 +12,8 @@ ExitStatus run_eval(const Arguments& arguments) {
   const Model model = load_model(arguments);
   const auto data = open_data(arguments, samples);
   EvaluateOptions options{.metrics = chosen_metrics(arguments, model, data->label_kind()),
-                          .observer = console_observer()};
+                          .observer = console_observer(),
+                          .scoring = scoring_options(arguments, model)};
   if (arguments.has("reference")) {
     options.reference = compile(load_reference(arguments), compile_options(arguments));
   } else if (data->label_kind() == LabelKind::kNone) {
@@ -35,8 +36,11 @@ ExitStatus run_eval(const Arguments& arguments) {
   } else {
     print(fmt::format("Scored {}.\n\n{}", counted(evaluation.samples, "sample"),
                       score_table(evaluation, "reference", "model").to_string()));
+    print(describe_outputs(evaluation));
   }
-  return ExitStatus::kDone;
+  if (!evaluation.collapsed) return ExitStatus::kDone;
+  report("error", "accuracy collapsed in " + evaluation.problem);
+  return ExitStatus::kPoorResult;
 }
 
 }  // namespace
@@ -47,7 +51,8 @@ Command eval_command() {
           .summary = "score a model on a dataset, or against a reference model",
           .description =
               "Scores a model with the metrics that suit the dataset's labels. With a reference it "
-              "also gives the distance between the two, which needs no labels.",
+              "also gives the distance between the two, which needs no labels. The exit status is "
+              "then 1 if accuracy collapsed.",
           .example = "octavo eval net.int8.onnx --data val/labels.txt --reference net.onnx",
           .groups = with_common_options(
               {{"Options",

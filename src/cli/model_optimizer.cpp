@@ -96,10 +96,10 @@ void apply(Model& model, const TensorInfo& input, const InputSteps& steps) {
   if (!steps.scale.empty()) how.steps.emplace_back(step::Scale{steps.scale});
   if (how.steps.empty()) return;
   if (model.metadata().contains("octavo.embedded." + input.name)) {
-    return report("warning",
-                  fmt::format("input '{}' has its channel order, mean and scale built in; "
-                              "those that were given are not applied",
-                              input.name));
+    refuse(
+        "input '{}' has its channel order, mean and scale built in, so others cannot be applied; "
+        "leave them out, or start from the original model",
+        input.name);
   }
   const size_t length = std::max(steps.mean.size(), steps.scale.size());
   if (const size_t other = std::min(steps.mean.size(), steps.scale.size());

@@ -104,9 +104,9 @@ void check_combination(const ImageOptions& given, const ImageOptions& result) {
     return given.contains(key) && result.contains(key) && all_below_one(result.at(key));
   };
   if (is_fraction("mean") && is_fraction("scale")) {
-    report("warning",
-           "--mean and --scale seem to be for pixels of 0..1, but they apply to 0..255; multiply "
-           "both by 255");
+    refuse(
+        "--mean and --scale seem to be for pixels of 0..1, but they apply to 0..255; multiply "
+        "both by 255");
   }
 }
 
@@ -135,12 +135,17 @@ void apply_image_options(Model& model, const Arguments& arguments) {
   }
 }
 
-void warn_of_image_options(const Arguments& arguments, std::string_view reason) {
+// The first that is given, or nothing.
+std::string_view given_image_option(const Arguments& arguments) {
   for (const Option& option : image_options().options) {
     if (option.name == "scale" && uses_model_optimizer(arguments)) continue;
-    if (!arguments.has(option.name)) continue;
-    return report("warning", fmt::format("--{} applies to images; {}", option.name, reason));
+    if (arguments.has(option.name)) return option.name;
   }
+  return {};
+}
+
+void refuse_if_given(const Arguments& arguments, std::string_view option, std::string_view reason) {
+  if (arguments.has(option)) refuse("--{} does not apply: {}; leave it out", option, reason);
 }
 
 // After --embed, tensors are pixels, and the graph preprocesses them.
@@ -153,9 +158,12 @@ void check_metric_options(const Arguments& arguments, const Strings& metrics) {
     if (arguments.has(option) && std::ranges::count(metrics, metric, in_lower_case) == 0)
       refuse("--{} goes with --metric {}", option, metric);
   };
-  for (const char* option : {"decoder", "score-threshold", "nms-threshold"}) require(option, "map");
+  // Without labels, the decoder serves the comparison of the two models' boxes.
+  if (!metrics.empty()) require("decoder", "map");
+  for (const char* option : {"score-threshold", "nms-threshold"}) require(option, "map");
   require("ignore-label", "miou");
-  if (metrics.empty()) refuse("--metric-output needs a metric; give labels, or --metric");
+  if (metrics.empty() && arguments.has("metric-output"))
+    refuse("--metric-output needs a metric; give labels, or --metric");
 }
 
 ReadOptions read_options(const Arguments& arguments) {
@@ -222,21 +230,22 @@ OptionGroup modelless_options() {
 }
 
 OptionGroup data_options() {
-  return {"Data",
-          {{"data", kPath, "PATH",
-            "a folder of images, of class folders or of .npz files; a list of 'path label' lines; "
-            "an .npy or .npz; a COCO .json"},
-           {"data-root", kPath, "FOLDER", "what the paths in a list are relative to"},
-           {"labels", kPath, "PATH", "labels that are kept apart from the samples"},
-           {"label-offset", kValue, "N", "added to each label; 1 where class 0 is background"},
-           raw_option(),
-           {"skip-bad", kFlag, "", "leave out unreadable samples, and count them"},
-           {"metric", kValue, "A,B", "top1, top5, map, miou, mae or rmse; default: by the labels"},
-           {"metric-output", kValue, "NAME", "the output that is scored; default: the first"},
-           {"decoder", kValue, "NAME", "for map: yolov5, yolov8, yolov10, fastestdet or ssd"},
-           {"score-threshold", kValue, "F", "for map: the least score of a box (default 0.001)"},
-           {"nms-threshold", kValue, "F", "for map: the most overlap of two boxes (default 0.6)"},
-           {"ignore-label", kValue, "N", "for miou: pixels that do not count (default 255)"}}};
+  return {
+      "Data",
+      {{"data", kPath, "PATH",
+        "a folder of images, of class folders or of .npz files; a list of 'path label' lines; "
+        "an .npy or .npz; a COCO .json"},
+       {"data-root", kPath, "FOLDER", "what the paths in a list are relative to"},
+       {"labels", kPath, "PATH", "labels that are kept apart from the samples"},
+       {"label-offset", kValue, "N", "added to each label; 1 where class 0 is background"},
+       raw_option(),
+       {"skip-bad", kFlag, "", "leave out unreadable samples, and count them"},
+       {"metric", kValue, "A,B", "top1, top5, map, miou, mae or rmse; default: by the labels"},
+       {"metric-output", kValue, "NAME", "the output that is scored; default: the first"},
+       {"decoder", kValue, "NAME", "of boxes: yolov5, yolov8, yolov10, fastestdet, ssd or detr"},
+       {"score-threshold", kValue, "F", "for map: the least score of a box (default 0.001)"},
+       {"nms-threshold", kValue, "F", "for map: the most overlap of two boxes (default 0.6)"},
+       {"ignore-label", kValue, "N", "for miou: pixels that do not count (default 255)"}}};
 }
 
 void configure_model(Model& model, const Arguments& arguments) {
@@ -282,7 +291,7 @@ CompileOptions compile_options(const Arguments& arguments) {
 std::shared_ptr<Dataset> open_data(const Arguments& arguments, int64_t samples) {
   const std::string path = arguments.text("data");
   if (is_folder(path) || path.ends_with(".npy") || path.ends_with(".npz"))
-    warn_if_given(arguments, "data-root", "the data is not a list of paths");
+    refuse_if_given(arguments, "data-root", "the data is not a list of paths");
   auto data = open_dataset(
       path,
       {.labels = arguments.text("labels"),
@@ -295,16 +304,11 @@ std::shared_ptr<Dataset> open_data(const Arguments& arguments, int64_t samples) 
        .raw = raw_format(arguments)},
       console_observer());
   if (data->label_kind() == LabelKind::kNone || data->label_kind() == LabelKind::kValues)
-    warn_if_given(arguments, "label-offset", "the data has no class numbers");
+    refuse_if_given(arguments, "label-offset", "the data has no class numbers");
   return data;
 }
 
-std::optional<std::vector<MetricFactory>> chosen_metrics(const Arguments& arguments,
-                                                         const Model& model, LabelKind labels) {
-  const Strings keys = {"metric",          "metric-output", "decoder",
-                        "score-threshold", "nms-threshold", "ignore-label"};
-  if (std::ranges::none_of(keys, [&](auto& key) { return arguments.has(key); }))
-    return std::nullopt;
+MetricOptions scoring_options(const Arguments& arguments, const Model& model) {
   MetricOptions options{.decoder = arguments.text("decoder")};
   arguments.each("metric-output", [&](const std::string& name) {
     options.output = static_cast<int>(find_tensor(model.outputs(), name));
@@ -314,6 +318,17 @@ std::optional<std::vector<MetricFactory>> chosen_metrics(const Arguments& argume
   options.nms_threshold = arguments.number("nms-threshold", 0, 1).value_or(options.nms_threshold);
   options.ignore_label =
       arguments.integer("ignore-label", -1, 65535).value_or(options.ignore_label);
+  return options;
+}
+
+std::optional<std::vector<MetricFactory>> chosen_metrics(const Arguments& arguments,
+                                                         const Model& model, LabelKind labels) {
+  // Labels that were asked for must be used, so they make the choice of metrics binding too.
+  const Strings keys = {"metric",        "metric-output", "decoder", "score-threshold",
+                        "nms-threshold", "ignore-label",  "labels"};
+  if (std::ranges::none_of(keys, [&](auto& key) { return arguments.has(key); }))
+    return std::nullopt;
+  const MetricOptions options = scoring_options(arguments, model);
   const Strings names =
       arguments.has("metric") ? comma_separated(arguments.text("metric")) : default_metrics(labels);
   std::vector<MetricFactory> factories;
@@ -330,17 +345,28 @@ void report_assumptions(const Model& model, const Sample& sample, const Argument
   const auto has = [&](SampleInput::Kind kind) {
     return std::ranges::count(sample.inputs, kind, &SampleInput::kind) > 0;
   };
-  if (!has(kValues)) warn_if_given(arguments, "raw", "the samples are not raw files");
+  if (!has(kValues)) refuse_if_given(arguments, "raw", "the samples are not raw files");
   if (has(kImage)) {
     if (!arguments.flag("embed")) report_guesses(model);
+    for (const TensorInfo& input : model.inputs()) {
+      if (const auto source = model.image_options_source(input.name))
+        report("note", fmt::format("the preprocessing of '{}' is from {}", input.name, *source));
+    }
   } else if (!arguments.flag("embed") || !takes_pixels(model)) {
-    warn_of_image_options(arguments, "these samples are tensors, and are fed as they are");
+    if (const std::string_view option = given_image_option(arguments); !option.empty()) {
+      refuse(
+          "--{} applies to images, but these samples are tensors, which are fed as they are; "
+          "leave it out, and save the tensors as the model takes them",
+          option);
+    }
   }
 }
 
 void report_random_input(const Arguments& arguments) {
   warn_if_given(arguments, "raw", "the input is random");
-  if (!arguments.flag("embed")) warn_of_image_options(arguments, "the input is a random tensor");
+  if (const auto option = given_image_option(arguments);
+      !option.empty() && !arguments.flag("embed"))
+    report("warning", fmt::format("--{} applies to images; the input is a random tensor", option));
 }
 
 }  // namespace octavo::cli

@@ -53,4 +53,7 @@ void report_assumptions(const Model& model, const Sample& sample, const Argument
 // Reports the options that go unused where there is no sample.
 void report_random_input(const Arguments& arguments);
 
+// --metric-output, --decoder and their like.
+MetricOptions scoring_options(const Arguments& arguments, const Model& model);
+
 }  // namespace octavo::cli

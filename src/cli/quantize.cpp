@@ -52,6 +52,7 @@ Job quantize_as_asked(const Arguments& arguments) {
     return {model, data, quantize(model, options)};
   }
   options.metrics = chosen_metrics(arguments, model, data->label_kind());
+  options.scoring = scoring_options(arguments, model);
   report_assumptions(model, data->read(0), arguments);
   return {model, data, quantize(model, *data, options)};
 }
@@ -89,7 +90,9 @@ Command quantize_command() {
       .description =
           "Calibrates a float model on sample data and writes it as INT8, in QDQ ONNX or as .oct. "
           "Then it shows the two side by side: error on samples that were kept out of calibration, "
-          "size, and latency on this CPU. The exit status is 1 if accuracy collapsed.",
+          "size, and latency on this CPU. Layers that would ruin the model stay in float. The exit "
+          "status is 1 if accuracy "
+          "collapsed all the same.",
       .example = "octavo quantize net.onnx --data images/ --preset imagenet -o net.int8.onnx",
       .groups = with_common_options(
           {{"Options",
@@ -97,7 +100,8 @@ Command quantize_command() {
              {"samples", OptionKind::kValue, "N",
               "how many to calibrate on (default 300); up to 200 more are held out"},
              data_free_option(),
-             report_option()}},
+             report_option(),
+             report_images_option()}},
            data_options(),
            recipe_options(),
            recipe_file_options()}),

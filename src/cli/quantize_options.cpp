@@ -76,6 +76,8 @@ OptionGroup recipe_options() {
        {"ignore-layer-names", kValue, "A,B", "likewise, by name"},
        {"ignore-layer-types-path", kPath, "FILE", "more types, one a line"},
        {"ignore-layer-names-path", kPath, "FILE", "more names, one a line"},
+       {"no-fallback", kFlag, "",
+        "quantize even an audio front end, and layers that ruin the model"},
        {"memory-limit", kValue, "SIZE", "the most memory to use, such as 800M or 2G"}}};
 }
 
@@ -88,7 +90,8 @@ RecipeOptions recipe_settings(const Arguments& arguments) {
           .per_tensor_weights = arguments.flag("per-tensor-weights"),
           .int16_tensors = patterns(arguments, "int16-tensors"),
           .ignore_layer_types = patterns(arguments, "ignore-layer-types"),
-          .ignore_layer_names = patterns(arguments, "ignore-layer-names")};
+          .ignore_layer_names = patterns(arguments, "ignore-layer-names"),
+          .no_fallback = arguments.flag("no-fallback")};
 }
 
 uint64_t memory_limit(const Arguments& arguments) {

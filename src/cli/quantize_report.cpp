@@ -1,6 +1,7 @@
 #include "cli/quantize_report.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "cli/console.h"
@@ -25,6 +26,7 @@ std::string side_by_side(const QuantizeResult& result) {
   Table table = score_table(result.evaluation, "float", title_of(result));
   table.add(
       {"size", format_bytes(result.float_cost.bytes), format_bytes(result.quantized_cost.bytes)});
+  if (std::isnan(speedup(result))) return table.to_string();
   table.add({"latency", format_milliseconds(result.float_cost.latency_ms) + " ms",
              format_milliseconds(result.quantized_cost.latency_ms) + " ms"});
   return table.to_string();
@@ -55,18 +57,21 @@ std::string float_layers(const QuantizeResult& result) {
 
 std::string describe_speed(const QuantizeResult& result) {
   const double ratio = speedup(result);
+  if (std::isnan(ratio))
+    return "The machine was too busy to time the models; 'octavo bench' can do that later.";
   if (ratio >= 1) {
-    return fmt::format("{} is {:.2f} times as fast as float ({}).", title_of(result), ratio,
-                       describe_engine(result.engine));
+    return fmt::format("{} is {:.2f} times as fast as float in Octavo's engine ({}).",
+                       title_of(result), ratio, describe_engine(result.engine));
   }
-  return fmt::format("{} is slower than float on this CPU: it takes {:.2f} times as long ({}).",
-                     title_of(result), 1 / ratio, describe_engine(result.engine));
+  return fmt::format(
+      "{} is slower than float in Octavo's engine: it takes {:.2f} times as long ({}).",
+      title_of(result), 1 / ratio, describe_engine(result.engine));
 }
 
 }  // namespace
 
 void print_result(const QuantizeResult& result) {
-  print(side_by_side(result) + "\n");
+  print(side_by_side(result) + describe_outputs(result.evaluation) + "\n");
   print_paragraph(describe_speed(result));
   print_paragraph(fmt::format("{:.1f}% of the arithmetic is INT8.", result.int8_share));
   print(float_layers(result));
@@ -78,7 +83,6 @@ void add_to_json(Json& json, const QuantizeResult& result) {
   json.set("held_out_samples", result.held_out_samples);
   json.set("outliers", result.outliers);
   add_to_json(json, result.evaluation);
-  json.set("collapsed", result.collapsed);
   json.set("suspects", result.suspects);
   json.set("bytes", Json::object({{"float", result.float_cost.bytes},
                                   {"int8", result.quantized_cost.bytes}}));
@@ -86,6 +90,7 @@ void add_to_json(Json& json, const QuantizeResult& result) {
                                        {"int8", result.quantized_cost.latency_ms}}));
   json.set("speedup", speedup(result));
   json.set("slower_than_float", speedup(result) < 1);
+  json.set("engine", "octavo");
   json.set("threads", result.engine.threads);
   json.set("isa", result.engine.isa);
   json.set("int8_share", result.int8_share);
@@ -104,18 +109,25 @@ void add_to_json(Json& json, const QuantizeResult& result) {
 
 ExitStatus verdict(const QuantizeResult& result) {
   if (!result.collapsed) return ExitStatus::kDone;
-  std::string message = "accuracy collapsed: the quantized model is far from the float one. ";
+  std::string message = fmt::format("accuracy collapsed in {}. ", result.evaluation.problem);
   if (!result.suspects.empty()) {
     // A comma would part the name, and ? stands for it.
     Strings patterns = result.suspects;
     for (std::string& pattern : patterns) std::ranges::replace(pattern, ',', '?');
+    message +=
+        fmt::format("Leave out --no-fallback, or add --ignore-layer-names {}, which mends it",
+                    shell_quoted(joined(patterns, ",")));
+  } else if (!result.outliers.empty()) {
     message += fmt::format(
-        "The error arises most in {}. Add --ignore-layer-names {}, or let 'octavo tune' search. ",
-        joined(result.suspects), shell_quoted(joined(patterns, ",")));
+        "The comparison includes {}, such as {}. Remove those that are damaged; "
+        "if they are real, keep the float model",
+        counted(std::ssize(result.outliers), "outlier"), result.outliers[0]);
+  } else {
+    message +=
+        "No choice of layers to keep in float was found that mends it. Calibrate on more "
+        "samples, check that they are preprocessed as in training, or keep the float model";
   }
-  report("error", message +
-                      "Check that the samples are like those that the model will see, and are "
-                      "preprocessed as in training");
+  report("error", message);
   return ExitStatus::kPoorResult;
 }
 

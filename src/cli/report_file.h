@@ -10,6 +10,7 @@
 namespace octavo::cli {
 
 Option report_option();
+Option report_images_option();
 
 // Throws if the page could not be written. Call it before the long work.
 void check_report_file(const Arguments& arguments);

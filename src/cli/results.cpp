@@ -1,6 +1,8 @@
 #include "cli/results.h"
 
 #include <algorithm>
+#include <cmath>
+#include <span>
 
 #include "cli/console.h"
 #include "octavo/report.h"
@@ -48,16 +50,17 @@ std::string describe_engine(const CompileOptions& engine) {
 
 Table score_table(const Evaluation& evaluation, const std::string& reference,
                   const std::string& model) {
-  Table table("<>>");
+  Table table("<>><");
   const auto& others = evaluation.reference_metrics;
-  if (evaluation.sqnr_db || !others.empty()) table.add({"", reference, model});
+  if (evaluation.cosine) table.add({"", reference, model});
   for (const Score& score : evaluation.metrics) {
     const auto other = std::ranges::find(others, score.name, &Score::name);
     table.add({style_of_score(score.name).title, other == others.end() ? "" : format_score(*other),
                format_score(score)});
   }
   for (const Score& score : distances(evaluation)) {
-    table.add({style_of_score(score.name).title, "", format_score(score)});
+    table.add({style_of_score(score.name).title, "", format_score(score),
+               score.name == "sqnr_db" ? evaluation.sqnr_output : ""});
   }
   return table;
 }
@@ -69,6 +72,42 @@ void add_to_json(Json& json, const Evaluation& evaluation) {
     json.set("reference_metrics", to_json(evaluation.reference_metrics));
   }
   add_scores(json, distances(evaluation));
+  if (evaluation.sqnr_db) json.set("sqnr_output", evaluation.sqnr_output);
+  std::vector<Json> outputs;
+  for (const OutputComparison& output : evaluation.outputs) {
+    outputs.push_back(Json::object({{"name", output.name},
+                                    {"slice", output.slice},
+                                    {"kind", output.kind},
+                                    {"condition", output.condition},
+                                    {"sqnr_db", output.sqnr_db.value_or(NAN)},
+                                    {"agreement", output.agreement.value_or(NAN)},
+                                    {"margin_db", output.margin_db},
+                                    {"passed", output.problem.empty()}}));
+  }
+  json.set("outputs", outputs);
+  json.set("collapsed", evaluation.collapsed);
+  if (evaluation.collapsed) json.set("problem", evaluation.problem);
+}
+
+std::string describe_outputs(const Evaluation& evaluation) {
+  constexpr size_t kMaxRows = 8;
+  std::vector<OutputComparison> shown = evaluation.outputs;
+  std::erase_if(shown, [](const OutputComparison& output) { return output.kind == "metric"; });
+  if (shown.size() < 2) return {};
+  Table table("<>><");
+  table.add({"output, the worst first", "SQNR", "agreement"});
+  const auto cell = [](const char* name, std::optional<double> value) {
+    return value ? format_score({name, *value}) : "";
+  };
+  for (const OutputComparison& output : std::span(shown).first(std::min(shown.size(), kMaxRows))) {
+    const bool fails = !output.problem.empty();
+    table.add({output.title(), cell("sqnr_db", output.sqnr_db), cell("agreement", output.agreement),
+               fails ? "FAIL" : ""},
+              fails ? std::optional(Tone::kBad) : std::nullopt);
+  }
+  const size_t more = shown.size() - std::min(shown.size(), kMaxRows);
+  return "\n" + table.to_string() +
+         (more > 0 ? fmt::format("  and {} more, which --json lists\n", more) : "");
 }
 
 void save_model(const Model& model, const std::string& path) {

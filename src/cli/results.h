@@ -22,6 +22,9 @@ std::string describe_engine(const CompileOptions& engine);
 Table score_table(const Evaluation& evaluation, const std::string& reference,
                   const std::string& model);
 
+// A table of the outputs and their parts, after an empty line. Nothing if there is only one.
+std::string describe_outputs(const Evaluation& evaluation);
+
 void add_to_json(Json& json, const Evaluation& evaluation);
 
 // Holds off interrupts while it writes.

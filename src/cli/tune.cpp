@@ -87,8 +87,9 @@ ExitStatus conclude(const TuneResult& result, const std::string& output) {
   if (result.end == TuneEnd::kInterrupted) return ExitStatus::kInterrupted;
   if (result.budget_met && !result.quantized.collapsed) return ExitStatus::kDone;
   report("error", result.budget_met
-                      ? "the budget is met, but the model is far from the float one; check the "
-                        "preprocessing, or set a tighter goal"
+                      ? fmt::format("the budget is met, but accuracy collapsed in {}; check the "
+                                    "preprocessing, or add a goal such as --min-sqnr 25",
+                                    result.quantized.evaluation.problem)
                       : fmt::format("the budget is missed; {} is the closest model that was found, "
                                     "and is marked as over budget",
                                     output));
@@ -103,6 +104,7 @@ ExitStatus run_tune(const Arguments& arguments) {
   const Model model = load_for_recipe(arguments, options.quantize.recipe);
   const auto data = open_data(arguments, arguments.integer("samples", 2, INT32_MAX).value_or(0));
   options.quantize.metrics = chosen_metrics(arguments, model, data->label_kind());
+  options.quantize.scoring = scoring_options(arguments, model);
   report_assumptions(model, data->read(0), arguments);
 
   const InterruptGuard guard;
@@ -151,6 +153,7 @@ Command tune_command() {
              {"samples", kValue, "N", "how many to use (default all); a sixth of them calibrate"},
              {"holdout", kValue, "N", "how many of them give the verdict (default half)"},
              report_option(),
+             report_images_option(),
              {"time-limit", kValue, "TIME", "for the whole run: seconds, or such as 10m or 2h"},
              {"resume", kFlag, "", "go on from OUT.checkpoint, which an unfinished run leaves"},
              {"cache", kValue, "SIZE",

@@ -159,6 +159,15 @@ std::vector<const SampleInput*> match(const Sample& sample,
 
 }  // namespace
 
+std::vector<size_t> image_inputs(const Sample& sample, const std::vector<FeedTarget>& targets) {
+  const std::vector<const SampleInput*> inputs = match(sample, targets);
+  std::vector<size_t> images;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i]->kind == SampleInput::Kind::kImage) images.push_back(i);
+  }
+  return images;
+}
+
 Feed feed(const Sample& sample, const std::vector<FeedTarget>& targets) {
   const std::vector<const SampleInput*> inputs = match(sample, targets);
   Feed result;

@@ -40,6 +40,9 @@ struct Feed {
 // fixes another batch size. Arrays change type only where no value is lost but by rounding floats.
 Feed feed(const Sample& sample, const std::vector<FeedTarget>& targets);
 
+// The targets to which feed() gives an image of this sample.
+std::vector<size_t> image_inputs(const Sample& sample, const std::vector<FeedTarget>& targets);
+
 // The layout in which images are fed to `target`: the one in its settings, or else a guess from its
 // shape. Empty if it does not look like an image.
 std::string image_layout(const FeedTarget& target);

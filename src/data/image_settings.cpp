@@ -14,6 +14,7 @@ namespace {
 using Names = std::vector<std::string>;
 
 constexpr int64_t kVersion = 1;
+constexpr std::string_view kUnstated = "unstated";
 constexpr int64_t kMaxSide = 1 << 16;
 
 // In the order of their enumerations.
@@ -112,6 +113,7 @@ void set_scale(ImageSettings& settings, std::string_view value) {
 }
 
 void set_range(ImageSettings& settings, std::string_view value) {
+  if (value == kUnstated) return;
   const size_t range = choice(value, {"0to1", "neg1to1", "0to255", "neg128to127"});
   settings.mean = {Floats{0, 127.5F, 0, 128}[range]};
   settings.scale = {Floats{255, 127.5F, 1, 1}[range]};
@@ -182,16 +184,24 @@ Names fields_of(const ImageSettings& s) {
           fmt::format("channel-order={}", order),
           "mean=" + floats_text(s.mean),
           "scale=" + floats_text(s.scale),
-          "layout=" + s.layout};
+          "layout=" + s.layout,
+          fmt::format("range={}", s.has_range ? "" : kUnstated)};
 }
 
 }  // namespace
 
+bool sets_range(std::string_view key) {
+  return key == "preset" || key == "range" || key == "mean" || key == "scale";
+}
+
 void set_image_setting(ImageSettings& settings, std::string_view key, std::string_view value) {
   Names keys;
   for (const Setting& setting : kSettings) {
-    if (key == setting.key) return at_place(key, [&] { setting.set(settings, trim(value)); });
     keys.emplace_back(setting.key);
+    if (key != setting.key) continue;
+    at_place(key, [&] { setting.set(settings, trim(value)); });
+    if (sets_range(key)) settings.has_range = trim(value) != kUnstated;
+    return;
   }
   fail("'{}' is not an image setting{}", key, suggestion(key, keys));
 }

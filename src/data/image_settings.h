@@ -42,6 +42,10 @@ struct ImageSettings {
   std::vector<float> scale;  // The divisor, likewise.
   std::string layout;        // "NCHW", "NHWC", "CHW", "HWC", "NHW", "NWHC"...; empty to guess.
 
+  // False where options were given, but none that says what range the model takes. Without a mean
+  // and a scale, and with this true, it takes 0..255.
+  bool has_range = true;
+
   bool operator==(const ImageSettings&) const = default;
 };
 
@@ -56,12 +60,15 @@ struct ImageSettings {
 //   pad-value         0..255
 //   channel-order     rgb, bgr, grey
 //   mean, scale       a or a,b,c
-//   range             0to1, neg1to1, 0to255, neg128to127; sets mean and scale
+//   range             0to1, neg1to1, 0to255, neg128to127; sets mean and scale. Or unstated.
 //   layout            as above
 //   nominal-size      N
 //
 // Set a preset first, so that other keys override it.
 void set_image_setting(ImageSettings& settings, std::string_view key, std::string_view value);
+
+// Whether the setting of this name says what range the model takes.
+bool sets_range(std::string_view key);
 
 // Such as "version=1 resize=256 crop=224 mean=123.675,116.28,103.53". Defaults are left out.
 std::string to_string(const ImageSettings& settings);

@@ -51,9 +51,9 @@ class TopK : public Metric {
   int64_t samples_ = 0;
 };
 
-class Agreement : public Metric {
+class TopClassAgreement : public Metric {
  public:
-  explicit Agreement(int output) : output_(output) {}
+  explicit TopClassAgreement(int output) : output_(output) {}
 
   void add(const Outcome& outcome) override {
     if (outcome.reference.empty()) fail("agreement needs a reference model; give --reference");
@@ -84,6 +84,11 @@ int64_t class_count(const Tensor& output) {
   return size > 1 && std::ranges::count(output.shape(), size) == 1 ? size : 0;
 }
 
+bool is_top_k(std::string_view metric) {
+  return metric.size() > 3 && metric.starts_with("top") &&
+         metric.find_first_not_of("0123456789", 3) == metric.npos;
+}
+
 Ints top_classes(const Tensor& output, int64_t count) {
   const std::vector<double> scores = to_doubles(output);
   Ints classes = iota(output.size());
@@ -100,7 +105,7 @@ std::unique_ptr<Metric> make_top_k(int64_t k, const MetricOptions& options) {
 }
 
 std::unique_ptr<Metric> make_agreement(const MetricOptions& options) {
-  return std::make_unique<Agreement>(options.output);
+  return std::make_unique<TopClassAgreement>(options.output);
 }
 
 }  // namespace octavo

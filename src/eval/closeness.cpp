@@ -14,10 +14,12 @@ Limits default_limits(bool quantized) {
     double exact;
     double quantized;
   };
-  constexpr Row kRows[] = {{"max_error", 2, 60},     {"mean_error", 1, 5},  {"wrong_values", 0, 10},
-                           {"l2_error", 1, 8},       {"tolerance", 2, 15},  {"box_count", 2, 25},
-                           {"unmatched", 2, 25},     {"reordered", 10, 50}, {"duplicates", 10, 25},
-                           {"box_tolerance", 1, 10}, {"layer_error", 2, 15}};
+  constexpr Row kRows[] = {
+      {"max_error", 2, 60},     {"mean_error", 1, 5},   {"wrong_values", 0, 10},
+      {"l2_error", 1, 8},       {"tolerance", 2, 15},   {"box_count", 2, 25},
+      {"unmatched", 2, 25},     {"reordered", 10, 50},  {"duplicates", 10, 25},
+      {"box_tolerance", 1, 10}, {"layer_error", 2, 15}, {"relative_error", 10, 50},
+      {"disagreement", 1, 15}};
   Limits limits;
   for (const Row& row : kRows) limits[row.name] = quantized ? row.quantized : row.exact;
   return limits;

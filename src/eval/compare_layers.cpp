@@ -271,10 +271,4 @@ Ints worst_layers(const std::vector<LayerCheck>& layers, size_t count) {
   return order;
 }
 
-Strings likely_culprits(const std::vector<LayerCheck>& layers, size_t count) {
-  Strings names;
-  for (const int64_t index : worst_layers(layers, count)) names.push_back(layers[index].name);
-  return names;
-}
-
 }  // namespace octavo

@@ -28,6 +28,5 @@ std::vector<LayerCheck> compare_layers(const Graph& model, const Graph& referenc
 
 // At most `count` layers: the first that diverges, and then by their own error.
 Ints worst_layers(const std::vector<LayerCheck>& layers, size_t count);
-Strings likely_culprits(const std::vector<LayerCheck>& layers, size_t count);
 
 }  // namespace octavo

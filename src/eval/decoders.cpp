@@ -229,6 +229,35 @@ Candidates decode_ssd(const Job& job) {
   return decode_ssd_scores(job, *boxes, scores);
 }
 
+// Logits [1, n, classes + 1], of which the last stands for no object, and boxes [1, n, 4] as
+// centres and sizes in fractions of the input. Each query gives at most one box.
+Candidates decode_detr(const Job& job) {
+  const std::vector<Tensor>& outputs = job.outputs;
+  const auto boxes = std::ranges::find_if(outputs, is_box_table);
+  const auto logits = std::ranges::find_if(outputs, [&](const Tensor& output) {
+    return boxes != outputs.end() && &output != &*boxes && is_one_table(output) &&
+           output.shape()[1] == boxes->shape()[1] && output.shape()[2] > 1;
+  });
+  require(logits != outputs.end(), job, "logits [1, n, classes + 1] and boxes [1, n, 4]");
+  Candidates found{.classes = logits->shape()[2] - 1, .suppressed = true};
+  const Table centres(*boxes, 4);
+  const Table table(*logits, found.classes + 1);
+  for (int64_t i = 0; i < table.rows(); ++i) {
+    int64_t best = 0;
+    for (int64_t c = 1; c < found.classes; ++c) {
+      if (table.at(i, c) > table.at(i, best)) best = c;
+    }
+    float sum = 0;
+    for (int64_t c = 0; c <= found.classes; ++c)
+      sum += std::exp(table.at(i, c) - table.at(i, best));
+    if (!(1 / sum > job.threshold)) continue;
+    found.detections.push_back(
+        {from_centre(centres.at(i, 0), centres.at(i, 1), centres.at(i, 2), centres.at(i, 3)), best,
+         1 / sum});
+  }
+  return found;
+}
+
 std::string guess_decoder(const Job& job) {
   const Shape& shape = job.main.shape();
   if (is_detection_output(job.main) || std::ranges::any_of(job.outputs, is_box_table)) return "ssd";
@@ -242,7 +271,8 @@ std::string guess_decoder(const Job& job) {
 }  // namespace
 
 void check_decoder_name(const std::string& name) {
-  const std::vector<std::string> names = {"yolov5", "yolov8", "yolov10", "fastestdet", "ssd"};
+  const std::vector<std::string> names = {"yolov5",     "yolov8", "yolov10",
+                                          "fastestdet", "ssd",    "detr"};
   if (!name.empty() && std::ranges::count(names, name) == 0) {
     fail("the decoder '{}' is not one of {}{}", name, join(names, ", "), suggestion(name, names));
   }
@@ -256,6 +286,7 @@ Candidates decode_candidates(const std::vector<Tensor>& outputs, const ImagePlac
   const std::string name = options.decoder.empty() ? guess_decoder(job) : options.decoder;
   return at_place("decoder '" + name + "'", [&] {
     if (name == "ssd") return decode_ssd(job);
+    if (name == "detr") return decode_detr(job);
     if (name == "fastestdet") return decode_fastestdet(job);
     return name == "yolov10" ? decode_yolov10(job) : decode_yolo(job, name == "yolov5");
   });

@@ -9,12 +9,6 @@
 
 namespace octavo {
 
-struct Candidates {
-  std::vector<Detection> detections;  // In fractions of the input's size.
-  int64_t classes = 0;                // 0 if the outputs do not tell.
-  bool suppressed = false;            // Whether the model has removed overlapping boxes itself.
-};
-
 // Throws for a name that is neither empty nor a decoder's.
 void check_decoder_name(const std::string& name);
 

@@ -34,23 +34,28 @@ double overlap(const Box& a, const Box& b, bool b_is_crowd) {
   return shared / (b_is_crowd ? area : area + b.width * b.height - shared);
 }
 
+std::vector<Detection> best_detections(Candidates found, double nms_threshold) {
+  std::ranges::stable_sort(found.detections, std::greater(), &Detection::score);
+  std::vector<Detection> kept;
+  for (const Detection& candidate : found.detections) {
+    const Box& box = candidate.box;
+    const auto hides = [&](const Detection& better) {
+      return better.label == candidate.label && overlap(box, better.box) > nms_threshold;
+    };
+    if (!std::isfinite(box.left + box.top + box.width + box.height)) continue;
+    if (found.suppressed || std::ranges::none_of(kept, hides)) kept.push_back(candidate);
+    if (kept.size() == kMaxDetections) break;
+  }
+  return kept;
+}
+
 std::vector<Detection> decode_detections(const std::vector<Tensor>& outputs,
                                          const ImagePlacement& placement,
                                          const MetricOptions& options, int64_t* classes) {
   if (placement.input_width <= 0) fail("boxes can only be found for samples that are images");
   Candidates found = decode_candidates(outputs, placement, options);
   if (classes != nullptr) *classes = found.classes;
-  std::ranges::stable_sort(found.detections, std::greater(), &Detection::score);
-  std::vector<Detection> kept;
-  for (const Detection& candidate : found.detections) {
-    const Box& box = candidate.box;
-    const auto hides = [&](const Detection& better) {
-      return better.label == candidate.label && overlap(box, better.box) > options.nms_threshold;
-    };
-    if (!std::isfinite(box.left + box.top + box.width + box.height)) continue;
-    if (found.suppressed || std::ranges::none_of(kept, hides)) kept.push_back(candidate);
-    if (kept.size() == kMaxDetections) break;
-  }
+  std::vector<Detection> kept = best_detections(std::move(found), options.nms_threshold);
   for (Detection& detection : kept) {
     Box& box = detection.box;
     map_back(box.left, box.width, placement.input_width, placement.scale_x, placement.offset_x,

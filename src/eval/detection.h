@@ -14,6 +14,15 @@ struct Detection {
   float score = 0;
 };
 
+struct Candidates {
+  std::vector<Detection> detections;  // In fractions of the input's size.
+  int64_t classes = 0;                // 0 if the outputs do not tell.
+  bool suppressed = false;            // Whether the model has removed overlapping boxes itself.
+};
+
+// At most 100, best first, after non-maximum suppression unless the model has done that.
+std::vector<Detection> best_detections(Candidates found, double nms_threshold);
+
 // Intersection over union; against a crowd, the share of `a` that lies in it.
 double overlap(const Box& a, const Box& b, bool b_is_crowd = false);
 

@@ -8,6 +8,7 @@
 
 #include "base/dtype.h"
 #include "base/shape.h"
+#include "eval/comparison/comparator.h"
 #include "eval/outcome.h"
 
 namespace octavo {
@@ -81,12 +82,6 @@ struct Energies {
     noise += other.noise;
   }
 
-  double sqnr_db() const {
-    if (noise == 0) return kMaxSqnrDb;
-    if (!std::isfinite(noise)) return -kMaxSqnrDb;
-    return std::clamp(10 * std::log10(reference / noise), -kMaxSqnrDb, kMaxSqnrDb);
-  }
-
   double cosine() const {
     if (noise == 0) return 1;
     if (!std::isfinite(noise) || reference == 0 || output == 0) return 0;
@@ -111,68 +106,35 @@ Energies energies_of(const Tensor& output, const Tensor& reference) {
   return sums;
 }
 
-class ReferenceMetric : public Metric {
+class Cosine : public Metric {
  public:
   void add(const Outcome& outcome) override {
     const std::vector<Tensor>& reference = outcome.reference;
-    if (reference.empty()) fail("cosine and sqnr need a reference model; give --reference");
-    if (outcome.outputs.size() != reference.size()) {
-      fail("the model has {} output(s), but the reference has {}; match them with --outputs",
-           outcome.outputs.size(), reference.size());
-    }
+    if (reference.empty()) fail("cosine needs a reference model; give --reference");
     const bool any_float =
         std::ranges::any_of(reference, [](const Tensor& t) { return is_float(t.dtype()); });
-    compared_.resize(std::max(compared_.size(), reference.size()), true);
-    indices_.push_back(outcome.index);
-    energies_.resize(compared_.size());
-    for (std::deque<Energies>& of_output : energies_) of_output.resize(indices_.size());
-    for (size_t i = 0; i < reference.size(); ++i) {
+    std::optional<Energies> sample;
+    for (size_t i = 0; i < std::min(reference.size(), outcome.outputs.size()); ++i) {
       if (outcome.outputs[i].size() != reference[i].size() ||
-          is_float(reference[i].dtype()) != any_float) {
-        compared_[i] = false;
-      } else {
-        energies_[i].back() = energies_of(outcome.outputs[i], reference[i]);
-      }
+          is_float(reference[i].dtype()) != any_float)
+        continue;
+      if (!sample) sample.emplace();
+      *sample += energies_of(outcome.outputs[i], reference[i]);
     }
+    indices_.push_back(outcome.index);
+    cosines_.push_back(sample ? sample->cosine() : 0);
   }
 
   std::vector<Score> scores() const override {
-    if (std::ranges::count(compared_, true) == 0) return {};
-    double cosines = 0;
-    std::vector<Energies> by_output(compared_.size());
-    for (const int64_t place : in_order(indices_)) {
-      Energies sample;
-      for (size_t i = 0; i < energies_.size(); ++i) {
-        if (!compared_[i]) continue;
-        sample += energies_[i][place];
-        by_output[i] += energies_[i][place];
-      }
-      cosines += sample.cosine();
-    }
-    return {score(cosines / static_cast<double>(indices_.size()), by_output)};
+    if (indices_.empty()) return {};
+    double sum = 0;
+    for (const int64_t place : in_order(indices_)) sum += cosines_[place];
+    return {{"cosine", sum / static_cast<double>(indices_.size())}};
   }
 
  private:
-  virtual Score score(double mean_cosine, const std::vector<Energies>& by_output) const = 0;
-
-  std::vector<bool> compared_;
   std::deque<int64_t> indices_;
-  std::vector<std::deque<Energies>> energies_;  // By output, and then as the indices.
-};
-
-class Cosine : public ReferenceMetric {
-  Score score(double mean_cosine, const std::vector<Energies>& /*by_output*/) const override {
-    return {"cosine", mean_cosine};
-  }
-};
-
-// Pooling the outputs would let box coordinates drown the scores beside them.
-class Sqnr : public ReferenceMetric {
-  Score score(double /*mean_cosine*/, const std::vector<Energies>& by_output) const override {
-    double lowest = kMaxSqnrDb;
-    for (const Energies& output : by_output) lowest = std::min(lowest, output.sqnr_db());
-    return {"sqnr_db", lowest};
-  }
+  std::deque<double> cosines_;
 };
 
 }  // namespace
@@ -190,7 +152,7 @@ std::unique_ptr<Metric> make_cosine(const MetricOptions& /*options*/) {
 }
 
 std::unique_ptr<Metric> make_sqnr(const MetricOptions& /*options*/) {
-  return std::make_unique<Sqnr>();
+  return make_comparison_metric(ComparisonScore::kSqnr);
 }
 
 }  // namespace octavo

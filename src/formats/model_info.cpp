@@ -15,6 +15,7 @@
 #include "base/limits.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "formats/stated_preprocessing.h"
 
 namespace octavo {
 namespace {
@@ -112,6 +113,34 @@ void store(Graph& graph, const Entry& entry, const YAML::Node& node) {
   if (!value.empty()) graph.metadata[entry.key] = std::move(value);
 }
 
+// `entry` gives the text of a key, or nothing. YOLOv5 writes only a stride and names.
+void state_ultralytics(Graph& graph, FunctionRef<std::string(const char*)> entry) {
+  const bool signed_by =
+      lower_case(entry("author") + entry("description")).find("ultralytics") != std::string::npos;
+  if (signed_by || (!entry("stride").empty() && !entry("names").empty()))
+    state_preprocessing(graph,
+                        ultralytics_preprocessing(graph, entry("task"), entry("description")));
+}
+
+// Optimum puts its exports in a folder "onnx" below the configuration.
+void read_config_beside(Graph& graph, const std::string& path, const Observer& observer) {
+  std::vector folders = {std::filesystem::path(path).parent_path()};
+  if (folders[0].filename() == "onnx") folders.push_back(folders[0].parent_path());
+  for (const std::filesystem::path& folder : folders) {
+    for (const auto& [name, parse] :
+         {std::pair("preprocessor_config.json", &hugging_face_preprocessing),
+          std::pair("config.json", &timm_preprocessing)}) {
+      const std::string file = folder / name;
+      if (::access(file.c_str(), F_OK) != 0) continue;
+      or_warn(observer, file, [&, read = parse] {
+        const MappedFile contents(file);
+        limits::kLabelBytes.check(contents.size(), "its size");
+        if (const auto stated = read(contents.text())) state_preprocessing(graph, *stated);
+      });
+    }
+  }
+}
+
 }  // namespace
 
 void read_info_document(Graph& graph, std::string_view text, const std::string& place,
@@ -120,6 +149,9 @@ void read_info_document(Graph& graph, std::string_view text, const std::string& 
     limits::kLabelBytes.check(text.size(), "its size");
     const YAML::Node document = YAML::Load(std::string(text));
     if (!document.IsMap()) return;
+    state_ultralytics(graph, [&](const char* key) -> std::string {
+      return !document[key] ? "" : document[key].IsScalar() ? document[key].Scalar() : key;
+    });
     for (const Entry& entry : kEntries) {
       if (graph.metadata.contains(entry.key) || !document[entry.source_key]) continue;
       or_warn(observer, fmt::format("{}: the entry '{}'", place, entry.source_key),
@@ -135,10 +167,16 @@ void read_model_info(Graph& graph, const std::string& path, const Observer& obse
     or_warn(observer, fmt::format("{}: the metadata entry '{}'", path, entry.source_key),
             [&] { store(graph, entry, YAML::Load(metadata.at(entry.source_key))); });
   }
+  or_warn(observer, path + ": its metadata", [&] {
+    state_ultralytics(
+        graph, [&](const char* key) { return metadata.contains(key) ? metadata.at(key) : ""; });
+  });
   const std::optional<std::string> file = yaml_beside(path);
-  if (!file || (metadata.contains(kClassNamesKey) && metadata.contains(kStrideKey))) return;
-  or_warn(observer, *file,
-          [&] { read_info_document(graph, MappedFile(*file).text(), *file, observer); });
+  if (file && !(metadata.contains(kClassNamesKey) && metadata.contains(kStrideKey))) {
+    or_warn(observer, *file,
+            [&] { read_info_document(graph, MappedFile(*file).text(), *file, observer); });
+  }
+  read_config_beside(graph, path, observer);
 }
 
 }  // namespace octavo

@@ -14,8 +14,9 @@ inline constexpr const char* kStrideKey = "octavo.stride";
 
 // Sets those two entries of graph.metadata, where it lacks them, from the model's own `names` and
 // `stride` entries, or else from a YAML file beside the model file `path`: the one of the same
-// stem, or metadata.yaml. All is parsed as data and never evaluated. What makes no sense gets a
-// warning.
+// stem, or metadata.yaml. It also notes the preprocessing that those state, or that a Hugging Face
+// or timm configuration beside the file does (stated_preprocessing.h). All is parsed as data and
+// never evaluated. What makes no sense gets a warning.
 void read_model_info(Graph& graph, const std::string& path, const Observer& observer);
 
 // The same from a document in YAML or JSON. Warnings begin with `place`.

@@ -380,6 +380,8 @@ struct Kernels {
   float (*sum)(const float* x, int64_t count);
   Extremes (*extremes)(const float* x, int64_t count);
 
+  bool (*has_nan)(const float* x, int64_t count);
+
   // For statistics, on finite values. The first lowers and raises each column's extremes to cover
   // `rows` rows. The second gives the index of the first value outside [low, high], or `count`.
   void (*column_extremes)(const float* x, int64_t rows, int64_t columns, float* lows, float* highs);

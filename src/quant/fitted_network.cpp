@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/progress.h"
 #include "quant/bodies.h"
 #include "quant/equalize.h"
+#include "quant/float_products.h"
 #include "quant/float_regions.h"
 #include "quant/headroom.h"
 #include "quant/qdq_graph.h"
@@ -55,6 +55,8 @@ FittedNetwork::FittedNetwork(const Graph& graph, quant::Choices choices, const S
   const auto integer = [](const LayerDecision& layer) { return layer.float_reason.empty(); };
   if (survey_.layers.empty() && std::ranges::any_of(survey_.others, integer))
     fail("the model is quantized already; start from its float original");
+  float_products_ = count_float_products(graph_, survey_, samples);
+  keep_dead_layers_in_float();
   fits_.resize(survey_.layers.size());
   if (samples.count == 0 || survey_.layers.empty()) return;
   ThreadPool pool(options.threads);
@@ -72,6 +74,7 @@ FittedNetwork::FittedNetwork(const FittedNetwork& first, quant::Choices choices,
       choices_(std::move(choices)),
       notes_(first.notes_),
       in_bodies_(first.in_bodies_),
+      float_products_(first.float_products_),
       survey_(survey_layers(graph_)),
       shapes_(first.shapes_),
       fits_(first.fits_) {
@@ -97,6 +100,19 @@ std::vector<Quantizer> FittedNetwork::quantizers_for(const Placement& placement,
   return quantizers;
 }
 
+// Any range for an input that was always zero would be a guess.
+void FittedNetwork::keep_dead_layers_in_float() {
+  for (const WeightedLayer& layer : survey_.layers) {
+    const auto range = choices_.tensors.find(graph_.value(layer.input()).name);
+    if (range == choices_.tensors.end() || range->second.low != 0 || range->second.high != 0)
+      continue;
+    LayerChoice& choice = choices_.layers[layer.node->name];
+    if (!is_integer(choice.precision)) continue;
+    choice.precision = Precision::kFloat32;
+    choice.reason = "its input was zero on every calibration sample, so it has no range";
+  }
+}
+
 void FittedNetwork::fit(FittingSet set, const QuantizerOptions& options, ThreadPool& pool) {
   const std::vector<WeightedLayer>& layers = survey_.layers;
   const Placement placement = place_quantizers(graph_, layers, choices_);
@@ -110,11 +126,6 @@ void FittedNetwork::fit(FittingSet set, const QuantizerOptions& options, ThreadP
         grid_for(layers[i], choice, choices_.scheme, first_span(choices_.target)));
     if (choice.precision != Precision::kInt8) continue;
     const size_t group = placement.sites.at(layers[i].input()).group;
-    if (ranges[group].low == ranges[group].high) {
-      warn(options.observer, fmt::format("the input of {} was zero on every calibration sample, "
-                                         "so its range is a guess; check the preprocessing",
-                                         layers[i].node->place()));
-    }
     if (choices_.target != Target::kOctavo || choice.span != LayerChoice::kMeasuredSpan ||
         ranges[group].bits > 8)
       request.worths[i] = 0;
@@ -168,7 +179,7 @@ QuantizedGraph FittedNetwork::build(const quant::Choices& choices) const {
     integers[i] = integers_for(i, grid_for(layers[i], choice, choices.scheme, span),
                                byte_scale(quantizers[placement.sites.at(layers[i].input()).group]));
   }
-  result.layers.insert(result.layers.end(), survey_.others.begin(), survey_.others.end());
+  result.layers.insert(result.layers.end(), float_products_.begin(), float_products_.end());
   result.layers.insert(result.layers.end(), in_bodies_.begin(), in_bodies_.end());
   result.graph = build_qdq_graph(graph_, layers, placement, quantizers, integers).graph;
   std::ranges::move(describe_float_regions(result.graph), std::back_inserter(result.notes));

@@ -29,6 +29,9 @@ class FittedNetwork {
   // It computes what the source did, but its inner values are scaled as build()'s are.
   const Graph& float_graph() const { return graph_; }
 
+  // Such layers are built as they were fitted, whatever the choices.
+  bool has_layers_in_bodies() const { return !in_bodies_.empty(); }
+
   // Of a layer of survey_layers(float_graph()).
   const RoundingErrors& rounding_errors(size_t layer) const { return fits_[layer].errors; }
 
@@ -40,6 +43,7 @@ class FittedNetwork {
  private:
   std::vector<Quantizer> quantizers_for(const Placement& placement,
                                         const quant::Choices& choices) const;
+  void keep_dead_layers_in_float();
   void fit(FittingSet set, const QuantizerOptions& options, ThreadPool& pool);
   IntegerLayer integers_for(size_t layer, const WeightGrid& grid, float input_scale) const;
   IntegerLayer round_again(size_t index, const WeightGrid& grid, float input_scale) const;
@@ -48,6 +52,7 @@ class FittedNetwork {
   quant::Choices choices_;
   Strings notes_;
   std::vector<LayerDecision> in_bodies_;
+  std::vector<LayerDecision> float_products_;
   LayerSurvey survey_;
   std::vector<Shape> shapes_;   // Of the layers' inputs. Empty without samples.
   std::vector<LayerFit> fits_;  // For each layer.

@@ -24,6 +24,7 @@ struct LayerDecision {
   std::string op;
   int64_t multiplications = 0;  // For the first sample.
   std::string float_reason;     // Why it stays in float; empty if it is INT8.
+  bool has_weights = true;  // A product of two activations has none, and only adds to the total.
 };
 
 struct QuantizedGraph {

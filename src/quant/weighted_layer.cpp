@@ -137,14 +137,18 @@ int64_t WeightedLayer::multiplications(const Shape& input) const {
   return pixels * channels() * depth();
 }
 
-int64_t estimate_multiplications(const Graph& graph, const Node& node) {
+int64_t estimate_multiplications(const Graph& graph, const Node& node,
+                                 const MeasuredShapes& measured) {
   const auto count = [&](ValueId id) {
+    if (measured.contains(id)) return element_count(measured.at(id));
     int64_t product = 1;
     for (const Dim dim : graph.type(id).dims.value_or(Dims()))
       product *= dim.known() ? dim.value() : 1;
     return product;
   };
-  const auto extent = [&](ValueId id, int64_t axis) {
+  const auto extent = [&](ValueId id, int64_t axis) -> int64_t {
+    if (const auto found = measured.find(id); found != measured.end() && found->second.size() > 1)
+      return std::max<int64_t>(found->second[normalize_axis(axis, std::ssize(found->second))], 1);
     const TensorType& type = graph.type(id);
     return type.has_rank() && type.rank() > 1 && type.dim(axis).known()
                ? std::max<int64_t>(type.dim(axis).value(), 1)
@@ -163,13 +167,17 @@ LayerSurvey survey_layers(const Graph& graph) {
   const std::vector<std::vector<const Node*>> readers = graph.consumers();
   LayerSurvey survey;
   for (const Node& node : graph.nodes()) {
-    if (!has_weights(graph, node)) continue;
+    if (!has_weights(graph, node)) {
+      if (node.op.is<ops::MatMul>()) survey.activation_products.push_back(&node);
+      continue;
+    }
     const auto dequantized = [&](ValueId id) {
       return graph.produced_by<ops::DequantizeLinear>(id) != nullptr;
     };
     std::string reason = obstacle(graph, node);
     if (!reason.empty() || (dequantized(node.inputs[0]) && dequantized(node.inputs[1]))) {
       survey.others.push_back(left_alone(graph, node, std::move(reason)));
+      survey.other_nodes.push_back(&node);
       continue;
     }
     WeightedLayer& layer = survey.layers.emplace_back(describe(graph, node));

@@ -1,6 +1,7 @@
 // The layers that can be quantized, in one form whatever their operator.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "ir/graph.h"
@@ -49,12 +50,17 @@ struct WeightedLayer {
   int64_t multiplications(const Shape& input) const;
 };
 
-// From the shapes that the graph knows; a dimension that it does not counts as 1.
-int64_t estimate_multiplications(const Graph& graph, const Node& node);
+using MeasuredShapes = std::map<ValueId, Shape>;
+
+// From the shapes that were measured or that the graph knows; any other dimension counts as 1.
+int64_t estimate_multiplications(const Graph& graph, const Node& node,
+                                 const MeasuredShapes& measured = {});
 
 struct LayerSurvey {
-  std::vector<WeightedLayer> layers;  // In the graph's order.
-  std::vector<LayerDecision> others;  // Those that stay as they are.
+  std::vector<WeightedLayer> layers;             // In the graph's order.
+  std::vector<LayerDecision> others;             // Those that stay as they are.
+  std::vector<const Node*> other_nodes;          // For each of `others`.
+  std::vector<const Node*> activation_products;  // MatMul nodes without weights.
 };
 
 // Of the graph itself, not of its bodies.

@@ -1,6 +1,7 @@
 #include "runtime/executor.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/memory.h"
@@ -27,6 +28,16 @@ Executor::Executor(std::shared_ptr<const Program> program, ThreadPool& pool)
 
 void Executor::prepare(std::span<const Tensor> inputs) {
   if (!plan_ || !plan_->fits(inputs)) plan_ = program_->plan_for(inputs);
+  for (const size_t index : program_->nan_checked_inputs()) {
+    const std::span<const float> values = inputs[index].values<float>();
+    if (!kernels_for(program_->isa()).has_nan(values.data(), std::ssize(values))) continue;
+    fail(
+        "input '{}' holds a NaN, at element {}, which a quantized model would take for a number; "
+        "replace missing values before the run",
+        graph().inputs()[index].name, std::ranges::find_if(values, [](float value) {
+                                        return std::isnan(value);
+                                      }) - values.begin());
+  }
   if (plan_->arena_bytes > arena_bytes_) {
     const int64_t bytes = with_room_to_grow(plan_->arena_bytes);
     arena_ = HugePages().allocate(bytes);

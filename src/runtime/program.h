@@ -35,6 +35,10 @@ class Program {
   Isa isa() const { return isa_; }
   Device device() const { return device_; }
 
+  // The float32 inputs in which a run refuses a NaN. Set them before the program is shared.
+  void refuse_nan_in(std::vector<size_t> inputs) { nan_checked_inputs_ = std::move(inputs); }
+  const std::vector<size_t>& nan_checked_inputs() const { return nan_checked_inputs_; }
+
   // Throws if the inputs do not fit the graph.
   std::shared_ptr<const Plan> plan_for(std::span<const Tensor> inputs) const;
 
@@ -55,6 +59,7 @@ class Program {
   Graph graph_;
   Isa isa_;
   Device device_;
+  std::vector<size_t> nan_checked_inputs_;
   std::vector<int32_t> slots_;
   ValueIds values_;
   std::vector<std::shared_ptr<NodeCache>> caches_;

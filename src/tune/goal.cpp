@@ -3,16 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "eval/classification.h"
+
 namespace octavo::tuning {
 namespace {
 
 // Percentages are ratios of counts: one that is on the limit must not be rounded to either side.
 constexpr double kRounding = 1e-9;
-
-bool is_top_k(std::string_view metric) {
-  return metric.size() > 3 && metric.starts_with("top") &&
-         metric.find_first_not_of("0123456789", 3) == metric.npos;
-}
 
 // How far the float model is within the goal, in the goal's units.
 double room_of(const Goal& goal, const Comparison& found) {
@@ -48,10 +45,6 @@ double doubt_of(const Goal& goal, double room, double errors) {
 }
 
 }  // namespace
-
-bool is_percentage(std::string_view metric) {
-  return is_top_k(metric) || metric == "map" || metric == "miou" || metric == "agreement";
-}
 
 bool Goal::counts_hits() const { return percentage && (is_top_k(metric) || metric == "agreement"); }
 

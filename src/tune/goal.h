@@ -57,7 +57,4 @@ using Reading = std::vector<Comparison>;
 
 bool all_met(const std::vector<Goal>& goals, const Reading& reading, double margin = 0);
 
-// Whether the name is that of a built-in score in percent.
-bool is_percentage(std::string_view metric);
-
 }  // namespace octavo::tuning

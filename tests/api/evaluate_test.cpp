@@ -124,32 +124,6 @@ TEST(Holdout, IsDisjointAndSmallerForSmallSets) {
   }
 }
 
-TEST(Holdout, JudgesACollapseByAgreementAndSqnrTogether) {
-  const auto collapsed = [](int64_t samples, std::optional<double> agreement, double sqnr_db) {
-    return has_collapsed({.samples = samples, .agreement = agreement, .sqnr_db = sqnr_db});
-  };
-  EXPECT_TRUE(collapsed(200, 0.2, -0.3));
-  EXPECT_TRUE(collapsed(200, 65, 8));
-  EXPECT_FALSE(collapsed(200, 92, 8));   // A softmax magnifies the error.
-  EXPECT_FALSE(collapsed(200, 40, 30));  // Near ties.
-  EXPECT_FALSE(collapsed(2, 50, 8));     // Too few to tell.
-  EXPECT_TRUE(collapsed(2, 100, 0));
-  EXPECT_TRUE(collapsed(2, std::nullopt, 5));
-  EXPECT_FALSE(collapsed(2, std::nullopt, 20));
-  EXPECT_TRUE(collapsed(200, 100, std::nan("")));
-}
-
-TEST(Holdout, JudgesADetectorByItsOwnScore) {
-  const auto collapsed = [](double map, double sqnr_db) {
-    return has_collapsed({.samples = 30,
-                          .metrics = {{"map", map}},
-                          .reference_metrics = {{"map", 30}},
-                          .sqnr_db = sqnr_db});
-  };
-  EXPECT_TRUE(collapsed(1, 40));
-  EXPECT_FALSE(collapsed(29, 2));
-}
-
 Model dense_model(int64_t batch) {
   Graph graph;
   Builder builder(graph);

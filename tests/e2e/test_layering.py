@@ -53,7 +53,7 @@ WRAPPERS = {
     "jpeglib.h": {"data"},
     "jerror.h": {"data"},
     "linux/futex.h": {"base"},
-    "nlohmann/": {"cli", "data"},
+    "nlohmann/": {"cli", "data", "formats"},
     "png.h": {"data"},
     "pugixml.hpp": {"formats/openvino"},
     "webp/": {"data"},

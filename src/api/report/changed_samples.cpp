@@ -22,7 +22,8 @@ struct Change {
 
 class ChangeCollector : public Metric {
  public:
-  explicit ChangeCollector(std::vector<Change>& changes) : changes_(changes) {}
+  ChangeCollector(std::vector<Change>& changes, bool has_classes)
+      : changes_(changes), has_classes_(has_classes) {}
 
   // The reference is scored too, against itself; the larger error of a sample is the model's.
   void add(const Outcome& outcome) override {
@@ -35,7 +36,7 @@ class ChangeCollector : public Metric {
       const double error = errors.percent({});
       change.error = std::max<double>(change.error, std::isnan(error) ? INFINITY : error);
     }
-    if (class_count(outcome.outputs[0]) > 0) {
+    if (has_classes_ && class_count(outcome.outputs[0]) > 0) {
       change.before = outcome.reference[0].clone();
       change.after = outcome.outputs[0].clone();
     }
@@ -46,27 +47,34 @@ class ChangeCollector : public Metric {
 
  private:
   std::vector<Change>& changes_;
+  bool has_classes_;
 };
 
 }  // namespace
 
 JsonText most_changed_samples(const Model& model, const CompiledModel& compiled,
                               const CompiledModel& reference, const Dataset& dataset,
-                              const Observer& observer) {
+                              const Evaluation& evaluation, const ReportOptions& options) {
   constexpr size_t kShown = 7;
+  const bool has_classes = std::ranges::any_of(evaluation.outputs, [&](const auto& output) {
+    return output.kind == "class_scores" && output.name == compiled.outputs()[0].name;
+  });
   std::vector<Change> changes(dataset.size());
-  const MetricFactory collector = [&] { return std::make_unique<ChangeCollector>(changes); };
-  evaluate(compiled, dataset, {std::vector{collector}, reference, {.progress = observer.progress}});
+  const MetricFactory collector = [&] {
+    return std::make_unique<ChangeCollector>(changes, has_classes);
+  };
+  evaluate(compiled, dataset,
+           {std::vector{collector}, reference, {.progress = options.observer.progress}});
   std::erase_if(changes, [](const Change& change) { return change.error == 0; });
   std::ranges::stable_sort(changes, std::greater(), &Change::error);
   std::ranges::stable_partition(changes, &Change::flips);
   changes.resize(std::min(changes.size(), kShown));
   return JsonText::list(changes, [&](const Change& change) {
-    JsonText json =
-        JsonText::object({{"name", dataset.name(change.index)}, {"error", change.error}});
+    JsonText json = JsonText::object(
+        {{"name", shareable_name(dataset.name(change.index))}, {"error", change.error}});
     const std::vector<SampleInput> inputs = dataset.read(change.index).inputs;
     const auto image = std::ranges::find(inputs, SampleInput::Kind::kImage, &SampleInput::kind);
-    if (image != inputs.end()) json.set("image", thumbnail_url(image->tensor));
+    if (options.images && image != inputs.end()) json.set("image", thumbnail_url(image->tensor));
     if (change.before) {
       json.set("before", class_json(best_classes(model, change.before, 1)[0]));
       json.set("after", class_json(best_classes(model, change.after, 1)[0]));

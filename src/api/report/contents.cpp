@@ -1,5 +1,6 @@
 #include "api/report/contents.h"
 
+#include <filesystem>
 #include <map>
 
 #include "base/error.h"
@@ -92,6 +93,23 @@ std::string PageContents::render(const ReportOptions& options) const {
        {"graph", graph_picture(layer_inputs)}});
   for (const auto& [key, section] : sections) data.set(key, section);
   return render_page(fmt::format("{}: {}", kind, options.title), data);
+}
+
+std::string shareable_path(const std::string& path) {
+  if (!path.starts_with('/')) return path;
+  std::error_code ignored;
+  std::filesystem::path whole = std::filesystem::path(path).lexically_normal();
+  if (!whole.has_filename()) whole = whole.parent_path();
+  const std::filesystem::path folder = std::filesystem::current_path(ignored);
+  const std::filesystem::path relative = whole.lexically_relative(folder);
+  const bool is_within = folder != "/" && !relative.empty() && *relative.begin() != "..";
+  return is_within ? relative : whole.filename();
+}
+
+std::string shareable_name(const std::string& name) {
+  const size_t end = name.find(": ");
+  if (end == std::string::npos) return shareable_path(name);
+  return shareable_path(name.substr(0, end)) + ": " + shareable_name(name.substr(end + 2));
 }
 
 JsonText class_json(const ClassScore& best) {

@@ -40,15 +40,18 @@ struct PageContents {
 
 JsonText class_json(const ClassScore& best);
 
+// A sample's name, such as "labels.txt: line 3: a.jpg", with each path in it made shareable.
+std::string shareable_name(const std::string& name);
+
 // Steps without a fast kernel, and those far below the CPU's limit.
 std::vector<Finding> speed_findings(const Profile& profile);
 
 PageContents quantize_contents(const QuantizeResult& result, const Model& original,
-                               const Dataset* dataset, const Observer& observer);
+                               const Dataset* dataset, const ReportOptions& options);
 
 // The samples on which the two differ most, as the section "samples".
 JsonText most_changed_samples(const Model& model, const CompiledModel& compiled,
                               const CompiledModel& reference, const Dataset& dataset,
-                              const Observer& observer);
+                              const Evaluation& evaluation, const ReportOptions& options);
 
 }  // namespace octavo

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "api/findings.h"
@@ -33,14 +34,17 @@ void add_verdict(PageContents& page, const QuantizeResult& result) {
                         static_cast<double>(result.quantized_cost.bytes);
   const auto& agreement = result.evaluation.agreement;
   page.tone = result.collapsed ? "bad" : ratio < 1 ? "warn" : "good";
-  page.headline = ratio >= 1
+  page.headline = std::isnan(ratio) ? fmt::format("{} could not be timed reliably", page.precision)
+                  : ratio >= 1
                       ? fmt::format("{} is {:.2f} times as fast", page.precision, ratio)
                       : fmt::format("{} takes {:.2f} times as long", page.precision, 1 / ratio);
-  page.headline += fmt::format(", at {:.0f}% of the size", 100 / shrink);
-  if (agreement)
-    page.headline += fmt::format(", and agrees with float on {:.1f}% of the samples", *agreement);
-  if (result.collapsed)
-    page.headline = "Accuracy collapsed: the quantized model is far from the float one";
+  page.headline += fmt::format(" in Octavo's engine, at {:.0f}% of the size", 100 / shrink);
+  if (agreement) {
+    page.headline += fmt::format(", and agrees with float on {:.1f}% of its decisions", *agreement);
+  } else if (const auto& sqnr_db = result.evaluation.sqnr_db) {
+    page.headline += fmt::format(", with an SQNR of {:.1f} dB", *sqnr_db);
+  }
+  if (result.collapsed) page.headline = "Accuracy collapsed in " + result.evaluation.problem;
   page.detail =
       result.evaluation.samples == 0 ? "There were no samples, so the accuracy is not measured."
       : result.held_out_samples == 0
@@ -61,13 +65,16 @@ void add_tiles(PageContents& page, const QuantizeResult& result) {
         style.unit == "%" ? fmt::format("{:+.1f} points", change) : fmt::format("{:+.3g}", change),
         other->value);
   }
-  page.add_tile("Latency", result.quantized_cost.latency_ms, "ms", "the median on this CPU",
-                result.float_cost.latency_ms);
+  if (!std::isnan(speedup(result))) {
+    page.add_tile("Latency", result.quantized_cost.latency_ms, "ms", "in Octavo's engine",
+                  result.float_cost.latency_ms);
+  }
   page.add_tile("Size", static_cast<double>(result.quantized_cost.bytes), "B", "as an ONNX file",
                 static_cast<double>(result.float_cost.bytes));
   if (evaluation.agreement)
-    page.add_tile("Agreement", *evaluation.agreement, "%", "the same top class");
-  if (evaluation.sqnr_db) page.add_tile("SQNR", *evaluation.sqnr_db, "dB", "of the worst output");
+    page.add_tile("Agreement", *evaluation.agreement, "%", "the same class or box");
+  if (evaluation.sqnr_db)
+    page.add_tile("SQNR", *evaluation.sqnr_db, "dB", "of " + evaluation.sqnr_output);
   if (evaluation.cosine) page.add_tile("Cosine", *evaluation.cosine, "", "of all outputs");
   page.add_tile("In INT8", result.int8_share, "%", "of the multiplications");
 }
@@ -101,7 +108,9 @@ void add_remarks(PageContents& page, const QuantizeResult& result) {
     page.findings.push_back({note, "This is by design, and needs nothing from you."});
   }
   if (!result.outliers.empty()) {
-    page.findings.push_back({"Left out as gross outliers: " + join(result.outliers, ", "),
+    Strings names = result.outliers;
+    std::ranges::transform(names, names.begin(), shareable_name);
+    page.findings.push_back({"Left out of calibration as gross outliers: " + join(names, ", "),
                              "Look at these samples; they may be damaged or scaled differently."});
   }
   if (!result.evaluation.metrics.empty() && result.held_out_samples < kFewSamples) {
@@ -109,6 +118,16 @@ void add_remarks(PageContents& page, const QuantizeResult& result) {
         {"So few samples were held out that the scores move by several points by chance.",
          "Measure on more with 'octavo eval --reference'."});
   }
+}
+
+void add_failures(PageContents& page, const Evaluation& evaluation) {
+  std::vector<Finding> failures;
+  for (const OutputComparison& output : evaluation.outputs) {
+    if (output.problem.empty()) continue;
+    failures.push_back({fmt::format("{} fails: {}.", output.title(), output.problem),
+                        "Check that the samples are like those that the model will see."});
+  }
+  page.findings.insert(page.findings.begin(), failures.begin(), failures.end());
 }
 
 // The layer of each step: that with one of its nodes, or else that of a step that it reads.
@@ -172,7 +191,8 @@ bool can_feed(const CompiledModel& model, const Dataset& dataset) {
 }  // namespace
 
 PageContents quantize_contents(const QuantizeResult& result, const Model& original,
-                               const Dataset* dataset, const Observer& observer) {
+                               const Dataset* dataset, const ReportOptions& options) {
+  const Observer& observer = options.observer;
   PageContents page{
       .kind = "Quantization", .engine = result.engine, .precision = precision_of(result)};
   add_verdict(page, result);
@@ -188,7 +208,7 @@ PageContents quantize_contents(const QuantizeResult& result, const Model& origin
     page.sections = {
         {"samples_seen", ranked->size()},
         {"samples", most_changed_samples(result.model, compiled, compile(original, result.engine),
-                                         *ranked, observer)}};
+                                         *ranked, result.evaluation, options)}};
     for (const int64_t i : spread_indices(all->size(), kLayerSamples))
       samples.push_back(all->read(i));
     layers = ModelPair(result.model, original)
@@ -212,13 +232,14 @@ PageContents quantize_contents(const QuantizeResult& result, const Model& origin
     for (Finding& finding : slow) finding.layer = owners[*finding.layer];
   }
   add_remarks(page, result);
+  add_failures(page, result.evaluation);
   page.findings.insert(page.findings.end(), slow.begin(), slow.end());
   return page;
 }
 
 std::string report_page(const QuantizeResult& result, const Model& original, const Dataset* dataset,
                         const ReportOptions& options) {
-  return quantize_contents(result, original, dataset, options.observer).render(options);
+  return quantize_contents(result, original, dataset, options).render(options);
 }
 
 }  // namespace octavo

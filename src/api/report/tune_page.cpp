@@ -64,7 +64,7 @@ std::vector<Finding> search_findings(const TuneResult& result) {
 
 std::string report_page(const TuneResult& result, const Model& original, const Dataset& dataset,
                         const ReportOptions& options) {
-  PageContents page = quantize_contents(result.quantized, original, &dataset, options.observer);
+  PageContents page = quantize_contents(result.quantized, original, &dataset, options);
   page.kind = "Tuning";
   page.detail = fmt::format(
       "{}. Candidates tried: {}. Samples: {} for the search, and {} others for this verdict.",

@@ -12,6 +12,7 @@
 #include "formats/caffe/prototxt.h"
 #include "formats/detect.h"
 #include "formats/source_graph.h"
+#include "formats/stated_preprocessing.h"
 
 namespace octavo {
 namespace caffe {
@@ -71,6 +72,26 @@ Dims to_input_dims(const Ints& extents) {
   return dims;
 }
 
+// A data layer reads BGR, subtracts the mean and multiplies by the scale. Nothing if its mean is in
+// a file. Its crop counts only where the layer also says how large the images are.
+std::optional<StatedPreprocessing> transform_of(TextFields& layer) {
+  if (!layer.has("transform_param")) return std::nullopt;
+  TextFields& transform = layer.group("transform_param");
+  if (transform.has("mean_file")) return std::nullopt;
+  StatedPreprocessing stated{.scale = {1 / transform.get<float>("scale", 1)},
+                             .options = "channel-order=bgr resize-style=opencv",
+                             .source = "the transform_param of its data layer"};
+  for (const float mean : transform.list<float>("mean_value")) stated.mean.push_back(mean);
+  if (stated.mean.size() > 1) stated.mean.erase(stated.mean.begin());
+  TextFields& images = layer.group("image_data_param");
+  const auto width = images.get<int64_t>("new_width", 0);
+  const auto height = images.get<int64_t>("new_height", 0);
+  const auto crop = transform.get<int64_t>("crop_size", 0);
+  if (crop > 0 && crop <= std::min(width, height) && std::max(width, height) <= 65536)
+    stated.options += fmt::format(" resize={}x{} crop={}", width, height, crop);
+  return stated;
+}
+
 // Turns a list of layers that may overwrite their blobs into nodes that write each tensor once.
 class Network {
  public:
@@ -108,6 +129,10 @@ class Network {
       const TensorType& type = graph.type(port.value);
       if (type.has_rank() && type.rank() == 4) port.layout = "NCHW";
       graph.set_input(i, port);
+    }
+    for (const auto& entry : stated_) {
+      at_place(fmt::format("the transform_param for '{}'", entry.first),
+               [&] { state_preprocessing(graph, entry.second, entry.first); });
     }
     return graph;
   }
@@ -157,9 +182,9 @@ class Network {
                                       memory.get<int64_t>("height", crop),
                                       memory.get<int64_t>("width", crop)}));
     labels_.insert(tops.begin() + 1, tops.end());
+    if (const auto stated = transform_of(layer)) stated_[tops[0]] = *stated;
     warn(options_.observer,
-         fmt::format("data layer '{}' is taken as an input, without its preprocessing; give that "
-                     "with --mean and --scale, and the input's size with --shape",
+         fmt::format("data layer '{}' is taken as an input; give its size with --shape",
                      layer.get<std::string>("name", "")));
   }
 
@@ -246,6 +271,7 @@ class Network {
   std::vector<TextFields*> layers_;  // One for each node.
   std::map<std::string, TensorType> input_types_;
   std::set<std::string> labels_;
+  std::map<std::string, StatedPreprocessing> stated_;  // By input.
 };
 
 }  // namespace

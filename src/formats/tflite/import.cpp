@@ -7,7 +7,7 @@
 #include "formats/nhwc_ops.h"
 #include "formats/source_graph.h"
 #include "formats/tflite/converter.h"
-#include "formats/tflite/labels.h"
+#include "formats/tflite/metadata.h"
 
 namespace octavo {
 namespace {
@@ -103,6 +103,7 @@ Graph import_tflite(const std::string& path, const ImportOptions& options) {
   Graph graph = import_graph(source, options);
   nhwc::mark_layouts(graph);
   // The labels belong to the outputs that the model declares.
+  tflite::read_normalization(model, path, graph, options.observer);
   if (options.outputs.empty()) tflite::read_labels(model, path, graph, options.observer);
   return graph;
 }

@@ -56,6 +56,23 @@ inline Extremes extremes(const float* x, int64_t count) {
   return {-largest_lane(-low), largest_lane(high), largest_lane(to_float(finite)) < 0};
 }
 
+// Sums of magnitudes are NaN only if a term is. Four of them hide the latency of the additions.
+inline bool has_nan(const float* x, int64_t count) {
+  F32 sums[4] = {};
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
+    sums[0] += magnitude(load<F32>(x + i));
+    sums[1] += magnitude(load<F32>(x + i + kLanes));
+    sums[2] += magnitude(load<F32>(x + i + 2 * kLanes));
+    sums[3] += magnitude(load<F32>(x + i + 3 * kLanes));
+  }
+  for_each_vector(count - i, [&](int64_t k, auto extent) {
+    sums[0] += magnitude(within(extent, load<F32>(x + i + k, extent), splat(0.0F)));
+  });
+  const F32 total = sums[0] + sums[1] + sums[2] + sums[3];
+  return largest_lane(to_float(total <= kInfinity)) == 0;
+}
+
 inline void column_extremes(const float* x, int64_t rows, int64_t columns, float* lows,
                             float* highs) {
   constexpr int64_t kRows = 8;

@@ -44,6 +44,7 @@ constexpr Kernels make_table() {
       .normalize = normalize,
       .sum = sum,
       .extremes = extremes,
+      .has_nan = has_nan,
       .column_extremes = column_extremes,
       .find_outside = find_outside,
   };

@@ -8,6 +8,11 @@
 
 namespace octavo::tflite {
 
+// Notes the mean and deviation that the model's metadata states for its inputs. Damaged metadata
+// only gets a warning, and images for such an input then need the user's own options.
+void read_normalization(const Model& model, const std::string& path, Graph& graph,
+                        const Observer& observer);
+
 // Gives the graph the class names (and a YOLO model's stride) from the files that are packed into
 // the model at `path`. Damaged ones only get a warning.
 void read_labels(const Model& model, const std::string& path, Graph& graph,

@@ -1,22 +1,30 @@
 // Files are packed into a model by appending a ZIP archive to it. A FlatBuffer of its own, the
-// metadata entry TFLITE_METADATA, says what each of them is for.
-#include "formats/tflite/labels.h"
+// metadata entry TFLITE_METADATA, says what each of them is for, and how to normalize the inputs.
+#include "formats/tflite/metadata.h"
 
 #include "base/error.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "data/zip.h"
 #include "formats/model_info.h"
+#include "formats/stated_preprocessing.h"
 
 namespace octavo::tflite {
 namespace {
 
-// The numbers of fields, and then two kinds of file.
+// The numbers of fields, and then a kind of process unit and two kinds of file.
 constexpr int kModelSubgraphs = 3;
+constexpr int kSubgraphInputs = 2;
 constexpr int kSubgraphOutputs = 3;
+constexpr int kTensorProcessUnits = 4;
 constexpr int kTensorFiles = 6;
 constexpr int kFileName = 0;
 constexpr int kFileKind = 2;
+constexpr int kUnitKind = 0;
+constexpr int kUnitOptions = 1;
+constexpr int kNormalizationMean = 0;
+constexpr int kNormalizationStd = 1;
+constexpr uint8_t kNormalization = 1;
 constexpr uint8_t kAxisLabels = 2;
 constexpr uint8_t kValueLabels = 3;
 
@@ -50,6 +58,29 @@ std::string one_name_a_line(std::string_view text) {
 }
 
 }  // namespace
+
+void read_normalization(const Model& model, const std::string& path, Graph& graph,
+                        const Observer& observer) try {
+  const Bytes metadata = model.metadata("TFLITE_METADATA");
+  if (metadata.empty()) return;
+  const std::vector<std::byte> aligned(metadata.begin(), metadata.end());
+  const std::vector<FlatTable> subgraphs = FlatTable::root(aligned).tables(kModelSubgraphs);
+  if (subgraphs.empty()) return;
+  const std::vector<FlatTable> inputs = subgraphs[0].tables(kSubgraphInputs);
+  for (size_t i = 0; inputs.size() == graph.inputs().size() && i < inputs.size(); ++i) {
+    for (const FlatTable& unit : inputs[i].tables(kTensorProcessUnits)) {
+      if (unit.scalar<uint8_t>(kUnitKind) != kNormalization) continue;
+      const FlatTable options = unit.table(kUnitOptions);
+      state_preprocessing(graph,
+                          {.mean = options.list<float, double>(kNormalizationMean),
+                           .scale = options.list<float, double>(kNormalizationStd),
+                           .source = "its TFLite metadata"},
+                          graph.inputs()[i].name);
+    }
+  }
+} catch (const Error& error) {
+  warn(observer, fmt::format("{}: its normalization is ignored: {}", path, error.what()));
+}
 
 void read_labels(const Model& model, const std::string& path, Graph& graph,
                  const Observer& observer) {

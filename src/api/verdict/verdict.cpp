@@ -1,0 +1,88 @@
+#include "api/verdict/verdict.h"
+
+#include <algorithm>
+
+#include "api/internals.h"
+#include "api/sample_runner.h"
+#include "base/error.h"
+#include "formats/model_info.h"
+#include "octavo/shards.h"
+
+namespace octavo {
+
+ComparisonHints comparison_hints(const CompiledModel& model, const CompiledModel& reference,
+                                 LabelKind labels, const MetricOptions& scoring) {
+  ComparisonHints hints{.outputs = permuted(Internals::of(reference).output_traits,
+                                            counterpart_outputs(model, reference)),
+                        .labels = labels,
+                        .scoring = scoring};
+  hints.takes_images = std::ranges::any_of(reference.inputs(), [](const TensorInfo& input) {
+    const Layout layout = input.layout.empty() ? guess_layout(input) : input.layout;
+    return layout.has("H") && layout.has("W") && layout.has("C");
+  });
+  for (const CompiledModel* named : {&reference, &model}) {
+    const auto& metadata = Internals::of(*named).program->graph().metadata;
+    if (const auto names = metadata.find(kClassNamesKey); names != metadata.end())
+      hints.class_names = std::ranges::count(names->second, '\n') + 1;
+  }
+  return hints;
+}
+
+void add_labelled_score(Evaluation& evaluation, LabelKind labels, bool higher_is_better) {
+  if (labels == LabelKind::kNone || evaluation.metrics.empty() ||
+      evaluation.reference_metrics.empty())
+    return;
+  const Score& score = evaluation.metrics[0];
+  // These compare with the reference rather than with the labels, and a tuner's have no name.
+  for (const char* name : {"", "agreement", "sqnr_db", "cosine"}) {
+    if (score.name == name) return;
+  }
+  const OutputComparison* noisiest = lowest_by(evaluation.outputs, &OutputComparison::sqnr_db);
+  const auto judged = judge_score({score.name, score.value, evaluation.reference_metrics[0].value,
+                                   higher_is_better, evaluation.samples},
+                                  noisiest != nullptr ? noisiest->sqnr_db : std::nullopt);
+  if (judged) evaluation.outputs.push_back(*judged);
+}
+
+void conclude(Evaluation& evaluation) {
+  std::vector<OutputComparison>& outputs = evaluation.outputs;
+  std::ranges::stable_sort(outputs, {}, &OutputComparison::margin_db);
+  if (const auto* lowest = lowest_by(outputs, &OutputComparison::sqnr_db)) {
+    evaluation.sqnr_db = lowest->sqnr_db;
+    evaluation.sqnr_output = lowest->title();
+  }
+  if (const auto* lowest = lowest_by(outputs, &OutputComparison::agreement))
+    evaluation.agreement = lowest->agreement;
+  evaluation.collapsed = margin_db(evaluation) < 0;
+  evaluation.problem =
+      evaluation.collapsed ? fmt::format("{}: {}", outputs[0].title(), outputs[0].problem) : "";
+}
+
+double margin_db(const Evaluation& evaluation) {
+  return evaluation.outputs.empty() ? kMaxSqnrDb : evaluation.outputs[0].margin_db;
+}
+
+struct ShardComparison::State {
+  LabelKind labels;
+  OutputComparator comparator;
+};
+
+ShardComparison::ShardComparison(const CompiledModel& model, const CompiledModel& reference,
+                                 LabelKind labels, const MetricOptions& scoring)
+    : state_(std::make_shared<State>(
+          State{labels, OutputComparator(comparison_hints(model, reference, labels, scoring))})) {}
+
+void ShardComparison::add(const Outcome& outcome) {
+  state_->comparator.add(outcome.outputs, outcome.reference);
+}
+
+Evaluation ShardComparison::conclude(Evaluation scores, bool higher_is_better) const {
+  std::erase_if(scores.outputs, [](const auto& output) { return output.condition.empty(); });
+  const std::vector<OutputComparison> own = state_->comparator.results();
+  scores.outputs.insert(scores.outputs.begin(), own.begin(), own.end());
+  add_labelled_score(scores, state_->labels, higher_is_better);
+  octavo::conclude(scores);
+  return scores;
+}
+
+}  // namespace octavo

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace octavo {
+
+// The float32 inputs that reach a quantizer, which turns a NaN into an ordinary integer: the model
+// would give a confident answer where its float original gives NaN. An input that the graph itself
+// tests with IsNaN is left out, since the model then expects missing values.
+std::vector<size_t> inputs_that_hide_nan(const Graph& graph);
+
+}  // namespace octavo

@@ -1,0 +1,55 @@
+// Compares two detectors by their boxes, without labels.
+//
+// Each confident box of either model, after non-maximum suppression, agrees if the other model has
+// a candidate of the same class, with nearly the same score and an IoU of at least 0.7. Candidates
+// are taken before suppression, where the least change can make a neighbouring anchor win.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "eval/comparison/agreement.h"
+#include "eval/comparison/hints.h"
+
+namespace octavo {
+
+// Which of the outputs hold the boxes, and in what form.
+struct DetectorLayout {
+  std::string decoder;
+  Ints outputs;  // Those that the decoder reads.
+
+  // A YOLO head has its box and class scores in the first `channels` indices of `axis`. Mask
+  // weights or key points may follow. 0 channels stands for all.
+  int64_t axis = 0;
+  int64_t channels = 0;
+
+  bool operator==(const DetectorLayout&) const = default;
+};
+
+// The layout that the hints name, or else one that both the shapes and the values of an image
+// model's outputs fit. Nothing for any other model.
+std::optional<DetectorLayout> recognize_detector(const std::vector<Tensor>& outputs,
+                                                 const ComparisonHints& hints);
+
+class BoxAgreement {
+ public:
+  void add(const std::vector<Tensor>& outputs, const std::vector<Tensor>& reference,
+           const ComparisonHints& hints);
+
+  // Nothing unless the reference was a detector of one layout on every sample.
+  std::optional<DetectorLayout> layout() const { return is_detector_ ? layout_ : std::nullopt; }
+
+  // Whether the model sorts or suppresses its boxes, so that its elements cannot be compared.
+  bool is_suppressed() const { return is_suppressed_; }
+
+  const Agreement& counts() const { return counts_; }
+
+ private:
+  bool is_detector_ = true;
+  bool is_suppressed_ = false;
+  std::optional<DetectorLayout> layout_;
+  Agreement counts_;
+};
+
+}  // namespace octavo

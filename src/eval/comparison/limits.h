@@ -1,0 +1,52 @@
+// The limits beyond which a model has collapsed, for each kind of output. docs/verdict.md lists
+// them.
+//
+// Every figure becomes a margin in decibels from its limit, so that unlike figures can be ranked.
+// For an error rate the margin is 20 log10(limit / rate), since decisions flip in proportion to the
+// amplitude of the noise.
+#pragma once
+
+#include <optional>
+
+#include "eval/comparison/agreement.h"
+#include "eval/comparison/output_parts.h"
+#include "octavo/comparison.h"
+#include "octavo/metric.h"
+
+namespace octavo {
+
+// A verdict gives few samples the benefit of the doubt. A search needs the figures as they are.
+enum class Estimate : uint8_t { kLenient, kExact };
+
+// These fill in the kind, the figures, the margin and the problem.
+OutputComparison judge_values(const OutputPart& part, const Shape& grid, const OutputTraits& traits,
+                              Estimate estimate);
+OutputComparison judge_class_scores(const Energy& energy, const ClassAgreement& classes,
+                                    int64_t samples, Estimate estimate);
+OutputComparison judge_classes(const ClassAgreement& classes, bool is_ranking, Estimate estimate);
+OutputComparison judge_boxes(const Agreement& boxes, Estimate estimate);
+
+// What cannot be compared fails.
+void fail_for_shape(OutputComparison& result, int64_t mismatched_samples, int64_t samples);
+
+// A score on labelled samples, beside the reference's.
+struct LabelledScore {
+  std::string name;
+  double value = 0;
+  double reference = 0;
+  bool higher_is_better = true;
+  int64_t samples = 0;
+};
+
+// `sqnr_db` is the lowest of the outputs. Nothing if the score cannot tell: there are too few
+// samples, or the reference cannot do the task.
+std::optional<OutputComparison> judge_score(const LabelledScore& score,
+                                            std::optional<double> sqnr_db);
+
+// Whether the name is that of a built-in score in percent.
+bool is_percentage(std::string_view metric);
+
+// A percentage under this says that the model cannot do the task at all.
+inline constexpr double kMinUsefulPercent = 5;
+
+}  // namespace octavo

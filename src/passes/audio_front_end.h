@@ -1,0 +1,25 @@
+// Finds the layers of a signal's front end: waveform -> Fourier or learned filter bank -> magnitude
+// -> mel filter bank -> logarithm. Their inputs span 60 dB or more between loud and quiet sounds,
+// and between strong and weak bands. Eight bits span 48 dB, whatever the calibration samples show.
+//
+// The analysis is a forward data-flow pass from the float inputs, which stops at the first learned
+// nonlinearity. It goes by operators and shapes, never by names.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "ir/graph.h"
+
+namespace octavo {
+
+struct AudioFrontEnd {
+  std::set<size_t> waveform_inputs;           // Indices into the graph's inputs.
+  std::map<std::string, std::string> layers;  // By node name: why it needs its dynamic range.
+};
+
+// For a graph that optimize() has seen. Layers in the bodies of its nodes count too.
+AudioFrontEnd find_audio_front_end(const Graph& graph);
+
+}  // namespace octavo
