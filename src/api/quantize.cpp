@@ -13,9 +13,8 @@
 namespace octavo {
 namespace {
 
+using tuning::kFallbackReason;
 using tuning::LayerNames;
-
-constexpr const char* kFallbackReason = "quantizing it was measured to cost too much accuracy";
 
 bool is_poor(const QuantizeResult& result) {
   return margin_db(result.evaluation) < tuning::kPoorMarginDb;
@@ -57,16 +56,11 @@ class Fallback {
 
   // The layers are chosen on the search's samples, never on those that give the verdict.
   Strings choose_layers(const QuantizeResult& poor) {
-    tuning::FallbackProblem problem{
+    const tuning::FallbackProblem problem{
+        .layers = integer_layers(poor),
         .estimate = [&](const LayerNames& names) { return margin_of(estimated(names)); },
         .measure = [&](const LayerNames& names) { return margin_of(fitted(names)); },
         .margin_db = margin_of(first_.build(first_.choices()))};
-    for (const QuantizedLayer& layer : poor.layers) {
-      const bool is_listed =
-          std::ranges::count(problem.layers, layer.name, &tuning::FallbackLayer::name) > 0;
-      if (layer.precision.starts_with("int") && !is_listed)
-        problem.layers.push_back({layer.name, layer.share});
-    }
     max_trials_ = 4 * std::ssize(problem.layers) + 2;
     return choose_float_layers(problem);
   }

@@ -231,4 +231,14 @@ QuantizeResult QuantizeJob::finish(QuantizedGraph quantized, const quant::Choice
   return result;
 }
 
+std::vector<tuning::FallbackLayer> integer_layers(const QuantizeResult& result) {
+  std::vector<tuning::FallbackLayer> layers;
+  for (const QuantizedLayer& layer : result.layers) {
+    const bool is_listed = std::ranges::count(layers, layer.name, &tuning::FallbackLayer::name) > 0;
+    if (layer.precision.starts_with("int") && !is_listed)
+      layers.push_back({layer.name, layer.share});
+  }
+  return layers;
+}
+
 }  // namespace octavo

@@ -7,6 +7,7 @@
 #include "api/recipe_internals.h"
 #include "eval/comparison/limits.h"
 #include "octavo/quantize.h"
+#include "tune/fallback.h"
 
 namespace octavo {
 
@@ -67,5 +68,8 @@ class QuantizeJob {
   std::set<int64_t> outliers_;
   Samples samples_;
 };
+
+// Those that could fall back to float.
+std::vector<tuning::FallbackLayer> integer_layers(const QuantizeResult& result);
 
 }  // namespace octavo

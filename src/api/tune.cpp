@@ -87,6 +87,12 @@ class Tuner {
     workshop_.emplace(*network_, fitted ? job_->samples() : Samples(), job_->quantizer_options());
     const bool finished = fitted && search();
     TuneResult result = judge(finished);
+    if (finished && result.budget_met && result.quantized.collapsed &&
+        !options_.quantize.settings.no_fallback) {
+      bool mended = false;
+      schedule_.stop_at(schedule_.limit());
+      if (ran_to_end([&] { mended = fall_back(result.quantized); }) && mended) result = judge(true);
+    }
     if (result.end == TuneEnd::kFinished && !options_.checkpoint.empty()) {
       std::error_code ignored;
       std::filesystem::remove(options_.checkpoint, ignored);
@@ -267,6 +273,36 @@ class Tuner {
                         verdict_metrics(goals_, std::ssize(held_out)));
   }
 
+  // A goal watches one figure, and may be met while another output is ruined.
+  bool fall_back(const QuantizeResult& collapsed) {
+    const CompiledModel reference = job_->reference();
+    const auto margin_db = [&](const tuning::Draft& draft, tuning::Weights weights) {
+      return job_->search_margin_db(workshop_->build(draft.choices, weights).graph, reference,
+                                    schedule_.observer());
+    };
+    const auto with_float = [&](const tuning::LayerNames& names) {
+      tuning::Draft draft = best_;
+      draft.weights = tuning::Weights::kRefitted;
+      for (size_t i = 0; i < subject_.layers.size(); ++i) {
+        if (!names.contains(subject_.layers[i].name)) continue;
+        draft.choices.layers[subject_.layers[i].name] = {.precision = Precision::kFloat32,
+                                                         .reason = tuning::kFallbackReason};
+        draft.layer_reasons[i] = tuning::kFallbackReason;
+      }
+      return draft;
+    };
+    const auto margin_with = [&](tuning::Weights weights) {
+      return [&, weights](const auto& names) { return margin_db(with_float(names), weights); };
+    };
+    const Strings layers =
+        tuning::choose_float_layers({.layers = integer_layers(collapsed),
+                                     .estimate = margin_with(tuning::Weights::kApart),
+                                     .measure = margin_with(tuning::Weights::kRefitted),
+                                     .margin_db = margin_db(best_, best_.weights)});
+    if (!layers.empty()) best_ = with_float({layers.begin(), layers.end()});
+    return !layers.empty();
+  }
+
   TuneResult judge(bool finished) {
     schedule_.stop_at(Schedule::kNever);
     std::optional<QuantizeResult> compared;
@@ -283,8 +319,8 @@ class Tuner {
     result.budget_met = std::ranges::all_of(result.verdicts, &TuneVerdict::met);
     for (const tuning::Change& change : list_changes(subject_, best_))
       result.changes.push_back({change.name, change.kind, change.from, change.to, change.reason});
-    result.points = std::move(found_.points);
-    result.search_indices = std::move(found_.samples);
+    result.points = found_.points;
+    result.search_indices = found_.samples;
     result.search_reference = found_.reference;
     result.candidates = found_.candidates;
     result.passes = found_.passes;

@@ -131,8 +131,7 @@ std::vector<MetricFactory> verdict_metrics(const std::vector<Goal>& goals, int64
   std::vector<MetricFactory> metrics;
   for (const Goal& goal : goals) {
     metrics.emplace_back([&goal, samples] {
-      return std::make_unique<tuning::FoldedMetric>(goal.make,
-                                                    Folding::of(samples, goal.counts_hits()));
+      return std::make_unique<tuning::FoldedMetric>(goal.make, goal.folding(samples));
     });
   }
   return metrics;
@@ -142,7 +141,7 @@ std::vector<TuneVerdict> take_verdicts(const std::vector<Goal>& goals, Evaluatio
   std::vector<TuneVerdict> verdicts(goals.size());
   for (size_t i = goals.size(); i-- > 0;) {
     const Goal& goal = goals[i];
-    const Folding folding = Folding::of(evaluation.samples, goal.counts_hits());
+    const Folding folding = goal.folding(evaluation.samples);
     const size_t count = folding.folds + 1;
     const tuning::Judgement found =
         judge(goal,
@@ -151,6 +150,8 @@ std::vector<TuneVerdict> take_verdicts(const std::vector<Goal>& goals, Evaluatio
               evaluation.samples);
     for (auto* scores : {&evaluation.metrics, &evaluation.reference_metrics})
       scores->resize(scores->size() - count);
+    if (goal.kind == Goal::Kind::kMinAgreement && !evaluation.agreement)
+      evaluation.agreement = found.measured;
     verdicts[i] = {.goal = kGoalNames.at(static_cast<size_t>(goal.kind)),
                    .metric = goal.metric,
                    .limit = goal.limit,

@@ -1,5 +1,7 @@
 #include "cli/model_optimizer.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
@@ -89,18 +91,23 @@ void choose_reversed(const std::vector<TensorInfo>& inputs, std::vector<InputSte
   if (!others.empty()) report("warning", "the channels are not reversed for " + joined(others));
 }
 
+// The options may repeat what is built in. The model refuses any others.
+void check_built_in(Model model, const std::string& input, const InputSteps& steps) {
+  ImageOptions options;
+  if (steps.reverse) options["channel-order"] = "bgr";
+  if (!steps.mean.empty()) options["mean"] = fmt::format("{}", fmt::join(steps.mean, ","));
+  if (!steps.scale.empty()) options["scale"] = fmt::format("{}", fmt::join(steps.scale, ","));
+  model.set_image_options(input, options);
+}
+
 void apply(Model& model, const TensorInfo& input, const InputSteps& steps) {
   Preprocessing how;
   if (steps.reverse) how.steps.emplace_back(step::ReverseChannels{});
   if (!steps.mean.empty()) how.steps.emplace_back(step::Mean{steps.mean});
   if (!steps.scale.empty()) how.steps.emplace_back(step::Scale{steps.scale});
   if (how.steps.empty()) return;
-  if (model.metadata().contains("octavo.embedded." + input.name)) {
-    refuse(
-        "input '{}' has its channel order, mean and scale built in, so others cannot be applied; "
-        "leave them out, or start from the original model",
-        input.name);
-  }
+  if (model.metadata().contains("octavo.embedded." + input.name))
+    return check_built_in(model, input.name, steps);
   const size_t length = std::max(steps.mean.size(), steps.scale.size());
   if (const size_t other = std::min(steps.mean.size(), steps.scale.size());
       other > 1 && other != length) {

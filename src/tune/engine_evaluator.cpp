@@ -84,7 +84,7 @@ std::vector<EngineEvaluator::Findings> EngineEvaluator::findings(const Network& 
   std::vector<FoldedMetric> metrics;
   std::vector<Findings> all;
   for (const Goal& goal : goals_) {
-    metrics.emplace_back(goal.make, Folding::of(samples(), goal.counts_hits()));
+    metrics.emplace_back(goal.make, goal.folding(samples()));
     all.emplace_back().leads.resize(goal.counts_hits() ? samples() : 0);
   }
   std::mutex mutex;
@@ -114,8 +114,8 @@ Reading EngineEvaluator::measure(const Choices& choices, Weights weights) {
   Reading reading;
   for (size_t i = 0; i < goals_.size(); ++i) {
     const Goal& goal = goals_[i];
-    Comparison& found = reading.emplace_back(compare(own[i].scores, reference_findings_[i].scores,
-                                                     Folding::of(samples(), goal.counts_hits())));
+    Comparison& found = reading.emplace_back(
+        compare(own[i].scores, reference_findings_[i].scores, goal.folding(samples())));
     found.forecast = {found.value, both_sets * found.error};
     if (!goal.counts_hits()) continue;
     found.forecast =

@@ -31,6 +31,9 @@ struct FallbackProblem {
   double margin_db = 0;  // What `measure` gives for no layers.
 };
 
+inline constexpr const char* kFallbackReason =
+    "quantizing it was measured to cost too much accuracy";
+
 // A model with less margin than this is worth mending.
 inline constexpr double kPoorMarginDb = 5;
 

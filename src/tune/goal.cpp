@@ -48,6 +48,14 @@ double doubt_of(const Goal& goal, double room, double errors) {
 
 bool Goal::counts_hits() const { return percentage && (is_top_k(metric) || metric == "agreement"); }
 
+Folding Goal::folding(int64_t samples) const {
+  // An SQNR rests on the variance between the samples of a fold, so a fold needs a few.
+  constexpr int64_t kSamplesPerSqnrFold = 4;
+  return Folding::of(
+      kind == Kind::kMinSqnr ? std::max<int64_t>(1, samples / kSamplesPerSqnrFold) : samples,
+      counts_hits());
+}
+
 double Goal::drop(double score, double other) const {
   const double lost = lead(other, score);
   return percentage || lost == 0 ? lost : 100 * lost / std::abs(other);

@@ -24,6 +24,9 @@ struct Goal {
   // Whether the score is the percentage of samples that are right.
   bool counts_hits() const;
 
+  // How the samples are divided to find the spread of the score.
+  Folding folding(int64_t samples) const;
+
   // How much better `score` is than `other`, in the metric's units.
   double lead(double score, double other) const {
     return higher_is_better ? score - other : other - score;

@@ -92,7 +92,8 @@ TEST(Evaluate, ComparesQuantizedEndsAsRealNumbers) {
                                   {.reference = compile(relu_model({{1, 4}}))});
   // Only 0.3 is rounded, to 38/128.
   const double noise = 0.3 - 38.0 / 128;
-  EXPECT_NEAR(*result.sqnr_db, 10 * std::log10((0.0625 + 0.25 + 0.09) / (noise * noise)), 0.01);
+  const double variation = 0.0625 + 0.25 + 0.09 - 1.05 * 1.05 / 4;
+  EXPECT_NEAR(*result.sqnr_db, 10 * std::log10(variation / (noise * noise)), 0.01);
   EXPECT_EQ(result.clipped_inputs, 0);
 }
 

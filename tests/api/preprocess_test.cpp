@@ -207,9 +207,8 @@ TEST(Embedding, NeverNormalisesTwice) {
   Model model = convolution_model({});
   model.set_image_options("x", {{"preset", "imagenet"}});
   Model embedded = embed_image_options(embed_image_options(model));
-  Warnings warnings;
-  embedded.set_image_options("x", {{"preset", "imagenet"}}, warnings.observer);
-  EXPECT_TRUE(warnings.mention("built in"));
+  embedded.set_image_options("x", {{"preset", "imagenet"}});
+  EXPECT_TRUE(refuses([&] { embedded.set_image_options("x", {{"range", "0to1"}}); }, {"built in"}));
   EXPECT_TRUE(near(infer(embedded, picture()), infer(model, picture()), 1e-5));
 }
 

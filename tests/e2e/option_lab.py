@@ -18,6 +18,7 @@ from support import ROOT, Octavo, run_onnxruntime
 
 COUNT = 12
 CLASSES = 6
+RANGES = {"--preset", "--range", "--mean", "--scale", "--mean-values", "--scale-values", "--recipe"}
 
 
 def photo(index: int = 0) -> Image.Image:
@@ -45,7 +46,8 @@ def write_network(path: str, spy: bool, shape: Any = (1, 3, 8, 8)) -> None:
 
     features = s.Conv(watched("x"), s.normal(4, 3, 3, 3) / 500, name="first")
     y = scores(watched(s.Sigmoid(features)), "last")
-    z = scores(s.Conv(watched(s.Neg("x")), s.normal(4, 3, 1, 1), name="side"), "side_last")
+    side = s.Conv(watched(s.Neg("x")), s.normal(4, 3, 1, 1) / 500, name="side")
+    z = s.Softmax(scores(side, "side_last"))
     model = onnx.load(s.save(Path(path), [port("x", shape)], y=y, z=z))
     if spy:
         model.opset_import.add(domain="test", version=1)
@@ -136,6 +138,12 @@ class Lab:
         self.octavo, self.command = octavo, command
         self.words: set[str] = set()
 
+    def lacks_a_range(self, given: list[str], samples: str) -> bool:
+        images = samples in ("images", ".") or samples.endswith((".txt", ".png"))
+        images = images or not {"--data-free", "--input"}.isdisjoint(given)
+        settled = not {"--raw", "--config", "--merge", *RANGES}.isdisjoint(given)
+        return images and not settled and self.command not in ("bench", "profile", "synth")
+
     def line(self, options: str, model: str, data: str, sample: str) -> list[str]:
         """Adds what the command needs, where the options do not have it."""
         given = shlex.split(options)
@@ -157,6 +165,8 @@ class Lab:
             operands, needs = [], {"--output": "made", "--samples": "2", "--size": "16"}
         if self.command == "eval" and data == "images" and "--labels" not in given:
             needs["--reference"] = model
+        if self.lacks_a_range(given, data if "--data" in needs else sample) and model != "out.onnx":
+            needs["--range"] = "0to255"
         if "--merge" in given:
             del needs["--extension"]
         added = [w for pair in needs.items() if pair[1] and pair[0] not in given for w in pair]

@@ -17,6 +17,7 @@ from PIL import Image
 from onnx_sketch import Quantized
 from option_lab import COUNT, Lab, photo, planes, stretched, write_material
 from support import range_error, run_onnxruntime
+from task_models import table_with_units, waveform_in
 
 FITTING = "quantize tune calibrate"
 SCORING = "quantize tune eval"
@@ -300,6 +301,15 @@ def writes_a_page(lab):
     assert "side_last" in Path("page.html").read_text()
 
 
+@effect("report-images", "quantize tune")
+def shows_samples_on_request(lab):
+    pages = []
+    for options in ("", "--report-images"):
+        lab(f"--report page.html {options}")
+        pages.append(Path("page.html").read_text())
+    assert ["data:image/" in page for page in pages] == [False, True]
+
+
 # Data.
 
 
@@ -448,6 +458,23 @@ def ignores_listed_layers(lab):
     assert set(model.reasons()) == {"first", "side", "last"}
 
 
+@effect("no-fallback", FITTING)
+def mends_unless_told_not_to(lab):
+    if lab.command == "calibrate":
+        task = waveform_in(Path("sound.onnx"), 0)
+        np.savez("sound.npz", **task.draw())
+        for options, in_float in {"": {"fourier"}, "--no-fallback": set()}.items():
+            lab(options, model="sound.onnx", data="sound.npz")
+            made = lab.other("compile")("--recipe out.yaml", model="sound.onnx", sample="")
+            assert set(Quantized(Path("out.onnx"), made.json).reasons()) == in_float
+        return
+    model, data = table_with_units(Path())
+    # The goal is met whatever happens, so that only the verdict can ask for a remedy.
+    goal = "--min-sqnr -100" * (lab.command == "tune")
+    assert not lab(goal, model=str(model), data=str(data))["collapsed"]
+    assert lab(f"--no-fallback {goal}", model=str(model), data=str(data), status=1)["collapsed"]
+
+
 @effect("memory-limit", FITTING)
 def keeps_within_memory(lab):
     least = re.search(r"needs\D*(\d+)", lab.refusal("--memory-limit 2M"))[1]
@@ -551,7 +578,8 @@ def judges_saved_outputs(lab):
     assert range_error(np.load("saved.npz")["y"], expected() * 1.1) < 1e-6
     (row,) = (r for r in rows_of("table.csv") if (r["name"], r["measure"]) == ("y", "max_error"))
     assert float(row["value"]) == pytest.approx(100 / 11, abs=0.01)
-    lab("--expected wanted.npz --limits max_error=10,mean_error=10,l2_error=10,tolerance=10")
+    limits = "max_error=10,mean_error=10,l2_error=10,tolerance=10,relative_error=50"
+    lab(f"--expected wanted.npz --limits {limits}")
 
 
 @effect("layers", "check")
@@ -703,6 +731,7 @@ def test_an_option_without_effect_says_so(octavo, folder, command):
         ("quantize", "--data images --metric-output z", "needs a metric"),
         ("check", "--limits layer_error=1", "goes with --layers"),
         ("tune", "--threshold-step 1", "goes with --strategy sweep"),
+        ("quantize", "--report-images", "goes with --report"),
     ],
 )
 def test_an_option_that_the_others_would_void_is_refused(octavo, folder, command, options, cause):
@@ -710,26 +739,32 @@ def test_an_option_that_the_others_would_void_is_refused(octavo, folder, command
 
 
 @pytest.mark.parametrize(
-    ("command", "options", "sample", "warning"),
+    ("command", "options", "sample", "cause"),
     [
-        ("run", "--raw int8", "images/00.png", "--raw has no effect"),
+        ("run", "--raw int8", "images/00.png", "--raw does not apply"),
         ("run", "--raw int8 --crop 8", "raw/00.bin", "--crop applies to images"),
         ("run", "--raw int8 --crop 8 --mean-values [1]", "raw/00.bin", "--crop applies to images"),
-        ("bench", "--raw int8", "", "--raw has no effect"),
-        ("check", "--limits unmatched=1", "", "unmatched has no effect"),
-        ("check", "--mean 3", "", "--mean applies to images"),
-        ("profile", "--preset imagenet", "", "--preset applies to images"),
-        ("quantize", "--data images --label-offset 1", "", "--label-offset has no effect"),
-        (
-            "eval",
-            "--data images --labels labels.npy --data-root .",
-            "",
-            "--data-root has no effect",
-        ),
+        ("check", "--limits unmatched=1", "", "unmatched does not apply"),
+        ("quantize", "--data images --label-offset 1", "", "--label-offset does not apply"),
+        ("eval", "--data images --labels labels.npy --data-root .", "", "--data-root does not"),
         ("run", "--mean 0.5,0.4,0.4 --scale 0.2", "images/00.png", "multiply both by 255"),
     ],
 )
-def test_an_option_that_misses_the_samples_draws_a_warning(
-    octavo, folder, command, options, sample, warning
+def test_an_option_that_cannot_apply_to_the_samples_is_refused(
+    octavo, folder, command, options, sample, cause
 ):
-    assert warning in Lab(octavo, command)(options, sample=sample).messages
+    assert cause in Lab(octavo, command).refusal(options, sample=sample)
+
+
+@pytest.mark.parametrize(
+    ("command", "options", "warning"),
+    [
+        ("bench", "--raw int8", "--raw has no effect"),
+        ("check", "--mean 3", "--mean applies to images"),
+        ("profile", "--preset imagenet", "--preset applies to images"),
+    ],
+)
+def test_an_option_for_samples_draws_a_warning_where_there_are_none(
+    octavo, folder, command, options, warning
+):
+    assert warning in Lab(octavo, command)(options, sample="").messages

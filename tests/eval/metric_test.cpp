@@ -70,14 +70,16 @@ TEST(Reference, GivesAgreementCosineAndSqnr) {
   const std::vector<Outcome> outcomes = {compared({4, 3}, {3, 4}), compared({5, 12}, {5, 12})};
   EXPECT_EQ(score("agreement", outcomes).at("agreement"), 50);
   EXPECT_DOUBLE_EQ(score("cosine", outcomes).at("cosine"), 0.98);
-  EXPECT_DOUBLE_EQ(score("sqnr", outcomes).at("sqnr_db"), 10 * std::log10(97));
+  // The references are 1 and 4 away from their mean of (4, 8), and the errors are 1 and 1.
+  EXPECT_NEAR(score("sqnr", outcomes).at("sqnr_db"), 10 * std::log10(2 * (1 + 16) / 2), 1e-4);
 }
 
 TEST(Reference, SqnrIsAlwaysANumberAndOfTheWorstOutput) {
   EXPECT_EQ(score("sqnr", {compared({0, -INFINITY}, {0, -INFINITY})}).at("sqnr_db"), 200);
   EXPECT_EQ(score("sqnr", {compared({1, NAN}, {1, 2})}).at("sqnr_db"), -200);
-  const Outcome two{0, {row({600}), row({9}), row({1, 2})}, {row({600}), row({10}), row({1})}};
+  const Outcome two{0, {row({600}), row({9})}, {row({600}), row({10})}};
   EXPECT_DOUBLE_EQ(score("sqnr", {two}).at("sqnr_db"), 20);
+  EXPECT_EQ(score("sqnr", {compared({1, 2}, {1})}).at("sqnr_db"), 0) << "all of it is lost";
   const Tensor map(DType::kFloat32, {1, 2, 3});
   EXPECT_EQ(score("agreement", {{0, {map}, {map}}}), Scores{});
 }

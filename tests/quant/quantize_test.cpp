@@ -193,7 +193,7 @@ TEST(Quantize, RefusesBadSamplesByName) {
   }
 }
 
-TEST(Quantize, RefusesAllZeroInputsAndWarnsOfDeadLayers) {
+TEST(Quantize, RefusesAllZeroInputsAndLeavesDeadLayersInFloat) {
   Sketch s;
   const ValueId y = s(ops::MatMul{}, {s(ops::Relu{}, {s.input({1, 4})}), s.random({4, 2})});
   EXPECT_TRUE(refuses(
@@ -201,14 +201,9 @@ TEST(Quantize, RefusesAllZeroInputsAndWarnsOfDeadLayers) {
         quantized(s, y, random_samples({1, 4}, 4, 0, 0));
       },
       {"all zeros", "preprocessing"}));
-  std::string warning;
-  const Samples negative = random_samples({1, 4}, 4, -2, -1);
-  const Graph graph =
-      quantized(s, y, negative,
-                {.observer = {.warning = [&](std::string_view text) { warning = text; }}})
-          .graph;
-  EXPECT_NE(warning.find("zero on every"), std::string::npos);
-  EXPECT_TRUE(stays_near(s, graph, negative, 0));
+  const QuantizedGraph result = quantized(s, y, random_samples({1, 4}, 4, -2, -1));
+  EXPECT_NE(result.layers.at(0).float_reason.find("zero on every"), std::string::npos);
+  EXPECT_TRUE(stays_near(s, result.graph, random_samples({1, 4}, 4, 1, 2), 1e-6));
 }
 
 TEST(Quantize, GivesAReasonForEachLayerLeftInFloatAndRefusesToStartTwice) {

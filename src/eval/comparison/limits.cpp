@@ -26,8 +26,11 @@ constexpr double kMaxClassDisagreement = 0.15;
 // A classifier that is sure of one class on every sample has next to no variance.
 constexpr double kMinScoreVariance = 0.01;
 
-// Boxes near the threshold, and the last places of a ranking, change with little noise.
-constexpr double kMaxSetDisagreement = 0.3;
+// This costs a detector about a tenth of its mAP.
+constexpr double kMaxBoxDisagreement = 0.15;
+
+// The last places of a ranking change with little noise.
+constexpr double kMaxRankingDisagreement = 0.3;
 
 // A labelled score may lose this share, and what chance adds. An error may grow by twice as much.
 constexpr double kMaxScoreLoss = 0.1;
@@ -103,7 +106,7 @@ OutputComparison judge_class_scores(const Energy& energy, const ClassAgreement& 
 OutputComparison judge_classes(const ClassAgreement& classes, bool is_ranking, Estimate estimate) {
   OutputComparison result{.kind = "classes", .agreement = classes.counts().percent()};
   result.margin_db = rate_margin_db(classes.relative_disagreement(estimate == Estimate::kLenient),
-                                    is_ranking ? kMaxSetDisagreement : kMaxClassDisagreement);
+                                    is_ranking ? kMaxRankingDisagreement : kMaxClassDisagreement);
   if (result.margin_db < 0) result.problem = class_problem(classes);
   return result;
 }
@@ -111,7 +114,7 @@ OutputComparison judge_classes(const ClassAgreement& classes, bool is_ranking, E
 OutputComparison judge_boxes(const Agreement& boxes, Estimate estimate) {
   OutputComparison result{.name = "detections", .kind = "detections", .agreement = boxes.percent()};
   result.margin_db =
-      rate_margin_db(boxes.disagreement(estimate == Estimate::kLenient), kMaxSetDisagreement);
+      rate_margin_db(boxes.disagreement(estimate == Estimate::kLenient), kMaxBoxDisagreement);
   if (result.margin_db < 0) {
     result.problem =
         fmt::format("only {} of the two models' {} confident boxes have a match in the other",
