@@ -7,6 +7,7 @@
 #   make demo           quantizes a small network and scores it, in float and in INT8
 #   make test           runs the C++ tests and the end-to-end tests
 #   make test-all       the same, with the slow tests and those of the wheel and the .deb
+#   make test-avx2      runs the end-to-end tests with the other runtimes held to AVX2
 #   make test-sanitize  runs the C++ tests under the address and undefined-behaviour sanitizers
 #   make test-arm       runs the kernels' tests for aarch64, under qemu
 #   make models         exports the networks that the benchmark and some of the tests use
@@ -31,7 +32,7 @@ configure = $(if $(shell command -v ninja),CMAKE_GENERATOR=Ninja) \
 with_python = -DOCTAVO_PYTHON=ON -DPython_EXECUTABLE="$$python"
 
 .PHONY: all install wheel deb demo test test-all test-sanitize test-arm models benchmark lint clean
-.PHONY: build-packages build-tests
+.PHONY: test-avx2 build-packages build-tests
 .NOTPARALLEL:
 
 all: build-packages
@@ -75,6 +76,9 @@ test-all: build-tests wheel deb
 test test-all:
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 	python=$$(scripts/python_env.sh test) && "$$python" -m pytest -n $(JOBS) --dist loadgroup $(selection)
+
+test-avx2: build-tests
+	BUILD=$(BUILD) JOBS=$(JOBS) scripts/test_avx2.sh
 
 test-sanitize: build-packages
 	@$(install) test sanitize

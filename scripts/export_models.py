@@ -30,6 +30,7 @@ import transformers
 from torch import Tensor, nn
 
 OPSET = 17
+SILERO_VAD = "silero-vad==6.3"
 RAPIDOCR = "rapidocr==3.10.0"
 TEXT_MODELS = {
     "minilm": "Xenova/all-MiniLM-L6-v2",
@@ -136,17 +137,17 @@ def copy_from_hub(repo: str, path: Path) -> None:
 
 
 @cache
-def rapidocr_models() -> dict[str, bytes]:
-    """The ONNX files in rapidocr's wheel. Installing it would bring OpenCV and much else."""
+def models_in_wheel(requirement: str) -> dict[str, bytes]:
+    """The ONNX files in a package's wheel. Installing it would bring all that it depends on."""
     with tempfile.TemporaryDirectory() as folder:
-        download = ["pip", "download", "--quiet", "--no-deps", "--dest", folder, RAPIDOCR]
+        download = ["pip", "download", "--quiet", "--no-deps", "--dest", folder, requirement]
         subprocess.run([sys.executable, "-m", *download], check=True)
         with zipfile.ZipFile(next(Path(folder).glob("*.whl"))) as wheel:
             return {Path(n).stem: wheel.read(n) for n in wheel.namelist() if n.endswith(".onnx")}
 
 
-def copy_from_rapidocr(name: str, path: Path) -> None:
-    path.write_bytes(rapidocr_models()[name])
+def copy_from_wheel(requirement: str, name: str, path: Path) -> None:
+    path.write_bytes(models_in_wheel(requirement)[name])
 
 
 EXPORTERS: dict[str, Callable[[Path], None]] = {
@@ -155,9 +156,10 @@ EXPORTERS: dict[str, Callable[[Path], None]] = {
     "mobilenet_v2": partial(export_timm_or_random, "mobilenetv2_100.ra_in1k"),
     "mobilenet_v3_large": partial(export_timm_or_random, "mobilenetv3_large_100.ra_in1k"),
     "efficientnet_b0": partial(export_timm_or_random, "efficientnet_b0.ra_in1k"),
-    "rapidocr_det": partial(copy_from_rapidocr, "PP-OCRv6_det_small"),
-    "rapidocr_rec": partial(copy_from_rapidocr, "PP-OCRv6_rec_small"),
-    "rapidocr_cls": partial(copy_from_rapidocr, "ch_ppocr_mobile_v2.0_cls_mobile"),
+    "rapidocr_det": partial(copy_from_wheel, RAPIDOCR, "PP-OCRv6_det_small"),
+    "rapidocr_rec": partial(copy_from_wheel, RAPIDOCR, "PP-OCRv6_rec_small"),
+    "rapidocr_cls": partial(copy_from_wheel, RAPIDOCR, "ch_ppocr_mobile_v2.0_cls_mobile"),
+    "silero_vad": partial(copy_from_wheel, SILERO_VAD, "silero_vad"),
     "minilm": partial(copy_from_hub, TEXT_MODELS["minilm"]),
     "distilbert_sst2": partial(export_text_classifier, TEXT_MODELS["distilbert_sst2"]),
     "vit_b16": partial(

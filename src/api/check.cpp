@@ -8,6 +8,7 @@
 #include "api/internals.h"
 #include "api/model_pair.h"
 #include "api/ports.h"
+#include "api/probe_inputs.h"
 #include "api/verdict/verdict.h"
 #include "base/dtype.h"
 #include "base/error.h"
@@ -117,11 +118,6 @@ class Checker {
     return outputs;
   }
 
-  Tensors run_engine(const Model& model, const CompiledModel& compiled,
-                     const Feeder& feeder) const {
-    return run_on(model, feeder, [&](const Tensors& x) { return InferRequest(compiled).run(x); });
-  }
-
   // The counterpart of each output: by name, or else by place if no name is shared.
   Tensors counterparts(const std::vector<TensorInfo>& infos, const Tensors& tensors,
                        bool ordered) const {
@@ -155,27 +151,51 @@ class Checker {
     return tensors;
   }
 
-  Tensors expected_outputs() const {
-    if (!options_.expected.empty()) {
-      return at_place("the expected outputs", [&] { return saved_outputs(); });
-    }
-    if (!options_.reference) {
-      return run_on(model_, pair_.feeder(),
-                    [&](const Tensors& inputs) { return interpret(graph_of(model_), inputs); });
-    }
-    return at_place("the reference", [&] {
-      const Model& other = *options_.reference;
-      const Tensors outputs =
-          run_engine(other, compile(other, result_.engine), pair_.reference_feeder());
-      return counterparts(other.outputs(), outputs, /*ordered=*/true);
+  // `change` gives the inputs to run on, from those of the sample.
+  template <class Change>
+  Tensors reference_outputs(const CompiledModel& compiled, const Change& change) const {
+    const Model& other = *options_.reference;
+    const Tensors outputs = run_on(other, pair_.reference_feeder(), [&](const Tensors& x) {
+      return InferRequest(compiled).run(change(x));
     });
+    return counterparts(other.outputs(), outputs, /*ordered=*/true);
+  }
+
+  void run_reference(OutputsOfRun& run) const {
+    const CompiledModel compiled = compile(*options_.reference, result_.engine);
+    std::vector<Tensors> probes;
+    run.expected = reference_outputs(compiled, [&](const Tensors& inputs) {
+      if (is_quantized(model_)) probes = probe_inputs(inputs);
+      return inputs;
+    });
+    try {
+      for (const Tensors& probe : probes)
+        run.probed.push_back(reference_outputs(compiled, [&](const Tensors&) { return probe; }));
+    } catch (const Error& error) {
+      // A float input may be a size or a scale, which cannot take any value.
+      if (error.kind() == ErrorKind::kInternal) throw;
+      run.probed.clear();
+    }
+  }
+
+  void find_expected(OutputsOfRun& run) const {
+    if (!options_.expected.empty()) {
+      run.expected = at_place("the expected outputs", [&] { return saved_outputs(); });
+    } else if (options_.reference) {
+      at_place("the reference", [&] { run_reference(run); });
+    } else {
+      run.expected = run_on(model_, pair_.feeder(), [&](const Tensors& inputs) {
+        return interpret(graph_of(model_), inputs);
+      });
+    }
   }
 
   void judge_outputs() {
     const CompiledModel compiled = compile(model_, result_.engine);
-    OutputsOfRun run{.result = run_engine(model_, compiled, pair_.feeder()),
-                     .expected = expected_outputs(),
+    const auto infer = [&](const Tensors& x) { return InferRequest(compiled).run(x); };
+    OutputsOfRun run{.result = run_on(model_, pair_.feeder(), infer),
                      .placement = placement_of(model_, pair_.feeder().convert(sample_))};
+    find_expected(run);
     if (options_.input) clipped_inputs_ = clipped_inputs(compiled, sample_).value_or(0);
     for (size_t i = 0; i < outputs_.size(); ++i) {
       run.expected[i] = in_shape_of(run.result[i], run.expected[i]);

@@ -29,6 +29,22 @@ OutputCheck check_decoded(const OutputsOfRun& run, const Limits& limits, MetricO
           .measures = match_detections(result, expected, limits)};
 }
 
+// One sample does not show which part of an output is a constant offset, but other inputs do.
+double sqnr_without_offset(const OutputPart& part, size_t index, const OutputsOfRun& run) {
+  const Tensor& expected = run.expected[index];
+  const Floats values = part.values_of(expected);
+  double variance = 0;
+  for (const std::vector<Tensor>& outputs : run.probed) {
+    if (outputs[index].shape() != expected.shape()) return part.energy.sqnr_db();
+    const Floats probed = part.values_of(outputs[index]);
+    for (size_t i = 0; i < values.size(); ++i)
+      variance += std::pow(probed[i] - values[i], 2) / static_cast<double>(2 * run.probed.size());
+  }
+  Energy energy = part.energy;
+  energy.variation = std::min(variance, energy.signal());
+  return energy.sqnr_db();
+}
+
 // The figure of the shared comparison, as a percentage with a limit.
 std::vector<Measure> shared_measures(const OutputComparison& found, const Limits& limits) {
   if (found.kind == "values" && found.sqnr_db) {
@@ -60,7 +76,7 @@ std::vector<OutputCheck> check_output(const Model& model, size_t index, const Ou
     whole.measures = match_detections(rows_of(result), rows_of(expected), limits);
     return {whole};
   }
-  const std::vector<OutputComparison> compared = comparator.judge(index, Estimate::kLenient);
+  std::vector<OutputComparison> compared = comparator.judge(index, Estimate::kLenient);
   if (compared.empty()) return {};  // The boxes stand for it.
   if (result.shape() != expected.shape()) {
     whole.problem = fmt::format("The shape should be {}.", to_string(expected.shape()));
@@ -74,6 +90,7 @@ std::vector<OutputCheck> check_output(const Model& model, size_t index, const Ou
     if (i < parts.size()) {
       check.measures =
           measure_closeness(parts[i].values_of(result), parts[i].values_of(expected), limits);
+      compared[i].sqnr_db = sqnr_without_offset(parts[i], index, run);
     }
     std::ranges::move(shared_measures(compared[i], limits), std::back_inserter(check.measures));
     if (compared[i].kind != "values") add_problem(compared[i], check);

@@ -14,6 +14,7 @@ struct OutputsOfRun {
   std::vector<Tensor> result;
   std::vector<Tensor> expected;
   ImagePlacement placement;
+  std::vector<std::vector<Tensor>> probed;  // The reference's outputs on other inputs, if any.
 };
 
 std::vector<OutputCheck> check_outputs(const Model& model, const OutputsOfRun& run,

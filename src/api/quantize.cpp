@@ -60,7 +60,8 @@ class Fallback {
         .layers = integer_layers(poor),
         .estimate = [&](const LayerNames& names) { return margin_of(estimated(names)); },
         .measure = [&](const LayerNames& names) { return margin_of(fitted(names)); },
-        .margin_db = margin_of(first_.build(first_.choices()))};
+        .margin_db = margin_of(first_.build(first_.choices())),
+        .has_collapsed = poor.collapsed};
     max_trials_ = 4 * std::ssize(problem.layers) + 2;
     return choose_float_layers(problem);
   }

@@ -12,6 +12,10 @@ constexpr double kEnoughDb = 7;  // Once more than a few layers have fallen back
 constexpr double kMinGainDb = 3;
 constexpr double kMinGainPerStepDb = 1;
 
+// A model that passes gives up speed only for a clear gain: this much for each percent of its
+// multiplications.
+constexpr double kPricePerPercentDb = 0.2;
+
 // Fitting makes a model up to this much better than its estimate.
 constexpr double kFittingGainDb = 8;
 
@@ -68,25 +72,29 @@ std::vector<std::string> choose_float_layers(const FallbackProblem& problem) {
   double share = 0;
   size_t best_count = 0;
   double best_db = problem.margin_db;
+  double best_price_db = 0;
   for (size_t next_measured = 1; best_db < kAimDb;) {
     const FallbackLayer& layer = ranking.next();
     chosen.push_back(layer.name);
     share += layer.share;
     const bool is_last =
         chosen.size() + 1 == total ||
-        (chosen.size() >= few && (share > kMaxFloatShare || problem.margin_db >= 0));
+        (chosen.size() >= few && (share > kMaxFloatShare || !problem.has_collapsed));
     const LayerNames in_float(chosen.begin(), chosen.end());
     if (is_last ||
         (chosen.size() >= next_measured && problem.estimate(in_float) + kFittingGainDb >= kAimDb)) {
       next_measured = chosen.size() + 1 + chosen.size() / 4;
-      if (const double margin = problem.measure(in_float); margin > best_db + kMinGainPerStepDb) {
+      const double margin = problem.measure(in_float);
+      const double price_db = problem.has_collapsed ? 0 : kPricePerPercentDb * share;
+      if (margin - price_db > best_db - best_price_db + kMinGainPerStepDb) {
         best_db = margin;
+        best_price_db = price_db;
         best_count = chosen.size();
       }
     }
     if (is_last || (chosen.size() >= few && best_db >= kEnoughDb)) break;
   }
-  const bool works = best_db >= 0 && best_db >= problem.margin_db + kMinGainDb;
+  const bool works = best_db >= 0 && best_db - best_price_db >= problem.margin_db + kMinGainDb;
   chosen.resize(works ? best_count : 0);
   return chosen;
 }

@@ -28,7 +28,8 @@ struct FallbackProblem {
   std::function<double(const LayerNames&)> estimate;
   std::function<double(const LayerNames&)> measure;
 
-  double margin_db = 0;  // What `measure` gives for no layers.
+  double margin_db = 0;       // What `measure` gives for no layers.
+  bool has_collapsed = true;  // Else it passes narrowly, and speed counts too.
 };
 
 inline constexpr const char* kFallbackReason =

@@ -15,6 +15,16 @@ from support import ROOT, Octavo, cached_path, require, shared_path
 os.environ.update(CI="true", NNCF_CI="1", ORT_DISABLE_TELEMETRY="1")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def programs_see_the_real_cpu() -> None:
+    """scripts/test_avx2.sh holds the peers in this process to AVX2, by a handler for SIGSEGV.
+
+    The compiler and the browser have handlers of their own, so they must not inherit it.
+    """
+    if "avx2_only" in os.environ.get("LD_PRELOAD", ""):
+        del os.environ["LD_PRELOAD"]
+
+
 @pytest.fixture(scope="session")
 def octavo() -> Octavo:
     """The built program: $OCTAVO, or build/octavo."""

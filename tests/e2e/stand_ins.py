@@ -64,7 +64,7 @@ def write_onnx(octavo: Octavo, folder: Path) -> None:
     octavo("quantize", net, *data, "-o", folder / "net.int8.onnx")
     octavo("compile", folder / "net.int8.onnx", "-o", folder / "net.int8.oct")
     for part in ("part1", "part2"):
-        octavo("calibrate", net, "--data", folder / part, "-o", folder / f"{part}.yaml")
+        octavo("calibrate", net, "--data", folder / part, *data[2:], "-o", folder / f"{part}.yaml")
     for path in list(folder.glob("net.*")):
         for stem in ("model", "resnet18"):
             shutil.copy(path, folder / path.name.replace("net", stem))

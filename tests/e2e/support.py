@@ -128,3 +128,9 @@ def sqnr_db(actual: np.ndarray, expected: np.ndarray) -> float:
     wanted = expected.astype(np.float64)
     noise = np.square(actual - wanted).sum()
     return float(10 * np.log10(np.square(wanted).sum() / noise)) if noise else np.inf
+
+
+def centred_sqnr_db(actual: np.ndarray, expected: np.ndarray) -> float:
+    """The SQNR of the verdict: the mean over the first axis, which counts samples, is no signal."""
+    mean = expected.mean(axis=0, dtype=np.float64)
+    return sqnr_db(actual - mean, expected - mean)

@@ -49,7 +49,7 @@ def compare(octavo, tmp_path):
 @pytest.fixture(scope="module")
 def mobilenet(octavo, shared, tmp_path_factory):
     path = tmp_path_factory.mktemp("check") / "int8.onnx"
-    data = ["--data", shared("data/imagenet-one-per-class"), "--samples", 24, "--label-offset", 1]
+    data = ["--data", shared("data/imagenet-one-per-class"), "--samples", 24]
     octavo("quantize", shared(MOBILENET), *data, "--range", "neg1to1", "-o", path)
     return path
 
@@ -70,8 +70,8 @@ def test_the_classic_example_fails_with_status_1_and_is_saved(compare, tmp_path)
     with (tmp_path / "m.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
     values = [float(row["value"]) for row in rows]
-    assert values == pytest.approx([2.4, 0.8, 25, 1.265, 0.016], abs=5e-4)
-    assert [row["verdict"] for row in rows] == ["fail", "pass", "fail", "fail", ""]
+    assert values == pytest.approx([2.4, 0.8, 25, 1.265, 0.016, 4.216], abs=5e-4)
+    assert [row["verdict"] for row in rows] == ["fail", "pass", "fail", "fail", "", "pass"]
     assert np.array_equal(np.load(tmp_path / "r.npy"), np.float32(result))
     assert np.array_equal(np.load(tmp_path / "e.npz")["y"], np.float32(expected))
     compare(result, expected, "--limits", "max-error=3,tolerance=3,l2_error=2", status=0)

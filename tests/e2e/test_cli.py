@@ -13,7 +13,7 @@ from onnx import TensorProto, helper
 from PIL import Image
 
 from networks import fashion_path
-from support import ROOT, range_error, run_onnxruntime, sqnr_db
+from support import centred_sqnr_db, ROOT, range_error, run_onnxruntime, sqnr_db
 
 MODEL = ROOT / "demo/fashion.onnx"
 COMMANDS = ["quantize", "calibrate", "eval", "run", "bench", "profile", "inspect", "compile"]
@@ -122,7 +122,7 @@ def test_eval_gives_the_stored_preprocessing_to_the_reference_too(octavo, data, 
     assert report["reference_metrics"]["top1"] == pytest.approx(data.top1(data.logits))
     assert report["agreement"] == pytest.approx(100 * same.mean())
     # The two float models differ some 60 dB further down.
-    assert report["sqnr_db"] == pytest.approx(sqnr_db(logits, data.logits), abs=0.05)
+    assert report["sqnr_db"] == pytest.approx(centred_sqnr_db(logits, data.logits), abs=0.05)
     assert report["clipped_inputs"] == 0
 
 

@@ -47,7 +47,8 @@ class Viewer:
     def __call__(self, image: Path, *args: object, size: tuple[int, int] | None = None) -> Any:
         width, height = size or ("w", "h")
         model = identity(self.folder, [1, height, width, 3])
-        self.octavo("run", model, image, "-o", self.folder / "out.npz", *args)
+        scale = () if {"--preset", "--range", "--mean"} & {*args} else ("--range", "0to255")
+        self.octavo("run", model, image, "-o", self.folder / "out.npz", *scale, *args)
         return np.load(self.folder / "out.npz")["y"][0]
 
 
@@ -162,7 +163,8 @@ def test_mean_iou_equals_numpys(octavo: Octavo, tmp_path: Path) -> None:
         np.add.at(confusion, (truth[1:], predicted[1:]), 1)
     right = confusion.diagonal()
     expected = 100 * np.mean(right / (confusion.sum(0) + confusion.sum(1) - right))
-    result = octavo.json("eval", identity(tmp_path, [1, 3, "h", "w"]), "--data", tmp_path)
+    model = identity(tmp_path, [1, 3, "h", "w"])
+    result = octavo.json("eval", model, "--data", tmp_path, "--range", "0to255")
     assert result["metrics"]["miou"] == pytest.approx(expected)
 
 

@@ -28,6 +28,8 @@ def folder(tmp_path, monkeypatch) -> None:
         x, y = ([helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, shape)] for n in "xy")
         graph = helper.make_graph([helper.make_node("Identity", "x", "y")], name, x, y)
         model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 17)])
+        if name == "image":
+            helper.set_model_props(model, {"octavo.image.x": "version=1 mean=0 scale=1"})
         onnx.save(model, f"{name}.onnx")
 
 

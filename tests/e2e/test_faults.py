@@ -234,7 +234,7 @@ def test_the_notes_beside_a_model_are_an_input_too(fails):
 @pytest.mark.parametrize(
     "line",
     [
-        f"calibrate {DATA} --method kl --scheme symmetric --mean 1,2,3 -o net.yaml",
+        f"calibrate {DATA} --method kl --scheme symmetric -o net.yaml",
         f"tune {DATA} --min-sqnr 45 -o out.oct --save-recipe net.yaml",
     ],
 )
@@ -307,7 +307,7 @@ def test_a_worker_without_memory_stops_the_run_and_skips_no_sample(fails, sabota
     Image.new("RGB", (1000, 1000)).save("images/0.png")
     for index in range(1, 40):
         shutil.copy("images/0.png", f"images/{index}.png")
-    line = f"calibrate net.onnx --data images -o out.yaml --threads 4 {more}"
+    line = f"calibrate net.onnx --data images --range 0to1 -o out.yaml --threads 4 {more}"
     message = fails(line, env=sabotage(f"memory:{least}"))
     assert "out of memory" in message
     assert "skipped" not in message

@@ -132,14 +132,37 @@ def model_of(opset: int, text: str) -> tuple[onnx.ModelProto, Tensors]:
     return helper.make_model(graph, opset_imports=opsets, ir_version=10), inputs
 
 
+INTEGER_PRODUCTS = {
+    *("QLinearConv", "QLinearMatMul", "QGemm", "ConvInteger", "MatMulInteger"),
+    *("DynamicQuantizeMatMul", "MatMulIntegerToFloat"),
+}
+
+
+def exact_outputs(path: Path, inputs: Tensors) -> Tensors:
+    """ONNX Runtime's answer on any CPU.
+
+    Without VNNI, its products of uint8 and int8 saturate in 16 bits. Those of two uint8 do not, so
+    128 is added to the weights and to their zero points.
+    """
+    model = onnx.load(path)
+    constants = {t.name: t for t in model.graph.initializer if t.data_type == TensorProto.INT8}
+    for node in (node for node in model.graph.node if node.op_type in INTEGER_PRODUCTS):
+        for i, name in enumerate(node.input):
+            if name in constants:
+                node.input[i] = f"{name}_{node.output[0]}_unsigned"
+                unsigned = numpy_helper.to_array(constants[name]).view(np.uint8) ^ 0x80
+                model.graph.initializer.append(numpy_helper.from_array(unsigned, node.input[i]))
+    return OnnxRuntime(model.SerializeToString(), optimize=False)(inputs)
+
+
 def check(octavo: Octavo, model: onnx.ModelProto, inputs: Tensors, folder: Path) -> onnx.ModelProto:
     """Runs the model here and its export in ONNX Runtime, and returns the export."""
     source, exported = folder / "source.onnx", folder / "exported.onnx"
     onnx.save(model, source)
     octavo("compile", source, "-o", exported)
     onnx.checker.check_model(exported, full_check=True)
-    expected = OnnxRuntime(source, optimize=False, exact=True)(inputs)
-    for outputs in (octavo.infer(source, inputs), OnnxRuntime(exported, optimize=False)(inputs)):
+    expected = exact_outputs(source, inputs)
+    for outputs in (octavo.infer(source, inputs), exact_outputs(exported, inputs)):
         for name, wanted in expected.items():
             assert outputs[name].dtype == wanted.dtype
             if wanted.dtype == np.uint8:  # A result near a tie may round the other way.

@@ -465,7 +465,8 @@ def mends_unless_told_not_to(lab):
         np.savez("sound.npz", **task.draw())
         for options, in_float in {"": {"fourier"}, "--no-fallback": set()}.items():
             lab(options, model="sound.onnx", data="sound.npz")
-            made = lab.other("compile")("--recipe out.yaml", model="sound.onnx", sample="")
+            again = lab.other("quantize")
+            made = again("--recipe out.yaml", model="sound.onnx", data="")
             assert set(Quantized(Path("out.onnx"), made.json).reasons()) == in_float
         return
     model, data = table_with_units(Path())

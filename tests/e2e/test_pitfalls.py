@@ -154,13 +154,14 @@ def test_p40_other_preprocessing_than_in_calibration_is_caught(octavo, tmp_path)
     path = tmp_path / "q.onnx"
     octavo("quantize", model, "--data", images, "--range", "neg1to1", "-o", path)
 
-    def evaluated(*options):
-        done = octavo("eval", path, "--data", images, "--reference", model, "--json", *options)
+    def evaluated(*options, status=0):
+        compare = ("eval", path, "--data", images, "--reference", model, "--json")
+        done = octavo(*compare, *options, status=status)
         return json.loads(done.stdout)["clipped_inputs"], done.stderr
 
     clipped, messages = evaluated()
     assert (clipped, "warning" in messages) == (0, False)
-    clipped, messages = evaluated("--range", "neg128to127")
+    clipped, messages = evaluated("--range", "neg128to127", status=1)
     assert clipped == pytest.approx(100 * np.mean(np.abs(pixels - 128.0) > 1))
     assert "clipped" in messages
     clipped, messages = evaluated("--channel-order", "bgr")

@@ -83,7 +83,7 @@ def test_a_mask_sets_no_scale(octavo, tmp_path, form, fill):  # P22
         assert np.abs(found["weights"] - wanted["weights"]).max() < 0.01
     unpadded = octavo.infer(result.path, {name: a[:, :length] for name, a in trial.items()})
     assert range_error(unpadded["y"], octavo.infer(result.path, trial)["y"][:, :length]) < 1e-5
-    assert result.report["int8_share"] == 100
+    assert not result.reasons()
     assert "no mask sets a scale" in result.notes()
 
 
@@ -104,9 +104,11 @@ def test_a_residual_stream_with_huge_channels_stays_in_float(octavo, tmp_path, t
         sums.append(x := s.Add(x, s.dense(mixed, 32, 32)))
         sums.append(x := s.Add(x, s.dense(s.Relu(s.dense(normal(x), 32, 64)), 64, 32)))
     model = s.save(tmp_path / "m.onnx", [port("x", ["n", 10, 32])], y=x)
-    result = quantize(octavo, model, {"x": s.normal(32, 10, 32)}, "--target", target)
+    result = quantize(octavo, model, {"x": s.normal(160, 10, 32)}, "--target", target)
     assert not {node.input[0] for node in result.nodes("QuantizeLinear")} & {*sums, "y"}
-    assert result.report["int8_share"] == 100
+    assert not result.reasons()
+    # For each token: 17 matrices of 32 by 32 in INT8, and four products with 10 tokens in float.
+    assert result.report["int8_share"] == pytest.approx(100 * 17 * 32 / (17 * 32 + 4 * 10))
     trial = {"x": s.normal(4, 10, 32)}
     wanted = run_onnxruntime(model, trial)["y"][..., ~huge].ravel()
     for outputs in both_runtimes(octavo, result.path, trial):
@@ -128,7 +130,7 @@ def test_bodies_are_calibrated_over_all_iterations(octavo, tmp_path):  # P25
     small = s.Less(s.ReduceMax("x", keepdims=0), 50.0)
     y = s.If(small, then_branch=then, else_branch=other)
     model = s.save(tmp_path / "m.onnx", [port("x", [1, 16])], y=y)
-    result = quantize(octavo, model, {"x": s.normal(128, 16)})
+    result = quantize(octavo, model, {"x": s.normal(128, 16)}, "--no-fallback")
     assert set(result.reasons()) == {"not_taken"}
     assert "no calibration sample" in result.reasons()["not_taken"]
     assert result.report["int8_share"] > 80

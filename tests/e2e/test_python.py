@@ -83,8 +83,8 @@ def test_every_form_of_model_and_data_gives_the_programs_bytes(oc, model, saved,
             "--layout nchw->nhwc --batch 2 --range 0to1 --channel-order bgr",
         ),
         (
-            {"shape": (1, 3, 8, 8), "target": "openvino", "ignore_layer_types": "MatMul"},
-            "--shape 1,3,8,8 --target openvino --ignore-layer-types MatMul",
+            {"shape": (1, 3, 8, 8), "target": "openvino", "ignore_layer_types": "MatMul"} | {"scale": 1},
+            "--scale 1 --shape 1,3,8,8 --target openvino --ignore-layer-types MatMul",
         ),
     ],
 )
@@ -241,18 +241,19 @@ def test_a_collapse_is_never_silent(oc, tmp_path):
     path = s.save(tmp_path / "net.onnx", [port("x", ["n", 16])], y=y)
     x = s.normal(60, 16)
     with pytest.raises(oc.CollapseError, match=r"ignore_layer_names=\['fc'") as raised:
-        oc.quantize(path, x)
+        oc.quantize(path, x, no_fallback=True)
     assert raised.value.result.collapsed
     with pytest.warns(oc.OctavoWarning, match="accuracy collapsed"):
-        assert oc.quantize(path, x, allow_collapse=True).collapsed
+        assert oc.quantize(path, x, no_fallback=True, allow_collapse=True).collapsed
+    assert not oc.quantize(path, x).collapsed
 
 
 def test_warnings_point_at_the_caller(oc, model):
     x, _ = labelled(model, 20)
     x[3] *= 1000
     with pytest.warns(oc.OctavoWarning) as caught:
-        oc.calibrate(model, x, mean=128)
-    assert [str(w.message)[:14] for w in caught] == ["mean= applies ", "sample 3: inpu"]
+        oc.calibrate(model, x)
+    assert [str(w.message)[:14] for w in caught] == ["sample 3: inpu"]
     assert {w.filename for w in caught} == {__file__}
 
 

@@ -257,7 +257,8 @@ def test_the_preprocessing_travels_in_the_recipe(run, report):  # P40
     assert (
         report("quantize net.onnx --recipe r.yaml --data images --embed -o q.onnx")["samples"] == 2
     )
-    assert "synthetic images" in run("quantize net.onnx --data-free --samples 8 -o q.onnx").stdout
+    done = run("quantize net.onnx --data-free --samples 8 --range neg1to1 -o q.onnx")
+    assert "synthetic images" in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -306,7 +307,7 @@ def test_ignored_layers_stay_in_float(run, report, recipe):
     assert in_float("--ignore-layer-types conv") == ["stem_conv", "body_conv"]
     files = "--ignore_layer_names_path names.txt --ignore_layer_types_path types.txt"
     assert in_float(files) == ["stem_conv", "y_gemm"]
-    done = run("calibrate net.onnx --data data.npy --ignore-layer-types Relu -o r.yaml")
+    done = run("calibrate net.onnx --data data.npy --ignore-layer-types Relu -o r.yaml", 2)
     assert "'Relu' matches no layer with weights" in done.stderr
 
 
@@ -381,7 +382,9 @@ def test_an_outlier_is_named_and_sets_no_range(run, report, fault):  # P41
     np.save("bad.npy", samples)
     clean = report("calibrate net.onnx --data clean.npy --method minmax -o r.yaml")
     assert report("calibrate net.onnx --data bad.npy --method minmax -o r.yaml") == clean
-    done = run("quantize net.onnx --data bad.npy -o q.onnx")
+    # Nothing tells it from a real sample, on which the model would be wrong.
+    done = run("quantize net.onnx --data bad.npy -o q.onnx", 1)
+    assert re.search(r"error: .*1 outlier, such as bad.npy: sample 123", done.stderr)
     assert re.search(r"warning: bad.npy\D*123\D.*outlier", done.stderr)
     assert fidelity("q.onnx", normal(1, *SHAPE, seed=1)) > SOUND_DB
 
@@ -413,9 +416,8 @@ def test_a_collapse_names_the_layer_and_a_remedy_that_works(run, report):  # P41
     weights = {"w1": first, "w2": np.vstack([pattern(8, 4), -pattern(8, 4)])}
     save("net.onnx", nodes, {"x": [1, 16]}, {"y": [1, 4]}, weights)
     np.save("data.npy", normal(100, 16))
-    message = run("quantize net.onnx --data data.npy -o q.onnx", 1).stderr
+    message = run("quantize net.onnx --data data.npy -o q.onnx --no-fallback", 1).stderr
     names = re.search(r"--ignore-layer-names '(.*?)'", message)[1]
     assert names.startswith("y_matmul")
-    assert not report(f"quantize net.onnx --data data.npy -o q.onnx --ignore-layer-names {names}")[
-        "collapsed"
-    ]
+    remedy = f"--no-fallback --ignore-layer-names {names}"
+    assert not report(f"quantize net.onnx --data data.npy -o q.onnx {remedy}")["collapsed"]

@@ -3,6 +3,7 @@
 import csv
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -42,7 +43,7 @@ def browser(chromium):
 @pytest.fixture(scope="module")
 def job(shared):
     model = shared("models/resnet8-cifar10-tflite/pretrainedResnet.tflite")
-    return [model, "--data", shared("data/cifar10-test"), "--threads", 1]
+    return [model, "--data", shared("data/cifar10-test"), "--range", "0to255", "--threads", 1]
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +51,7 @@ def quantized(octavo, job, tmp_path_factory):
     """The folder with int8.onnx and report.html, and what the command printed."""
     folder = tmp_path_factory.mktemp("report")
     files = ["-o", folder / "int8.onnx", "--report", folder / "report.html"]
-    return folder, octavo.json("quantize", *job, "--samples", 48, *files)
+    return folder, octavo.json("quantize", *job, "--samples", 48, *files, "--report-images")
 
 
 @pytest.fixture
@@ -199,7 +200,7 @@ def test_names_and_labels_stay_text(octavo, browser, tmp_path):
     assert browser.each("img, i, b, [onload]") == []
     command = "octavo() { printf '%s\\0' \"$@\"; }; " + browser.each("#command pre")[0]
     again = subprocess.run(["bash", "-c", command], capture_output=True, text=True, check=True)
-    assert again.stdout.split("\0")[:-1] == [str(word) for word in words]
+    assert again.stdout.split("\0")[:-1] == [Path(word).name for word in words]
     with (tmp_path / "m.csv").open(newline="") as file:
         names = {row["name"] for row in csv.DictReader(file)}
     assert {shown[0], shown[1], "'" + shown[2]} <= names

@@ -9,11 +9,17 @@ import onnxruntime
 import openvino
 import pytest
 
-from onnx_sketch import Sketch, port, quantize
+import onnx_sketch
+from onnx_sketch import Sketch, port
 from support import run_onnxruntime, sqnr_db
 
 TARGETS = ["octavo", "onnxruntime", "openvino", "tensorrt"]
 SCHEMES = ["asymmetric", "symmetric", "symmetric-uint8", "power-of-two"]
+
+
+def quantize(octavo, model, data, *options):
+    """These tests are of the form of each layer, so none may fall back to float."""
+    return onnx_sketch.quantize(octavo, model, data, "--no-fallback", *options)
 
 
 def in_openvino(path):

@@ -29,9 +29,9 @@ def job(shared):
 
 @pytest.fixture(scope="module")
 def endless(job):
-    """A search of a thousand candidates for a goal that no model meets."""
+    """A search of a thousand candidates, on the slowest kernels, for a goal that no model meets."""
     sweep = ["--strategy", "sweep", "--threshold-step", "0.05", "--threshold-boundary", "50"]
-    return [*job, "--min-sqnr", "300", *sweep, "--cache", "0"]
+    return [*job, "--min-sqnr", "300", *sweep, "--cache", "0", "--isa", "scalar"]
 
 
 def mark_of(path):
@@ -101,7 +101,7 @@ def test_p16_it_resumes_after_a_signal(octavo, job, endless, tmp_path, stop):
 
     # What was measured holds for any limit and any boundary.
     short = [*job, "--min-sqnr", "10", "--strategy", "sweep", "--threshold-boundary", "100"]
-    resumed = octavo.json(*short, "-o", output, "--resume")
+    resumed = octavo.json(*short, "--isa", "scalar", "-o", output, "--resume")
     assert resumed["search"]["passes"] == 0
     assert [point["label"] for point in resumed["points"]] == ["threshold 100%"]
     assert not checkpoint.exists()

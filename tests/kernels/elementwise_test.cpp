@@ -38,6 +38,18 @@ double exact(Unary function, double x) {
   }
 }
 
+TEST_P(Elementwise, FindsANanAtAnyPlaceButNoInfinity) {
+  for (const int64_t count : {0, 1, 7, 8, 15, 16, 17, 63, 64, 65, 200}) {
+    const Guarded<float> x(count, -9, 9);
+    for (int64_t place = 0; place < count; ++place) {
+      x[place] = NAN;
+      EXPECT_TRUE(GetParam()->has_nan(x.data(), count)) << place << " of " << count;
+      x[place] = place % 2 == 0 ? kInfinity : -kInfinity;
+    }
+    EXPECT_FALSE(GetParam()->has_nan(x.data(), count)) << count;
+  }
+}
+
 TEST_P(Elementwise, TranscendentalsAreAccurateAndTheSameEverywhere) {
   for (const Unary function :
        {Unary::kElu, Unary::kErf, Unary::kExp, Unary::kGelu, Unary::kGeluTanh, Unary::kMish,
