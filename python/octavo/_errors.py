@@ -60,6 +60,8 @@ def _in_keywords(message: str) -> str:
 
     def keyword(flag: re.Match[str]) -> str:
         name = flag[1].replace("-", "_")
-        return f"{name}={flag[2] or ''}" if name in TuneOptions.__annotations__ else flag[0]
+        value = repr(flag[3]) if flag[3] else flag[2] or ""
+        return f"{name}={value}" if name in TuneOptions.__annotations__ else flag[0]
 
-    return re.sub(r"(?<![^\s(])--([a-z][a-z0-9-]*)(?: (\d+))?(?![^\s,;:)])", keyword, message)
+    values = r"(?: (\d+)| (\w*\dto\d+|imagenet))?"
+    return re.sub(rf"(?<![^\s(])--([a-z][a-z0-9-]*){values}(?![^\s,;:)])", keyword, message)

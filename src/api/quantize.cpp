@@ -15,6 +15,7 @@ namespace {
 
 using tuning::kFallbackReason;
 using tuning::LayerNames;
+using Trial = QuantizeJob::Trial;
 
 bool is_poor(const QuantizeResult& result) {
   return margin_db(result.evaluation) < tuning::kPoorMarginDb;
@@ -58,7 +59,8 @@ class Fallback {
   Strings choose_layers(const QuantizeResult& poor) {
     const tuning::FallbackProblem problem{
         .layers = integer_layers(poor),
-        .estimate = [&](const LayerNames& names) { return margin_of(estimated(names)); },
+        .estimate =
+            [&](const LayerNames& names) { return margin_of(estimated(names), Trial::kRanking); },
         .measure = [&](const LayerNames& names) { return margin_of(fitted(names)); },
         .margin_db = margin_of(first_.build(first_.choices())),
         .has_collapsed = poor.collapsed};
@@ -75,9 +77,9 @@ class Fallback {
   }
 
  private:
-  double margin_of(QuantizedGraph quantized) {
+  double margin_of(QuantizedGraph quantized, Trial trial = Trial::kMeasurement) {
     ++trials_;
-    return job_.search_margin_db(std::move(quantized.graph), reference_, options_.observer);
+    return job_.search_margin_db(std::move(quantized), trial, reference_, options_.observer);
   }
 
   QuantizedGraph fitted(const LayerNames& names) {

@@ -76,6 +76,17 @@ void describe_layers(const std::vector<LayerDecision>& layers, const quant::Choi
       share(in_products)));
 }
 
+// Enough to count flipped decisions, where that is cheap.
+int64_t samples_for_trial(const std::vector<LayerDecision>& layers, QuantizeJob::Trial trial) {
+  constexpr int64_t kMaxSamples = 256;
+  const bool ranks = trial == QuantizeJob::Trial::kRanking;
+  const int64_t min_samples = ranks ? 6 : 24;
+  const int64_t budget = ranks ? 10'000'000'000 : 60'000'000'000;
+  int64_t multiplications = 1;
+  for (const LayerDecision& layer : layers) multiplications += layer.multiplications;
+  return std::clamp(budget / multiplications, min_samples, kMaxSamples);
+}
+
 CalibrateOptions for_calibration(const Dataset* dataset, const QuantizeOptions& options) {
   if (options.samples < 1) fail("calibration needs at least one sample");
   const std::string& precision = options.settings.precision;
@@ -171,24 +182,19 @@ Evaluation QuantizeJob::compare(const std::array<CompiledModel, 2>& models, Ints
   return evaluation;
 }
 
-double QuantizeJob::search_margin_db(Graph quantized, const CompiledModel& reference,
+double QuantizeJob::search_margin_db(QuantizedGraph quantized, Trial trial,
+                                     const CompiledModel& reference,
                                      const Observer& observer) const {
-  // Enough samples to count flipped decisions, but few where each is a large image.
-  constexpr int64_t kMinSamples = 32;
-  constexpr int64_t kMaxSamples = 256;
-  constexpr int64_t kInputValues = 4'000'000;
-  int64_t values = 1;
-  for (const Tensor& input : samples_.inputs(0)) values += input.size();
   Ints indices = split_.rest;
   indices.insert(indices.end(), split_.calibration.begin(), split_.calibration.end());
-  indices.resize(
-      std::min(std::ssize(indices), std::clamp(kInputValues / values, kMinSamples, kMaxSamples)));
+  indices.resize(std::min(std::ssize(indices), samples_for_trial(quantized.layers, trial)));
   for (const int64_t index : outliers_) {
     const bool is_free =
         policy_ == Outliers::kHoldOut || std::ranges::count(split_.held_out, index) == 0;
     if (is_free && std::ranges::count(indices, index) == 0) indices.push_back(index);
   }
-  const std::array models = {reference, compile(model_of(std::move(quantized)), options_.engine)};
+  const std::array models = {reference,
+                             compile(model_of(std::move(quantized.graph)), options_.engine)};
   return margin_db(compare(models, std::move(indices),
                            {metrics_, reference, observer, options_.scoring}, Estimate::kExact));
 }

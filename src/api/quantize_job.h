@@ -48,7 +48,9 @@ class QuantizeJob {
 
   // The margin of a quantized graph() from collapse, on samples that may guide a search: spare
   // ones, calibration samples and the outliers. `reference` is what reference() gave.
-  double search_margin_db(Graph quantized, const CompiledModel& reference,
+  // A large model gets fewer samples, above all for a ranking, which takes many trials.
+  enum class Trial : uint8_t { kRanking, kMeasurement };
+  double search_margin_db(QuantizedGraph quantized, Trial trial, const CompiledModel& reference,
                           const Observer& observer) const;
 
  private:

@@ -277,7 +277,9 @@ class Tuner {
   bool fall_back(const QuantizeResult& collapsed) {
     const CompiledModel reference = job_->reference();
     const auto margin_db = [&](const tuning::Draft& draft, tuning::Weights weights) {
-      return job_->search_margin_db(workshop_->build(draft.choices, weights).graph, reference,
+      const auto trial = weights == tuning::Weights::kApart ? QuantizeJob::Trial::kRanking
+                                                            : QuantizeJob::Trial::kMeasurement;
+      return job_->search_margin_db(workshop_->build(draft.choices, weights), trial, reference,
                                     schedule_.observer());
     };
     const auto with_float = [&](const tuning::LayerNames& names) {

@@ -100,9 +100,8 @@ std::vector<Goal> goals_of(const TuneOptions& options, const QuantizeJob& job,
   if (const auto target = options.target_accuracy) {
     add(Goal::Kind::kTargetAccuracy, *target, main_metric(job, probe), kOtherMetric);
     if (goals.back().percentage && *target > 0 && *target <= 1) {
-      warn(options.quantize.observer,
-           fmt::format("--target-accuracy is in percent: for {:g}%, give {:g}", 100 * *target,
-                       100 * *target));
+      fail("--target-accuracy is in percent, so any model reaches {:g}; for {:g}%, give {:g}",
+           *target, 100 * *target, 100 * *target);
     }
   }
   const ComparisonHints hints =

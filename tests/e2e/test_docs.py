@@ -41,6 +41,7 @@ ELSEWHERE = {
 # Blocks in the language "text", by their page and how they start.
 NOT_EXAMPLES = {
     ("docs/architecture.md", "file -> formats"): "a diagram",
+    ("docs/verdict.md", "SQNR ="): "a formula",
 }
 
 # What the C++ fragments of a page take for granted, and what must hold after them.
@@ -50,7 +51,7 @@ CPP_CONTEXTS = {
         'model.inputs().at(1).name == "image/uv"',
     ),
     "docs/serving.md": (
-        """const auto compiled = octavo::compile(octavo::read_model("net.onnx"));
+        """const auto compiled = octavo::compile(octavo::read_model("net.int8.onnx"));
         static float pixels[3 * 224 * 224], scores[1000];
         int frames = 2, shown = 0;
         const auto read_frame = [&](float*) { return frames-- > 0; };
@@ -273,14 +274,14 @@ def list_file(text, shell, folder):
     (folder / "list.txt").write_text(text)
     for name in ("cat 1.jpg", "dog.jpg"):
         shutil.copy(folder / "cat.jpg", folder / "images" / name)
-    assert json.loads(shell("octavo eval net.onnx --data list.txt --json"))["samples"] == 2
+    assert json.loads(shell("octavo eval net.onnx --data list.txt --scale 255 --json"))["samples"] == 2
 
 
 @shows("docs/data.md", "labels.txt: line 12")
 def message_of_a_bad_entry(text, shell, folder):
     (folder / "labels.txt").write_text("cat.jpg 0\n" * 11 + "images/12.jpg 0\n")
     (folder / "images/12.jpg").write_bytes((folder / "cat.jpg").read_bytes()[:-20])
-    assert text in shell("! octavo eval net.onnx --data labels.txt 2>&1")
+    assert text in shell("! octavo eval net.onnx --data labels.txt --range 0to1 2>&1")
 
 
 @pytest.mark.parametrize("key", FILES, ids=lambda key: FILES[key].__name__)

@@ -732,6 +732,7 @@ def test_an_option_without_effect_says_so(octavo, folder, command):
         ("quantize", "--data images --metric-output z", "needs a metric"),
         ("check", "--limits layer_error=1", "goes with --layers"),
         ("tune", "--threshold-step 1", "goes with --strategy sweep"),
+        ("tune", "--target-accuracy 0.76", "for 76%, give 76"),
         ("quantize", "--report-images", "goes with --report"),
     ],
 )
