@@ -55,6 +55,17 @@ struct Sample {
   Annotation truth;
 };
 
+struct DatasetInfo {
+  // What the numbers in the labels stand for, if that is known. Scoring matches these names to the
+  // model's: docs/data.md has the rule. A class that no sample has may have an empty name.
+  std::vector<std::string> class_names;
+  bool numbered_by_order = false;  // The data gives no numbers, so they come from sorting it.
+
+  // The first so many samples are from a training split. quantize() calibrates on those, and
+  // compares on the others.
+  int64_t training_samples = 0;
+};
+
 // Functions are called from several threads at once, in any order, and more than once per index.
 class Dataset {
  public:
@@ -69,6 +80,8 @@ class Dataset {
 
   // How messages refer to a sample.
   virtual std::string name(int64_t index) const { return "sample " + std::to_string(index); }
+
+  virtual DatasetInfo info() const { return {}; }
 };
 
 // What files of raw bytes hold, where that is not the type of the model's input.
@@ -78,9 +91,14 @@ struct RawFormat {
   int32_t zero_point = 0;
 };
 
+// It decides which splits are taken of a dataset that has some: for scoring the one for validation,
+// for calibration the one for training, and for quantization both.
+enum class DatasetUse { kScoring, kCalibration, kQuantization };
+
 struct DatasetOptions {
   // Labels kept apart from the samples: an array or text file with a row per sample, a key of the
   // dataset's .npz, a list file, a COCO .json, or a folder of YOLO text files or of mask images.
+  // For a CSV table it may be a column's title. "none" leaves all labels out.
   std::string labels;
   std::string data_root;    // What paths in a list or COCO file are relative to; default: the file.
   std::string class_names;  // A file with a name per line, for data that names its classes.
@@ -89,12 +107,14 @@ struct DatasetOptions {
   bool skip_bad = false;     // Leave out bad lines and unreadable samples, with a warning.
   int threads = 0;           // For finding unreadable samples; 0 for all cores.
   std::optional<RawFormat> raw;
+  std::string split;  // "train", "val" or "test"; if empty, `use` decides.
+  DatasetUse use = DatasetUse::kScoring;
 };
 
-// Opens a folder of images, arrays or class folders, a YOLO folder, a list file, a COCO .json, or
-// an .npy, .npz or IDX file whose first axis counts samples. The result is never empty, its order
-// does not depend on the file system, and it reads samples on demand. What is passed over is
-// reported to the observer as a warning.
+// Opens a folder of images, arrays or class folders, a YOLO folder or data.yaml, a list file, a
+// COCO .json, a CSV table, or an .npy, .npz or IDX file whose first axis counts samples. The result
+// is never empty, its order does not depend on the file system, and it reads samples on demand.
+// What is passed over is reported to the observer as a warning.
 std::shared_ptr<Dataset> open_dataset(const std::string& path, const DatasetOptions& options = {},
                                       const Observer& observer = {});
 

@@ -54,6 +54,8 @@ struct Evaluation {
   std::string sqnr_output;  // The title of the one that sqnr_db is from.
   bool collapsed = false;   // One of them fails, so the model is too far from the reference.
   std::string problem;      // If so, which and why.
+
+  std::string decoder;  // The one that read the boxes, if the labels are boxes.
 };
 
 // Runs a sample on each of the model's threads. The result does not depend on their number. Metrics

@@ -32,6 +32,11 @@ struct Outcome {
   std::vector<Tensor> reference;  // The reference model's outputs, if there is one.
   Annotation truth;
   ImagePlacement placement;
+
+  // What the model's metadata says: the decoder of its boxes, and how many classes it has names
+  // for.
+  std::string decoder;
+  int64_t named_classes = 0;
 };
 
 struct Score {
@@ -55,13 +60,17 @@ class Metric {
 struct MetricOptions {
   int output = 0;  // The output that is scored, by metrics that take only one.
 
-  // For "map". The decoder is "yolov5", "yolov8", "yolov10", "fastestdet", "ssd" or "detr"; if
-  // empty, the shapes of the outputs decide.
+  // For "map". docs/data.md lists the decoders. If it is empty, the model's metadata decides, or
+  // else outputs that fit only one.
   std::string decoder;
   double score_threshold = 0.001;
   double nms_threshold = 0.6;  // A box that overlaps a better one of its class by more is dropped.
 
   int64_t ignore_label = 255;  // For "miou": mask pixels that do not count.
+
+  // For "map", where keypoints follow a box's class scores: how many of those there are. If it is
+  // 0, the model's class names tell.
+  int64_t classes = 0;
 };
 
 // A built-in metric, whose scores do not depend on the order of the samples.

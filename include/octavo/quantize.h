@@ -70,6 +70,8 @@ struct QuantizeResult {
   std::vector<QuantizedLayer> layers;
   double int8_share = 0;           // The sum of the shares of the INT8 layers.
   std::vector<std::string> notes;  // On the regions that stay in float, and why.
+
+  MetricOptions scoring;  // As in the options, for the report.
 };
 
 // Calibrates and quantizes a float model, then measures the two side by side. If the comparison is

@@ -14,10 +14,11 @@ OCTAVO_RECORD(LabelledBox, box, label, crowd);
 OCTAVO_RECORD(Annotation, label, boxes, target);
 OCTAVO_RECORD(ImagePlacement, image_width, image_height, input_width, input_height, scale_x,
               scale_y, offset_x, offset_y);
-OCTAVO_RECORD(Outcome, index, outputs, reference, truth, placement);
+OCTAVO_RECORD(Outcome, index, outputs, reference, truth, placement, decoder, named_classes);
 OCTAVO_RECORD(RawFormat, dtype, scale, zero_point);
+OCTAVO_WORDS(DatasetUse, "scoring", "calibration", "quantization");
 OCTAVO_RECORD(DatasetOptions, labels, data_root, class_names, label_offset, samples, skip_bad,
-              threads, raw);
+              threads, raw, split, use);
 OCTAVO_RECORD(SynthOptions, samples, width, height, seed);
 
 Sample Convert<Sample>::load(nb::handle object, Call& call) {

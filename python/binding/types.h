@@ -67,11 +67,12 @@ struct Convert<Sample> {
 
 OCTAVO_RECORD(TensorInfo, name, dtype, shape, layout, scale, zero_point);
 OCTAVO_RECORD(CompileOptions, threads, isa, device);
-OCTAVO_RECORD(MetricOptions, output, decoder, score_threshold, nms_threshold, ignore_label);
+OCTAVO_RECORD(MetricOptions, output, decoder, score_threshold, nms_threshold, ignore_label,
+              classes);
 OCTAVO_WORDS(LabelKind, "none", "class", "boxes", "mask", "values");
 OCTAVO_RECORD(OutputComparison, name, slice, kind, condition, sqnr_db, agreement, margin_db,
               problem);
 OCTAVO_RECORD(Evaluation, samples, metrics, reference_metrics, agreement, sqnr_db, cosine,
-              clipped_inputs, outputs, sqnr_output, collapsed, problem);
+              clipped_inputs, outputs, sqnr_output, collapsed, problem, decoder);
 
 }  // namespace octavo::python

@@ -36,7 +36,7 @@ def calibrate(
         raise BadInputError(
             "a cluster calibrates on all of the data; leave out samples= or client="
         )
-    source = Data(data, given)
+    source = Data(data, given, use="calibration")
     loaded = load(model, given, source.example)
     with Reporter(given.get("progress")) as reporter:
         dataset = source.dataset(loaded, reporter, chosen=given.get("samples", 0))
@@ -82,7 +82,9 @@ def _on_cluster(cluster: Cluster, dataset: Dataset, reporter: Reporter) -> Recip
                 f"{dataset.name(index)}: far beyond most samples; this outlier is left out of calibration"
             )
         if len(outliers) > _MOST_NAMED:
-            reporter.warn(f"{len(outliers)} outliers are left out of calibration in all; check the data")
+            reporter.warn(
+                f"{len(outliers)} outliers are left out of calibration in all; check the data"
+            )
         done = dict(zip(shards, recipes, strict=True))
         shards = _none_all_outliers(shards, outliers)
         spoilt = [shard for shard in shards if not outliers.isdisjoint(shard)]

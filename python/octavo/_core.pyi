@@ -116,10 +116,22 @@ def find_outliers(peaks: _Peaks, /) -> list[int]: ...
 def quantize(model: Model, data: Dataset | None, options: _Struct, /) -> QuantizeResult: ...
 def tune(model: Model, data: Dataset, options: _Struct, /) -> TuneResult: ...
 def quantize_page(
-    result: Native, model: Model, data: Dataset | None, images: bool | None, title: str, reporter: Reporter, /
+    result: Native,
+    model: Model,
+    data: Dataset | None,
+    images: bool | None,
+    title: str,
+    reporter: Reporter,
+    /,
 ) -> str: ...
 def tune_page(
-    result: Native, model: Model, data: Dataset, images: bool | None, title: str, reporter: Reporter, /
+    result: Native,
+    model: Model,
+    data: Dataset,
+    images: bool | None,
+    title: str,
+    reporter: Reporter,
+    /,
 ) -> str: ...
 
 # measures.cpp

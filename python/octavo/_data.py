@@ -12,7 +12,7 @@ from octavo._layout import TensorInfo
 from octavo._model import Model
 from octavo._options import DataOptions, FilePath, ImageOptions, Options, picked
 from octavo._progress import Reporter
-from octavo._samples import Dataset, LocalDataset, Sample, open_dataset, spread
+from octavo._samples import Dataset, DatasetUse, LocalDataset, Sample, open_dataset, spread
 from octavo._streams import Stream, spool_all, spool_chosen
 
 
@@ -61,7 +61,9 @@ def _is_arrays(value: Any) -> bool:
 class Data:
     """`spread` asks for only so many samples, evenly over the set where it can be indexed."""
 
-    def __init__(self, given: Any, options: Options, spread: int = 0) -> None:
+    def __init__(
+        self, given: Any, options: Options, spread: int = 0, use: DatasetUse = "scoring"
+    ) -> None:
         if options.get("samples", 1) < 1:
             raise BadInputError(f"samples={options['samples']}: give at least 1")
         self._options, self._spread = options, spread
@@ -71,7 +73,7 @@ class Data:
             if isinstance(names := options.get("class_names"), str | os.PathLike):
                 reading["class_names"] = names
             threads = options.get("threads", 0)
-            self._source = open_dataset(given, samples=spread, threads=threads, **reading)
+            self._source = open_dataset(given, samples=spread, threads=threads, use=use, **reading)
             return
         if isinstance(given, Dataset):
             usable = set()

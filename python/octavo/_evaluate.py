@@ -56,6 +56,7 @@ class Evaluation:
     sqnr_output: str = ""  # Names the one that sqnr_db is from.
     collapsed: bool = False  # One of them fails, so the model is too far from the reference.
     problem: str = ""  # If so, which and why.
+    decoder: str = ""  # The one that read the boxes, if the labels are boxes.
 
     def _rows(self, reference: str, model: str) -> Rows:
         rows: Rows = [("", reference if self.cosine is not None else "", model)]

@@ -45,6 +45,8 @@ class Outcome:
     reference: list[Array]  # The reference model's outputs, if there is one.
     truth: Annotation
     placement: ImagePlacement
+    decoder: str = ""  # These two are from the model's metadata.
+    named_classes: int = 0
 
 
 class Metric(abc.ABC):

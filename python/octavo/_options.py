@@ -34,6 +34,7 @@ class ImageOptions(TypedDict, total=False):
     interpolation: PerInput
     resize_style: PerInput
     pad_value: PerInput
+    size_multiple: PerInput
 
 
 class ReadOptions(TypedDict, total=False):
@@ -64,6 +65,7 @@ class RunOptions(ModelOptions, EngineOptions, total=False):
 class DataOptions(TypedDict, total=False):
     labels: FilePath | ArrayLike
     data_root: FilePath
+    split: str
     label_offset: int
     skip_bad: bool
     raw: RawFormat

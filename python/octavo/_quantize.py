@@ -104,7 +104,7 @@ def quantize(
     `allow_collapse` makes that a warning.
     """
     given = checked("quantize", options, QuantizeOptions)
-    source = None if data is None else Data(data, given)
+    source = None if data is None else Data(data, given, use="quantization")
     loaded = load_float(model, given, source)
     with Reporter(given.get("progress")) as reporter:
         needed = given.get("samples", _DEFAULT_SAMPLES) + _MOST_HELD_OUT
@@ -116,7 +116,9 @@ def quantize(
         held_out_indices=[dataset.positions[i] for i in indices]
         if isinstance(dataset, Spool)
         else indices,
-        _page=pages(_core.quantize_page, result._native, loaded, dataset, given.get("report_images")),
+        _page=pages(
+            _core.quantize_page, result._native, loaded, dataset, given.get("report_images")
+        ),
     )
     if dataset is not None and result.held_out_samples == 0:
         warn("nothing could be held out, so the comparison is on the calibration sample")

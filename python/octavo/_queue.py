@@ -51,14 +51,21 @@ class _Dispatcher(threading.Thread):
         except BaseException:
             os.close(self._bell)
             raise
-        self._callback = callback
+        self._callback, self._process = callback, os.getpid()
         self._tickets = itertools.count()
         self._changed = threading.Condition()  # For all that follows.
         self._pending: dict[int, Any] = {}  # Each job's user data, until its callback has returned.
         self._error: BaseException | None = None
         self._closed = False
 
+    def _require_own_process(self) -> None:
+        if os.getpid() != self._process:
+            raise BadInputError(
+                "this queue was made before a fork, and its threads are gone; make a new one here"
+            )
+
     def add(self, inputs: Sequence[Any], outputs: Sequence[Any] | None, user_data: Any) -> None:
+        self._require_own_process()
         ticket = next(self._tickets)
         with self._changed:
             if threading.current_thread() is not self:
@@ -70,6 +77,7 @@ class _Dispatcher(threading.Thread):
             self._pending[ticket] = user_data
 
     def wait_all(self) -> None:
+        self._require_own_process()
         if threading.current_thread() is self:
             raise BadInputError("a callback called wait_all(), which would wait for it")
         with self._changed:
@@ -82,6 +90,8 @@ class _Dispatcher(threading.Thread):
             raise error
 
     def close(self) -> None:
+        if os.getpid() != self._process:
+            return
         with self._changed:
             if not self._closed:
                 self._closed = True

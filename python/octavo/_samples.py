@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from octavo._arrays import Array
     from octavo._options import FilePath
 
+DatasetUse: TypeAlias = Literal["scoring", "calibration", "quantization"]
 LabelKind: TypeAlias = Literal["none", "class", "boxes", "mask", "values"]
 
 
@@ -173,10 +174,21 @@ def open_dataset(
     skip_bad: bool = False,
     threads: int = 0,
     raw: RawFormat | None = None,
+    split: str = "",
+    use: DatasetUse = "scoring",
 ) -> Dataset:
-    """Opens what the command line's --data takes. `samples` are spread evenly over the set."""
+    """Opens what the command line's --data takes. `samples` are spread evenly over the set.
+
+    Of data that has splits it takes `split`, or else those that suit its `use`.
+    """
     paths = {"labels": labels, "data_root": data_root, "class_names": class_names}
-    options = {"label_offset": label_offset, "samples": samples, "skip_bad": skip_bad, "raw": raw}
+    options: dict[str, Any] = {
+        "label_offset": label_offset,
+        "samples": samples,
+        "skip_bad": skip_bad,
+        "raw": raw,
+    }
+    options |= {"split": split, "use": use}
     opened = _core.open_dataset(path, paths | options | {"threads": threads}, Reporter())
     # Labels that are no file are a key of the dataset's .npz.
     absolute = {key: Path(p).absolute() for key, p in paths.items() if p and Path(p).exists()}

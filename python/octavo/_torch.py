@@ -8,7 +8,7 @@ import os
 import sys
 import warnings
 import zipfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -93,12 +93,25 @@ def _zeros(shapes: Mapping[str, Sequence[Dimension]]) -> Any:
     return arrays.get("", arrays)
 
 
+def _length_symbols(arrays: Mapping[str, Array]) -> dict[str, str]:
+    """Tokens and their masks share a length, which varies. A target's is not the source's."""
+    symbols: dict[tuple[int, bool], str] = {}
+    lengths = {}
+    for name, array in arrays.items():
+        alike = (other for other in arrays.values() if other.shape == array.shape)
+        if array.ndim == 2 and any(other.dtype.kind != "f" for other in alike):
+            is_target = any(word in name for word in ("decoder", "target", "tgt", "trg"))
+            fresh = f"sequence_{len(symbols) + 1}" if symbols else "sequence"
+            lengths[name] = symbols.setdefault((array.shape[1], is_target), fresh)
+    return lengths
+
+
 def _dynamic_axes(
-    array: Array, batch: Iterable[Array], shape: Sequence[Dimension] | None
+    array: Array, length: str | None, shape: Sequence[Dimension] | None
 ) -> dict[int, str]:
     axes = {0: "batch"} if array.ndim else {}
-    if array.ndim == 2 and any(a.shape == array.shape and a.dtype.kind != "f" for a in batch):
-        axes[1] = "sequence"  # Tokens and their masks, whose length varies from batch to batch.
+    if length is not None:
+        axes[1] = length
     for axis, size in enumerate(shape or ()):
         if not isinstance(size, int) or size < 0:
             axes.setdefault(axis, f"axis_{axis}")
@@ -143,14 +156,18 @@ def exported(module: Any, example: Any, shapes: Mapping[str, Sequence[Dimension]
         tensors[name] = tensor.to(weight.dtype) if tensor.is_floating_point() else tensor
     in_order = list(tensors) == (names or ["input"])[: len(tensors)]
     args, kwargs = (tuple(tensors.values()), {}) if in_order else ((), tensors)
+    lengths = _length_symbols(arrays)
     axes = {
-        n: _dynamic_axes(a, arrays.values(), shapes.get(n, shapes.get("")))
+        n: _dynamic_axes(a, lengths.get(n), shapes.get(n, shapes.get("")))
         for n, a in arrays.items()
     }
     modes = [(part, part.training) for part in module.modules()]
     file = io.BytesIO()
+    has_fast_path = torch.backends.mha.get_fastpath_enabled()
     try:
         module.eval()
+        # It would run attention as one fused operator, which has no counterpart in ONNX.
+        torch.backends.mha.set_fastpath_enabled(False)
         with torch.no_grad(), warnings.catch_warnings():
             # The tracing exporter is the one that takes TorchScript and needs no other package.
             warnings.simplefilter("ignore", DeprecationWarning)
@@ -176,6 +193,7 @@ def exported(module: Any, example: Any, shapes: Mapping[str, Sequence[Dimension]
             "the data comes in batches, or export the model yourself and give the ONNX file"
         ) from error
     finally:
+        torch.backends.mha.set_fastpath_enabled(has_fast_path)
         for part, training in modes:
             part.training = training
     return file.getvalue()

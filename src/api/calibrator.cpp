@@ -48,7 +48,7 @@ bool has_ranges_for(const quant::Recipe& recipe, const Graph& graph) {
 }  // namespace
 
 Calibrator::Calibrator(const Model& model, const Dataset* dataset, const CalibrateOptions& options,
-                       const std::optional<Recipe>& given, bool fits_weights)
+                       const std::optional<Recipe>& given, Work work)
     : dataset_(dataset), float_model_(model) {
   if (dataset != nullptr && dataset->size() <= 0) fail("the dataset is empty");
   if (summarize(model).precision == "int8") {
@@ -57,7 +57,7 @@ Calibrator::Calibrator(const Model& model, const Dataset* dataset, const Calibra
         "with 'octavo compile'");
   }
   Model source = given ? given->with_image_options(model) : model;
-  MemoryNeeds needs{.fits_weights = fits_weights};
+  MemoryNeeds needs{.work = work};
   bool fills_batches = false;
   if (dataset != nullptr) {
     const Sample first = dataset->read(0);

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "api/holdout.h"
+#include "api/memory_plan.h"
 #include "api/screen.h"
 #include "api/state_feedback.h"
 #include "octavo/recipe.h"
@@ -18,9 +19,9 @@ enum class Outliers : uint8_t { kHoldOut, kCalibrate };
 class Calibrator {
  public:
   // Refuses whatever can be refused without running the model. The dataset may be null, and must
-  // outlive this. `fits_weights` is for the plan of memory.
+  // outlive this. `work` is for the plan of memory.
   Calibrator(const Model& model, const Dataset* dataset, const CalibrateOptions& options,
-             const std::optional<Recipe>& given, bool fits_weights = false);
+             const std::optional<Recipe>& given, Work work = Work::kCalibrating);
 
   // Optimized, and with the image options of the recipe.
   const Model& float_model() const { return float_model_; }

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "eval/classification.h"
 #include "eval/comparison/comparator.h"
+#include "eval/decoders.h"
 #include "eval/match_detections.h"
 
 namespace octavo {
@@ -141,7 +142,8 @@ std::vector<OutputCheck> check_outputs(const Model& model, const OutputsOfRun& r
                                        const CheckOptions& options) {
   std::vector<OutputCheck> checks;
   if (options.detections) {
-    checks = {check_decoded(run, limits, *options.detections)};
+    const Outcome head{.named_classes = hints.class_names};
+    checks = {check_decoded(run, limits, scoring_for(head, *options.detections))};
   } else {
     OutputComparator comparator(hints);
     comparator.add(run.result, run.expected);

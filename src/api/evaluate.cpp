@@ -6,14 +6,17 @@
 #include "api/findings.h"
 #include "api/internals.h"
 #include "api/metric_factories.h"
+#include "api/model_labels.h"
 #include "api/sample_runner.h"
 #include "api/verdict/conditions.h"
 #include "api/verdict/verdict.h"
 #include "base/error.h"
+#include "base/fatal_error.h"
 #include "base/progress.h"
 #include "base/thread_pool.h"
 #include "data/subset.h"
 #include "eval/classification.h"
+#include "eval/decoders.h"
 
 namespace octavo {
 namespace {
@@ -70,6 +73,7 @@ class Evaluator {
       : model_(model),
         dataset_(dataset),
         observer_(options.observer),
+        scoring_(options.scoring),
         estimate_(estimate),
         runner_(model, Internals::of(model).feeder, dataset),
         factories_(
@@ -150,10 +154,13 @@ class Evaluator {
       reference_scorer_.add(*expected);
     }
     scorer_.add(outcome);
+    if (outcome.index == 0 && dataset_.label_kind() == LabelKind::kBoxes && !factories_.empty())
+      decoder_ = decoder_for(outcome, scoring_);
   }
 
   Evaluation result() const {
-    Evaluation evaluation{.samples = dataset_.size(), .metrics = scorer_.scores()};
+    Evaluation evaluation{
+        .samples = dataset_.size(), .metrics = scorer_.scores(), .decoder = decoder_};
     evaluation.clipped_inputs = judge_clipping(clipping_, observer_);
     if (!pair_) return evaluation;
     evaluation.reference_metrics = reference_scorer_.scores();
@@ -183,6 +190,7 @@ class Evaluator {
   const CompiledModel& model_;
   const Dataset& dataset_;
   const Observer& observer_;
+  MetricOptions scoring_;
   Estimate estimate_;
   SampleRunner runner_;
   std::optional<SampleRunner> reference_;
@@ -198,14 +206,35 @@ class Evaluator {
   OutputComparator comparator_;
   ClipCount clipping_;
   int64_t classes_ = 0;
+  std::string decoder_;
 };
+
+// A comparison needs no labels, so it does without those that nobody asked for and that do not fit.
+SharedSamples scored_samples(const CompiledModel& model, const Dataset& dataset,
+                             const EvaluateOptions& options) {
+  constexpr int64_t kProbedSamples = 8;
+  const SharedSamples borrowed(SharedSamples(), &dataset);
+  if (options.metrics && options.metrics->empty()) return borrowed;
+  if (options.metrics || !options.reference) return labelled_for(model, dataset, options.scoring);
+  try {
+    SharedSamples labelled = labelled_for(model, dataset, options.scoring);
+    if (dataset.label_kind() != LabelKind::kBoxes) return labelled;
+    const auto probe = subset(labelled, spread_indices(dataset.size(), kProbedSamples));
+    Evaluator(model, *probe, {}, Estimate::kExact).run();
+    return labelled;
+  } catch (const Error& error) {
+    if (!can_skip(error)) throw;
+    warn(options.observer, fmt::format("the labels are not used: {}", error.what()));
+    return without_labels(borrowed);
+  }
+}
 
 }  // namespace
 
 Evaluation evaluate(const CompiledModel& model, const Dataset& dataset,
                     const EvaluateOptions& options, Estimate estimate) {
   if (dataset.size() <= 0) fail("the dataset is empty");
-  return Evaluator(model, dataset, options, estimate).run();
+  return Evaluator(model, *scored_samples(model, dataset, options), options, estimate).run();
 }
 
 Evaluation evaluate(const CompiledModel& model, const Dataset& dataset,

@@ -7,6 +7,8 @@
 #include "api/stored_settings.h"
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/text.h"
+#include "formats/model_info.h"
 
 namespace octavo {
 
@@ -16,7 +18,12 @@ int64_t batch_axis(const TensorInfo& info, int64_t rank) {
 
 Feeder::Feeder(const Graph& graph)
     : inputs_(describe_inputs(graph)), outputs_(describe_outputs(graph)) {
+  if (const auto fixed = graph.metadata.find(kFixedInputsKey); fixed != graph.metadata.end()) {
+    for (const std::string_view name : split(fixed->second, '\n')) fixed_inputs_.emplace(name);
+  }
+  fixed_inputs_.erase("");
   for (const TensorInfo& input : inputs_) {
+    fixed_inputs_.erase(input.name);
     auto settings = stored_settings(graph, input.name);
     const auto inside = embedded_settings(graph, input.name);
     ImageSettings outside = settings.value_or(without_range());
@@ -43,6 +50,17 @@ void Feeder::adopt_settings(const Feeder& other) {
 void Feeder::require_pixel_range(const Sample& sample) const {
   for (const size_t input : image_inputs(sample, targets_))
     require_range(inputs_[input], targets_[input].image);
+}
+
+Feed Feeder::convert(const Sample& sample) const {
+  for (const SampleInput& input : sample.inputs) {
+    if (!fixed_inputs_.contains(input.name)) continue;
+    fail(
+        "the model has a stored value for input '{0}', so the array of that name would not be "
+        "used; leave it out, or name it among --inputs",
+        input.name);
+  }
+  return feed(sample, targets_);
 }
 
 Feed Feeder::convert(const Sample& sample, const Dataset& dataset, int64_t index) const {

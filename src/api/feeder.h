@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -31,7 +32,7 @@ class Feeder {
   // Throws if the sample has an image for a float input whose range nobody has given.
   void require_pixel_range(const Sample& sample) const;
 
-  Feed convert(const Sample& sample) const { return feed(sample, targets_); }
+  Feed convert(const Sample& sample) const;
 
   // The same, with the sample's name in errors.
   Feed convert(const Sample& sample, const Dataset& dataset, int64_t index) const;
@@ -53,6 +54,7 @@ class Feeder {
   std::vector<TensorInfo> inputs_;
   std::vector<TensorInfo> outputs_;
   std::vector<FeedTarget> targets_;
+  std::set<std::string, std::less<>> fixed_inputs_;  // Of the source file; they are constants here.
   std::vector<std::optional<ImageSettings>> whole_settings_;
   std::vector<bool> has_own_settings_;  // Given by a user, and with a range.
 };

@@ -13,11 +13,13 @@
 namespace octavo {
 namespace {
 
+constexpr int64_t kMaxHeldOut = 200;
+
 int64_t held_out_count(int64_t size, int64_t wanted) {
   if (size < 2) return 0;
   const int64_t least = std::clamp<int64_t>(size / 5, 1, 32);
   // No more than calibration has, so that comparing stays the smaller part of the work.
-  const int64_t most = std::clamp<int64_t>(wanted, 50, 200);
+  const int64_t most = std::clamp<int64_t>(wanted, 50, kMaxHeldOut);
   return std::clamp(size - wanted, least, most);
 }
 
@@ -46,6 +48,23 @@ Ints candidates(const Dataset& dataset, int64_t needed) {
   return indices;
 }
 
+SampleSplit split_as_given(const Dataset& dataset, int64_t training, int64_t wanted, int threads,
+                           const Observer& observer) {
+  const auto in_content_order = [&](int64_t begin, int64_t end, int64_t needed) {
+    Ints indices(end - begin);
+    std::iota(indices.begin(), indices.end(), begin);
+    const auto order = content_order(*view_of(dataset, indices), needed, threads, observer);
+    indices.clear();
+    for (const KeyedSample& sample : order) indices.push_back(begin + sample.index);
+    return indices;
+  };
+  SampleSplit split{in_content_order(0, training, wanted),
+                    in_content_order(training, dataset.size(), kMaxHeldOut)};
+  split.calibration.resize(std::min(std::ssize(split.calibration), wanted));
+  split.held_out.resize(std::min(std::ssize(split.held_out), kMaxHeldOut));
+  return split;
+}
+
 }  // namespace
 
 std::shared_ptr<Dataset> view_of(const Dataset& dataset, Ints indices) {
@@ -67,6 +86,9 @@ std::vector<KeyedSample> content_order(const Dataset& dataset, int64_t needed, i
 
 SampleSplit split_samples(const Dataset& dataset, int64_t wanted, int threads,
                           const Observer& observer, std::span<const uint64_t> seen) {
+  if (const int64_t training = dataset.info().training_samples;
+      training > 0 && training < dataset.size())
+    return split_as_given(dataset, training, wanted, threads, observer);
   wanted = std::min(wanted, dataset.size());
   const int64_t held_out = held_out_count(dataset.size(), wanted);
   const int64_t calibrating = std::min(wanted, dataset.size() - held_out);

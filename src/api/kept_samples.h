@@ -19,6 +19,7 @@ class KeptSamples : public KeyedDataset {
   int64_t size() const override { return source_.size(); }
   Sample read(int64_t index) const override;
   LabelKind label_kind() const override { return source_.label_kind(); }
+  DatasetInfo info() const override { return source_.info(); }
   std::string name(int64_t index) const override { return source_.name(index); }
   uint64_t key(int64_t index) const override { return content_key(source_, index); }
 

@@ -6,9 +6,12 @@
 
 namespace octavo {
 
+// Each includes the one before it.
+enum class Work : uint8_t { kCalibrating, kFitting, kTuning };
+
 struct MemoryNeeds {
   uint64_t input_bytes = 0;  // Of one run.
-  bool fits_weights = true;  // Or it only calibrates.
+  Work work = Work::kFitting;
 };
 
 struct MemoryPlan {

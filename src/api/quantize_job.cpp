@@ -6,6 +6,7 @@
 #include "api/internals.h"
 #include "api/latency.h"
 #include "api/metric_factories.h"
+#include "api/model_labels.h"
 #include "api/verdict/verdict.h"
 #include "base/error.h"
 #include "base/progress.h"
@@ -29,11 +30,13 @@ Metrics usable_metrics(const CompiledModel& model, const Dataset& probe,
   const auto outputs =
       at_place(probe.name(0), [&] { return InferRequest(model).run_sample(sample); });
   if (!options.metrics && probe.label_kind() == LabelKind::kNone) return std::nullopt;
+  bool classifier = false;
   try {
-    evaluate(model, probe, {.metrics = options.metrics});
+    (void)labelled_for(model, probe, options.scoring);
+    classifier = probe.label_kind() == LabelKind::kClass && class_count(outputs[0]) > 0;
+    evaluate(model, probe, {.metrics = options.metrics, .scoring = options.scoring});
     return options.metrics;
   } catch (const Error& error) {
-    const bool classifier = probe.label_kind() == LabelKind::kClass && class_count(outputs[0]) > 0;
     if (options.metrics || classifier || error.kind() == ErrorKind::kInternal) throw;
     warn(options.observer, fmt::format("the labels are not used: {}", error.what()));
     return std::vector<MetricFactory>();
@@ -103,11 +106,10 @@ CalibrateOptions for_calibration(const Dataset* dataset, const QuantizeOptions& 
 }  // namespace
 
 QuantizeJob::QuantizeJob(const Model& model, const Dataset* dataset, const QuantizeOptions& options,
-                         std::optional<SampleSplit> split, Outliers policy)
+                         std::optional<SampleSplit> split, Outliers policy, Work work)
     : dataset_(dataset),
       options_(options),
-      calibrator_(model, dataset, for_calibration(dataset, options), options.recipe,
-                  /*fits_weights=*/true),
+      calibrator_(model, dataset, for_calibration(dataset, options), options.recipe, work),
       metrics_(options.metrics),
       policy_(policy) {
   options_.recipe.reset();
@@ -128,6 +130,10 @@ QuantizeJob::QuantizeJob(const Model& model, const Dataset* dataset, const Quant
   calibrator_.screen()->read_all(tried, threads, options.observer);
   metrics_ = usable_metrics(
       reference(), *view_of(*dataset, calibrator_.screen()->extreme_labels(tried)), options);
+  if (metrics_ && metrics_->empty()) {
+    unlabelled_ = without_labels({SharedSamples(), dataset});
+    dataset_ = unlabelled_.get();
+  }
   outliers_ = calibrator_.calibrate(split_, policy);
   samples_ = calibrator_.samples(split_.calibration);
 
@@ -208,7 +214,8 @@ QuantizeResult QuantizeJob::finish(QuantizedGraph quantized, const quant::Choice
                         .calibration_samples = std::ssize(split_.calibration),
                         .held_out_indices = judged.value_or(split_.held_out),
                         .engine = options_.engine,
-                        .notes = calibrator_.notes()};
+                        .notes = calibrator_.notes(),
+                        .scoring = options_.scoring};
   const Ints& held_out = result.held_out_indices;
   result.held_out_samples = std::ssize(held_out);
   for (const int64_t index : outliers_) {

@@ -17,7 +17,8 @@ class QuantizeJob {
   // Checks the request, splits the samples unless `split` is given, tries the metrics, and
   // calibrates unless the options have a recipe. The dataset may be null, and must outlive this.
   QuantizeJob(const Model& model, const Dataset* dataset, const QuantizeOptions& options,
-              std::optional<SampleSplit> split = {}, Outliers policy = Outliers::kHoldOut);
+              std::optional<SampleSplit> split = {}, Outliers policy = Outliers::kHoldOut,
+              Work work = Work::kFitting);
   QuantizeJob(const QuantizeJob&) = delete;
   QuantizeJob& operator=(const QuantizeJob&) = delete;
 
@@ -61,6 +62,7 @@ class QuantizeJob {
   Model as_fed(const Model& plain) const;
 
   const Dataset* dataset_;
+  std::shared_ptr<Dataset> unlabelled_;  // It stands in for a dataset whose labels do not suit.
   QuantizeOptions options_;
   Calibrator calibrator_;
   std::optional<std::vector<MetricFactory>> metrics_;

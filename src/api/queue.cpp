@@ -11,6 +11,7 @@
 #include "api/internals.h"
 #include "api/timing.h"
 #include "base/error.h"
+#include "base/fork.h"
 #include "base/threads.h"
 #include "runtime/output_store.h"
 #include "runtime/request.h"
@@ -55,6 +56,11 @@ struct InferQueue::State {
     for (std::thread& thread : threads) thread.join();
   }
 
+  void require_own_process() const {
+    if (process.is_inherited())
+      fail("this queue was made before a fork, and its threads are gone; make a new one here");
+  }
+
   void drain(std::unique_lock<std::mutex>& lock) {
     drained.wait(lock, [&] { return waiting.empty() && running.empty(); });
   }
@@ -65,6 +71,7 @@ struct InferQueue::State {
 
   void add(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs,
            std::any& user_data) {
+    require_own_process();
     {
       std::unique_lock lock(mutex);
       if (served_queue != this) {
@@ -123,6 +130,7 @@ struct InferQueue::State {
     }
   }
 
+  ProcessMark process;
   Callback callback;
   std::vector<Tensor> no_outputs;  // A null tensor for each.
   std::vector<Request> requests;
@@ -160,9 +168,19 @@ InferQueue::InferQueue(const CompiledModel& model, Callback callback, int reques
   }
 }
 
-InferQueue::~InferQueue() = default;
+// After a fork, waiting for its jobs and threads would take for ever.
+InferQueue::~InferQueue() {
+  if (state_ && state_->process.is_inherited()) [[maybe_unused]]
+    const State* leaked = state_.release();
+}
+
 InferQueue::InferQueue(InferQueue&&) noexcept = default;
-InferQueue& InferQueue::operator=(InferQueue&&) noexcept = default;
+
+InferQueue& InferQueue::operator=(InferQueue&& other) noexcept {
+  InferQueue old(std::move(other));
+  std::swap(state_, old.state_);
+  return *this;
+}
 
 int InferQueue::requests() const { return static_cast<int>(state_->requests.size()); }
 int InferQueue::threads_per_request() const { return state_->requests.front().threads(); }
@@ -177,6 +195,7 @@ void InferQueue::start_into(const std::vector<Tensor>& inputs, const std::vector
 }
 
 void InferQueue::wait_all() {
+  state_->require_own_process();
   if (served_queue == state_.get()) fail("a callback called wait_all(), which would wait for it");
   std::unique_lock lock(state_->mutex);
   state_->drain(lock);

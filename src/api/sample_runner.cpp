@@ -1,6 +1,7 @@
 #include "api/sample_runner.h"
 
 #include "api/internals.h"
+#include "api/model_labels.h"
 #include "api/ports.h"
 #include "base/dtype.h"
 #include "base/error.h"
@@ -39,6 +40,7 @@ std::vector<Outcome> SampleRunner::run(Request& request, const SampleRange& rang
                             .outputs = feeder_.outputs_of(outputs, batch, slot),
                             .truth = range.samples[outcomes.size()].truth,
                             .placement = group[slot].placement});
+        describe_head(Internals::of(model_).program->graph().metadata, outcomes.back());
       }
     });
   }

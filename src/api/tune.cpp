@@ -6,6 +6,7 @@
 
 #include "api/internals.h"
 #include "api/kept_samples.h"
+#include "api/model_labels.h"
 #include "api/tune_goals.h"
 #include "api/tune_samples.h"
 #include "api/tune_schedule.h"
@@ -106,7 +107,7 @@ class Tuner {
     QuantizeOptions options = options_.quantize;
     options.observer = schedule_.observer();
     const auto start = [&](SampleSplit split, bool fits) {
-      job_.emplace(model_, &dataset_, options, std::move(split));
+      job_.emplace(model_, &dataset_, options, std::move(split), Outliers::kHoldOut, Work::kTuning);
       network_.emplace(job_->graph(), job_->recipe().choices, fits ? job_->samples() : Samples(),
                        job_->quantizer_options());
     };
@@ -227,7 +228,11 @@ class Tuner {
       schedule_.stop_at(schedule_.limit() - std::min(wanted, kMostForVerdict * schedule_.limit()));
     }
     const Ints& samples = found_.samples = samples_to_search(job_->split());
-    const auto data = view_of(dataset_, samples);
+    const auto searched = view_of(dataset_, samples);
+    const SharedSamples data =
+        job_->metrics() && job_->metrics()->empty()
+            ? searched
+            : labelled_for(job_->reference(), *searched, options_.quantize.scoring);
     const QuantizerOptions& engine = job_->quantizer_options();
     std::optional<tuning::Search> search;
     const auto pulse = [&] {
@@ -364,6 +369,11 @@ class Tuner {
 
 TuneResult tune(const Model& model, const Dataset& dataset, const TuneOptions& options) {
   check_tune_options(options, dataset);
+  if (std::error_code absent;
+      !options.resume && std::filesystem::exists(options.checkpoint, absent)) {
+    fail("{}: it holds the measurements of an unfinished search; go on with --resume, or delete it",
+         options.checkpoint);
+  }
   return Tuner(model, dataset, options).run();
 }
 

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "api/internals.h"
+#include "api/model_labels.h"
 #include "api/ports.h"
 #include "api/recipe_internals.h"
 #include "api/screen.h"
@@ -24,6 +25,7 @@ class SampleSource {
  public:
   SampleSource(const Graph& graph, const Dataset& dataset)
       : dataset_(dataset),
+        metadata_(graph.metadata),
         screen_(graph, dataset),
         outputs_(describe_outputs(graph)),
         per_run_(screen_.feeder().capacity(screen_.read(0))),
@@ -63,6 +65,7 @@ class SampleSource {
            .outputs = screen_.feeder().outputs_of(outputs, {.slots = per_run_}, index % per_run_),
            .truth = note.truth ? std::move(*note.truth) : dataset_.read(index).truth,
            .placement = note.placement});
+      describe_head(metadata_, all.back());
     }
     return all;
   }
@@ -76,6 +79,7 @@ class SampleSource {
   int64_t end_of(int64_t run) const { return std::min((run + 1) * per_run_, dataset_.size()); }
 
   const Dataset& dataset_;
+  std::map<std::string, std::string> metadata_;
   SampleScreen screen_;
   std::vector<TensorInfo> outputs_;
   int64_t per_run_;

@@ -7,11 +7,13 @@
 #include <mutex>
 #include <vector>
 
+#include "base/fork.h"
+
 namespace octavo {
 namespace {
 
 struct OpenFiles {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::vector<const ConstantFile*> files;
 };
 

@@ -4,6 +4,8 @@
 #include <memory>
 #include <mutex>
 
+#include "base/fork.h"
+
 namespace octavo {
 
 inline constexpr size_t kAlignment = 64;
@@ -20,7 +22,7 @@ class HugePages {
   std::shared_ptr<std::byte> allocate(size_t bytes);
 
  private:
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::shared_ptr<std::byte> stretch_;
   size_t used_ = 0;
   size_t size_ = 0;

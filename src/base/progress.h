@@ -27,4 +27,8 @@ class Progress {
 
 void warn(const Observer& observer, std::string_view message);
 
+inline void note(const Observer& observer, std::string_view message) {
+  if (observer.note) observer.note(message);
+}
+
 }  // namespace octavo

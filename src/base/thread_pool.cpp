@@ -9,7 +9,6 @@
 #include <atomic>
 #include <chrono>
 #include <exception>
-#include <fstream>
 #include <limits>
 #include <mutex>
 #include <optional>
@@ -17,7 +16,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/cpu_quota.h"
 #include "base/error.h"
+#include "base/fork.h"
 #include "base/shape.h"
 #include "base/threads.h"
 
@@ -119,12 +120,7 @@ int available_cores() {
   auto cores = static_cast<int64_t>(std::thread::hardware_concurrency());
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) cores = CPU_COUNT(&allowed);
-  int64_t quota = 0;
-  int64_t period = 0;
-  std::ifstream limit("/sys/fs/cgroup/cpu.max");
-  if (limit >> quota >> period && quota > 0 && period > 0) {
-    cores = std::min(cores, ceil_div(quota, period));
-  }
+  cores = std::min(cores, cpu_quota().value_or(cores));
   return static_cast<int>(std::clamp<int64_t>(cores, 1, kMostThreads));
 }
 
@@ -190,6 +186,7 @@ struct ThreadPool::State {
     }
   }
 
+  ProcessMark process;
   std::vector<Desk> desks;
   std::vector<std::thread> threads;
   std::atomic<int64_t> failed_task{kNoFailure};
@@ -210,10 +207,14 @@ ThreadPool::ThreadPool(int threads) : size_(threads == 0 ? available_cores() : t
   }
 }
 
-ThreadPool::~ThreadPool() = default;
+// After a fork the workers are gone, and can be neither woken nor joined.
+ThreadPool::~ThreadPool() {
+  if (state_ && state_->process.is_inherited()) [[maybe_unused]]
+    const State* leaked = state_.release();
+}
 
 void ThreadPool::parallel_for(int64_t count, Body body) {
-  if (size_ == 1 || count <= 1) {
+  if (size_ == 1 || count <= 1 || state_->process.is_inherited()) {
     for (int64_t task = 0; task < count; ++task) body(task, 0);
     return;
   }

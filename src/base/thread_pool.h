@@ -14,7 +14,7 @@ int available_cores();
 //
 // Each worker starts on its own contiguous share of the tasks, so that successive layers find their
 // rows in the same core's cache, and then helps the others. Workers spin briefly between loops and
-// sleep when none comes.
+// sleep when none comes. In a forked child, the calling thread runs all the tasks.
 class ThreadPool {
  public:
   using Body = FunctionRef<void(int64_t task, int worker)>;

@@ -49,7 +49,8 @@ Recipe calibrated(const Arguments& arguments) {
                                  .observer = console_observer()};
   const Model model = load_unembedded_model(arguments);
   const auto data =
-      calibration_data(arguments, model, options.samples > 0 ? options.samples : kSyntheticSamples);
+      calibration_data(arguments, model, options.samples > 0 ? options.samples : kSyntheticSamples,
+                       DatasetUse::kCalibration);
   report_assumptions(model, data->read(0), arguments);
   return calibrate(model, *data, options);
 }

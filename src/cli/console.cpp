@@ -23,10 +23,10 @@ using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
 std::atomic<int> guards = 0;
-std::atomic<bool> interrupted = false;
+std::atomic<int> interrupted = 0;  // The number of the signal.
 
 extern "C" void on_signal(int number) {
-  interrupted = true;
+  interrupted = number;
   if (guards > 0) return;
   constexpr std::string_view kMessage = "\noctavo: interrupted\n";
   [[maybe_unused]] const auto written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
@@ -135,15 +135,17 @@ void report(std::string_view kind, std::string_view message) {
 }
 
 const Observer& console_observer() {
-  static const Observer observer = {.progress =
-                                        [](std::string_view stage, int64_t done, int64_t total) {
-                                          status().progress(stage, done, total);
-                                          return !interrupted;
-                                        },
-                                    .warning =
-                                        [](std::string_view message) {
-                                          if (status().is_new(message)) report("warning", message);
-                                        }};
+  static const Observer observer = {
+      .progress =
+          [](std::string_view stage, int64_t done, int64_t total) {
+            status().progress(stage, done, total);
+            return interrupted == 0;
+          },
+      .warning =
+          [](std::string_view message) {
+            if (status().is_new(message)) report("warning", message);
+          },
+      .note = [](std::string_view message) { report("note", message); }};
   return observer;
 }
 
@@ -164,8 +166,11 @@ void occupy_standard_streams() {
   }
 }
 
+int interrupted_status() { return 128 + (interrupted != 0 ? interrupted.load() : SIGINT); }
+
 InterruptGuard::InterruptGuard(bool finishing) {
-  if (interrupted && guards == 0 && !finishing) throw Error(ErrorKind::kInterrupted, "interrupted");
+  if (interrupted != 0 && guards == 0 && !finishing)
+    throw Error(ErrorKind::kInterrupted, "interrupted");
   ++guards;
 }
 

@@ -43,4 +43,7 @@ class InterruptGuard {
   InterruptGuard& operator=(const InterruptGuard&) = delete;
 };
 
+// The exit status for the signal that came under a guard.
+int interrupted_status();
+
 }  // namespace octavo::cli

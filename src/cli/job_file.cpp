@@ -3,6 +3,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <map>
 #include <set>
@@ -51,7 +52,13 @@ Strings values_of(const YAML::Node& node, const Option& option, const std::strin
     Strings paths = items_of(node);
     if (paths.size() > 1 && option.kind == OptionKind::kPath)
       refuse("expected one path, but found a list");
-    for (auto& path : paths) path = path_beside(job_path, path);
+    for (auto& path : paths) {
+      // Labels may also be "none", an array's key or a column's title.
+      const bool is_word = option.name == "labels" &&
+                           path.find_first_of("./") == std::string::npos &&
+                           !std::filesystem::exists(path_beside(job_path, path));
+      if (!is_word) path = path_beside(job_path, path);
+    }
     return paths;
   }
   const auto as_text = [&](const YAML::Node& value) {

@@ -41,12 +41,14 @@ OptionGroup image_options() {
        {"scale", kPerInput, "A,B,C", "the divisor; one value serves all channels"},
        {"range", kPerInput, "RANGE", "0to1, neg1to1, 0to255 or neg128to127"},
        {"channel-order", kPerInput, "ORDER", "rgb (default), bgr or grey"},
-       {"resize", kPerInput, "SIZE", "N (the shorter side), WxH, letterbox or stretch (default)"},
+       {"resize", kPerInput, "SIZE",
+        "N (the shorter side), WxH, letterbox, fit-height or stretch (default)"},
        {"crop", kPerInput, "SIZE", "a centre crop of N or WxH"},
        {"central-fraction", kPerInput, "F", "keep this much of each side before resizing"},
        {"interpolation", kPerInput, "HOW", "nearest, bilinear (default), bicubic or area"},
        {"resize-style", kPerInput, "LIB", "match pillow (default) or opencv"},
-       {"pad-value", kPerInput, "N", "the grey of a letterbox's borders (default 114)"}}};
+       {"pad-value", kPerInput, "N", "the grey of borders (default 114; 128 for fit-height)"},
+       {"size-multiple", kPerInput, "N", "round the sides that the input leaves open to this"}}};
 }
 
 OptionGroup graph_options() {
@@ -98,8 +100,10 @@ void check_combination(const ImageOptions& given, const ImageOptions& result) {
         part);
   }
   const auto resize = result.find("resize");
-  if (given.contains("pad-value") && (resize == result.end() || resize->second != "letterbox"))
-    refuse("--pad-value goes with --resize letterbox");
+  if (given.contains("pad-value") &&
+      (resize == result.end() ||
+       !(resize->second.starts_with("letterbox") || resize->second.starts_with("fit-height"))))
+    refuse("--pad-value goes with --resize letterbox or fit-height");
   const auto is_fraction = [&](const char* key) {
     return given.contains(key) && result.contains(key) && all_below_one(result.at(key));
   };
@@ -234,15 +238,16 @@ OptionGroup data_options() {
       "Data",
       {{"data", kPath, "PATH",
         "a folder of images, of class folders or of .npz files; a list of 'path label' lines; "
-        "an .npy or .npz; a COCO .json"},
+        "an .npy, .npz or .csv; a COCO .json; a YOLO data.yaml"},
        {"data-root", kPath, "FOLDER", "what the paths in a list are relative to"},
-       {"labels", kPath, "PATH", "labels that are kept apart from the samples"},
+       {"split", kValue, "NAME", "train, val or test, for data that has splits"},
+       {"labels", kPath, "PATH", "labels that are kept apart; a CSV's column; or none"},
        {"label-offset", kValue, "N", "added to each label; 1 where class 0 is background"},
        raw_option(),
        {"skip-bad", kFlag, "", "leave out unreadable samples, and count them"},
        {"metric", kValue, "A,B", "top1, top5, map, miou, mae or rmse; default: by the labels"},
        {"metric-output", kValue, "NAME", "the output that is scored; default: the first"},
-       {"decoder", kValue, "NAME", "of boxes: yolov5, yolov8, yolov10, fastestdet, ssd or detr"},
+       {"decoder", kValue, "NAME", "of boxes, such as yolov8, ssd or detr; default: by the model"},
        {"score-threshold", kValue, "F", "for map: the least score of a box (default 0.001)"},
        {"nms-threshold", kValue, "F", "for map: the most overlap of two boxes (default 0.6)"},
        {"ignore-label", kValue, "N", "for miou: pixels that do not count (default 255)"}}};
@@ -288,7 +293,7 @@ CompileOptions compile_options(const Arguments& arguments) {
           .device = arguments.text("device")};
 }
 
-std::shared_ptr<Dataset> open_data(const Arguments& arguments, int64_t samples) {
+std::shared_ptr<Dataset> open_data(const Arguments& arguments, int64_t samples, DatasetUse use) {
   const std::string path = arguments.text("data");
   if (is_folder(path) || path.ends_with(".npy") || path.ends_with(".npz"))
     refuse_if_given(arguments, "data-root", "the data is not a list of paths");
@@ -301,7 +306,9 @@ std::shared_ptr<Dataset> open_data(const Arguments& arguments, int64_t samples) 
        .samples = samples,
        .skip_bad = arguments.flag("skip-bad"),
        .threads = compile_options(arguments).threads,
-       .raw = raw_format(arguments)},
+       .raw = raw_format(arguments),
+       .split = arguments.text("split"),
+       .use = use},
       console_observer());
   if (data->label_kind() == LabelKind::kNone || data->label_kind() == LabelKind::kValues)
     refuse_if_given(arguments, "label-offset", "the data has no class numbers");

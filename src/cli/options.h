@@ -41,7 +41,8 @@ Model load_reference(const Arguments& arguments);
 CompileOptions compile_options(const Arguments& arguments);
 
 // `samples` is as in DatasetOptions.
-std::shared_ptr<Dataset> open_data(const Arguments& arguments, int64_t samples);
+std::shared_ptr<Dataset> open_data(const Arguments& arguments, int64_t samples,
+                                   DatasetUse use = DatasetUse::kScoring);
 
 // None if the options leave the choice to the labels.
 std::optional<std::vector<MetricFactory>> chosen_metrics(const Arguments& arguments,

@@ -46,7 +46,8 @@ Job quantize_as_asked(const Arguments& arguments) {
                        "--recipe or --data-free");
   }
   const Model model = load_for_recipe(arguments, options.recipe);
-  const auto data = calibration_data(arguments, model, options.samples + kSyntheticHeldOut);
+  const auto data = calibration_data(arguments, model, options.samples + kSyntheticHeldOut,
+                                     DatasetUse::kQuantization);
   if (data == nullptr) {
     if (arguments.has("samples")) refuse("--samples goes with --data or --data-free");
     return {model, data, quantize(model, options)};

@@ -140,11 +140,11 @@ Option data_free_option() {
 }
 
 std::shared_ptr<Dataset> calibration_data(const Arguments& arguments, const Model& model,
-                                          int64_t count) {
+                                          int64_t count, DatasetUse use) {
   const bool synthetic = arguments.flag("data-free");
   if (arguments.has("data")) {
     if (synthetic) refuse("give --data or --data-free, not both");
-    return open_data(arguments, 0);
+    return open_data(arguments, 0, use);
   }
   for (const Option& option : data_options().options) {
     if (arguments.has(option.name)) refuse("--{} goes with --data", option.name);

@@ -33,6 +33,6 @@ Model load_for_recipe(const Arguments& arguments, const std::optional<Recipe>& r
 // --data, or `count` synthetic images for --data-free, or else null.
 Option data_free_option();
 std::shared_ptr<Dataset> calibration_data(const Arguments& arguments, const Model& model,
-                                          int64_t count);
+                                          int64_t count, DatasetUse use);
 
 }  // namespace octavo::cli

@@ -84,6 +84,7 @@ void add_to_json(Json& json, const Evaluation& evaluation) {
                                     {"margin_db", output.margin_db},
                                     {"passed", output.problem.empty()}}));
   }
+  if (!evaluation.decoder.empty()) json.set("decoder", evaluation.decoder);
   json.set("outputs", outputs);
   json.set("collapsed", evaluation.collapsed);
   if (evaluation.collapsed) json.set("problem", evaluation.problem);
@@ -93,7 +94,11 @@ std::string describe_outputs(const Evaluation& evaluation) {
   constexpr size_t kMaxRows = 8;
   std::vector<OutputComparison> shown = evaluation.outputs;
   std::erase_if(shown, [](const OutputComparison& output) { return output.kind == "metric"; });
-  if (shown.size() < 2) return {};
+  const std::string decoder =
+      evaluation.decoder.empty()
+          ? ""
+          : fmt::format("\nThe boxes are read by the decoder '{}'.\n", evaluation.decoder);
+  if (shown.size() < 2) return decoder;
   Table table("<>><");
   table.add({"output, the worst first", "SQNR", "agreement"});
   const auto cell = [](const char* name, std::optional<double> value) {
@@ -107,7 +112,7 @@ std::string describe_outputs(const Evaluation& evaluation) {
   }
   const size_t more = shown.size() - std::min(shown.size(), kMaxRows);
   return "\n" + table.to_string() +
-         (more > 0 ? fmt::format("  and {} more, which --json lists\n", more) : "");
+         (more > 0 ? fmt::format("  and {} more, which --json lists\n", more) : "") + decoder;
 }
 
 void save_model(const Model& model, const std::string& path) {

@@ -75,10 +75,11 @@ LayerParts weighted_layer(Builder& b, const Node& node, int64_t output_axis) {
     parts.inputs[Layer::kWeights] = weights->integers;
     parts.inputs[Layer::kWeightScales] = b.floats(weights->scales);
     parts.inputs[Layer::kWeightZeros] = b.ints(weights->zero_points);
-  } else {
-    parts.inputs[Layer::kX] = node.inputs[0];
-    parts.inputs[Layer::kWeights] = b.constant(real_constant(graph, node.inputs[1]));
+    if (parts.sums_fit(graph, output_axis)) return parts;
   }
+  parts = {};
+  parts.inputs[Layer::kX] = node.inputs[0];
+  parts.inputs[Layer::kWeights] = b.constant(real_constant(graph, node.inputs[1]));
   return parts;
 }
 
@@ -157,6 +158,9 @@ ValueIds lower_matmul(Builder& b, const Node& node) {
     return source.quantized && b.type(source.value).has_rank() && b.type(source.value).rank() >= 2;
   };
   if (!matrices(left) || !matrices(right)) return {};
+  constexpr int64_t kMaxDepth = INT32_MAX / (255 * 255);
+  if (const Dim depth = b.type(left.value).dim(-1); depth.known() && depth.value() > kMaxDepth)
+    return {};
   return {b.add(
       engine::IntegerMatMul{ends_reading(left), right.quantizer.scale, right.quantizer.zero_point},
       {left.value, right.value})};

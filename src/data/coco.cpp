@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/error.h"
 #include "base/limits.h"
@@ -99,21 +100,40 @@ Box read_box(const Json& annotation) {
   return result;
 }
 
-// COCO's ids have gaps, which models leave out.
-std::map<double, int64_t> number_categories(const Json& categories, const ClassNames& names) {
-  std::map<double, int64_t> labels;
-  for (size_t i = 0; i < categories.size(); ++i) {
+struct Category {
+  std::string name;
+  bool is_parent = false;  // Of other categories.
+  bool is_used = false;
+  int64_t label = 0;
+};
+
+std::map<double, Category> read_categories(const Json& records) {
+  std::map<double, Category> categories;
+  std::set<std::string> parents;
+  for (size_t i = 0; i < records.size(); ++i) {
     at_place(fmt::format("categories[{}]", i), [&] {
-      const double id = number(member(categories[i], "id"), "id");
-      const int64_t label = names.empty() ? 0 : names.number_of(trim(text(categories[i], "name")));
-      if (!labels.emplace(id, label).second) fail("the id {} is used twice", id);
+      const double id = number(member(records[i], "id"), "id");
+      const bool is_named = has(records[i], "name") && records[i]["name"].is_string();
+      const std::string name = is_named ? text(records[i], "name") : fmt::format("id {}", id);
+      if (!categories.emplace(id, Category{name}).second) fail("the id {} is used twice", id);
+      if (records[i].contains("supercategory") && records[i]["supercategory"].is_string())
+        parents.insert(text(records[i], "supercategory"));
     });
   }
-  if (names.empty()) {
-    int64_t next = 0;
-    for (auto& entry : labels) entry.second = next++;
+  for (auto& entry : categories) entry.second.is_parent = parents.contains(entry.second.name);
+  return categories;
+}
+
+// In the order of their ids, which have gaps that models leave out. Roboflow puts a parent of all
+// the others first, with the id 0. It is no class unless it has boxes.
+Strings number_categories(std::map<double, Category>& categories) {
+  Strings names;
+  for (auto& [id, category] : categories) {
+    if (id == 0 && category.is_parent && !category.is_used && categories.size() > 1) continue;
+    category.label = std::ssize(names);
+    names.push_back(category.is_used ? category.name : "");
   }
-  return labels;
+  return names;
 }
 
 // Beside the file, or where COCO's own archives put them: instances_val2017.json -> ../val2017.
@@ -154,9 +174,14 @@ FileSet read_coco_file(const std::string& path, const std::string& root, Opening
   };
   const Json& images = section("images");
   const Json& annotations = section("annotations");
-  const Json& categories = section("categories");
-  const std::map<double, int64_t> labels =
-      at_place(path, [&] { return number_categories(categories, opening.class_names()); });
+  const Json& records = section("categories");
+  std::map<double, Category> categories = at_place(path, [&] { return read_categories(records); });
+  for (const Json& annotation : annotations) {
+    const auto id =
+        annotation.contains("category_id") ? as_number(annotation["category_id"]) : std::nullopt;
+    if (id && std::isfinite(*id) && categories.contains(*id)) categories[*id].is_used = true;
+  }
+  FileSet set{path, {}, LabelKind::kBoxes, {number_categories(categories), true}};
   const std::vector<std::string> folders = root.empty() ? image_folders(path) : std::vector{root};
 
   std::map<std::string, FileEntry> by_id;  // An image that was skipped keeps an empty path.
@@ -172,13 +197,12 @@ FileSet read_coco_file(const std::string& path, const std::string& root, Opening
       const std::string id = image_id(annotations[i], "image_id");
       const double category = number(member(annotations[i], "category_id"), "category_id");
       if (!by_id.contains(id)) fail("its image_id {} is not among the images", excerpt(id));
-      if (!labels.contains(category)) fail("its category_id {} is not a category", category);
+      if (!categories.contains(category)) fail("its category_id {} is not a category", category);
       by_id[id].truth.boxes.push_back(
-          {read_box(annotations[i]), labels.at(category), is_crowd(annotations[i])});
+          {read_box(annotations[i]), categories.at(category).label, is_crowd(annotations[i])});
     });
   }
 
-  FileSet set{path, {}, LabelKind::kBoxes};
   for (auto& [id, entry] : by_id) {
     if (!entry.path.empty()) set.entries.push_back(std::move(entry));
   }

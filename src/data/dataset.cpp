@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "base/dtype.h"
 #include "base/error.h"
 #include "base/fatal_error.h"
 #include "base/progress.h"
@@ -13,44 +12,14 @@
 #include "data/file_set.h"
 #include "data/image.h"
 #include "data/paths.h"
+#include "data/relabel.h"
 #include "data/subset.h"
+#include "data/table_file.h"
 #include "data/text_file.h"
+#include "data/yolo.h"
 
 namespace octavo {
 namespace {
-
-class OffsetLabels : public Dataset {
- public:
-  OffsetLabels(std::shared_ptr<Dataset> dataset, int64_t offset)
-      : dataset_(std::move(dataset)), offset_(offset) {}
-
-  int64_t size() const override { return dataset_->size(); }
-  LabelKind label_kind() const override { return dataset_->label_kind(); }
-  std::string name(int64_t index) const override { return dataset_->name(index); }
-
-  Sample read(int64_t index) const override {
-    Sample sample = dataset_->read(index);
-    Annotation& truth = sample.truth;
-    if (truth.label) *truth.label += offset_;
-    for (LabelledBox& box : truth.boxes) box.label += offset_;
-    if (label_kind() == LabelKind::kMask) truth.target = shifted_mask(truth.target);
-    return sample;
-  }
-
- private:
-  // Unlabelled pixels stay so, and an offset of -1 makes class 0 unlabelled.
-  Tensor shifted_mask(const Tensor& mask) const {
-    constexpr int64_t kUnlabelled = 255;
-    Ints labels = to_ints(mask);
-    for (int64_t& label : labels) {
-      label = label == kUnlabelled || label < -offset_ ? kUnlabelled : label + offset_;
-    }
-    return Tensor::of(mask.shape(), labels);
-  }
-
-  std::shared_ptr<Dataset> dataset_;
-  int64_t offset_;
-};
 
 bool is_json(const std::string& path) {
   if (has_extension(path, {"json"})) return true;
@@ -75,28 +44,49 @@ FileSet read_index_file(const std::string& path, const std::string& root, Openin
   return is_json(path) ? read_coco_file(path, root, opening) : read_list_file(path, root, opening);
 }
 
-void attach_row_labels(FileSet& set, const std::string& path, const Observer& observer) {
-  const RowLabels labels = read_row_labels(path, std::ssize(set.entries));
-  set.kind = labels.kind();
-  bool even = true;
-  for (int64_t i = 0; i < std::ssize(set.entries); ++i) {
-    FileEntry& entry = set.entries[i];
-    even = even && entry.path.size() == set.entries[0].path.size();
-    entry.truth = labels.row(i);
-    entry.label_file.clear();
+// With each run of digits made equally long, so that 2 sorts before 10.
+std::string numeric_sort_key(const std::string& path) {
+  constexpr size_t kDigits = 20;
+  std::string key;
+  for (size_t i = 0; i < path.size();) {
+    const size_t end = std::min(path.find_first_not_of("0123456789", i), path.size());
+    if (end > i) key.append(kDigits - std::min(end - i, kDigits), '0');
+    key.append(path, i, std::max<size_t>(end - i, 1));
+    i = std::max(end, i + 1);
   }
-  if (!even && set.entries[0].line == 0) {
-    warn(observer,
-         fmt::format("{}: its rows go to the files in byte order of their names, in which "
-                     "10 comes before 2; a list file leaves no doubt",
-                     path));
+  return key;
+}
+
+// Programs sort names by their bytes and people by their numbers, and the labels do not say which.
+void require_one_order(const FileSet& set, const std::string& labels) {
+  const auto first = std::ranges::adjacent_find(set.entries, [](const auto& a, const auto& b) {
+    return numeric_sort_key(a.path) > numeric_sort_key(b.path);
+  });
+  if (first == set.entries.end()) return;
+  fail(
+      "{}: it is not clear whether its rows have '{}' before or after '{}'; give a list file of "
+      "paths and labels, or pad the numbers in the names with zeros",
+      labels, file_name_of(first->path), file_name_of(std::next(first)->path));
+}
+
+void attach_row_labels(FileSet& set, const std::string& path) {
+  const RowLabels labels = read_row_labels(path, std::ssize(set.entries));
+  if (set.entries[0].line == 0) require_one_order(set, path);
+  set.kind = labels.kind();
+  set.info = {};
+  for (int64_t i = 0; i < std::ssize(set.entries); ++i) {
+    set.entries[i].truth = labels.row(i);
+    set.entries[i].label_file.clear();
   }
 }
 
 FileSet find_samples(const std::string& path, Opening& opening) {
   if (is_folder(path)) return scan_folder(path, opening);
   if (has_image_extension(path) || is_image(map_file(path).bytes)) return {path, {{path}}};
-  return read_index_file(path, opening.options().data_root, opening);
+  if (has_extension(path, {"yaml", "yml"})) return read_data_yaml(path, opening);
+  FileSet set = read_index_file(path, opening.options().data_root, opening);
+  attach_parallel_labels(set, opening);
+  return set;
 }
 
 FileSet open_files(const std::string& path, Opening& opening) {
@@ -113,18 +103,47 @@ FileSet open_files(const std::string& path, Opening& opening) {
   if (is_folder(labels)) {
     attach_label_files(set, labels, opening);
   } else {
-    attach_row_labels(set, labels, opening.observer());
+    attach_row_labels(set, labels);
   }
   return set;
 }
 
+// A class file beside the data gives its classes their numbers, or their numbers names.
+std::shared_ptr<Dataset> open_file_dataset(const std::string& path, Opening& opening) {
+  FileSet set = open_files(path, opening);
+  if (set.info.class_names.empty()) name_yolo_classes(set);
+  const bool has_classes = set.kind == LabelKind::kClass || set.info.numbered_by_order;
+  const std::string beside =
+      has_classes ? class_file_in(is_folder(path) ? path : folder_of(path)) : "";
+  const bool is_ordered = set.info.numbered_by_order;
+  if (!beside.empty() && !is_ordered) set.info.class_names = read_class_names(beside);
+  auto dataset = make_file_dataset(std::move(set), opening.options().raw);
+  if (beside.empty() || !is_ordered || !opening.class_names().all().empty()) return dataset;
+  return at_place(path, [&] {
+    return with_classes_of(dataset, {.names = read_class_names(beside), .owner = beside});
+  });
+}
+
 std::shared_ptr<Dataset> open_whole(const std::string& path, Opening& opening) {
-  const ArrayFormat format =
-      is_folder(path) ? ArrayFormat::kNone : array_format(path, map_file(path).bytes);
-  if (format == ArrayFormat::kNone) {
-    return make_file_dataset(open_files(path, opening), opening.options().raw);
+  if (is_folder(path)) return open_file_dataset(path, opening);
+  if (const ArrayFormat format = array_format(path, map_file(path).bytes);
+      format != ArrayFormat::kNone)
+    return open_array_dataset(path, format, opening.options().labels);
+  return is_table_file(path, opening.options().data_root) ? open_table(path, opening)
+                                                          : open_file_dataset(path, opening);
+}
+
+// An offset applies to the numbers that the data gives, or that --class-names gives its names.
+std::shared_ptr<Dataset> with_given_numbering(std::shared_ptr<Dataset> dataset,
+                                              const Opening& opening) {
+  const DatasetOptions& options = opening.options();
+  const DatasetInfo info = dataset->info();
+  if (!options.class_names.empty() && !info.class_names.empty() &&
+      (info.numbered_by_order || options.label_offset == 0)) {
+    dataset = with_classes_of(dataset,
+                              {.names = opening.class_names().all(), .owner = options.class_names});
   }
-  return open_array_dataset(path, format, opening.options().labels);
+  return options.label_offset == 0 ? dataset : with_label_offset(dataset, options.label_offset);
 }
 
 // Replaces each unreadable sample by the next readable one before its successor, or drops it.
@@ -163,8 +182,13 @@ std::shared_ptr<Dataset> open_dataset(const std::string& path, const DatasetOpti
   if (options.label_offset < -kMaxOffset || options.label_offset > kMaxOffset) {
     fail("the label offset {} is too large", options.label_offset);
   }
-  Opening opening(options, observer);
+  DatasetOptions own = options;
+  const bool drops_labels = options.labels == "none";
+  if (drops_labels) own.labels.clear();
+  Opening opening(own, observer);
   std::shared_ptr<Dataset> dataset = open_whole(path, opening);
+  if (!options.split.empty() && !opening.has_splits())
+    fail("{}: it has no splits such as train and val; leave out --split", path);
   if (options.samples > 0 || options.skip_bad) {
     const int64_t size = dataset->size();
     Ints indices = spread_indices(size, options.samples > 0 ? options.samples : size);
@@ -176,8 +200,8 @@ std::shared_ptr<Dataset> open_dataset(const std::string& path, const DatasetOpti
     fail("{}: the dataset is empty: it has no {}samples", path,
          options.skip_bad ? "readable " : "");
   }
-  if (options.label_offset == 0) return dataset;
-  return std::make_shared<OffsetLabels>(dataset, options.label_offset);
+  if (drops_labels) return without_labels(dataset);
+  return at_place(path, [&] { return with_given_numbering(dataset, opening); });
 }
 
 }  // namespace octavo

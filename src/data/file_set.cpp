@@ -12,6 +12,7 @@
 #include "data/image.h"
 #include "data/paths.h"
 #include "data/stored_values.h"
+#include "data/yolo.h"
 
 namespace octavo {
 namespace {
@@ -45,6 +46,7 @@ class FileDataset : public KeyedDataset {
 
   int64_t size() const override { return std::ssize(set_.entries); }
   LabelKind label_kind() const override { return set_.kind; }
+  DatasetInfo info() const override { return set_.info; }
 
   std::string name(int64_t index) const override {
     const FileEntry& entry = set_.entries.at(index);
@@ -79,7 +81,8 @@ class FileDataset : public KeyedDataset {
     if (entry.label_file.empty()) return sample;
     if (set_.kind == LabelKind::kBoxes) {
       const Shape& shape = image_shape(sample, entry);
-      sample.truth.boxes = read_yolo_boxes(entry.label_file, shape[1], shape[0]);
+      sample.truth.boxes =
+          read_yolo_boxes(entry.label_file, shape[1], shape[0], set_.has_keypoints);
     } else {
       sample.truth = {.target = read_target(entry.label_file)};
     }
@@ -120,6 +123,11 @@ SampleInput read_raw(const MappedFile& file, const std::optional<RawFormat>& for
 
 bool has_raw_extension(std::string_view path) { return has_extension(path, {"bin", "raw", "dat"}); }
 
+bool is_sample_name(std::string_view name) {
+  return has_image_extension(name) || has_raw_extension(name) ||
+         has_extension(name, {"npy", "npz"});
+}
+
 Sample read_sample(const std::string& path, const std::optional<RawFormat>& raw) {
   if (has_extension(path, {"txt", "csv", "tsv"})) return {{{read_text_array(path), Kind::kValues}}};
   const MappedFile file(path);
@@ -132,7 +140,8 @@ Sample read_sample(const std::string& path, const std::optional<RawFormat>& raw)
   }
   if (format == ArrayFormat::kNone) {
     fail(
-        "{}: this is not an image (JPEG, PNG, BMP, PPM, WebP) or an array (.npy, .npz); name a "
+        "{}: this is not an image (JPEG, PNG, BMP, PPM, WebP, TIFF) or an array (.npy, .npz); name "
+        "a "
         "file of raw bytes .bin, and one of numbers .txt",
         path);
   }
@@ -151,7 +160,9 @@ std::shared_ptr<Dataset> make_file_dataset(FileSet set, const std::optional<RawF
 Opening::Opening(const DatasetOptions& options, const Observer& observer)
     : options_(options),
       observer_(observer),
-      class_names_(options.class_names.empty() ? ClassNames() : ClassNames(options.class_names)) {}
+      class_names_(options.class_names.empty()
+                       ? ClassNames()
+                       : ClassNames(read_class_names(options.class_names))) {}
 
 bool Opening::attempt(const std::string& place, FunctionRef<void()> step) {
   try {

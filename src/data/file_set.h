@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/function_ref.h"
+#include "data/class_names.h"
 #include "data/labels.h"
 #include "octavo/dataset.h"
 
@@ -25,6 +26,8 @@ struct FileSet {
   std::string source;  // The list file, COCO file or folder.
   std::vector<FileEntry> entries;
   LabelKind kind = LabelKind::kNone;
+  DatasetInfo info;
+  bool has_keypoints = false;  // In its YOLO files.
 };
 
 // What all steps of opening a dataset share.
@@ -40,6 +43,9 @@ class Opening {
   // with skip_bad is counted, and then the result is false.
   bool attempt(const std::string& place, FunctionRef<void()> step);
 
+  bool has_splits() const { return has_splits_; }
+  void note_splits() { has_splits_ = true; }
+
   void count_bad(const std::string& message);
   void report_bad() const;
 
@@ -48,14 +54,20 @@ class Opening {
   const Observer& observer_;
   ClassNames class_names_;
   int64_t bad_ = 0;
+  bool has_splits_ = false;
 };
 
 // Paths are relative to `root`, or if that is empty to the file.
 FileSet read_list_file(const std::string& path, const std::string& root, Opening& opening);
 FileSet read_coco_file(const std::string& path, const std::string& root, Opening& opening);
 
-// Samples alone, class folders, or images/ beside labels/ or masks/.
+// Samples alone, class folders, images/ beside labels/ or masks/, or splits of any of those.
 FileSet scan_folder(const std::string& folder, Opening& opening);
+
+// The samples at any depth, whose folders are no classes.
+FileSet scan_images(const std::string& folder, Opening& opening);
+
+void report_images_without_labels(const std::string& place, int64_t count, Opening& opening);
 
 // Gives each sample the YOLO text file or the mask in `folder` that has its name.
 void attach_label_files(FileSet& set, const std::string& folder, Opening& opening);
@@ -63,5 +75,8 @@ void attach_label_files(FileSet& set, const std::string& folder, Opening& openin
 std::shared_ptr<Dataset> make_file_dataset(FileSet set, const std::optional<RawFormat>& raw);
 
 bool has_raw_extension(std::string_view path);
+
+// Whether it ends like the name of an image, an array or a raw file.
+bool is_sample_name(std::string_view name);
 
 }  // namespace octavo

@@ -8,7 +8,9 @@
 #include "data/file_set.h"
 #include "data/image.h"
 #include "data/paths.h"
+#include "data/splits.h"
 #include "data/text_file.h"
+#include "data/yolo.h"
 
 namespace octavo {
 namespace {
@@ -33,10 +35,27 @@ Paths commonest(const Paths& files, std::initializer_list<KindTest> kinds) {
   return best;
 }
 
+// Passing over these would change the set of samples.
+bool is_unreadable_image(std::string_view path) {
+  return has_extension(path, {"gif", "heic", "heif", "avif", "jp2", "jxl", "exr", "dcm", "dng",
+                              "cr2", "nef", "arw", "tga", "psd"}) &&
+         !file_name_of(path).starts_with('.');
+}
+
 void report_strays(const std::string& folder, const Paths& files, const Paths& samples,
-                   const Observer& observer) {
+                   Opening& opening) {
+  const Observer& observer = opening.observer();
   Paths strays;
   std::ranges::set_difference(files, samples, std::back_inserter(strays));
+  for (const std::string& stray : strays) {
+    if (!is_unreadable_image(stray)) continue;
+    opening.attempt(path_in(folder, stray), [] {
+      fail("images of this format cannot be read; convert them to PNG or JPEG, or give --skip-bad");
+    });
+  }
+  std::erase_if(strays, [](const std::string& stray) {
+    return is_unreadable_image(stray) || stray == "classes.txt";
+  });
   if (strays.empty()) return;
   warn(observer, strays.size() == 1
                      ? fmt::format("{}: passed over 1 stray file, '{}'", folder, strays[0])
@@ -57,14 +76,10 @@ void label_by_folder(FileSet& set, const Paths& samples, const Paths& folders, O
   for (size_t i = 0; i < samples.size(); ++i) {
     const std::string name = top_folder(samples[i]);
     std::optional<int64_t>& label = set.entries[i].truth.label;
-    if (numbered) {
-      label = parse_whole_number(name);
-    } else if (names.empty()) {
-      label = std::ranges::lower_bound(folders, name) - folders.begin();
-    } else {
-      label = at_place(path_in(set.source, name), [&] { return names.number_of(name); });
-    }
+    label = numbered ? parse_whole_number(name)
+                     : std::ranges::lower_bound(folders, name) - folders.begin();
   }
+  if (!numbered) set.info = {folders, true};
 }
 
 // The labels that the first sample carries are taken to be those of all.
@@ -89,8 +104,9 @@ FileSet scan_samples(const std::string& folder, bool has_classes, Opening& openi
   }
   // Beside class folders a loose picture is a stray, and so are thumbnails beside loose pictures.
   const bool nested = 2 * std::ranges::count_if(samples, is_nested) > std::ssize(samples);
-  std::erase_if(samples, [&](const std::string& path) { return is_nested(path) != nested; });
-  report_strays(folder, contents.files, samples, opening.observer());
+  if (has_classes || !nested)
+    std::erase_if(samples, [&](const std::string& path) { return is_nested(path) != nested; });
+  report_strays(folder, contents.files, samples, opening);
 
   FileSet set{folder};
   for (const std::string& path : samples) set.entries.push_back({path_in(folder, path)});
@@ -118,17 +134,79 @@ std::string find_label_file(const std::multimap<std::string_view, std::string_vi
   return std::string(best);
 }
 
-}  // namespace
+// The folder of each split, if that is how the folder is divided. "train" may be a class as well.
+std::map<Split, std::string> split_folders(const std::string& folder) {
+  std::map<Split, std::string> splits;
+  bool has_others = false;
+  for (const std::string& name : names_in(folder)) {
+    if (!is_folder(path_in(folder, name))) continue;
+    const std::optional<Split> split = split_named(name);
+    if (split && splits.emplace(*split, name).second) continue;
+    has_others = has_others || (name != "annotations" && name != "labels");
+  }
+  if (has_others && splits.size() < 2) splits.clear();
+  return splits;
+}
 
-FileSet scan_folder(const std::string& folder, Opening& opening) {
+// Where COCO's archives and Roboflow's exports keep the annotations of a split.
+std::string coco_file_of(const std::string& root, const std::string& split) {
+  for (const std::string& place :
+       {split + "/_annotations.coco.json", "annotations/instances_" + split + ".json"}) {
+    if (is_file(path_in(root, place))) return path_in(root, place);
+  }
+  return {};
+}
+
+// `labels` is the folder of label files for all of `images`, if there is one.
+FileSet scan_split(const std::string& images, const std::string& labels, Opening& opening) {
+  FileSet set = scan_images(images, opening);
+  if (opening.options().labels.empty() && !labels.empty()) attach_label_files(set, labels, opening);
+  return set;
+}
+
+FileSet scan_whole(const std::string& folder, Opening& opening) {
   const bool labels_given = !opening.options().labels.empty();
   for (const char* name : {"labels", "masks"}) {
-    if (!is_folder(path_in(folder, "images")) || !is_folder(path_in(folder, name))) continue;
-    FileSet set = scan_samples(path_in(folder, "images"), false, opening);
-    if (!labels_given) attach_label_files(set, path_in(folder, name), opening);
-    return set;
+    if (is_folder(path_in(folder, "images")) && is_folder(path_in(folder, name)))
+      return scan_split(path_in(folder, "images"), path_in(folder, name), opening);
   }
-  return scan_samples(folder, !labels_given, opening);
+  if (const std::string coco = path_in(folder, "_annotations.coco.json");
+      is_file(coco) && !labels_given)
+    return read_coco_file(coco, folder, opening);
+  FileSet set = scan_samples(folder, !labels_given, opening);
+  attach_parallel_labels(set, opening);
+  return set;
+}
+
+}  // namespace
+
+FileSet scan_images(const std::string& folder, Opening& opening) {
+  return scan_samples(folder, false, opening);
+}
+
+FileSet scan_folder(const std::string& folder, Opening& opening) {
+  SplitReaders readers;
+  for (const std::string& parent : {folder, path_in(folder, "images")}) {
+    for (const auto& entry : split_folders(parent)) {
+      readers[entry.first] = [&, parent, name = entry.second] {
+        const std::string images = path_in(parent, name);
+        for (const char* kind : {"labels/", "masks/"}) {
+          const std::string labels = path_in(folder, kind + name);
+          if (is_folder(labels)) return scan_split(images, labels, opening);
+        }
+        const std::string coco = opening.options().labels.empty() ? coco_file_of(folder, name) : "";
+        return coco.empty() ? scan_whole(images, opening) : read_coco_file(coco, images, opening);
+      };
+    }
+    if (!readers.empty()) return read_splits(folder, readers, opening);
+  }
+  return scan_whole(folder, opening);
+}
+
+void report_images_without_labels(const std::string& place, int64_t count, Opening& opening) {
+  if (count == 0) return;
+  warn(opening.observer(),
+       fmt::format("{}: {} image(s) have no label file, and count as empty", place, count));
 }
 
 void attach_label_files(FileSet& set, const std::string& folder, Opening& opening) {
@@ -157,12 +235,8 @@ void attach_label_files(FileSet& set, const std::string& folder, Opening& openin
   if (matched == 0) {
     fail("{}: no file here is named after a sample, such as '{}'", folder, set.entries[0].path);
   }
-  if (const int64_t bare = std::ssize(set.entries) - matched; set.kind == LabelKind::kBoxes) {
-    if (bare == 0) return;
-    warn(opening.observer(),
-         fmt::format("{}: {} image(s) have no label file, and count as empty", folder, bare));
-    return;
-  }
+  if (set.kind == LabelKind::kBoxes)
+    return report_images_without_labels(folder, std::ssize(set.entries) - matched, opening);
   std::erase_if(set.entries, [&](const FileEntry& entry) {
     return entry.label_file.empty() &&
            !opening.attempt(entry.path, [&] { fail("{} has no file of this name", folder); });

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/shape.h"
 #include "data/codecs/codecs.h"
 #include "data/resize.h"
 
@@ -53,10 +54,34 @@ Size completed(Size input, Size size) {
           input.width > 0 ? input.width : size.width};
 }
 
+// What a letterbox has to fit in.
+Size letterbox_frame(const ImageSettings& settings, Size input) {
+  const Size frame = completed(input, {settings.height, settings.width});
+  if (!frame.known()) fail("a letterbox needs the input's height and width; give --shape");
+  return frame;
+}
+
+// The sides that the input leaves open are rounded up where there are borders to fill them, and
+// else to the nearest multiple.
+Size final_size(const ImageSettings& settings, Size window, Size input, bool pads) {
+  const int64_t step = settings.size_multiple;
+  const auto rounded = [&](int64_t side) {
+    return pads ? round_up(side, step)
+                : step * std::max<int64_t>(1, std::llrint(ratio(side, step)));
+  };
+  if (settings.resize == ResizeMode::kLetterbox) window = letterbox_frame(settings, input);
+  return completed(input, {rounded(window.height), rounded(window.width)});
+}
+
 Size resized_size(const ImageSettings& settings, Size source, Size input) {
-  if (settings.resize == ResizeMode::kLetterbox) {
-    if (!input.known()) fail("a letterbox needs the input's height and width; give --shape");
-    return fitted(source, input);
+  if (settings.resize == ResizeMode::kLetterbox)
+    return fitted(source, letterbox_frame(settings, input));
+  if (settings.resize == ResizeMode::kFitHeight) {
+    const int64_t height = input.height > 0 ? input.height : settings.height;
+    if (height <= 0) fail("the input's height is open; give it, as in --resize fit-height:48");
+    // As in PaddleOCR, a line that is too long is squeezed.
+    const int64_t width = ceil_div(source.width * height, source.height);
+    return {height, input.width > 0 ? std::min(width, input.width) : width};
   }
   if (settings.resize == ResizeMode::kShorterSide) {
     const int64_t side = std::max<int64_t>(settings.width, 1);
@@ -95,10 +120,10 @@ void resize(FramedImage& image, const ResizeAxis& rows, const ResizeAxis& column
   follow(columns, image.placement.scale_x, image.placement.offset_x);
 }
 
-void add_borders(FramedImage& image, Size frame, int level) {
+void add_borders(FramedImage& image, Size frame, int level, bool centres) {
   const Shape& shape = image.pixels.shape();
   const int64_t top = (frame.height - shape[0]) / 2;
-  const int64_t left = (frame.width - shape[1]) / 2;
+  const int64_t left = centres ? (frame.width - shape[1]) / 2 : 0;
   const int64_t row_size = shape[1] * shape[2];
   Tensor padded = new_image(frame.height, frame.width, shape[2]);
   std::ranges::fill(padded.values<uint8_t>(), static_cast<uint8_t>(level));
@@ -121,16 +146,20 @@ FramedImage frame_image(const Tensor& image, const ImageSettings& settings, int6
   const int64_t top = central_margin(whole.height, steps.central_fraction);
   const int64_t left = central_margin(whole.width, steps.central_fraction);
   const Size source{whole.height - 2 * top, whole.width - 2 * left};
-  const Size resized = resized_size(steps, source, input);
-  const Size window = window_size(steps, resized, input);
-  const Size result = completed(input, window);
+  const bool pads =
+      steps.resize == ResizeMode::kLetterbox || steps.resize == ResizeMode::kFitHeight;
+  Size resized = resized_size(steps, source, input);
+  Size window = window_size(steps, resized, input);
+  const Size result = final_size(steps, window, input, pads);
+  // Resizing once is sharper than twice.
+  if (!pads && steps.size_multiple > 1 && window == resized) window = resized = result;
 
   FramedImage framed{image, {whole.width, whole.height, result.width, result.height}};
   resize(framed, centred(top, source.height, resized.height, window.height),
          centred(left, source.width, resized.width, window.width), steps);
   if (window == result) return framed;
-  if (steps.resize == ResizeMode::kLetterbox) {
-    add_borders(framed, result, steps.pad_value);
+  if (pads) {
+    add_borders(framed, result, steps.pad_value, steps.resize == ResizeMode::kLetterbox);
   } else {
     resize(framed, centred(0, window.height, result.height, result.height),
            centred(0, window.width, result.width, result.width), steps);

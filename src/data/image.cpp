@@ -9,7 +9,7 @@
 namespace octavo {
 namespace {
 
-enum class Format { kUnknown, kJpeg, kPng, kBmp, kPnm, kWebp };
+enum class Format { kUnknown, kJpeg, kPng, kBmp, kPnm, kWebp, kTiff };
 
 Format format_of(ByteSpan bytes) {
   const std::string_view text = as_text(bytes);
@@ -17,6 +17,10 @@ Format format_of(ByteSpan bytes) {
   if (text.starts_with("\x89PNG")) return Format::kPng;
   if (text.size() < 8) return Format::kUnknown;
   if (text.starts_with("RIFF") && text.substr(8, 4) == "WEBP") return Format::kWebp;
+  using std::operator""sv;
+  for (const std::string_view mark : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
+    if (text.starts_with(mark)) return Format::kTiff;
+  }
   // Two letters could start any file, so the next field has to be plausible too.
   if (text.starts_with("BM") && text.size() >= 18 && little_endian(bytes, 14, 4) < 0x100) {
     return Format::kBmp;
@@ -40,11 +44,13 @@ Tensor decode(ByteSpan bytes, ImageUse use) {
       return decode_pnm(bytes, use);
     case Format::kWebp:
       return decode_webp(bytes);
+    case Format::kTiff:
+      return decode_tiff(bytes, use);
     case Format::kUnknown:
       break;
   }
   if (bytes.empty()) fail("the file is empty; an image was expected");
-  fail("this is not a JPEG, PNG, BMP, PPM or WebP image; convert it to one of those");
+  fail("this is not a JPEG, PNG, BMP, PPM, WebP or TIFF image; convert it to one of those");
 }
 
 Tensor as_mask(const Tensor& image) {
@@ -66,8 +72,8 @@ Tensor as_mask(const Tensor& image) {
 bool is_image(ByteSpan bytes) { return format_of(bytes) != Format::kUnknown; }
 
 bool has_image_extension(std::string_view path) {
-  return has_extension(path,
-                       {"jpg", "jpeg", "jpe", "jfif", "png", "bmp", "ppm", "pgm", "pnm", "webp"});
+  return has_extension(path, {"jpg", "jpeg", "jpe", "jfif", "png", "bmp", "ppm", "pgm", "pnm",
+                              "webp", "tif", "tiff"});
 }
 
 Tensor decode_image(ByteSpan bytes, ImageUse use) {

@@ -1,4 +1,4 @@
-// Decoding JPEG, PNG, BMP, PPM/PGM and WebP, recognised by their contents, and encoding PNG.
+// Decoding JPEG, PNG, BMP, PPM/PGM, WebP and TIFF, recognised by their contents, and encoding PNG.
 #pragma once
 
 #include <cstddef>

@@ -1,6 +1,7 @@
 #include "data/image_settings.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/error.h"
@@ -16,6 +17,7 @@ using Names = std::vector<std::string>;
 constexpr int64_t kVersion = 1;
 constexpr std::string_view kUnstated = "unstated";
 constexpr int64_t kMaxSide = 1 << 16;
+constexpr int kMidGrey = 128;  // OCR models are trained with borders that normalise to 0.
 
 // In the order of their enumerations.
 Names interpolation_names() { return {"nearest", "bilinear", "bicubic", "area"}; }
@@ -81,8 +83,13 @@ void set_resize(ImageSettings& settings, std::string_view value) {
   }
   settings.resize = ResizeMode::kStretch;
   settings.width = settings.height = 0;
-  if (value.find_first_of("0123456789") == value.npos) {
-    if (choice(value, {"stretch", "letterbox"}) == 1) settings.resize = ResizeMode::kLetterbox;
+  if (const std::string_view word = value.substr(0, value.find(':'));
+      word.find_first_of("0123456789") == word.npos) {
+    settings.resize =
+        std::array{ResizeMode::kStretch, ResizeMode::kLetterbox, ResizeMode::kFitHeight}.at(
+            choice(word, {"stretch", "letterbox", "fit-height"}));
+    if (word != value) read_size(value.substr(word.size() + 1), settings.width, settings.height);
+    if (settings.resize == ResizeMode::kFitHeight) settings.pad_value = kMidGrey;
   } else if (!read_size(value, settings.width, settings.height)) {
     settings.resize = ResizeMode::kShorterSide;
     settings.height = 0;
@@ -154,14 +161,20 @@ constexpr Setting kSettings[] = {
      [](ImageSettings& s, std::string_view v) {
        s.pad_value = static_cast<int>(whole_number(v, 0, 255));
      }},
+    {"size-multiple",
+     [](ImageSettings& s, std::string_view v) { s.size_multiple = whole_number(v, 1, kMaxSide); }},
     {"nominal-size",
      [](ImageSettings& s, std::string_view v) { s.nominal_size = whole_number(v, 0, kMaxSide); }},
 };
 
 std::string resize_text(const ImageSettings& settings) {
-  if (settings.resize == ResizeMode::kLetterbox) return "letterbox";
+  const bool is_sized = settings.width > 0;
+  if (settings.resize == ResizeMode::kLetterbox)
+    return is_sized ? fmt::format("letterbox:{}x{}", settings.width, settings.height) : "letterbox";
+  if (settings.resize == ResizeMode::kFitHeight)
+    return is_sized ? fmt::format("fit-height:{}", settings.height) : "fit-height";
   if (settings.resize == ResizeMode::kShorterSide) return std::to_string(settings.width);
-  return settings.width > 0 ? fmt::format("{}x{}", settings.width, settings.height) : "stretch";
+  return is_sized ? fmt::format("{}x{}", settings.width, settings.height) : "stretch";
 }
 
 std::string floats_text(const Floats& values) {
@@ -178,6 +191,7 @@ Names fields_of(const ImageSettings& s) {
           s.crop_width == s.crop_height ? fmt::format("crop={}", s.crop_width)
                                         : fmt::format("crop={}x{}", s.crop_width, s.crop_height),
           fmt::format("nominal-size={}", s.nominal_size),
+          fmt::format("size-multiple={}", s.size_multiple),
           "interpolation=" + interpolation_names()[static_cast<size_t>(s.interpolation)],
           "resize-style=" + style_names()[static_cast<size_t>(s.style)],
           fmt::format("pad-value={}", s.pad_value),
@@ -208,7 +222,9 @@ void set_image_setting(ImageSettings& settings, std::string_view key, std::strin
 
 std::string to_string(const ImageSettings& settings) {
   const Names fields = fields_of(settings);
-  const Names defaults = fields_of({});
+  const Names defaults =
+      fields_of(settings.resize == ResizeMode::kFitHeight ? ImageSettings{.pad_value = kMidGrey}
+                                                          : ImageSettings());
   std::string text = fmt::format("version={}", kVersion);
   for (size_t i = 0; i < fields.size(); ++i) {
     if (fields[i] != defaults[i]) text += " " + fields[i];

@@ -12,6 +12,8 @@ enum class ResizeMode {
   kStretch,      // The whole image to width x height, or to the input if those are 0.
   kShorterSide,  // Keeps the aspect; the shorter side becomes `width`. The centre is then cut out.
   kLetterbox,    // Keeps the aspect and fits inside the input, with borders of `pad_value`.
+                 // Where the input's size is open, width x height stands in.
+  kFitHeight,    // Keeps the aspect at the input's height, and pads on the right, as OCR does.
 };
 
 enum class Interpolation { kNearest, kBilinear, kBicubic, kArea };
@@ -33,6 +35,7 @@ struct ImageSettings {
   // If not 0, the sizes above are for an input whose shorter side is this, and scale with the
   // input.
   int64_t nominal_size = 0;
+  int64_t size_multiple = 1;  // The sides that the input leaves open become multiples of this.
   Interpolation interpolation = Interpolation::kBilinear;
   ResizeStyle style = ResizeStyle::kPillow;
   int pad_value = 114;
@@ -52,7 +55,9 @@ struct ImageSettings {
 // Sets one setting from text. Throws, with the choices or a suggestion, for a bad key or value.
 //
 //   preset            imagenet
-//   resize            N (the shorter side), WxH, stretch, letterbox
+//   resize            N (the shorter side), WxH, stretch, letterbox, letterbox:WxH, fit-height,
+//                     fit-height:H
+//   size-multiple     N
 //   crop              N, WxH
 //   central-fraction  above 0, up to 1
 //   interpolation     nearest, bilinear, bicubic, area

@@ -25,11 +25,6 @@ struct Row {
 
 enum class LabelForm { kAbsent, kClassNumber, kNumber, kName, kFile };
 
-bool is_sample_name(std::string_view name) {
-  return has_image_extension(name) || has_raw_extension(name) ||
-         has_extension(name, {"npy", "npz"});
-}
-
 // The part of a line that looks like a sample's path, or nothing.
 std::string_view apparent_path(std::string_view line) {
   for (size_t end = 0; end < line.size();) {
@@ -147,38 +142,20 @@ LabelForm commonest_form(const std::vector<Row>& rows) {
   return *most == 0 ? LabelForm::kAbsent : static_cast<LabelForm>(most - counts.begin());
 }
 
-// Gives class names their numbers: by the given names, a file of names beside the list, or order.
-class NameNumbering {
- public:
-  NameNumbering(const std::string& path, const std::vector<Row>& rows, const Opening& opening)
-      : known_(opening.class_names()) {
-    const std::string beside = path_in(folder_of(path), "classes.txt");
-    if (known_.empty() && is_file(beside)) known_ = ClassNames(beside);
-    if (!known_.empty()) return;
-    std::set<std::string> names;
-    for (const Row& row : rows) {
-      if (form_of(row.label) == LabelForm::kName) names.insert(row.label);
-    }
-    sorted_.assign(names.begin(), names.end());
-    warn(opening.observer(),
-         fmt::format("{}: its {} class names are numbered in sorted order, from '{}'; if the "
-                     "model's order differs, give --class-names",
-                     path, sorted_.size(), excerpt(sorted_[0])));
+Strings sorted_class_names(const std::vector<Row>& rows) {
+  std::set<std::string> names;
+  for (const Row& row : rows) {
+    if (form_of(row.label) == LabelForm::kName) names.insert(row.label);
   }
+  return {names.begin(), names.end()};
+}
 
-  int64_t number_of(const std::string& name) const {
-    if (!known_.empty()) return known_.number_of(name);
-    const auto found = std::ranges::lower_bound(sorted_, name);
-    if (found == sorted_.end() || *found != name) {
-      fail("the label '{}' is not a class name, as on other lines", excerpt(name));
-    }
-    return found - sorted_.begin();
-  }
-
- private:
-  ClassNames known_;
-  std::vector<std::string> sorted_;
-};
+Annotation named_label(const std::string& label, const Strings& sorted) {
+  const auto found = std::ranges::lower_bound(sorted, label);
+  if (found == sorted.end() || *found != label)
+    fail("the label '{}' is not a class name, as on other lines", excerpt(label));
+  return {found - sorted.begin()};
+}
 
 Annotation numeric_label(const std::string& label, LabelForm form, const ClassNames& names) {
   if (form == LabelForm::kNumber) {
@@ -200,10 +177,8 @@ FileSet read_list_file(const std::string& path, const std::string& root, Opening
   const std::string base = root.empty() ? folder_of(path) : root;
   const std::vector<Row> rows = read_rows(path, base, opening);
   const LabelForm form = commonest_form(rows);
-  std::optional<NameNumbering> numbering;
-  if (form == LabelForm::kName) numbering.emplace(path, rows, opening);
-
   FileSet set{path};
+  if (form == LabelForm::kName) set.info = {sorted_class_names(rows), true};
   for (const Row& row : rows) {
     opening.attempt(fmt::format("{}: line {}", path, row.line), [&] {
       FileEntry entry{row.path, row.line};
@@ -214,8 +189,9 @@ FileSet read_list_file(const std::string& path, const std::string& root, Opening
         if (entry.label_file.empty()) fail_to_find(row.label, base);
         set.kind = has_image_extension(row.label) ? LabelKind::kMask : LabelKind::kValues;
       } else if (form != LabelForm::kAbsent) {
-        entry.truth = numbering ? Annotation{numbering->number_of(row.label)}
-                                : numeric_label(row.label, form, opening.class_names());
+        entry.truth = form == LabelForm::kName
+                          ? named_label(row.label, set.info.class_names)
+                          : numeric_label(row.label, form, opening.class_names());
         set.kind = entry.truth.label ? LabelKind::kClass : LabelKind::kValues;
       }
       set.entries.push_back(std::move(entry));

@@ -1,6 +1,7 @@
 #include "data/paths.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <map>
 
@@ -16,6 +17,15 @@ struct Trail {
   std::vector<fs::path> ancestors;
   std::map<fs::path, int> visits;
 };
+
+bool is_hidden(const std::string& name) {
+  constexpr std::array kSystemFolders = {"__macosx",     "@eadir",
+                                         "#recycle",     "#snapshot",
+                                         "@recycle",     "@recently-snapshot",
+                                         "$recycle.bin", "system volume information",
+                                         "lost+found",   "__pycache__"};
+  return name.starts_with('.') || std::ranges::count(kSystemFolders, lower_case(name)) > 0;
+}
 
 void walk(const fs::path& folder, const std::string& prefix, Trail& trail,
           FolderContents& contents) {
@@ -33,7 +43,7 @@ void walk(const fs::path& folder, const std::string& prefix, Trail& trail,
     const std::string name = entry.path().filename().string();
     if (std::error_code broken_link; !entry.is_directory(broken_link)) {
       contents.files.push_back(prefix + name);
-    } else if (!name.starts_with('.') && name != "__MACOSX") {
+    } else if (!is_hidden(name)) {
       if (prefix.empty()) contents.folders.push_back(name);
       walk(entry.path(), prefix + name + "/", trail, contents);
     }
@@ -83,6 +93,17 @@ std::string find_file(std::string_view folder, std::string_view written) {
   std::string slashed(written);
   std::ranges::replace(slashed, '\\', '/');
   return find_file(folder, slashed);
+}
+
+std::vector<std::string> names_in(const std::string& folder) {
+  std::vector<std::string> names;
+  std::error_code unreadable;
+  for (fs::directory_iterator entry(folder.empty() ? "." : folder, unreadable), end; entry != end;
+       entry.increment(unreadable)) {
+    if (std::string name = entry->path().filename(); !is_hidden(name)) names.push_back(name);
+  }
+  std::ranges::sort(names);
+  return names;
 }
 
 FolderContents list_folder(const std::string& folder) {

@@ -27,12 +27,16 @@ bool is_folder(const std::string& path);
 // be. Empty if there is none.
 std::string find_file(std::string_view folder, std::string_view written);
 
+// The names of the files and folders directly in a folder, in byte order, but for hidden ones.
+std::vector<std::string> names_in(const std::string& folder);
+
 struct FolderContents {
   std::vector<std::string> files;    // At any depth, relative to the folder.
   std::vector<std::string> folders;  // Those directly in it.
 };
 
-// Both lists are in byte order. Links are followed; hidden folders are not entered.
+// Both lists are in byte order. Links are followed; hidden folders are not entered, nor those
+// in which a system keeps thumbnails or deleted files.
 FolderContents list_folder(const std::string& folder);
 
 }  // namespace octavo

@@ -18,6 +18,13 @@ class Subset : public KeyedDataset {
   std::string name(int64_t index) const override { return whole_->name(indices_.at(index)); }
   uint64_t key(int64_t index) const override { return content_key(*whole_, indices_.at(index)); }
 
+  DatasetInfo info() const override {
+    DatasetInfo info = whole_->info();
+    const auto is_training = [&](int64_t index) { return index < info.training_samples; };
+    info.training_samples = std::ranges::find_if_not(indices_, is_training) - indices_.begin();
+    return info;
+  }
+
  private:
   std::shared_ptr<const Dataset> whole_;
   Ints indices_;

@@ -9,6 +9,8 @@
 
 namespace octavo {
 
+using Strings = std::vector<std::string>;
+
 // The file as UTF-8 with "\n" line ends. It may be UTF-8, UTF-16 or Latin-1, with or without a byte
 // order mark, and have any line ends. Throws, with the path, if it is not text.
 std::string read_text(const std::string& path);

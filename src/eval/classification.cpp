@@ -17,6 +17,7 @@ class TopK : public Metric {
     if (!outcome.truth.label) fail("top{} needs a class label for each sample; see --labels", k_);
     const int64_t label = *outcome.truth.label;
     const Tensor& output = chosen_output(outcome.outputs, output_);
+    if (is_binary_score(output)) return add_binary(label, to_doubles(output)[0]);
     // A model that ends in ArgMax gives the class itself.
     const bool decided = output.size() == 1 && !is_float(output.dtype());
     const int64_t classes = class_count(output);
@@ -29,11 +30,22 @@ class TopK : public Metric {
 
   std::vector<Score> scores() const override {
     if (samples_ == 0) return {};
-    return {{fmt::format("top{}", k_),
-             100 * static_cast<double>(hits_) / static_cast<double>(samples_)}};
+    return {
+        {fmt::format("top{}", k_), 100 * static_cast<double>(has_logits_ ? logit_hits_ : hits_) /
+                                       static_cast<double>(samples_)}};
   }
 
  private:
+  // It is a probability if it stays within 0..1 on all samples, and else a logit.
+  void add_binary(int64_t label, double score) {
+    check(label, 2, {});
+    if (k_ > 1) return;
+    has_logits_ = has_logits_ || score < 0 || score > 1;
+    hits_ += (score > 0.5) == (label == 1) ? 1 : 0;
+    logit_hits_ += (score > 0) == (label == 1) ? 1 : 0;
+    ++samples_;
+  }
+
   void check(int64_t label, int64_t classes, const Tensor& output) const {
     if (classes == 0) {
       fail("top{} needs a score per class, but the output has shape {}; choose another metric", k_,
@@ -48,6 +60,8 @@ class TopK : public Metric {
   int64_t k_;
   int output_;
   int64_t hits_ = 0;
+  int64_t logit_hits_ = 0;
+  bool has_logits_ = false;
   int64_t samples_ = 0;
 };
 
@@ -82,6 +96,10 @@ class TopClassAgreement : public Metric {
 int64_t class_count(const Tensor& output) {
   const int64_t size = output.size();
   return size > 1 && std::ranges::count(output.shape(), size) == 1 ? size : 0;
+}
+
+bool is_binary_score(const Tensor& output) {
+  return output.size() == 1 && is_float(output.dtype());
 }
 
 bool is_top_k(std::string_view metric) {

@@ -12,6 +12,9 @@ namespace octavo {
 // The number of classes if `output` is one score for each of several classes, else 0.
 int64_t class_count(const Tensor& output);
 
+// Whether it is one number, which may be the score of class 1 against class 0.
+bool is_binary_score(const Tensor& output);
+
 // Whether the name is that of a top-k score, such as "top5".
 bool is_top_k(std::string_view metric);
 

@@ -5,6 +5,7 @@
 
 #include "base/dtype.h"
 #include "base/text.h"
+#include "eval/decoder_choice.h"
 #include "eval/outcome.h"
 
 namespace octavo {
@@ -15,6 +16,7 @@ struct Job {
   const Tensor& main;
   const ImagePlacement& placement;
   double threshold;
+  int64_t classes;
 };
 
 // A matrix with a row per box, stored by rows or by columns.
@@ -31,6 +33,15 @@ class Table {
     return values_[row * row_stride_ + column * column_stride_];
   }
 
+  // Among `count` columns from `first` on, and counted from there.
+  int64_t best_column(int64_t row, int64_t first, int64_t count) const {
+    int64_t best = 0;
+    for (int64_t c = 1; c < count; ++c) {
+      if (at(row, first + c) > at(row, first + best)) best = c;
+    }
+    return best;
+  }
+
  private:
   Floats values_;
   int64_t rows_;
@@ -44,6 +55,10 @@ Box from_centre(double x, double y, double width, double height) {
 
 Box from_corners(double left, double top, double right, double bottom) {
   return {left, top, right - left, bottom - top};
+}
+
+Box centre_at(const Table& table, int64_t row) {
+  return from_centre(table.at(row, 0), table.at(row, 1), table.at(row, 2), table.at(row, 3));
 }
 
 Box corners_at(const Table& table, int64_t row, int64_t column) {
@@ -71,47 +86,43 @@ void to_fractions(Candidates& found, const Table& boxes, const ImagePlacement& p
   }
 }
 
-std::string shapes_of(const std::vector<Tensor>& outputs) {
-  std::vector<std::string> shapes;
-  for (const Tensor& output : outputs) shapes.push_back(to_string(output.shape()));
-  return join(shapes, ", ");
-}
-
 void require(bool fits, const Job& job, std::string_view layout) {
   if (!fits) fail("it takes {}, but the outputs are {}", layout, shapes_of(job.outputs));
 }
 
 bool is_one_table(const Tensor& tensor) { return tensor.rank() == 3 && tensor.shape()[0] == 1; }
 
-// A segmenting YOLO ends each row with a weight for each of its mask prototypes [1, n, h, w].
-int64_t mask_weights(const Job& job) {
-  return job.outputs.size() == 2 && job.outputs[1].rank() == 4 ? job.outputs[1].shape()[1] : 0;
-}
+enum class YoloHead : uint8_t { kV5, kV8, kPose };
 
-// Rows of centre, size, for v5 the objectness, and a score per class.
-Candidates decode_yolo(const Job& job, bool v5) {
+// Centre, size, for v5 the objectness, and a score per class. From v8 on, boxes are in columns,
+// unless the export has transposed them.
+Candidates decode_yolo(const Job& job, YoloHead head) {
+  const bool v5 = head == YoloHead::kV5;
   const int64_t first_class = v5 ? 5 : 4;
-  const int64_t columns = is_one_table(job.main) ? job.main.shape()[v5 ? 2 : 1] : 0;
-  Candidates found{.classes = columns - first_class - mask_weights(job)};
+  const Shape shape = is_one_table(job.main) ? job.main.shape() : Shape(3);
+  const bool by_columns = !v5 && (shape[1] <= shape[2] || shape[2] <= first_class);
+  const int64_t columns = shape[by_columns ? 1 : 2];
+  Candidates found{.classes = columns - first_class - mask_weights(job.outputs)};
+  if (head == YoloHead::kPose)
+    found.classes = std::min(found.classes, std::max<int64_t>(job.classes, 1));
   require(found.classes > 0, job, v5 ? "[1, boxes, 5 + classes]" : "[1, 4 + classes, boxes]");
-  const Table table(job.main, columns, !v5);
+  const Table table(job.main, columns, by_columns);
   for (int64_t i = 0; i < table.rows(); ++i) {
     const float objectness = v5 ? table.at(i, 4) : 1;
     for (int64_t c = 0; c < found.classes && objectness > job.threshold; ++c) {
       const float score = objectness * table.at(i, first_class + c);
       if (!(score > job.threshold)) continue;
-      found.detections.push_back(
-          {from_centre(table.at(i, 0), table.at(i, 1), table.at(i, 2), table.at(i, 3)), c, score});
+      found.detections.push_back({centre_at(table, i), c, score});
     }
   }
   to_fractions(found, table, job.placement);
   return found;
 }
 
-// Rows of corners, score and class.
+// Rows of corners, score and class, which mask weights or keypoints may follow.
 Candidates decode_yolov10(const Job& job) {
-  require(is_one_table(job.main) && job.main.shape()[2] == 6, job, "[1, boxes, 6]");
-  const Table table(job.main, 6);
+  require(is_one_table(job.main) && job.main.shape()[2] >= 6, job, "[1, boxes, 6]");
+  const Table table(job.main, job.main.shape()[2]);
   Candidates found{.suppressed = true};
   for (int64_t i = 0; i < table.rows(); ++i) {
     if (!(table.at(i, 4) > job.threshold)) continue;
@@ -133,10 +144,7 @@ Candidates decode_fastestdet(const Job& job) {
   };
   Candidates found{.classes = shape[1] - 5};
   for (int64_t i = 0; i < table.rows(); ++i) {
-    int64_t best = 0;
-    for (int64_t c = 1; c < found.classes; ++c) {
-      if (table.at(i, 5 + c) > table.at(i, 5 + best)) best = c;
-    }
+    const int64_t best = table.best_column(i, 5, found.classes);
     const float score = std::pow(table.at(i, 0), 0.6F) * std::pow(table.at(i, 5 + best), 0.4F);
     if (!(score > job.threshold)) continue;
     const Box box = from_centre(centre(i % shape[3], table.at(i, 1), shape[3]),
@@ -146,8 +154,6 @@ Candidates decode_fastestdet(const Job& job) {
   }
   return found;
 }
-
-bool is_box_table(const Tensor& tensor) { return is_one_table(tensor) && tensor.shape()[2] == 4; }
 
 // Corners [1, n, 4] and scores [1, n, 1 + classes], of which the first is the background.
 Candidates decode_ssd_scores(const Job& job, const Tensor& corners, const Tensor& scores) {
@@ -207,10 +213,6 @@ Candidates decode_postprocessed(const Job& job, const Tensor& corners) {
   return found;
 }
 
-bool is_detection_output(const Tensor& tensor) {
-  return tensor.rank() == 4 && tensor.shape()[1] == 1 && tensor.shape()[3] == 7;
-}
-
 Candidates decode_ssd(const Job& job) {
   if (is_detection_output(job.main)) return decode_detection_output(job);
   const std::vector<Tensor>& outputs = job.outputs;
@@ -229,67 +231,121 @@ Candidates decode_ssd(const Job& job) {
   return decode_ssd_scores(job, *boxes, scores);
 }
 
-// Logits [1, n, classes + 1], of which the last stands for no object, and boxes [1, n, 4] as
-// centres and sizes in fractions of the input. Each query gives at most one box.
-Candidates decode_detr(const Job& job) {
+// Logits [1, n, classes], and boxes [1, n, 4] as centres and sizes in fractions of the input.
+std::pair<const Tensor*, const Tensor*> logits_and_boxes(const Job& job) {
   const std::vector<Tensor>& outputs = job.outputs;
-  const auto boxes = std::ranges::find_if(outputs, is_box_table);
+  const auto boxes = std::ranges::find_if(
+      outputs, [](const Tensor& output) { return is_box_table(output) && are_fractions(output); });
   const auto logits = std::ranges::find_if(outputs, [&](const Tensor& output) {
     return boxes != outputs.end() && &output != &*boxes && is_one_table(output) &&
-           output.shape()[1] == boxes->shape()[1] && output.shape()[2] > 1;
+           output.shape()[1] == boxes->shape()[1] && output.shape()[2] > 0;
   });
-  require(logits != outputs.end(), job, "logits [1, n, classes + 1] and boxes [1, n, 4]");
+  require(logits != outputs.end(), job, "logits [1, n, classes] and boxes [1, n, 4] in fractions");
+  return {&*logits, &*boxes};
+}
+
+// The last class stands for no object. Each query gives at most one box.
+Candidates decode_detr(const Job& job) {
+  const auto [logits, boxes] = logits_and_boxes(job);
   Candidates found{.classes = logits->shape()[2] - 1, .suppressed = true};
   const Table centres(*boxes, 4);
   const Table table(*logits, found.classes + 1);
   for (int64_t i = 0; i < table.rows(); ++i) {
-    int64_t best = 0;
-    for (int64_t c = 1; c < found.classes; ++c) {
-      if (table.at(i, c) > table.at(i, best)) best = c;
-    }
+    const int64_t best = table.best_column(i, 0, found.classes);
     float sum = 0;
     for (int64_t c = 0; c <= found.classes; ++c)
       sum += std::exp(table.at(i, c) - table.at(i, best));
     if (!(1 / sum > job.threshold)) continue;
-    found.detections.push_back(
-        {from_centre(centres.at(i, 0), centres.at(i, 1), centres.at(i, 2), centres.at(i, 3)), best,
-         1 / sum});
+    found.detections.push_back({centre_at(centres, i), best, 1 / sum});
   }
   return found;
 }
 
-std::string guess_decoder(const Job& job) {
-  const Shape& shape = job.main.shape();
-  if (is_detection_output(job.main) || std::ranges::any_of(job.outputs, is_box_table)) return "ssd";
-  if (shape == Shape{1, 300, 6}) return "yolov10";
-  if (shape.size() == 3) return shape[1] > shape[2] ? "yolov5" : "yolov8";
-  if (shape.size() == 4 && job.outputs.size() == 1) return "fastestdet";
-  unsupported("no decoder reads boxes from outputs of shapes {}; export the model's own decoding",
-              shapes_of(job.outputs));
+// Ultralytics gives one table [1, n, 4 + classes] with scores, and takes each query's best class.
+// Hugging Face gives logits apart from the boxes, and takes the best pairs of a query and a class.
+Candidates decode_rtdetr(const Job& job) {
+  Candidates found{.suppressed = true};
+  if (job.outputs.size() == 1) {
+    require(is_one_table(job.main) && job.main.shape()[2] > 4, job, "[1, n, 4 + classes]");
+    found.classes = job.main.shape()[2] - 4;
+    const Table table(job.main, found.classes + 4);
+    for (int64_t i = 0; i < table.rows(); ++i) {
+      const int64_t best = table.best_column(i, 4, found.classes);
+      const float score = table.at(i, 4 + best);
+      if (score > job.threshold) found.detections.push_back({centre_at(table, i), best, score});
+    }
+    to_fractions(found, table, job.placement);
+    return found;
+  }
+  const auto [logits, boxes] = logits_and_boxes(job);
+  found.classes = logits->shape()[2];
+  const Table centres(*boxes, 4);
+  const Table table(*logits, found.classes);
+  for (int64_t i = 0; i < table.rows(); ++i) {
+    for (int64_t c = 0; c < found.classes; ++c) {
+      const float score = 1 / (1 + std::exp(-table.at(i, c)));
+      if (score > job.threshold) found.detections.push_back({centre_at(centres, i), c, score});
+    }
+  }
+  return found;
+}
+
+struct Decoder {
+  const char* name;
+  Candidates (*decode)(const Job& job);
+};
+
+constexpr Decoder kDecoders[] = {
+    {"yolov5", [](const Job& job) { return decode_yolo(job, YoloHead::kV5); }},
+    {"yolov8", [](const Job& job) { return decode_yolo(job, YoloHead::kV8); }},
+    {"yolov8-pose", [](const Job& job) { return decode_yolo(job, YoloHead::kPose); }},
+    {"yolov10", decode_yolov10},
+    {"fastestdet", decode_fastestdet},
+    {"ssd", decode_ssd},
+    {"detr", decode_detr},
+    {"rtdetr", decode_rtdetr}};
+
+const Decoder& decoder_named(const std::string& name) {
+  if (name == "obb") unsupported("no decoder reads oriented boxes; give --labels none");
+  std::vector<std::string> names;
+  for (const Decoder& decoder : kDecoders) {
+    if (name == decoder.name) return decoder;
+    names.emplace_back(decoder.name);
+  }
+  fail("the decoder '{}' is not one of {}{}", name, join(names, ", "), suggestion(name, names));
 }
 
 }  // namespace
 
 void check_decoder_name(const std::string& name) {
-  const std::vector<std::string> names = {"yolov5",     "yolov8", "yolov10",
-                                          "fastestdet", "ssd",    "detr"};
-  if (!name.empty() && std::ranges::count(names, name) == 0) {
-    fail("the decoder '{}' is not one of {}{}", name, join(names, ", "), suggestion(name, names));
+  if (!name.empty()) decoder_named(name);
+}
+
+MetricOptions scoring_for(const Outcome& outcome, MetricOptions options) {
+  if (options.decoder.empty()) options.decoder = outcome.decoder;
+  if (options.classes == 0) options.classes = outcome.named_classes;
+  return options;
+}
+
+std::string decoder_for(const Outcome& outcome, const MetricOptions& options) {
+  const MetricOptions known = scoring_for(outcome, options);
+  if (!known.decoder.empty()) return known.decoder;
+  try {
+    return choose_decoder(outcome.outputs, outcome.placement, known);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kUnsupported) throw;
+    return {};
   }
 }
 
 Candidates decode_candidates(const std::vector<Tensor>& outputs, const ImagePlacement& placement,
                              const MetricOptions& options) {
-  check_decoder_name(options.decoder);
-  const Job job{outputs, chosen_output(outputs, options.output), placement,
-                options.score_threshold};
-  const std::string name = options.decoder.empty() ? guess_decoder(job) : options.decoder;
-  return at_place("decoder '" + name + "'", [&] {
-    if (name == "ssd") return decode_ssd(job);
-    if (name == "detr") return decode_detr(job);
-    if (name == "fastestdet") return decode_fastestdet(job);
-    return name == "yolov10" ? decode_yolov10(job) : decode_yolo(job, name == "yolov5");
-  });
+  const Job job{outputs, chosen_output(outputs, options.output), placement, options.score_threshold,
+                options.classes};
+  const std::string name =
+      options.decoder.empty() ? choose_decoder(outputs, placement, options) : options.decoder;
+  const Decoder& decoder = decoder_named(name);
+  return at_place("decoder '" + name + "'", [&] { return decoder.decode(job); });
 }
 
 }  // namespace octavo

@@ -96,6 +96,16 @@ Grids nudged_grids(const Floats& min, const Floats& max, float first_level, floa
   return grids;
 }
 
+// The end of a backward slice. From before the first element, ONNX still takes that one, and
+// TensorFlow takes nothing.
+ValueId empty_if_before_start(Builder& b, ValueId x, int64_t axis, ValueId start, ValueId end) {
+  if (const Tensor* known = b.graph().constant(start); known != nullptr && to_ints(*known)[0] >= -1)
+    return end;
+  const ValueId extent = b.add(ops::Gather{}, {b.add(ops::ShapeOf{}, {x}), b.ints({axis})});
+  const ValueId is_before = b.add(ops::Less{}, {start, b.add(ops::Neg{}, {extent})});
+  return b.add(ops::Where{}, {is_before, b.ints({0}), end});
+}
+
 }  // namespace
 
 ValueId cast_to(Builder& b, ValueId x, DType dtype) {
@@ -256,6 +266,8 @@ ValueId strided_slice(Builder& b, ValueId x, ValueId begin, ValueId end, ValueId
       if (in(masks.begin) && in(masks.end) && step == 1) continue;
       starts.push_back(in(masks.begin) ? b.ints({step > 0 ? 0 : -1}) : entry(b, begin, i));
       ends.push_back(in(masks.end) ? b.ints({step > 0 ? kToLast : kToFirst}) : entry(b, end, i));
+      if (step < 0 && !in(masks.begin))
+        ends.back() = empty_if_before_start(b, x, axis, starts.back(), ends.back());
     }
     axes.push_back(axis);
     steps.push_back(in(masks.shrink_axis) ? 1 : step);

@@ -15,44 +15,14 @@
 #include "base/limits.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "data/yaml_names.h"
+#include "formats/detector_info.h"
 #include "formats/stated_preprocessing.h"
 
 namespace octavo {
 namespace {
 
-std::string one_line(const YAML::Node& name) {
-  if (name.IsNull()) return "null";  // YAML's reading of a class of that name.
-  if (!name.IsScalar()) fail("a name is not text");
-  std::string text = name.Scalar();
-  std::ranges::replace_if(
-      text, [](char c) { return c == '\n' || c == '\r'; }, ' ');
-  return text;
-}
-
-// Python writes its lists and dictionaries of strings in what is also YAML's flow style.
-std::string class_names(const YAML::Node& node) {
-  if (!node.IsSequence() && !node.IsMap())
-    fail("it is neither a list nor a map of numbers to names");
-  // An alias repeats a name of any length in a few bytes.
-  uint64_t bytes = 0;
-  const auto counted = [&](const YAML::Node& name) {
-    std::string text = one_line(name);
-    limits::kLabelBytes.check(bytes += text.size(), "the names");
-    return text;
-  };
-  Strings names;
-  if (node.IsSequence()) {
-    for (const auto& name : node) names.push_back(counted(name));
-    return join(names, "\n");
-  }
-  std::map<int64_t, std::string> numbered;
-  for (const auto& entry : node) numbered[entry.first.as<int64_t>(-1)] = counted(entry.second);
-  for (const auto& [number, name] : numbered) {
-    if (number != std::ssize(names)) fail("the classes are not numbered 0, 1, 2 and so on");
-    names.push_back(name);
-  }
-  return join(names, "\n");
-}
+std::string class_names(const YAML::Node& node) { return join(names_in_yaml(node), "\n"); }
 
 // A detector with several heads may list a stride for each; its input must fit the largest.
 std::string stride(const YAML::Node& node) {
@@ -117,9 +87,10 @@ void store(Graph& graph, const Entry& entry, const YAML::Node& node) {
 void state_ultralytics(Graph& graph, FunctionRef<std::string(const char*)> entry) {
   const bool signed_by =
       lower_case(entry("author") + entry("description")).find("ultralytics") != std::string::npos;
+  if (const std::string decoder = ultralytics_decoder(graph, entry); !decoder.empty())
+    graph.metadata.emplace(kDecoderKey, decoder);
   if (signed_by || (!entry("stride").empty() && !entry("names").empty()))
-    state_preprocessing(graph,
-                        ultralytics_preprocessing(graph, entry("task"), entry("description")));
+    state_preprocessing(graph, ultralytics_preprocessing(graph, entry));
 }
 
 // Optimum puts its exports in a folder "onnx" below the configuration.
@@ -136,6 +107,7 @@ void read_config_beside(Graph& graph, const std::string& path, const Observer& o
         const MappedFile contents(file);
         limits::kLabelBytes.check(contents.size(), "its size");
         if (const auto stated = read(contents.text())) state_preprocessing(graph, *stated);
+        read_hugging_face_config(graph, contents.text());
       });
     }
   }
@@ -149,14 +121,19 @@ void read_info_document(Graph& graph, std::string_view text, const std::string& 
     limits::kLabelBytes.check(text.size(), "its size");
     const YAML::Node document = YAML::Load(std::string(text));
     if (!document.IsMap()) return;
-    state_ultralytics(graph, [&](const char* key) -> std::string {
-      return !document[key] ? "" : document[key].IsScalar() ? document[key].Scalar() : key;
-    });
     for (const Entry& entry : kEntries) {
       if (graph.metadata.contains(entry.key) || !document[entry.source_key]) continue;
       or_warn(observer, fmt::format("{}: the entry '{}'", place, entry.source_key),
               [&] { store(graph, entry, document[entry.source_key]); });
     }
+    state_ultralytics(graph, [&](const char* key) -> std::string {
+      const YAML::Node value = document[key];
+      if (!value || value.IsScalar()) return value ? value.Scalar() : "";
+      // As the same entries read in an ONNX file.
+      if (value.IsMap()) return value["nms"].as<bool>(false) ? "'nms': True" : key;
+      return value.size() == 2 ? fmt::format("[{}, {}]", value[0].as<int>(0), value[1].as<int>(0))
+                               : key;
+    });
   });
 }
 

@@ -11,9 +11,13 @@ namespace octavo {
 
 inline constexpr const char* kClassNamesKey = "octavo.class_names";  // One a line.
 inline constexpr const char* kStrideKey = "octavo.stride";
+inline constexpr const char* kDecoderKey = "octavo.decoder";  // Of a detector.
 
-// Sets those two entries of graph.metadata, where it lacks them, from the model's own `names` and
-// `stride` entries, or else from a YAML file beside the model file `path`: the one of the same
+// The inputs of the source file that became constants, one a line.
+inline constexpr const char* kFixedInputsKey = "octavo.fixed_inputs";
+
+// Sets those entries of graph.metadata, where it lacks them, from the entries that Ultralytics
+// writes into a model, or else from a YAML file beside the model file `path`: the one of the same
 // stem, or metadata.yaml. It also notes the preprocessing that those state, or that a Hugging Face
 // or timm configuration beside the file does (stated_preprocessing.h). All is parsed as data and
 // never evaluated. What makes no sense gets a warning.

@@ -6,6 +6,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "formats/array_ops.h"
+#include "formats/nhwc_nearest.h"
 #include "ops/binary.h"
 #include "ops/convolution.h"
 #include "ops/movement.h"
@@ -282,7 +283,11 @@ ValueId resize(Builder& b, ValueId x, ValueId size, const std::string& mode, boo
     op.cubic_coeff_a = -0.5F;
     op.exclude_outside = true;
   }
-  return to_last(b, b.add(op, {to_first(b, x), {}, {}, arrays::index_list(b, size)}));
+  size = arrays::index_list(b, size);
+  if (const NearestRule rule{align_corners, half_pixel_centers};
+      mode == "nearest" && !picks_alike(b, x, size, op, rule))
+    return gather_nearest(b, x, size, rule);
+  return to_last(b, b.add(op, {to_first(b, x), {}, {}, size}));
 }
 
 ValueId depth_to_space(Builder& b, ValueId x, int64_t block) {

@@ -66,6 +66,12 @@ class Importer {
         }
       }
     }
+    for (const std::string& input : source.inputs) {
+      if (const auto writer = writers_.find(input); writer != writers_.end()) {
+        fail("{}: it writes '{}', which is also an input of the model; rename one of the two",
+             place_of(source.nodes[writer->second]), input);
+      }
+    }
   }
 
   Graph run() {
@@ -168,7 +174,7 @@ class Importer {
   }
 
   // For a cut in mid-network, converts what lies before it just to learn the type. That import
-  // has no cut, so it goes no deeper, even if a node writes one of the model's own inputs.
+  // has no cut, so it goes no deeper.
   TensorType input_type(const std::string& name, const Strings& cut) const {
     const std::optional<TensorType> declared = source_.declared_type(name);
     const bool inner = writers_.contains(name) && std::ranges::count(cut, name) > 0;

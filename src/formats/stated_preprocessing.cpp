@@ -113,16 +113,25 @@ void state_preprocessing(Graph& graph, const StatedPreprocessing& stated, std::s
   graph.metadata[kStatedByKey + port->name] = stated.source;
 }
 
-StatedPreprocessing ultralytics_preprocessing(const Graph& graph, const std::string& task,
-                                              const std::string& description) {
+StatedPreprocessing ultralytics_preprocessing(const Graph& graph,
+                                              FunctionRef<std::string(const char*)> entry) {
   StatedPreprocessing stated{.scale = {kMaxPixel}, .source = "its Ultralytics metadata"};
   const Port* port = image_input(graph, {});
   const Dim height = port != nullptr ? graph.type(port->value).dim(2) : Dim();
-  if (task == "classify") {
+  // A dynamic export has only "imgsz", the height and the width that it was trained at.
+  const Json trained = Json::parse(entry("imgsz"), nullptr, /*allow_exceptions=*/false);
+  const bool is_open = !height.known() && trained.is_array() && trained.size() == 2 &&
+                       trained[0].is_number() && trained[1].is_number();
+  const std::string size =
+      is_open ? fmt::format("{}x{}", side_of(trained[1]), side_of(trained[0])) : "";
+  if (entry("task") == "classify") {
     if (height.known()) stated.options = fmt::format("resize={}", side_of(height.value()));
+    if (is_open) stated.options = fmt::format("resize={} crop={}", side_of(trained[0]), size);
+  } else if (lower_case(entry("description")).find("detr") != std::string::npos) {
+    stated.options = fmt::format("resize={} resize-style=opencv", is_open ? size : "stretch");
   } else {
-    const bool stretches = lower_case(description).find("detr") != std::string::npos;
-    stated.options = stretches ? "resize-style=opencv" : "resize=letterbox resize-style=opencv";
+    stated.options =
+        fmt::format("resize=letterbox{}{} resize-style=opencv", is_open ? ":" : "", size);
   }
   return stated;
 }

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "ir/graph.h"
 
 namespace octavo {
@@ -30,8 +31,8 @@ void state_preprocessing(Graph& graph, const StatedPreprocessing& stated,
                          std::string_view input = {});
 
 // Ultralytics' exports all take RGB in 0..1. `task` and `description` are their metadata's.
-StatedPreprocessing ultralytics_preprocessing(const Graph& graph, const std::string& task,
-                                              const std::string& description);
+StatedPreprocessing ultralytics_preprocessing(const Graph& graph,
+                                              FunctionRef<std::string(const char*)> entry);
 
 // From the text of a Hugging Face preprocessor_config.json, and of timm's config.json. Nothing if
 // it does not settle the range of the pixels. They throw if it is damaged.

@@ -86,6 +86,10 @@ class Compensation::Rounder {
   Matrix errors_;  // In steps, and in the section's order.
 };
 
+uint64_t Compensation::bytes_for(const WeightedLayer& layer) {
+  return sizeof(float) * layer.groups * layer.depth() * std::min(layer.depth(), kMostTogether);
+}
+
 Compensation::Compensation(const WeightedLayer& layer, const Patches& patches,
                            const Algebra& algebra)
     : patches_(patches), algebra_(algebra), depth_(layer.depth()) {

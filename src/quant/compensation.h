@@ -15,6 +15,9 @@ class Compensation {
  public:
   Compensation(const WeightedLayer& layer, const Patches& patches, const Algebra& algebra);
 
+  // What the covariances of its inputs take.
+  static uint64_t bytes_for(const WeightedLayer& layer);
+
   // The change of the weights that best undoes the drift of their inputs, by ridge regression, in
   // the form that round() takes.
   using Refit = std::vector<Matrix>;

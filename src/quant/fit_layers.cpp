@@ -9,6 +9,7 @@
 
 #include "base/dtype.h"
 #include "base/progress.h"
+#include "quant/compensation.h"
 #include "quant/qdq_graph.h"
 #include "quant/stops.h"
 
@@ -201,7 +202,8 @@ class LayerFitter {
     const WeightedLayer& layer = floats.layer;
     const WeightGrid& grid = request_.grids[index];
     if (inputs.quantizer.dtype == DType::kUInt16) narrow_to_bytes(inputs);
-    if (layer.transposed) return {round_weights(floats, grid, inputs.quantizer.scale), grid};
+    if (layer.transposed || Compensation::bytes_for(layer) > 2 * set_.patch_bytes)
+      return {round_weights(floats, grid, inputs.quantizer.scale), grid};
     // Each patch is held as it is, as its drift and transposed, and gives a float for each output.
     const int64_t each = 3 * layer.groups * layer.depth() + 4 * layer.outputs;
     const int64_t wanted =

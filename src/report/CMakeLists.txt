@@ -1,7 +1,7 @@
 octavo_layer(report USES octavo_data)
 
 # The page's sources become one string. The scripts share a scope, and run in this order.
-set(scripts elements.js summary.js layers.js network.js search.js main.js)
+set(scripts elements.js summary.js detections.js layers.js network.js search.js main.js)
 list(TRANSFORM scripts PREPEND page/)
 set(embedded "${CMAKE_CURRENT_BINARY_DIR}/page_template.cpp")
 add_custom_command(

@@ -65,6 +65,28 @@ JsonText graph_picture(const std::vector<Ints>& inputs) {
                            {"paths", JsonText::list(layout.paths, points)}});
 }
 
+namespace {
+
+std::string resized_url(const Tensor& image, const ResizeAxis& rows, const ResizeAxis& columns) {
+  const Tensor small =
+      resize_image(image, rows, columns, Interpolation::kBilinear, ResizeStyle::kPillow);
+  const Shape colour = {rows.count, columns.count, 3};
+  return "data:image/png;base64," + base64(encode_png(gather_strided(
+                                        small, colour, broadcast_strides(small.shape(), colour))));
+}
+
+}  // namespace
+
+std::string preview_url(const Tensor& image) {
+  constexpr int64_t kLongerSide = 320;
+  const int64_t longer = std::max({image.shape()[0], image.shape()[1], kLongerSide});
+  const auto whole = [&](int64_t extent) {
+    const int64_t side = std::max<int64_t>(1, extent * kLongerSide / longer);
+    return ResizeAxis{0, extent, side, 0, side};
+  };
+  return resized_url(image, whole(image.shape()[0]), whole(image.shape()[1]));
+}
+
 std::string thumbnail_url(const Tensor& image) {
   constexpr int64_t kSide = 112;
   const int64_t square = std::min(image.shape()[0], image.shape()[1]);
@@ -72,11 +94,7 @@ std::string thumbnail_url(const Tensor& image) {
   const auto middle = [&](int64_t extent) {
     return ResizeAxis{(extent - square) / 2, square, side, 0, side};
   };
-  const Tensor small = resize_image(image, middle(image.shape()[0]), middle(image.shape()[1]),
-                                    Interpolation::kBilinear, ResizeStyle::kPillow);
-  const Shape colour = {side, side, 3};
-  return "data:image/png;base64," + base64(encode_png(gather_strided(
-                                        small, colour, broadcast_strides(small.shape(), colour))));
+  return resized_url(image, middle(image.shape()[0]), middle(image.shape()[1]));
 }
 
 }  // namespace octavo

@@ -17,4 +17,7 @@ JsonText graph_picture(const std::vector<Ints>& inputs);
 // A small copy of an image, uint8 [height, width, 1 or 3], as a data: URL.
 std::string thumbnail_url(const Tensor& image);
 
+// The same of the whole image, and larger.
+std::string preview_url(const Tensor& image);
+
 }  // namespace octavo

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "base/fork.h"
 #include "ir/graph.h"
 #include "kernels/isa.h"
 
@@ -64,7 +65,7 @@ class Program {
   ValueIds values_;
   std::vector<std::shared_ptr<NodeCache>> caches_;
   std::map<const Graph*, std::shared_ptr<const Program>> bodies_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::list<std::shared_ptr<const Plan>> plans_;  // The most recently used first.
 };
 

@@ -9,6 +9,7 @@
 #include <span>
 #include <string_view>
 
+#include "base/fork.h"
 #include "base/memory.h"
 #include "base/thread_pool.h"
 #include "ir/op_context.h"
@@ -87,7 +88,7 @@ class NodeCache {
 
  private:
   std::shared_ptr<HugePages> memory_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::map<std::string_view, std::shared_ptr<const void>> entries_;
 };
 

@@ -120,10 +120,10 @@ TEST_F(ListFile, FindsPathsThatHoldSeparatorsOrAccents) {
 TEST_F(ListFile, NumbersClassNames) {
   const std::string text = "d/a.pgm sea lion\nd/b c.pgm Cat\n";
   EXPECT_EQ(listed(text), "1:1 2:0");
-  EXPECT_TRUE(warned("sorted order"));
+  EXPECT_EQ(open("list.txt")->info().class_names, (std::vector<std::string>{"Cat", "sea lion"}));
   options.class_names = folder.write("names", "sea lion\r\ndog\r\ncat, a small one\r\n");
   EXPECT_EQ(listed(text), "1:0 2:2");
-  EXPECT_TRUE(list_refused("d/a.pgm dogs\n", {"line 1", "'dogs'"}));
+  EXPECT_TRUE(list_refused("d/a.pgm dogs\n", {"'dogs'", "did you mean 'dog'"}));
 }
 
 TEST_F(ListFile, NamesTheLineOfEachFault) {

@@ -27,7 +27,9 @@ class Task:
         session = OnnxRuntime(model, optimize=False)
         found, carried = [], {}
         for i in range(len(samples["x"])):
-            results = session({name: values[i : i + 1] for name, values in samples.items()} | carried)
+            results = session(
+                {name: values[i : i + 1] for name, values in samples.items()} | carried
+            )
             carried = {"state": results["next_state"]} if self.is_streaming else {}
             found.append(results["y"][0])
         return np.array(found)

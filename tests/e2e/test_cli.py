@@ -13,7 +13,7 @@ from onnx import TensorProto, helper
 from PIL import Image
 
 from networks import fashion_path
-from support import centred_sqnr_db, ROOT, range_error, run_onnxruntime, sqnr_db
+from support import ROOT, centred_sqnr_db, range_error, run_onnxruntime
 
 MODEL = ROOT / "demo/fashion.onnx"
 COMMANDS = ["quantize", "calibrate", "eval", "run", "bench", "profile", "inspect", "compile"]

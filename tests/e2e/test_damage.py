@@ -14,7 +14,9 @@ SOUND = 0.85
 RUINED = 0.7
 
 
-def damages(model: onnx.ModelProto, random: np.random.Generator) -> Iterator[tuple[str, str, object]]:
+def damages(
+    model: onnx.ModelProto, random: np.random.Generator
+) -> Iterator[tuple[str, str, object]]:
     """Each way to damage each layer and quantizer: its name, a constant, and the new value."""
     constants = {t.name: numpy_helper.to_array(t) for t in model.graph.initializer}
     for node in model.graph.node:

@@ -83,7 +83,13 @@ def test_format_cases_decode_as_in_pillow(view: Viewer, shared: Shared, folder: 
 
 @pytest.mark.parametrize(
     ("form", "mode"),
-    [("WEBP", "RGB"), ("WEBP", "RGBA"), ("PPM", "RGB"), ("PPM", "L")]
+    [
+        ("WEBP", "RGB"),
+        *(("TIFF", mode) for mode in ("RGB", "RGBA", "L", "P", "1", "CMYK")),
+        ("WEBP", "RGBA"),
+        ("PPM", "RGB"),
+        ("PPM", "L"),
+    ]
     + [("BMP", mode) for mode in ("1", "L", "P", "RGB", "RGBA")],
 )
 def test_formats_are_known_by_content(view: Viewer, tmp_path: Path, form: str, mode: str) -> None:

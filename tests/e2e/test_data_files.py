@@ -136,7 +136,7 @@ def test_the_checksum_of_a_gzip_file_counts(refusal):
     assert "damaged" in refusal("run rows.onnx x.gz", packed[:-8] + bytes(4) + packed[-4:])
 
 
-@pytest.mark.parametrize("form", ["JPEG", "PNG", "WEBP"])
+@pytest.mark.parametrize("form", ["JPEG", "PNG", "WEBP", "TIFF"])
 @pytest.mark.parametrize("orientation", [3, 6])
 def test_images_are_turned_upright_as_by_pillow(read, form, orientation):
     exif = Image.Exif()

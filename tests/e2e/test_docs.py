@@ -274,7 +274,9 @@ def list_file(text, shell, folder):
     (folder / "list.txt").write_text(text)
     for name in ("cat 1.jpg", "dog.jpg"):
         shutil.copy(folder / "cat.jpg", folder / "images" / name)
-    assert json.loads(shell("octavo eval net.onnx --data list.txt --scale 255 --json"))["samples"] == 2
+    assert (
+        json.loads(shell("octavo eval net.onnx --data list.txt --scale 255 --json"))["samples"] == 2
+    )
 
 
 @shows("docs/data.md", "labels.txt: line 12")

@@ -56,9 +56,10 @@ WRAPPERS = {
     "nlohmann/": {"cli", "data", "formats"},
     "png.h": {"data"},
     "pugixml.hpp": {"formats/openvino"},
+    "tiffio.h": {"data"},
     "webp/": {"data"},
     "xxhash.h": {"base", "formats/oct"},
-    "yaml-cpp/": {"formats", "quant", "cli"},
+    "yaml-cpp/": {"data", "formats", "quant", "cli"},
     "zlib.h": {"data"},
 }
 STANDARD_OR_POSIX = re.compile(

@@ -347,14 +347,3 @@ def test_weights_of_over_2_gb_are_read_and_written(octavo, tmp_path):  # P21
             assert range_error(outputs["y"], expected) < 1e-5  # 1024 terms, in another order.
     finally:
         data.unlink(missing_ok=True)
-
-
-@pytest.mark.parametrize("cut", [(), ("--inputs", "h")])
-def test_an_input_of_no_rank_that_a_node_also_writes_stays_an_input(octavo, tmp_path, cut):
-    model = parser.parse_model("""
-        <ir_version: 8, opset_import: ["": 17]>
-        twice (float[2] x, float[2] h) => (float[2] y) { h = Neg(x) y = Relu(h) }""")
-    model.graph.input[1].type.tensor_type.ClearField("shape")
-    onnx.save(model, tmp_path / "twice.onnx")
-    found = octavo.json("inspect", tmp_path / "twice.onnx", *cut)
-    assert [port["name"] for port in found["inputs"]] == (["h"] if cut else ["x", "h"])

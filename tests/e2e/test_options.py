@@ -176,6 +176,12 @@ def reshapes(lab):
     assert lab.in_action("--shape 1,3,6,10").saw(resized((10, 6)))
 
 
+@effect("size-multiple", MODELS)
+def rounds_open_sides(lab):
+    outcome = lab.in_action("--size-multiple 10", model="open.onnx")
+    assert outcome.saw(resized((20, 20)))
+
+
 @effect("batch", MODELS)
 def batches(lab):
     Path("pairs").mkdir()
@@ -327,6 +333,16 @@ def float_scores(lab, outcome):
 def finds_samples(lab):
     outcome = from_data(lab, "--data lists/list.txt --data-root .")
     assert outcome.photos() == (1 if lab.command == "profile" else COUNT)
+
+
+@effect("split", DATASETS)
+def chooses_a_split(lab):
+    for split, pattern in (("train", "0[0-4].png"), ("val", "1*.png")):
+        Path("parts", split).mkdir(parents=True)
+        for path in Path("images").glob(pattern):
+            shutil.copy(path, f"parts/{split}")
+    reference = "--reference net.onnx" * (lab.command == "eval")
+    assert lab(f"--data parts --split train {reference}", status=None).photos() == 5
 
 
 @effect("samples", f"{DATASETS} {TIMING}")

@@ -83,7 +83,8 @@ def test_every_form_of_model_and_data_gives_the_programs_bytes(oc, model, saved,
             "--layout nchw->nhwc --batch 2 --range 0to1 --channel-order bgr",
         ),
         (
-            {"shape": (1, 3, 8, 8), "target": "openvino", "ignore_layer_types": "MatMul"} | {"scale": 1},
+            {"shape": (1, 3, 8, 8), "target": "openvino", "ignore_layer_types": "MatMul"}
+            | {"scale": 1},
             "--scale 1 --shape 1,3,8,8 --target openvino --ignore-layer-types MatMul",
         ),
     ],

@@ -72,6 +72,18 @@ MODULES = """
         batch["labels"] = text(batch["ids"], mask=batch["mask"])["logits"].argmax(1)
         sentences.append(batch)
     assert octavo.evaluate(text, sentences, metric="top1").metrics == {"top1": 100}
+
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(16, 2, 32, batch_first=True), 2).eval()
+    tokens = torch.randn(1, 5, 16)
+    assert octavo.check(encoder, tokens, expected=encoder(tokens))
+    assert torch.backends.mha.get_fastpath_enabled()
+
+    class Translator(Text):
+        def forward(self, source, target):
+            return self.table(source).mean(1) + self.table(target).mean(1)
+
+    pair, batch = Translator(), {"source": torch.randint(9, (1, 7)), "target": torch.randint(9, (1, 3))}
+    assert octavo.check(pair, batch, expected=pair(**batch))
 """
 
 
@@ -88,3 +100,25 @@ def test_with_pytorch_its_modules_and_its_loaders(oc, tmp_path, first):
     python = require(cache / "python-export/bin/python", "run `make models`")
     order = ["octavo", "torch", "onnx"] if first else ["torch", "onnx", "octavo"]
     run_script(oc, WORK + MODULES, classifier(tmp_path / "net.onnx"), *order, python=python)
+
+
+TORCHVISION = """
+    torch.manual_seed(0)
+    models = torchvision.models
+    vit = models.VisionTransformer(32, 8, num_layers=2, num_heads=2, hidden_dim=32, mlp_dim=64)
+    torch.nn.init.normal_(vit.heads.head.weight)
+    swin = models.SwinTransformer([4, 4], 16, depths=[2, 2], num_heads=[2, 4], window_size=[3, 3])
+    images = torch.randn(60, 3, 32, 32)
+    for net in (vit.eval(), swin.eval()):
+        assert octavo.check(net, images[:1], expected=net(images[:1]))
+        result = octavo.quantize(net, images)
+        assert result.int8_share > 50
+        assert octavo.check(result.model, images[:3], expected=net(images[:3]))
+"""
+
+
+def test_torchvisions_transformers_quantize_as_modules(oc, tmp_path):
+    cache = Path(os.environ.get("OCTAVO_CACHE", Path.home() / ".cache/octavo"))
+    python = require(cache / "python-export/bin/python", "run `make models`")
+    order = ["octavo", "torch", "torchvision", "onnx"]
+    run_script(oc, WORK + TORCHVISION, classifier(tmp_path / "net.onnx"), *order, python=python)

@@ -86,7 +86,9 @@ def test_a_vector_holds_class_scores_only_on_evidence(octavo, evidence):
     s = Sketch()
     y = s.dense("x", 8, 6)
     s.save(Path("m.onnx"), [port("x", [1, 8])], y=s.Softmax(y) if evidence == "softmax" else y)
-    data = {"x": s.normal(100, 8)} | ({"labels": np.arange(100) % 6} if evidence == "labels" else {})
+    data = {"x": s.normal(100, 8)} | (
+        {"labels": np.arange(100) % 6} if evidence == "labels" else {}
+    )
     Path("names.txt").write_text("\n".join("abcdef"))
     options = ["--class-names", "names.txt"] * (evidence == "names")
     report = quantize(octavo, Path("m.onnx"), data, *options).report
@@ -191,7 +193,9 @@ def test_the_int8_share_counts_attention_and_the_latency_names_its_engine(octavo
     report = quantize(octavo, model, {"x": s.normal(40, 96, 16)}, "--no-fallback").report
     assert report["int8_share"] == pytest.approx(100 * 3 * 16 / (3 * 16 + 2 * 96))
     assert report["engine"] == "octavo"
-    text = octavo("quantize", model, "--data", "m.npz", "--target", "openvino", "-o", "q.onnx").stdout
+    text = octavo(
+        "quantize", model, "--data", "m.npz", "--target", "openvino", "-o", "q.onnx"
+    ).stdout
     assert "Octavo's engine" in " ".join(text.split())
 
 

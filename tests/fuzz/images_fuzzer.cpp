@@ -1,6 +1,6 @@
 // Every image format, as a mask and as a picture, which is then resized for a model.
 // Tests: data_test test_data_files.py
-// Seeds: *.png *.jpg *.bmp *.ppm *.pgm *.webp
+// Seeds: *.png *.jpg *.bmp *.ppm *.pgm *.webp *.tif
 #include "api/models.h"
 #include "data/image.h"
 #include "fuzz/support.h"

@@ -49,6 +49,11 @@ std::vector<Finding> speed_findings(const Profile& profile);
 PageContents quantize_contents(const QuantizeResult& result, const Model& original,
                                const Dataset* dataset, const ReportOptions& options);
 
+// The section "detections". Null if no decoder reads the boxes.
+JsonText detection_section(const Model& model, const CompiledModel& compiled,
+                           const CompiledModel& reference, const Dataset& dataset,
+                           const MetricOptions& scoring, const ReportOptions& options);
+
 // The samples on which the two differ most, as the section "samples".
 JsonText most_changed_samples(const Model& model, const CompiledModel& compiled,
                               const CompiledModel& reference, const Dataset& dataset,

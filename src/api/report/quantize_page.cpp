@@ -8,6 +8,7 @@
 #include "api/report/contents.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "data/relabel.h"
 #include "data/subset.h"
 
 namespace octavo {
@@ -43,6 +44,13 @@ void add_verdict(PageContents& page, const QuantizeResult& result) {
     page.headline += fmt::format(", and agrees with float on {:.1f}% of its decisions", *agreement);
   } else if (const auto& sqnr_db = result.evaluation.sqnr_db) {
     page.headline += fmt::format(", with an SQNR of {:.1f} dB", *sqnr_db);
+  }
+  const std::vector<Score>& scores = result.evaluation.metrics;
+  if (!scores.empty() && !result.evaluation.reference_metrics.empty()) {
+    const ScoreStyle style = style_of_score(scores[0].name);
+    page.headline += fmt::format("; {} goes from {:.3g}{} to {:.3g}{}", style.title,
+                                 result.evaluation.reference_metrics[0].value, style.unit,
+                                 scores[0].value, style.unit);
   }
   if (result.collapsed) page.headline = "Accuracy collapsed in " + result.evaluation.problem;
   page.detail =
@@ -204,11 +212,19 @@ PageContents quantize_contents(const QuantizeResult& result, const Model& origin
   if (dataset != nullptr && can_feed(compiled, *dataset)) {
     const auto all =
         view_of(*dataset, result.held_out_indices.empty() ? Ints{0} : result.held_out_indices);
-    const auto ranked = view_of(*all, spread_indices(all->size(), kRankedSamples));
-    page.sections = {
-        {"samples_seen", ranked->size()},
-        {"samples", most_changed_samples(result.model, compiled, compile(original, result.engine),
-                                         *ranked, result.evaluation, options)}};
+    SharedSamples ranked = view_of(*all, spread_indices(all->size(), kRankedSamples));
+    if (result.evaluation.metrics.empty()) ranked = without_labels(ranked);
+    const CompiledModel reference = compile(original, result.engine);
+    JsonText boxes;
+    if (std::ranges::count(result.evaluation.outputs, "detections", &OutputComparison::kind) > 0)
+      boxes =
+          detection_section(result.model, compiled, reference, *ranked, result.scoring, options);
+    page.sections = {{"samples_seen", ranked->size()}, {"detections", boxes}};
+    if (boxes.encoded() == "null") {
+      page.sections.emplace_back("samples",
+                                 most_changed_samples(result.model, compiled, reference, *ranked,
+                                                      result.evaluation, options));
+    }
     for (const int64_t i : spread_indices(all->size(), kLayerSamples))
       samples.push_back(all->read(i));
     layers = ModelPair(result.model, original)

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "api/internals.h"
+#include "api/model_labels.h"
 #include "api/sample_runner.h"
 #include "base/error.h"
-#include "formats/model_info.h"
 #include "octavo/shards.h"
 
 namespace octavo {
@@ -20,11 +20,12 @@ ComparisonHints comparison_hints(const CompiledModel& model, const CompiledModel
     const Layout layout = input.layout.empty() ? guess_layout(input) : input.layout;
     return layout.has("H") && layout.has("W") && layout.has("C");
   });
+  Outcome head;
   for (const CompiledModel* named : {&reference, &model}) {
-    const auto& metadata = Internals::of(*named).program->graph().metadata;
-    if (const auto names = metadata.find(kClassNamesKey); names != metadata.end())
-      hints.class_names = std::ranges::count(names->second, '\n') + 1;
+    describe_head(Internals::of(*named).program->graph().metadata, head);
   }
+  hints.class_names = head.named_classes;
+  hints.stated_decoder = head.decoder;
   return hints;
 }
 

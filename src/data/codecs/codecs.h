@@ -14,6 +14,7 @@ Tensor decode_png(ByteSpan bytes, ImageUse use);
 Tensor decode_bmp(ByteSpan bytes, ImageUse use);
 Tensor decode_pnm(ByteSpan bytes, ImageUse use);
 Tensor decode_webp(ByteSpan bytes);
+Tensor decode_tiff(ByteSpan bytes, ImageUse use);
 
 // Both throw if a side is not positive, or the image is past the limits.
 void check_image_size(int64_t height, int64_t width);

@@ -6,6 +6,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/strided_copy.h"
+#include "eval/decoder_choice.h"
 #include "eval/decoders.h"
 #include "eval/match_detections.h"
 
@@ -27,11 +28,6 @@ Tensor channels_of(const Tensor& tensor, int64_t axis, int64_t begin, int64_t en
   return gather_strided(tensor, shape, strides, begin * strides[axis]);
 }
 
-bool are_fractions(const Tensor& tensor) {
-  const Tensor floats = cast(tensor, DType::kFloat32);
-  return std::ranges::all_of(floats.values<float>(), [](float x) { return x >= 0 && x <= 1; });
-}
-
 // Detectors that give a varying number of boxes often have no batch axis.
 Tensor with_batch_axis(const Tensor& tensor) {
   Shape shape = tensor.shape();
@@ -45,7 +41,8 @@ bool is_table(const Tensor& tensor, int64_t columns) {
 }
 
 // Boxes [1, n, 4], with scores [1, n, classes] or with a class and a score for each.
-std::optional<DetectorLayout> separate_boxes(const Tensors& outputs, bool known_detector) {
+std::optional<DetectorLayout> separate_boxes(const Tensors& outputs, const ComparisonHints& hints,
+                                             bool known_detector) {
   const auto boxes =
       std::ranges::find_if(outputs, [](const Tensor& t) { return is_table(t, kBoxChannels); });
   if (boxes == outputs.end()) return std::nullopt;
@@ -62,7 +59,9 @@ std::optional<DetectorLayout> separate_boxes(const Tensors& outputs, bool known_
                other.shape()[1] == rows.back() && other.shape()[2] > 1) {
       const Ints both = {lists.outputs[0], i};
       if (are_fractions(other)) return DetectorLayout{"ssd", both};
-      if (are_fractions(*boxes)) return DetectorLayout{"detr", both};
+      if (const std::string name = decoder_of_logits(other); !name.empty() && are_fractions(*boxes))
+        return DetectorLayout{hints.stated_decoder.ends_with("detr") ? hints.stated_decoder : name,
+                              both};
     }
   }
   if (lists.outputs.size() != 3) return std::nullopt;
@@ -75,36 +74,15 @@ std::optional<DetectorLayout> separate_boxes(const Tensors& outputs, bool known_
   return lists;
 }
 
-// Rows of corners, a score and a class.
-bool is_end_to_end_table(const Tensor& tensor) {
-  if (!is_table(tensor, 6)) return false;
-  const Floats values = to_floats(tensor);
-  for (size_t i = 0; i < values.size(); i += 6) {
-    const float score = values[i + 4];
-    if (!(score >= 0 && score <= 1) || values[i + 5] != std::floor(values[i + 5])) return false;
-  }
-  return true;
-}
-
-// Objectness, four raw box channels, and a softmax over the classes.
-bool is_fastestdet_grid(const Tensor& tensor) {
-  if (tensor.rank() != 4 || tensor.shape()[0] != 1 || tensor.shape()[1] <= 5) return false;
-  return are_fractions(channels_of(tensor, 1, 0, 1)) &&
-         !are_fractions(channels_of(tensor, 1, 1, 5)) &&
-         are_fractions(channels_of(tensor, 1, 5, tensor.shape()[1]));
-}
-
 std::optional<DetectorLayout> yolo_head(const Tensors& outputs, const ComparisonHints& hints,
                                         bool known_detector) {
   const Tensor& head = outputs[0];
   if (head.rank() != 3 || head.shape()[0] != 1) return std::nullopt;
   const int64_t axis = head.shape()[1] > head.shape()[2] ? 2 : 1;
   const int64_t first_class = axis == 2 ? 5 : 4;
-  const int64_t mask_weights =
-      outputs.size() == 2 && outputs[1].rank() == 4 ? outputs[1].shape()[1] : 0;
-  int64_t channels = head.shape()[axis] - mask_weights;
+  int64_t channels = head.shape()[axis] - mask_weights(outputs);
   if (hints.class_names > 0) channels = std::min(channels, first_class + hints.class_names);
-  if (channels <= first_class || !are_fractions(channels_of(head, axis, kBoxChannels, channels)))
+  if (channels <= first_class || !are_fractions(head, axis, kBoxChannels, channels))
     return std::nullopt;
   // Boxes in fractions of the image look like scores, unless the graph joins them to the rest.
   const bool joined = !hints.outputs.empty() && hints.outputs[0].concat_ends.contains(axis) &&
@@ -149,17 +127,24 @@ void count_matches(Candidates own, const Candidates& others, double nms_threshol
 std::optional<DetectorLayout> recognize_detector(const Tensors& outputs,
                                                  const ComparisonHints& hints) {
   const std::string& named = hints.scoring.decoder;
-  const bool known_detector = !named.empty() || hints.labels == LabelKind::kBoxes;
+  const bool known_detector =
+      !named.empty() || !hints.stated_decoder.empty() || hints.labels == LabelKind::kBoxes;
   if (outputs.empty() || (!known_detector && !hints.takes_images)) return std::nullopt;
   std::optional<DetectorLayout> layout;
   if (holds_detections(outputs[0])) layout = {"ssd", {0}};
-  if (!layout) layout = separate_boxes(outputs, known_detector);
-  if (!layout && is_end_to_end_table(outputs[0])) layout = {"yolov10", {0}};
-  if (!layout && is_fastestdet_grid(outputs[0])) layout = {"fastestdet", {0}};
+  if (!layout) layout = separate_boxes(outputs, hints, known_detector);
+  const Tensor& head = outputs[0];
+  if (!layout && is_end_to_end_table(head) &&
+      (head.shape().back() == 6 || hints.stated_decoder == "yolov10"))
+    layout = {"yolov10", {0}};
+  if (!layout && hints.stated_decoder == "rtdetr") layout = {"rtdetr", {0}};
+  if (!layout && is_fastestdet_grid(head) && !are_fractions(head, 1, 1, 5))
+    layout = {"fastestdet", {0}};
   if (!layout) layout = yolo_head(outputs, hints, known_detector);
-  if (named.empty() || (layout && layout->decoder == named && hints.scoring.output == 0))
+  if (named.empty() || (layout && named.starts_with(layout->decoder) && hints.scoring.output == 0))
     return layout;
-  if (named == "ssd" || named == "detr") return DetectorLayout{named, iota(std::ssize(outputs))};
+  if (named == "ssd" || named.ends_with("detr"))
+    return DetectorLayout{named, iota(std::ssize(outputs))};
   return DetectorLayout{named, {hints.scoring.output}};
 }
 

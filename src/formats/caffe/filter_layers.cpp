@@ -163,7 +163,9 @@ ValueIds batch_norm(const Layer& l) {
   const ValueId mean = b.add(ops::Mul{}, {l.array(0, channels, Filler::kNearZero), factor});
   const ValueId variance = b.add(ops::Mul{}, {l.array(1, channels, Filler::kNearOne), factor});
   const size_t count = b.type(mean).shape()[0];
-  const bool affine = p.get<bool>("scale_bias", false);
+  // In NVIDIA's fork, a filler also turns the scale and the bias on.
+  const bool affine =
+      p.get<bool>("scale_bias", false) || p.has("scale_filler") || p.has("bias_filler");
   const ValueId scale =
       affine ? l.array(3, channels, Filler::kNearOne) : b.floats(Floats(count, 1));
   const ValueId bias =

@@ -260,6 +260,7 @@ class Network {
     ValueIds outputs = rule_for(node.type)(
         {*layers_[index], inputs, node.outputs.size(), builder, weights_, filled_});
     layers_[index]->expect_all_read();
+    weights_.expect_all_taken(*layers_[index]);
     return outputs;
   }
 

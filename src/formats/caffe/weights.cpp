@@ -130,6 +130,16 @@ void Weights::load() {
   layers_ = std::move(layers);
 }
 
+void Weights::expect_all_taken(TextFields& layer) const {
+  const auto taken = taken_.find(layer.get<std::string>("name", ""));
+  if (!layers_ || taken == taken_.end() || layers_->at(taken->first).size() <= taken->second)
+    return;
+  fail(
+      "{} has {} arrays for it, but its settings use only {}; correct those, such as bias_term or "
+      "scale_bias, or name the right file with --weights",
+      path_, layers_->at(taken->first).size(), taken->second);
+}
+
 Tensor Weights::get(TextFields& layer, size_t index, const Dims& dims, Filler filler) {
   if (const std::vector<TextFields*> own = layer.groups("blobs"); index < own.size()) {
     return fitted(to_tensor(*own[index]), dims);
@@ -137,6 +147,7 @@ Tensor Weights::get(TextFields& layer, size_t index, const Dims& dims, Filler fi
   if (!layers_) load();
   const auto name = layer.get<std::string>("name", "");
   const std::vector<Tensor>& arrays = (*layers_)[name];
+  taken_[name] = std::max(taken_[name], index + 1);
   if (index < arrays.size()) return at_place(path_, [&] { return fitted(arrays[index], dims); });
   if (random_) {
     const Shape shape = TensorType{.dims = dims}.shape();

@@ -24,6 +24,9 @@ class Weights {
   // the file. `layer` is the layer's text, which may hold the arrays itself.
   Tensor get(TextFields& layer, size_t index, const Dims& dims, Filler filler);
 
+  // Throws if a layer has taken only some of its stored arrays.
+  void expect_all_taken(TextFields& layer) const;
+
  private:
   void load();
 
@@ -32,6 +35,7 @@ class Weights {
   bool random_;
   FilledBytes& filled_;
   std::optional<std::map<std::string, std::vector<Tensor>>> layers_;
+  std::map<std::string, size_t> taken_;  // How many of each layer's arrays.
 };
 
 }  // namespace octavo::caffe

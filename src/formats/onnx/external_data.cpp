@@ -37,6 +37,17 @@ std::optional<uint64_t> number(const std::map<std::string, std::string>& entries
   return value;
 }
 
+// A Hugging Face cache has a model's files in CACHE/models--NAME/snapshots, as links to blobs that
+// lie in CACHE/models--NAME/blobs or, shared between models, below CACHE/blobs.
+bool is_blob_of_same_cache(const std::string& real, const std::string& model_folder) {
+  const size_t repository = model_folder.rfind("/models--");
+  if (repository == std::string::npos) return false;
+  const size_t end = model_folder.find('/', repository + 1);
+  if (model_folder.compare(end, 11, "/snapshots/") != 0) return false;
+  return real.starts_with(model_folder.substr(0, repository) + "/blobs/") ||
+         real.starts_with(model_folder.substr(0, end) + "/blobs/");
+}
+
 [[noreturn]] void refuse_outside(const std::string& location) {
   fail("its external data '{}' lies outside the model's folder; keep the weights beside the model",
        location);
@@ -65,7 +76,8 @@ const MappedFile& ExternalData::file(const std::string& location) {
   if (!root.ends_with('/')) root += '/';
   // In a download cache, the model and its weights are both links into one folder of blobs.
   const bool beside_real_model = folder_of(real) == folder_of(real_path(model_path_));
-  if (!real.starts_with(root) && !beside_real_model) refuse_outside(location);
+  if (!real.starts_with(root) && !beside_real_model && !is_blob_of_same_cache(real, root))
+    refuse_outside(location);
   MappedFile mapped(real);
   at_place(location, [&] { refuse_lfs_pointer(mapped.text()); });
   return files_.emplace(location, std::move(mapped)).first->second;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/text.h"
+#include "formats/model_info.h"
 #include "formats/onnx/functions.h"
 #include "formats/onnx/measure.h"
 #include "formats/onnx/model.h"
@@ -90,6 +92,11 @@ Graph import_onnx(const std::string& path, const ImportOptions& options) {
   onnx::BodyCounts counts;
   Graph graph = import_graph(onnx::source_of(model.graph, counts), options);
   graph.metadata = std::move(model.metadata);
+  // Old exporters list every weight as an input, which says nothing.
+  constexpr size_t kMaxDefaultedInputs = 32;
+  if (const Strings& names = model.graph.defaulted_inputs;
+      !names.empty() && names.size() <= kMaxDefaultedInputs)
+    graph.metadata[kFixedInputsKey] = join(names, "\n");
   describe_ports(graph, model.graph, options.shapes.empty() && options.inputs.empty());
   return graph;
 }

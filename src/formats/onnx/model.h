@@ -61,6 +61,7 @@ struct GraphDef {
   std::vector<ValueDef> inputs;
   std::vector<ValueDef> outputs;
   std::vector<ValueDef> others;
+  Strings defaulted_inputs;  // Those that have an initializer, and so are constants.
 };
 
 struct FunctionDef {

@@ -161,7 +161,11 @@ class Reader {
     std::set<std::string> initialized;
     for (const NodeDef& constant : result.nodes) initialized.insert(constant.outputs[0]);
     for (const pb::ValueInfo& info : message.input()) {
-      if (!initialized.contains(info.name())) result.inputs.push_back(value_of(info));
+      if (initialized.contains(info.name())) {
+        result.defaulted_inputs.push_back(info.name());
+      } else {
+        result.inputs.push_back(value_of(info));
+      }
     }
     for (const pb::ValueInfo& info : message.output()) result.outputs.push_back(value_of(info));
     for (const pb::ValueInfo& info : message.value_info()) result.others.push_back(value_of(info));

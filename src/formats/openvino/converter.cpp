@@ -16,8 +16,9 @@ constexpr int64_t kNewestOpset = 17;
 const Rule* rule_for(const LayerText& layer) {
   static const Rules all = [] {
     Rules result;
-    for (Rules rules : {array_rules(), detection_rules(), elementwise_rules(), filter_rules(),
-                        normalization_rules(), quantization_rules(), recurrent_rules()}) {
+    for (Rules rules :
+         {array_rules(), detection_rules(), elementwise_rules(), filter_rules(),
+          normalization_rules(), quantization_rules(), recurrent_rules(), resampling_rules()}) {
       result.merge(rules);
     }
     return result;

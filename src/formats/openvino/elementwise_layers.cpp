@@ -24,6 +24,12 @@ ValueIds direct(const Layer& l) {
   return {broadcasting(l, T{})};
 }
 
+// Integers are whole already.
+template <class Rounding>
+ValueIds rounded(const Layer& l) {
+  return is_float(l.type().dtype) ? direct<Rounding>(l) : ValueIds{l.input()};
+}
+
 ValueIds identity(const Layer& l) { return {l.input()}; }
 
 ValueIds convert(const Layer& l) {
@@ -167,7 +173,7 @@ Rules elementwise_rules() {
       {"BitwiseNot", {bitwise<Not, BitwiseNot>, 1}},
       {"BitwiseOr", {bitwise<Or, BitwiseOr>, 2}},
       {"BitwiseXor", {bitwise<Xor, BitwiseXor>, 2}},
-      {"Ceiling", {direct<Ceil>, 1}},
+      {"Ceiling", {rounded<Ceil>, 1}},
       {"Clamp", {clamp, 1}},
       {"Convert", {convert, 1}},
       {"ConvertLike", {convert, 2}},
@@ -178,7 +184,7 @@ Rules elementwise_rules() {
       {"Equal", {direct<Equal>, 2}},
       {"Erf", {direct<Erf>, 1}},
       {"Exp", {direct<Exp>, 1}},
-      {"Floor", {direct<Floor>, 1}},
+      {"Floor", {rounded<Floor>, 1}},
       {"FloorMod", {floor_remainder, 2}},
       {"Gelu", {gelu, 1}},
       {"Greater", {direct<Greater>, 2}},

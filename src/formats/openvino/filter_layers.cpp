@@ -1,7 +1,8 @@
-// Convolutions, pooling, matrix products and resampling.
+// Convolutions, pooling and matrix products.
 #include <algorithm>
 #include <limits>
 
+#include "base/dtype.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/array_ops.h"
@@ -14,8 +15,6 @@
 #include "ops/movement.h"
 #include "ops/normalization.h"
 #include "ops/pooling.h"
-#include "ops/resize.h"
-#include "ops/sampling.h"
 #include "ops/shape.h"
 #include "ops/unary.h"
 
@@ -78,10 +77,65 @@ ValueIds transposed_convolution(const Layer& l) {
   return {y};
 }
 
-// Automatic padding leaves nothing to round.
+// Automatic padding leaves nothing to round, unless the strides are longer than the window.
 bool rounds_up(const Layer& l, const ops::Window& window) {
-  return l.data.choice("rounding_type", {"floor", "ceil", "ceil_torch"}) != "floor" &&
-         window.auto_pad == "NOTSET";
+  if (l.data.choice("rounding_type", {"floor", "ceil", "ceil_torch"}) == "floor") return false;
+  if (window.auto_pad == "NOTSET") return true;
+  const auto axes = ops::resolve(window, window.kernel_shape, window.kernel_shape);
+  for (int64_t i = 0; i < std::ssize(axes); ++i) {
+    if (axes[i].stride > axes[i].span() && !l.type().dim(2 + i).known())
+      unsupported(
+          "it rounds up with automatic padding and long strides; fix its size with --shape");
+  }
+  return false;
+}
+
+// With rounding_type "ceil", a last window is kept even if it starts beyond the input. ONNX and
+// "ceil_torch" drop it.
+bool may_end_in_padding(const Layer& l, const ops::Window& window) {
+  if (!rounds_up(l, window) ||
+      l.data.choice("rounding_type", {"floor", "ceil", "ceil_torch"}) != "ceil")
+    return false;
+  const auto axes = ops::resolve(window, window.kernel_shape, window.kernel_shape);
+  for (int64_t i = 0; i < std::ssize(axes); ++i) {
+    const ops::WindowAxis& axis = axes[i];
+    const Dim extent = l.type().dim(2 + i);
+    if (!extent.known() && axis.pad_end + axis.stride > axis.span()) return true;
+    if (!extent.known()) continue;
+    const int64_t end = axis.pad_begin + extent.value();
+    if (round_up(std::max<int64_t>(end + axis.pad_end - axis.span(), 0), axis.stride) >= end)
+      return true;
+  }
+  return false;
+}
+
+// Pads the input itself, far enough that rounding down gives what rounding up would.
+ValueId padded_for_pooling(Builder& b, ValueId x, const ops::Window& window, double value) {
+  const auto axes = ops::resolve(window, window.kernel_shape, window.kernel_shape);
+  Ints pads(2 * (axes.size() + 2));
+  for (size_t i = 0; i < axes.size(); ++i) {
+    pads[2 + i] = axes[i].pad_begin;
+    pads[axes.size() + 4 + i] = axes[i].pad_end + axes[i].stride - 1;
+  }
+  return b.add(ops::Pad{}, {x, b.ints(pads), b.scalar(value, b.type(x).dtype)});
+}
+
+ops::Window without_padding(ops::Window window) {
+  window.pads.clear();
+  return window;
+}
+
+// A window that holds nothing of the input gives 0.
+ValueId average_over_padding(Builder& b, ValueId x, const ops::Window& window,
+                             bool counts_padding) {
+  const auto mean = [&](ValueId values) {
+    return b.add(ops::AveragePool{without_padding(window)},
+                 {padded_for_pooling(b, values, window, 0)});
+  };
+  if (counts_padding) return mean(x);
+  const DType dtype = b.type(x).dtype;
+  const ValueId filled = mean(arrays::fill(b, arrays::shape_of(b, x), b.scalar(1, dtype)));
+  return b.add(ops::Div{}, {mean(x), b.add(ops::Max{}, {filled, b.scalar(1e-20, dtype)})});
 }
 
 ValueIds max_pool(const Layer& l) {
@@ -89,6 +143,14 @@ ValueIds max_pool(const Layer& l) {
   const ops::MaxPool op{window, rounds_up(l, window)};
   const DType index_type = l.dtype("index_element_type", "i64");
   l.data.ignore({"exclude-pad"});
+  if (may_end_in_padding(l, window)) {
+    if (l.needs(1) || !is_float(l.type().dtype))
+      unsupported("its last window lies in the padding; export it with rounding_type ceil_torch");
+    l.data.ignore({"axis"});
+    const ValueId padded =
+        padded_for_pooling(l.b, l.input(), window, std::numeric_limits<float>::lowest());
+    return {l.b.add(ops::MaxPool{without_padding(window)}, {padded})};
+  }
   if (!l.needs(1)) {
     l.data.ignore({"axis"});
     return {l.b.add(op, l.inputs)};
@@ -108,6 +170,8 @@ ValueIds average_pool(const Layer& l) {
   const bool ceil_mode = rounds_up(l, window);
   const size_t rank = window.kernel_shape.size();
   const bool padded = std::ranges::count(window.pads, 0) != std::ssize(window.pads);
+  if (may_end_in_padding(l, window))
+    return {average_over_padding(l.b, l.input(), window, padded && !excluded)};
   if (!ceil_mode || excluded || !padded) {
     return {l.b.add(ops::AveragePool{window, ceil_mode, !excluded}, l.inputs)};
   }
@@ -182,97 +246,6 @@ ValueIds attention(const Layer& l) {
   return {b.add(ops::MatMul{}, {b.add(ops::Softmax{}, {scores}), l.input(2)})};
 }
 
-// The filter and the mapping of coordinates.
-ops::Resize resize_of(const Layer& l) {
-  TextFields& data = l.data;
-  const std::string_view mode = data.choice(
-      "mode", {"nearest", "linear", "linear_onnx", "cubic", "bilinear_pillow", "bicubic_pillow"});
-  const bool pillow = mode.ends_with("pillow");
-  if (data.get<bool>("antialias", false) && mode == "linear") {
-    unsupported("antialias is supported only in the modes bilinear_pillow and bicubic_pillow");
-  }
-  ops::Resize op{.antialias = pillow,
-                 .cubic_coeff_a = data.get<float>("cube_coeff", -0.75F),
-                 .exclude_outside = pillow};
-  if (mode != "nearest")
-    op.mode = mode.find("cubic") == std::string_view::npos ? "linear" : "cubic";
-  if (l.opset < 4) {
-    const bool aligned = data.get<bool>("align_corners", true);
-    op.coordinate_transformation_mode =
-        aligned && mode != "nearest" ? "align_corners" : "asymmetric";
-    op.nearest_mode = "simple";
-    return op;
-  }
-  const std::string_view coordinates = data.choice(
-      "coordinate_transformation_mode",
-      {"half_pixel", "pytorch_half_pixel", "asymmetric", "tf_half_pixel_for_nn", "align_corners"});
-  if (!pillow) op.coordinate_transformation_mode = coordinates;
-  op.nearest_mode = data.choice(
-      "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "simple"});
-  return op;
-}
-
-// `values`, which belong to `axes`, in the place of those entries of `all`.
-ValueId with_entries(Builder& b, ValueId all, const Ints& axes, ValueId values) {
-  const int64_t rank = b.type(all).shape()[0];
-  Ints order = iota(rank);
-  for (int64_t i = 0; i < std::ssize(axes); ++i) order[normalize_axis(axes[i], rank)] = rank + i;
-  return b.add(ops::Gather{}, {b.add(ops::Concat{}, {all, values}), b.ints(order)});
-}
-
-ValueId padded_input(const Layer& l) {
-  Ints pads = l.data.list<int64_t>("pads_begin");
-  Ints ends = l.data.list<int64_t>("pads_end");
-  pads.resize(l.type().rank());
-  ends.resize(pads.size());
-  pads.insert(pads.end(), ends.begin(), ends.end());
-  if (std::ranges::count(pads, 0) == std::ssize(pads)) return l.input();
-  return l.b.add(ops::Pad{}, {l.input(), l.b.ints(pads)});
-}
-
-ValueIds interpolate(const Layer& l) {
-  Builder& b = l.b;
-  ops::Resize op = resize_of(l);
-  const bool by_scales = l.data.choice("shape_calculation_mode", {"sizes", "scales"}) == "scales";
-  // Version 4 has an input for the sizes and one for the scales; the others have one for either.
-  const bool both = l.opset >= 4 && l.opset < 11;
-  const size_t axes_input = both ? 3 : 2;
-  Ints axes = l.has(axes_input) ? l.ints(axes_input) : l.data.list<int64_t>("axes");
-  if (axes.empty()) axes = iota(l.type().rank());
-  ValueIds inputs = {padded_input(l), {}, {}, {}};
-  if (by_scales) {
-    inputs[2] = with_entries(b, b.floats(Floats(l.type().rank(), 1)), axes, l.input(both ? 2 : 1));
-  } else {
-    inputs[3] = with_entries(b, arrays::shape_of(b, inputs[0]), axes, l.indices(1));
-  }
-  if (op.nearest_mode != "simple") return {b.add(op, inputs)};
-
-  // The simple mode rounds up along an axis that shrinks, and down along one that grows.
-  op.nearest_mode = "floor";
-  const ValueId y = b.add(op, inputs);
-  bool shrinks = false;
-  bool grows = false;
-  for (const int64_t axis : axes) {
-    const Dim from = b.type(inputs[0]).dim(axis);
-    const Dim to = b.type(y).dim(axis);
-    shrinks = shrinks || (conflict(from, to) && to.value() < from.value());
-    grows = grows || (conflict(from, to) && to.value() > from.value());
-  }
-  if (!shrinks || op.mode != "nearest") return {y};
-  if (grows) unsupported("nearest_mode 'simple' is supported only if all axes grow or all shrink");
-  op.nearest_mode = "ceil";
-  return {b.add(op, inputs)};
-}
-
-ValueIds grid_sample(const Layer& l) {
-  const std::string_view mode = l.data.choice("mode", {"bilinear", "bicubic", "nearest"});
-  const ops::GridSample op{
-      l.data.get<bool>("align_corners", false),
-      std::string(mode.substr(mode.starts_with("bi") ? 2 : 0)),
-      std::string(l.data.choice("padding_mode", {"zeros", "border", "reflection"}))};
-  return {l.b.add(op, l.inputs)};
-}
-
 }  // namespace
 
 Rules filter_rules() {
@@ -282,10 +255,8 @@ Rules filter_rules() {
           {"Convolution", {convolution<false>, 2}},
           {"ConvolutionBackpropData", {transposed_convolution<false>, 3}},
           {"Einsum", {einsum, SIZE_MAX}},
-          {"GridSample", {grid_sample, 2}},
           {"GroupConvolution", {convolution<true>, 2}},
           {"GroupConvolutionBackpropData", {transposed_convolution<true>, 3}},
-          {"Interpolate", {interpolate, 4}},
           {"MatMul", {mat_mul, 2}},
           {"MaxPool", {max_pool, 1}},
           {"ScaledDotProductAttention", {attention, 5}}};

@@ -53,5 +53,6 @@ Rules filter_rules();
 Rules normalization_rules();
 Rules quantization_rules();
 Rules recurrent_rules();
+Rules resampling_rules();
 
 }  // namespace octavo::openvino

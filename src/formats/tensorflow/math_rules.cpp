@@ -1,4 +1,5 @@
 // Arithmetic, activations, reductions and matrix products.
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -31,6 +32,18 @@ ValueId add(Call& c, std::string_view name, ValueIds inputs) {
 ValueId unary(Call& c, std::string_view name) { return add(c, name, {c.input(0)}); }
 ValueId binary(Call& c, std::string_view name) { return add(c, name, {c.input(0), c.input(1)}); }
 ValueId square(Call& c, ValueId x) { return add(c, "Mul", {x, x}); }
+
+// Near zero, adding or subtracting 1 would round the answer away. There it is x (1 + a x + b x² +
+// c x³), with these coefficients, which is exact to float32 up to the limit.
+ValueId by_series_near_zero(Call& c, const std::array<double, 3>& coefficients, ValueId otherwise) {
+  constexpr double kLimit = 0.03;
+  const ValueId x = c.input(0);
+  ValueId series = c.like_input(coefficients[2]);
+  for (const double coefficient : {coefficients[1], coefficients[0], 1.0})
+    series = add(c, "Add", {add(c, "Mul", {series, x}), c.like_input(coefficient)});
+  const ValueId is_small = add(c, "Less", {unary(c, "Abs"), c.like_input(kLimit)});
+  return add(c, "Where", {is_small, add(c, "Mul", {series, x}), otherwise});
+}
 
 // For an operator that has the same name and meaning in both dialects.
 Results same(Call& c) { return add(c, c.node.op, c.inputs); }
@@ -161,7 +174,8 @@ Rules make_rules() {
       {"EuclideanNorm", reduce<ops::ReduceL2>},
       {"Expm1",
        [](C c) -> R {
-         return add(c, "Sub", {unary(c, "Exp"), c.like_input(1)});
+         return by_series_near_zero(c, {1.0 / 2, 1.0 / 6, 1.0 / 24},
+                                    add(c, "Sub", {unary(c, "Exp"), c.like_input(1)}));
        }},
       {"FloorDiv", [](C c) -> R { return arrays::floor_div(c.b, c.input(0), c.input(1)); }},
       {"FloorMod", [](C c) -> R { return arrays::floor_mod(c.b, c.input(0), c.input(1)); }},
@@ -180,7 +194,8 @@ Rules make_rules() {
       {"LessEqual", [](C c) -> R { return binary(c, "LessOrEqual"); }},
       {"Log1p",
        [](C c) -> R {
-         return add(c, "Log", {add(c, "Add", {c.input(0), c.like_input(1)})});
+         return by_series_near_zero(c, {-1.0 / 2, 1.0 / 3, -1.0 / 4},
+                                    add(c, "Log", {add(c, "Add", {c.input(0), c.like_input(1)})}));
        }},
       {"LogicalAnd", [](C c) -> R { return binary(c, "And"); }},
       {"LogicalNot", [](C c) -> R { return unary(c, "Not"); }},

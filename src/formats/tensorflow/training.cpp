@@ -226,6 +226,20 @@ bool is_mask(const Nodes& nodes, std::string tensor) {
   return node != nullptr && !node->inputs.empty() && is_noise(nodes, node->inputs[0]);
 }
 
+// One value, with a name such as "is_training", "isTrain" or "phase_train", but not "constraint".
+bool is_training_flag(const NodeDef& node) {
+  const Ints shape = node.peek<Ints>("shape");
+  if (std::ranges::count(shape, 1) != std::ssize(shape)) return false;
+  const std::string name = lower_case(node.name);
+  for (size_t at = name.find("train"); at != std::string::npos; at = name.find("train", at + 1)) {
+    const bool starts_word = at == 0 ||
+                             std::isalpha(static_cast<unsigned char>(name[at - 1])) == 0 ||
+                             node.name[at] == 'T';
+    if (starts_word || (at >= 2 && name.compare(at - 2, 2, "is") == 0)) return true;
+  }
+  return contains(name, "learning_phase");
+}
+
 }  // namespace
 
 Strings find_outputs(Nodes& nodes) { return OutputFinder(nodes).find(); }
@@ -233,9 +247,7 @@ Strings find_outputs(Nodes& nodes) { return OutputFinder(nodes).find(); }
 void clear_training_flags(Nodes& nodes, const Strings& inputs, const Observer& observer) {
   for (NodeDef& node : nodes) {
     if (!node.op.starts_with("Placeholder") || node.dtype() != DType::kBool) continue;
-    const std::string name = lower_case(node.name);
-    if (!contains(name, "train") && !contains(name, "learning_phase")) continue;
-    if (std::ranges::count(inputs, node.name) > 0) continue;
+    if (!is_training_flag(node) || std::ranges::count(inputs, node.name) > 0) continue;
     const NodeDef* preset = node.inputs.empty() ? nullptr : nodes.source(node.inputs[0], {"Const"});
     if (preset == nullptr || !preset->value || to_ints(preset->value()) != Ints{0}) {
       warn(observer, fmt::format("'{}' is taken to be false, for inference", node.name));

@@ -9,7 +9,7 @@ namespace {
 
 const Rule* find_rule(const Operator& op) {
   // A custom operator may take any name, a builtin one's too.
-  if (op.is_custom != op.type.starts_with("TFLite_")) return nullptr;
+  if (op.is_custom != (op.type.starts_with("TFLite_") || op.type == kTransposeBias)) return nullptr;
   for (const auto family :
        {layer_rules, math_rules, array_rules, sequence_rules, detection_rules}) {
     for (const Rule& rule : family()) {

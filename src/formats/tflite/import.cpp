@@ -8,6 +8,7 @@
 #include "formats/source_graph.h"
 #include "formats/tflite/converter.h"
 #include "formats/tflite/metadata.h"
+#include "formats/tflite/variables.h"
 
 namespace octavo {
 namespace {
@@ -65,9 +66,10 @@ SubgraphInfo with_short_names(SubgraphInfo network, const ImportOptions& options
 
 Graph import_tflite(const std::string& path, const ImportOptions& options) {
   const tflite::Model model(path);
-  const SubgraphInfo network = with_short_names(model.subgraph(0), options);
-  const Ints constants = constants_of(network);
+  SubgraphInfo network = with_short_names(model.subgraph(0), options);
   Converter converter(model);
+  const auto states = tflite::expose_variables(network, model, converter, options.observer);
+  const Ints constants = constants_of(network);
 
   SourceGraph source;
   for (const int64_t tensor : network.inputs) source.inputs.push_back(network.tensors[tensor].name);
@@ -84,6 +86,12 @@ Graph import_tflite(const std::string& path, const ImportOptions& options) {
                             .outputs = names_of(network, op.outputs),
                             .supported = Converter::supports(op)});
   }
+  for (const tflite::StateOutput& state : states) {
+    source.nodes.push_back({.type = "variable",
+                            .inputs = {network.tensors[state.tensor].name},
+                            .outputs = {state.name}});
+    source.outputs.push_back(state.name);
+  }
   std::map<std::string_view, const TensorInfo*> by_name;
   for (const TensorInfo& tensor : network.tensors) by_name[tensor.name] = &tensor;
   source.declared_type = [&](const std::string& name) -> std::optional<TensorType> {
@@ -97,6 +105,7 @@ Graph import_tflite(const std::string& path, const ImportOptions& options) {
     if (node < constants.size()) {
       return {builder.constant(converter.constant(network.tensors[constants[node]]))};
     }
+    if (node >= constants.size() + network.operators.size()) return inputs;
     return converter.convert(network, network.operators[node - constants.size()], inputs, builder);
   };
 

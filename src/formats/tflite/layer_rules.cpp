@@ -58,6 +58,20 @@ Results transpose_conv(Call& c) {
       nhwc::conv_transpose(c.b, c.input(2), weights, c.bias(3, 2, 1), c.input(0), window_of(c)));
 }
 
+// The same with its inputs in the usual order, and no output shape among them.
+Results transpose_conv_with_bias(Call& c) {
+  const ValueId weights = nhwc::transpose_weights(c.b, c.input(1), {3, 0, 1, 2});
+  const ops::Window window = window_of(c);
+  const Shape kernel = c.b.type(weights).shape();
+  Ints margins = {0, 0, 0, kernel.at(1)};
+  for (size_t i = 0; i < 2 && window.auto_pad != "SAME_UPPER"; ++i)
+    margins[1 + i] = kernel.at(2 + i) - window.strides[i];
+  const ValueId strides = c.b.ints({1, window.strides[0], window.strides[1], 0});
+  const ValueId scaled = c.b.add(ops::Mul{}, {arrays::shape_of(c.b, c.input(0)), strides});
+  return nhwc::conv_transpose(c.b, c.input(0), weights, c.bias(2, 0, 1),
+                              c.b.add(ops::Add{}, {scaled, c.b.ints(margins)}), window);
+}
+
 // The file's weights are [out, in]. The input is taken as rows of that length, whatever its shape.
 Results fully_connected(Call& c) {
   if (c.options.get<int64_t>("weights_format", 0) != 0) {
@@ -165,6 +179,7 @@ constexpr Rule kLayerRules[] = {
     {"SPACE_TO_BATCH_ND", move_batch<nhwc::space_to_batch>},
     {"SPACE_TO_DEPTH", move_depth<nhwc::space_to_depth>},
     {"TRANSPOSE_CONV", transpose_conv},
+    {kTransposeBias, transpose_conv_with_bias},
 };
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include "formats/tflite/model.h"
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <set>
 
 #include "base/dtype.h"
@@ -94,6 +96,19 @@ Operator read_operator(const FlatTable& table, const std::vector<FlatTable>& cod
   };
 }
 
+// They are a C struct: the padding, with 1 for SAME and 2 for VALID, and the two strides.
+Attributes transpose_bias_options(Bytes bytes) {
+  std::array<int32_t, 3> fields{};
+  if (bytes.size() < sizeof(fields)) fail("its options have {} bytes, not 12", bytes.size());
+  std::memcpy(fields.data(), bytes.data(), sizeof(fields));
+  if (fields[0] != 1 && fields[0] != 2) fail("padding {} is neither SAME nor VALID", fields[0]);
+  Attributes options;
+  options.set("padding", int64_t{fields[0] - 1});
+  options.set("stride_w", int64_t{fields[1]});
+  options.set("stride_h", int64_t{fields[2]});
+  return options;
+}
+
 // Names in the file are only notes: they may be missing or repeated. Ports have first choice.
 void make_names_unique(SubgraphInfo& subgraph) {
   Ints order = subgraph.inputs;
@@ -136,6 +151,7 @@ void TensorInfo::expect_supported() const {
 }
 
 Attributes Operator::options() const {
+  if (type == kTransposeBias) return transpose_bias_options(table.bytes(operator_field::kCustom));
   if (is_custom) return read_flex_map(table.bytes(operator_field::kCustom));
   return read_options(table.scalar<uint8_t>(operator_field::kOptionsKind),
                       table.table(operator_field::kOptions));

@@ -42,6 +42,9 @@ struct TensorInfo {
 
 inline constexpr int64_t kNoTensor = -1;
 
+// MediaPipe's custom operator.
+inline constexpr std::string_view kTransposeBias = "Convolution2DTransposeBias";
+
 struct Operator {
   std::string type;  // The name of a builtin or custom operator.
   Ints inputs;       // Indices of tensors, or kNoTensor.

@@ -7,6 +7,7 @@ const SECTIONS = [
   verdictSection,
   findingsSection,
   outputsSection,
+  detectionsSection,
   searchSection,
   networkSection,
   layersSection,
