@@ -266,7 +266,7 @@ ValueId strided_slice(Builder& b, ValueId x, ValueId begin, ValueId end, ValueId
       if (in(masks.begin) && in(masks.end) && step == 1) continue;
       starts.push_back(in(masks.begin) ? b.ints({step > 0 ? 0 : -1}) : entry(b, begin, i));
       ends.push_back(in(masks.end) ? b.ints({step > 0 ? kToLast : kToFirst}) : entry(b, end, i));
-      if (step < 0 && !in(masks.begin))
+      if (step < 0 && !in(masks.begin) && !masks.clamps_begin)
         ends.back() = empty_if_before_start(b, x, axis, starts.back(), ends.back());
     }
     axes.push_back(axis);

@@ -42,6 +42,9 @@ struct SliceMasks {
   int64_t ellipsis = 0;
   int64_t new_axis = 0;
   int64_t shrink_axis = 0;
+
+  // Whether a backward slice from before the first element takes that one, as in ONNX and OpenVINO.
+  bool clamps_begin = false;
 };
 ValueId strided_slice(Builder& b, ValueId x, ValueId begin, ValueId end, ValueId strides,
                       const SliceMasks& masks);

@@ -1,4 +1,4 @@
-"""Labels reach the model's classes by name, or by an order that nothing contradicts, or not at all."""
+"""Labels reach the model's classes by name, by an order that nothing contradicts, or not at all."""
 
 import json
 from pathlib import Path

@@ -35,7 +35,7 @@ def image(r: random.Random, least: int = 1) -> np.ndarray:
 
 
 def sweep(oc, make: Callable[[random.Random, bool], tuple | None]) -> None:
-    """`make` gives a file, an input, the oracle's output and the attributes; None if it is invalid."""
+    """`make` gives a file, an input, the oracle's output and the attributes, or else None."""
     wrong, refused, tried = [], [], 0
     for seed in range(CASES):
         for dynamic in (False, True):
@@ -48,6 +48,8 @@ def sweep(oc, make: Callable[[random.Random, bool], tuple | None]) -> None:
             except oc.UnsupportedError as error:
                 refused.append((attributes, str(error)))
                 continue
+            # OpenVINO averages a window of nothing but padding to NaN or to 0, by its kernel.
+            wanted = np.nan_to_num(wanted)
             if found.shape != wanted.shape or not np.allclose(found, wanted, atol=2e-3):
                 wrong.append((seed, dynamic, x.shape, attributes))
     assert not wrong, f"{len(wrong)} of {tried}: {wrong[:6]}"

@@ -96,7 +96,8 @@ def wide_layer():
 
 def peak_megabytes(octavo, *words):
     """A small process starts it, because a child's peak begins at its parent's."""
-    script = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2][2])"
+    child = "os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:])"
+    script = f"import os, sys; print(os.wait4({child}, 0)[2].ru_maxrss)"
     command = [sys.executable, "-S", "-c", script, octavo.program, *map(str, words)]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "Wrote" in done.stdout, done.stderr

@@ -73,7 +73,8 @@ MODULES = """
         sentences.append(batch)
     assert octavo.evaluate(text, sentences, metric="top1").metrics == {"top1": 100}
 
-    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(16, 2, 32, batch_first=True), 2).eval()
+    block = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)
+    encoder = nn.TransformerEncoder(block, 2).eval()
     tokens = torch.randn(1, 5, 16)
     assert octavo.check(encoder, tokens, expected=encoder(tokens))
     assert torch.backends.mha.get_fastpath_enabled()
@@ -82,7 +83,8 @@ MODULES = """
         def forward(self, source, target):
             return self.table(source).mean(1) + self.table(target).mean(1)
 
-    pair, batch = Translator(), {"source": torch.randint(9, (1, 7)), "target": torch.randint(9, (1, 3))}
+    pair = Translator()
+    batch = {"source": torch.randint(9, (1, 7)), "target": torch.randint(9, (1, 3))}
     assert octavo.check(pair, batch, expected=pair(**batch))
 """
 

@@ -1,4 +1,4 @@
-"""Places where a format means something other than its nearest ONNX operator, or than it seems to."""
+"""Places where a format means something other than its nearest ONNX operator."""
 
 import hashlib
 import struct

@@ -76,9 +76,10 @@ ValueIds strided_slice(const Layer& l) {
   const ValueId strides =
       l.has(3) ? l.input(3)
                : l.b.add(ops::Expand{}, {l.b.ints({1}), arrays::shape_of(l.b, l.indices(1))});
-  return {arrays::strided_slice(l.b, l.input(), l.input(1), l.input(2), strides,
-                                {mask("begin_mask"), mask("end_mask"), mask("ellipsis_mask"),
-                                 mask("new_axis_mask"), mask("shrink_axis_mask")})};
+  return {arrays::strided_slice(
+      l.b, l.input(), l.input(1), l.input(2), strides,
+      {mask("begin_mask"), mask("end_mask"), mask("ellipsis_mask"), mask("new_axis_mask"),
+       mask("shrink_axis_mask"), /*clamps_begin=*/true})};
 }
 
 ValueIds pad(const Layer& l) {
