@@ -23,7 +23,9 @@ function(octavo_check_prerequisites)
   foreach(line IN LISTS lines)
     unset(found)
     if(line MATCHES "^([^ ]+-dev) +([^ ]+)$")
-      find_path(found "${CMAKE_MATCH_2}" NO_CACHE)
+      # No compiler has been asked yet where the headers of this architecture are.
+      find_path(found "${CMAKE_MATCH_2}" NO_CACHE
+        PATH_SUFFIXES "${CMAKE_HOST_SYSTEM_PROCESSOR}-linux-gnu")
     elseif(line MATCHES "^([^ ]+) +([^ ]+)$")
       find_program(found "${CMAKE_MATCH_2}" NO_CACHE)
     else()

@@ -79,7 +79,8 @@ def _on_cluster(cluster: Cluster, dataset: Dataset, reporter: Reporter) -> Recip
     if outliers := set(_core.find_outliers(peaks)):
         for index in sorted(outliers)[:_MOST_NAMED]:
             reporter.warn(
-                f"{dataset.name(index)}: far beyond most samples; this outlier is left out of calibration"
+                f"{dataset.name(index)}: far beyond most samples; "
+                "this outlier is left out of calibration"
             )
         if len(outliers) > _MOST_NAMED:
             reporter.warn(

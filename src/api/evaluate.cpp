@@ -213,7 +213,7 @@ class Evaluator {
 SharedSamples scored_samples(const CompiledModel& model, const Dataset& dataset,
                              const EvaluateOptions& options) {
   constexpr int64_t kProbedSamples = 8;
-  const SharedSamples borrowed(SharedSamples(), &dataset);
+  SharedSamples borrowed(SharedSamples(), &dataset);
   if (options.metrics && options.metrics->empty()) return borrowed;
   if (options.metrics || !options.reference) return labelled_for(model, dataset, options.scoring);
   try {

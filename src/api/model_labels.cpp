@@ -47,7 +47,7 @@ int64_t count_classes(const CompiledModel& model, const Dataset& dataset,
 
 SharedSamples labelled_for(const CompiledModel& model, const Dataset& dataset,
                            const MetricOptions& scoring) {
-  const SharedSamples borrowed(SharedSamples(), &dataset);
+  SharedSamples borrowed(SharedSamples(), &dataset);
   const LabelKind kind = dataset.label_kind();
   if (kind == LabelKind::kMask) return with_binary_masks(borrowed);
   if ((kind != LabelKind::kClass && kind != LabelKind::kBoxes) ||

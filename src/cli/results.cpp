@@ -94,7 +94,7 @@ std::string describe_outputs(const Evaluation& evaluation) {
   constexpr size_t kMaxRows = 8;
   std::vector<OutputComparison> shown = evaluation.outputs;
   std::erase_if(shown, [](const OutputComparison& output) { return output.kind == "metric"; });
-  const std::string decoder =
+  std::string decoder =
       evaluation.decoder.empty()
           ? ""
           : fmt::format("\nThe boxes are read by the decoder '{}'.\n", evaluation.decoder);

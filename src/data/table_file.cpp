@@ -6,6 +6,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "data/array.h"
 #include "data/list_line.h"
@@ -25,19 +26,21 @@ char separator_of(std::string_view line) {
   return ' ';
 }
 
+// A spreadsheet's "#N/A" is no comment.
 std::vector<Line> table_lines(std::string_view text) {
   std::vector<Line> lines = filled_lines(text);
-  std::erase_if(lines, [](const Line& line) { return line.text.starts_with('#'); });
+  std::erase_if(lines,
+                [](const Line& line) { return line.text == "#" || line.text.starts_with("# "); });
   return lines;
 }
 
 class TableDataset : public Dataset {
  public:
-  TableDataset(std::string path, Ints lines, Tensor features, std::optional<RowLabels> labels,
-               DatasetInfo info)
+  TableDataset(std::string path, Ints lines, const Tensor& features,
+               std::optional<RowLabels> labels, DatasetInfo info)
       : path_(std::move(path)),
         lines_(std::move(lines)),
-        features_(stored_copy(std::move(features))),
+        features_(stored_copy(features)),
         labels_(std::move(labels)),
         info_(std::move(info)) {}
 
@@ -67,9 +70,11 @@ class TableReader {
 
   std::shared_ptr<Dataset> read() {
     const std::string text = read_text(path_);
-    const std::vector<Line> lines = table_lines(text);
+    std::vector<Line> lines = table_lines(text);
     separator_ = separator_of(lines.back().text);
-    read_header(lines[0].text, split_fields(lines.back().text, separator_));
+    const Strings last_row = split_fields(lines.back().text, separator_);
+    drop_titles(lines, last_row.size());
+    read_header(lines[0].text, last_row);
     for (const Line& line : lines) {
       if (has_header_ && line.text == lines[0].text) continue;
       if (opening_.attempt(fmt::format("{}: line {}", path_, line.number), [&] { add(line.text); }))
@@ -86,6 +91,19 @@ class TableReader {
   }
 
  private:
+  // Above the header, there may be lines of words with fewer fields than the table.
+  void drop_titles(std::vector<Line>& lines, size_t columns) const {
+    const auto table = std::ranges::find_if(lines, [&](const Line& line) {
+      const Strings fields = split_fields(line.text, separator_);
+      return fields.size() >= columns || std::ranges::any_of(fields, is_number);
+    });
+    for (const Line& line : std::span(lines.begin(), table)) {
+      warn(opening_.observer(), fmt::format("{}: line {}: '{}' is taken as a heading", path_,
+                                            line.number, excerpt(line.text)));
+    }
+    lines.erase(lines.begin(), table);
+  }
+
   void read_header(std::string_view line, const Strings& last_row) {
     titles_ = split_fields(line, separator_);
     // pandas numbers the columns that have no titles, and leaves that of its index empty.
@@ -121,13 +139,15 @@ class TableReader {
   }
 
   double number_in(const Strings& fields, size_t column) const {
-    if (const std::optional<double> value = parse_number(fields[column])) return *value;
+    if (const std::optional<double> value = parse_number(fields[column]);
+        value && std::isfinite(*value))
+      return *value;
     fail("column {} has '{}', which is not a number such as 3 or 0.25; {}",
          has_header_ ? "'" + excerpt(titles_[column]) + "'" : std::to_string(column + 1),
          excerpt(fields[column]),
          fields[column].find(',') != std::string::npos ? "save it with decimal points"
          : fields[column].empty()                      ? "fill in what is missing"
-                                  : "remove the column, or give its title as --labels");
+                                  : "correct it, remove the column, or give its title as --labels");
   }
 
   std::vector<double> label_values() {

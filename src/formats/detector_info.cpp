@@ -10,7 +10,7 @@ namespace octavo {
 
 std::string ultralytics_decoder(const Graph& graph, FunctionRef<std::string(const char*)> entry) {
   const std::string task = entry("task");
-  if (task == "obb") return task;
+  if (task == "obb") return "obb";
   if (task != "detect" && task != "segment" && task != "pose") return {};
   if (lower_case(entry("end2end")) == "true" ||
       entry("args").find("'nms': True") != std::string::npos)

@@ -76,7 +76,7 @@ std::string size_text(const Json& size) {
 std::string hugging_face_framing(const Json& config) {
   constexpr int64_t kConvNextStretchesFrom = 384;
   const bool crops = config.value("do_center_crop", false) && config.contains("crop_size");
-  const std::string crop = crops ? " crop=" + size_text(config["crop_size"]) : "";
+  std::string crop = crops ? " crop=" + size_text(config["crop_size"]) : "";
   if (!config.value("do_resize", true) || !config.contains("size")) return crop;
   const Json& size = config["size"];
   if (size.contains("height")) return "resize=" + size_text(size) + crop;

@@ -205,6 +205,7 @@ TABLES = {
     "plain": "a,b,label\n1.5,0,0\n0,2,1\n3,-1,0\n",
     "pandas": ",a,b,target\n0,1.5,0,0\n1,0,2,1\n2,3,-1,0\n",
     "spreadsheet": '\ufeff"Label";"a";"b"\r\n0;1.5;0\r\n1;0;2\r\n0;3;-1\r\n;;\r\n',
+    "titled": "Sales, by week\n\na,b,label\n1.5,0,0\n0,2,1\n3,-1,0\n",
     "named classes": "a\tb\tclass\n1.5\t0\tno\n0\t2\tyes\n3\t-1\tno\n",
 }
 
@@ -237,6 +238,8 @@ def test_a_tables_labels_may_be_any_column_or_none(octavo, table_model):
     [
         ("a,b,label\n1,,0\n1,2,1\n", "line 2: column 'b' has ''"),
         ("a;b;label\n1,5;2;0\n1,5;2;1\n", "decimal points"),
+        ("a,b,label\n#N/A,1,0\n1,2,1\n", "line 2: column 'a' has '#N/A'"),
+        ("a,b,label\n1,NaN,0\n1,2,1\n", "line 2: column 'b' has 'NaN'"),
         ("a,b,label\n1,2\n1,2,1\n", "line 2: it has 2 values"),
         ("id,a,b,label\n1,1,2,0\n2,1,2,1\n", "3 values"),
     ],
