@@ -5,6 +5,7 @@
 function(octavo_install_licences folder pattern)
   octavo_packages(packages build)
   list(TRANSFORM packages REPLACE " .*" "")
+  list(APPEND packages libdeflate-dev liblerc-dev liblzma-dev libzstd-dev)  # For libtiff.
   list(FILTER packages INCLUDE REGEX "-dev$")
   list(FILTER packages INCLUDE REGEX "${pattern}")
   foreach(package IN LISTS packages)

@@ -13,4 +13,6 @@ trap 'rm -rf "$plain"' EXIT
 "$python" -m build --wheel --no-isolation --outdir "$plain" \
   -Ccmake.define.OCTAVO_PREBUILT="$build" -Cbuild.targets=all
 rm -f "$build"/dist/octavo-*.whl
-PATH=$(dirname "$python"):$PATH "$python" -m auditwheel repair -w "$build/dist" "$plain"/*.whl
+cc -shared -fPIC -Wall -Werror -Wl,-soname,libjbig.so.0 scripts/no_jbig.c -o "$plain/libjbig.so.0"
+LD_LIBRARY_PATH=$plain PATH=$(dirname "$python"):$PATH \
+  "$python" -m auditwheel repair -w "$build/dist" "$plain"/*.whl

@@ -61,6 +61,9 @@ SharedSamples labelled_for(const CompiledModel& model, const Dataset& dataset,
     const auto view = with_classes_of(borrowed, classes);
     return with_label_offset(view, 1);
   }
+  // Names that do not fit the output are those of a head that has been cut off.
+  if (kind == LabelKind::kClass && classes.count > 0 && std::ssize(names) != classes.count)
+    names.clear();
   if (kind == LabelKind::kBoxes && std::ssize(names) == classes.count + 1 &&
       lower_case(names[0]).find("background") != std::string::npos)
     names.erase(names.begin());

@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "data/image.h"
 #include "data/paths.h"
 #include "data/splits.h"
 #include "data/text_file.h"
@@ -130,7 +131,8 @@ void attach_parallel_labels(FileSet& set, Opening& opening) {
   for (FileEntry& entry : set.entries) {
     std::string path = std::string(without_extension(entry.path)) + ".txt";
     const size_t start = find_folder(path, "images");
-    const bool has_file = start != path.npos && is_file(path.replace(start, 6, "labels"));
+    const bool has_file = start != path.npos && has_image_extension(entry.path) &&
+                          is_file(path.replace(start, 6, "labels"));
     entry.label_file = has_file ? path : "";
     bare += has_file ? 0 : 1;
   }

@@ -129,6 +129,12 @@ def test_what_is_not_clear_is_refused_and_never_scored(octavo, classes, names, w
     )
 
 
+def test_the_names_of_a_head_that_was_cut_off_are_not_used(octavo):
+    folders({0: "x", 1: "y"})
+    with_names("abcdefxy")
+    assert scored(octavo, "-o", "q.onnx", command="quantize")[0] is None
+
+
 def test_a_class_may_be_called_train(octavo):
     folders(dict(enumerate(["bus", "car", "ship", "train"])))
     assert scored(octavo) == (100, 24)

@@ -105,8 +105,10 @@ def test_the_wheel_has_licences_types_completion_and_the_extra(wheel, version):
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
         metadata = message_from_bytes(archive.read(f"octavo-{version}.dist-info/METADATA"))
-    listing = "\n".join(names)
-    bundled = re.findall(r"octavo\.libs/lib([a-z-]+)\d*-[0-9a-f]{8}", listing)
+        (jbig,) = (name for name in names if "libjbig" in name)
+        assert b"does not read JBIG" in archive.read(jbig), "the real one is under the GPL"
+    listing = "\n".join(name for name in names if name != jbig)
+    bundled = re.findall(r"octavo\.libs/lib([a-z-]+)\d*-[0-9a-f]{8}", listing.lower())
     licences = re.findall(r"/licenses/third_party/(?:lib)?(.+)", listing)
     assert "protobuf" in bundled
     assert {*bundled, "nanobind", "cli11", "nlohmann-json3", "xxhash"} <= set(licences)
