@@ -247,7 +247,7 @@ std::pair<const Tensor*, const Tensor*> logits_and_boxes(const Job& job) {
 // The last class stands for no object. Each query gives at most one box.
 Candidates decode_detr(const Job& job) {
   const auto [logits, boxes] = logits_and_boxes(job);
-  Candidates found{.classes = logits->shape()[2] - 1, .suppressed = true};
+  Candidates found{.classes = logits->shape()[2] - 1, .suppressed = true, .is_clipped = false};
   const Table centres(*boxes, 4);
   const Table table(*logits, found.classes + 1);
   for (int64_t i = 0; i < table.rows(); ++i) {
@@ -264,7 +264,7 @@ Candidates decode_detr(const Job& job) {
 // Ultralytics gives one table [1, n, 4 + classes] with scores, and takes each query's best class.
 // Hugging Face gives logits apart from the boxes, and takes the best pairs of a query and a class.
 Candidates decode_rtdetr(const Job& job) {
-  Candidates found{.suppressed = true};
+  Candidates found{.suppressed = true, .is_clipped = false};
   if (job.outputs.size() == 1) {
     require(is_one_table(job.main) && job.main.shape()[2] > 4, job, "[1, n, 4 + classes]");
     found.classes = job.main.shape()[2] - 4;

@@ -13,10 +13,10 @@ constexpr size_t kMaxDetections = 100;
 
 // Maps the stretch from `start` of `length`, in fractions of the input, into the image.
 void map_back(double& start, double& length, int64_t input_size, double scale, double offset,
-              int64_t image_size) {
+              int64_t image_size, bool clips) {
   const auto in_image = [&](double fraction) {
     const double place = (fraction * static_cast<double>(input_size) - offset) / scale;
-    return std::clamp(place, 0.0, static_cast<double>(image_size));
+    return clips ? std::clamp(place, 0.0, static_cast<double>(image_size)) : place;
   };
   const double end = in_image(start + length);
   start = in_image(start);
@@ -55,13 +55,14 @@ std::vector<Detection> decode_detections(const std::vector<Tensor>& outputs,
   if (placement.input_width <= 0) fail("boxes can only be found for samples that are images");
   Candidates found = decode_candidates(outputs, placement, options);
   if (classes != nullptr) *classes = found.classes;
+  const bool clips = found.is_clipped;
   std::vector<Detection> kept = best_detections(std::move(found), options.nms_threshold);
   for (Detection& detection : kept) {
     Box& box = detection.box;
     map_back(box.left, box.width, placement.input_width, placement.scale_x, placement.offset_x,
-             placement.image_width);
+             placement.image_width, clips);
     map_back(box.top, box.height, placement.input_height, placement.scale_y, placement.offset_y,
-             placement.image_height);
+             placement.image_height, clips);
   }
   return kept;
 }

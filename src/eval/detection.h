@@ -9,7 +9,7 @@
 namespace octavo {
 
 struct Detection {
-  Box box;  // In the original image, and clipped to it.
+  Box box;  // In the original image.
   int64_t label = 0;
   float score = 0;
 };
@@ -18,6 +18,7 @@ struct Candidates {
   std::vector<Detection> detections;  // In fractions of the input's size.
   int64_t classes = 0;                // 0 if the outputs do not tell.
   bool suppressed = false;            // Whether the model has removed overlapping boxes itself.
+  bool is_clipped = true;  // To the image. DETR's own evaluation leaves boxes as they are.
 };
 
 // At most 100, best first, after non-maximum suppression unless the model has done that.

@@ -238,11 +238,11 @@ def test_sizes_for_ocr_and_for_open_inputs(octavo, shape, options, size, content
     assert seen[size[0] // 2].tolist() == [255] * content + [128] * (size[1] - content)
 
 
-def pycocotools_map(model, folder):
+def pycocotools_map(infer, folder):
     """With DETR's own preprocessing and decoding, and COCO's ids for the labels."""
     ids = [i for i in range(1, 91) if i not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
-    session, images, truth, found = OnnxRuntime(model, optimize=False), [], [], []
-    mean, std = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
+    images, truth, found = [], [], []
+    mean, std = np.float32(255 * np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]))
     for n, path in enumerate(sorted((folder / "images").iterdir())):
         image = Image.open(path).convert("RGB")
         images.append({"id": n})
@@ -256,10 +256,8 @@ def pycocotools_map(model, folder):
         for line in labels.read_text().splitlines() if labels.exists() else []:
             label, *box = map(float, line.split())
             truth.append({"image_id": n, "category_id": ids[int(label)], "bbox": in_pixels(box)})
-        pixels = (
-            np.asarray(image.resize((512, 512), Image.BILINEAR), np.float32) / 255 - mean
-        ) / std
-        logits, boxes = session({"pixel_values": pixels.transpose(2, 0, 1)[None]}).values()
+        pixels = (np.asarray(image.resize((512, 512), Image.BILINEAR), np.float32) - mean) / std
+        logits, boxes = infer({"pixel_values": pixels.transpose(2, 0, 1)[None].copy()})
         scores = (np.exp(logits[0]) / np.exp(logits[0]).sum(axis=1, keepdims=True))[:, :-1]
         for row, box in zip(scores, boxes[0], strict=True):
             best = {"category_id": int(row.argmax()), "score": float(row.max())}
@@ -278,7 +276,7 @@ def pycocotools_map(model, folder):
 
 
 @pytest.mark.slow
-def test_detr_has_the_map_of_pycocotools(octavo, shared, cached_model):
+def test_detr_has_the_map_of_pycocotools(octavo, oc, shared, cached_model):
     data, model = shared("data/coco-val2017-128"), cached_model("detr")
     shutil.copy(model, "detr.onnx")
     Path("preprocessor_config.json").write_text(
@@ -286,8 +284,13 @@ def test_detr_has_the_map_of_pycocotools(octavo, shared, cached_model):
     )
     others = shared("data/imagenet-one-per-class")
     octavo("quantize", "detr.onnx", "--data", others, "--samples", 16, "-o", "q.onnx")
-    for path in ("detr.onnx", "q.onnx"):
-        ours, theirs = octavo.json("eval", path, "--data", data), pycocotools_map(Path(path), data)
+    # Two runtimes round an INT8 transformer apart, so that one is scored on Octavo's own outputs.
+    original = OnnxRuntime(Path("detr.onnx"))
+    for path, infer in {
+        "detr.onnx": lambda inputs: original(inputs).values(),
+        "q.onnx": oc.InferRequest(oc.compile("q.onnx")).run,
+    }.items():
+        ours, theirs = octavo.json("eval", path, "--data", data), pycocotools_map(infer, data)
         print(f"{path}: mAP {ours['metrics']['map']:.2f}, and by pycocotools {theirs:.2f}")
         assert theirs > 30
-        assert ours["metrics"]["map"] == pytest.approx(theirs, abs=0.2)
+        assert ours["metrics"]["map"] == pytest.approx(theirs, abs=0.02)
