@@ -109,7 +109,7 @@ class Checker {
   template <class Run>
   Tensors run_on(const Model& model, const Feeder& feeder, const Run& infer) const {
     const Feed converted = feeder.convert(sample_);
-    // The engine and the interpreter must agree on any scale.
+    // Comparing the engine with the interpreter is valid for any pixel range, so it needs none.
     if (options_.reference || !options_.expected.empty()) feeder.require_pixel_range(sample_);
     const Batch batch = feeder.batch({&converted, 1});
     Tensors outputs = feeder.outputs_of(infer(batch.tensors), batch, 0);
@@ -210,7 +210,8 @@ class Checker {
   void refuse_unused_limits() const {
     std::set<std::string> used;
     for (const OutputCheck& output : result_.outputs) {
-      if (output.measures.empty()) return;  // Its shape is wrong, which is the news.
+      // An output of the wrong shape has no measures. Report that failure, not an unused limit.
+      if (output.measures.empty()) return;
       for (const Measure& measure : output.measures) used.insert(measure.name);
     }
     if (used.contains("wrong_values")) used.insert("tolerance");

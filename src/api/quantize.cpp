@@ -38,8 +38,8 @@ quant::Choices with_float_layers(quant::Choices choices, const LayerNames& names
 }
 
 std::string figure_of(const OutputComparison& output) {
-  if (output.margin_db < 0 || (!output.sqnr_db && !output.agreement))
-    return output.margin_db < 0 ? "failed: " + output.problem : "was close to failing";
+  if (output.margin_db < 0) return "failed: " + output.problem;
+  if (!output.sqnr_db && !output.agreement) return "was close to failing";
   return output.sqnr_db ? fmt::format("had an SQNR of {:.1f} dB", *output.sqnr_db)
                         : fmt::format("had an agreement of {:.1f}%", *output.agreement);
 }

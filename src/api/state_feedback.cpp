@@ -53,6 +53,13 @@ void refuse_unpaired(const Graph& graph, const Feed& feed, std::vector<bool> zer
       join(names, ", "));
 }
 
+// `states` is keyed by the index of the input.
+void insert_states(const std::map<size_t, Tensor>& states, Feed& feed) {
+  for (const auto& [input, state] : states) {
+    if (state.shape() == feed.tensors[input].shape()) feed.tensors[input] = state;
+  }
+}
+
 }  // namespace
 
 StateFeedback::StateFeedback(const Graph& graph, SampleScreen& screen, Ints indices,
@@ -91,9 +98,7 @@ StateFeedback::StateFeedback(const Graph& graph, SampleScreen& screen, Ints indi
     for (; step < index; ++step) {
       // Not through the screen, which would count the sample among those that it judges.
       Feed feed = feeder.convert(screen.dataset().read(step), screen.dataset(), step);
-      for (const auto& [input, state] : states) {
-        if (state.shape() == feed.tensors[input].shape()) feed.tensors[input] = state;
-      }
+      insert_states(states, feed);
       const std::vector<Tensor> results = run(feed, step);
       for (const StatePair& pair : pairs) states[pair.input] = results[pair.output];
     }
@@ -110,10 +115,7 @@ StateFeedback::StateFeedback(const Graph& graph, SampleScreen& screen, Ints indi
 
 void StateFeedback::apply(int64_t index, Feed& feed) const {
   const auto found = states_.find(index);
-  if (found == states_.end()) return;
-  for (const auto& [input, state] : found->second) {
-    if (state.shape() == feed.tensors[input].shape()) feed.tensors[input] = state;
-  }
+  if (found != states_.end()) insert_states(found->second, feed);
 }
 
 }  // namespace octavo

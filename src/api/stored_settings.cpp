@@ -76,10 +76,8 @@ void require_range(const TensorInfo& input, const ImageSettings& settings) {
   fail(
       "input '{}' takes floats, and neither the model nor the options say on what scale its pixels "
       "are; give what it was trained with: --range 0to1 (YOLO, most PyTorch models without a "
-      "mean), "
-      "--range neg1to1 (MobileNet, Inception), --preset imagenet (torchvision, timm), --range "
-      "0to255 "
-      "(raw pixels), or --mean and --scale",
+      "mean), --range neg1to1 (MobileNet, Inception), --preset imagenet (torchvision, timm), "
+      "--range 0to255 (raw pixels), or --mean and --scale",
       input.name);
 }
 

@@ -68,7 +68,8 @@ std::vector<std::string> read_class_names(const std::string& path) {
 }
 
 ClassNames::ClassNames(Strings names) : names_(std::move(names)) {
-  // An earlier form of a name wins over a later form of another.
+  // Index the whole names, then the part before a comma, then the first word. A match of an
+  // earlier kind takes priority.
   for (const char* ends : {"", ",", " \t,"}) {
     std::map<std::string, int64_t> numbers;
     for (int64_t i = 0; i < std::ssize(names_); ++i) {

@@ -108,7 +108,7 @@ FileSet open_files(const std::string& path, Opening& opening) {
   return set;
 }
 
-// A class file beside the data gives its classes their numbers, or their numbers names.
+// A class file beside the data numbers the named classes, or names the numbered ones.
 std::shared_ptr<Dataset> open_file_dataset(const std::string& path, Opening& opening) {
   FileSet set = open_files(path, opening);
   if (set.info.class_names.empty()) name_yolo_classes(set);

@@ -141,8 +141,7 @@ Sample read_sample(const std::string& path, const std::optional<RawFormat>& raw)
   if (format == ArrayFormat::kNone) {
     fail(
         "{}: this is not an image (JPEG, PNG, BMP, PPM, WebP, TIFF) or an array (.npy, .npz); name "
-        "a "
-        "file of raw bytes .bin, and one of numbers .txt",
+        "a file of raw bytes .bin, and one of numbers .txt",
         path);
   }
   return sample_of_arrays(open_arrays(path, format));

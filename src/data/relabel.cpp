@@ -97,7 +97,8 @@ std::shared_ptr<Dataset> with_classes_of(SharedSamples dataset, const ModelClass
 }
 
 std::shared_ptr<Dataset> with_label_offset(SharedSamples dataset, int64_t offset) {
-  // Numbers that were given and then shifted are the model's. Those from an order are not yet.
+  // Explicit labels are the model's class indices once shifted, so their names are dropped. Labels
+  // numbered by sort order keep their names, which may still be matched to the model's classes.
   DatasetInfo info = dataset->info();
   if (info.numbered_by_order && offset > 0 && offset <= std::ssize(info.class_names)) {
     info.class_names.insert(info.class_names.begin(), offset, "");

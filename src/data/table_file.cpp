@@ -106,10 +106,11 @@ class TableReader {
 
   void read_header(std::string_view line, const Strings& last_row) {
     titles_ = split_fields(line, separator_);
-    // pandas numbers the columns that have no titles, and leaves that of its index empty.
+    // One word above a number makes a header, since pandas gives untitled columns numeric titles.
     const auto is_word = [&](size_t i) { return !is_number(titles_[i]); };
     for (size_t i = 0; i < std::min(titles_.size(), last_row.size()); ++i)
       has_header_ = has_header_ || (is_word(i) && is_number(last_row[i]));
+    // These are the titles that pandas writes for its index column.
     has_index_ = has_header_ && (titles_[0].empty() || titles_[0] == "Unnamed: 0");
     const std::string& asked = opening_.options().labels;
     const Strings wanted =
