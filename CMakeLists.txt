@@ -32,8 +32,9 @@ endif()
 # From the bottom up. A layer may use only those before it.
 foreach(layer IN ITEMS
     base ir kernels data ops interp runtime passes
-    formats formats/oct formats/onnx formats/caffe formats/tensorflow formats/tflite formats/openvino
-    compile quant eval tune report api cli)
+    formats/common formats/oct formats/onnx formats/caffe formats/tensorflow formats/tflite
+    formats/openvino formats/registry
+    compile session preprocess render bench eval quant tune report cli)
   add_subdirectory(src/${layer})
 endforeach()
 

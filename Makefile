@@ -1,4 +1,4 @@
-# Each target does its own set-up, down to missing Debian packages. docs/development.md tells more.
+# Each target does its own set-up, down to missing Debian packages. docs/internals/development.md tells more.
 #
 #   make                builds build/octavo, and the libraries in build/lib
 #   make install        installs them, the headers and shell completion under PREFIX

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/stopwatch.h"
-#include "base/thread_pool.h"
+#include "base/threads/thread_pool.h"
 
 namespace {
 

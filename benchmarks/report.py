@@ -16,7 +16,7 @@ from PIL import Image
 
 from workspace import MODELS, OCTAVO, ROOT, SHARED, cpu_name, output_of, required, table, verdict
 
-sys.path.append(str(ROOT / "tests/e2e"))
+sys.path.append(str(ROOT / "tests/e2e/helpers"))
 from browser import Browser
 
 BAR_SECONDS = 2

@@ -27,7 +27,7 @@ from PIL import Image
 from quantize_cost import Run, octavo
 from workspace import ROOT, cpu_name, table
 
-sys.path.append(str(ROOT / "tests/e2e"))
+sys.path.append(str(ROOT / "tests/e2e/helpers"))
 from onnx_sketch import Sketch, port
 
 GROWTH = 10

@@ -15,7 +15,7 @@ import numpy as np
 
 from workspace import OCTAVO, ROOT, cpu_name, output_of, required, table
 
-sys.path.append(str(ROOT / "tests/e2e"))
+sys.path.append(str(ROOT / "tests/e2e/helpers"))
 from small_networks import layer_kinds, residual, strided, vocoder
 
 NETWORKS = {

@@ -74,13 +74,9 @@ function(octavo_layer name)
   endif()
 endfunction()
 
-# The sources in a folder and below it. Each folder of formats/ is a layer of its own.
+# The sources in a folder and below it.
 function(octavo_glob result folder)
-  if(folder MATCHES "/formats$")
-    file(GLOB found CONFIGURE_DEPENDS "${folder}/*.cpp")
-  else()
-    file(GLOB_RECURSE found CONFIGURE_DEPENDS "${folder}/*.cpp")
-  endif()
+  file(GLOB_RECURSE found CONFIGURE_DEPENDS "${folder}/*.cpp")
   set(${result} ${found} PARENT_SCOPE)
 endfunction()
 

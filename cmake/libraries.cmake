@@ -45,20 +45,19 @@ function(octavo_library target file exported)
     DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 endfunction()
 
-# The runtime has these files of src/api, and whatever they need of the layers below. The layers are
+# The runtime library is the layer `session`, and whatever that needs of the layers below. Those are
 # given as bare archives, so the link fails if it comes to need any third-party library but fmt.
 set(description "Runs .oct models on the CPU")
 octavo_library(octavo_runtime_library octavo_runtime runtime)
-set(roots "c_api|extension|infer_request|inference|layout|model|model_files|queue")
 target_sources(octavo_runtime_library PRIVATE
-  src/api/oct_only.cpp "$<FILTER:$<TARGET_OBJECTS:octavo_api>,INCLUDE,/(${roots})\\.cpp\\.o$>")
+  "$<TARGET_OBJECTS:octavo_session>" src/formats/registry/oct_only.cpp)
 target_include_directories(octavo_runtime_library PRIVATE include src)
-foreach(layer IN ITEMS api compile oct formats passes runtime interp ops data kernels ir base)
+foreach(layer IN ITEMS compile oct formats passes runtime interp ops data kernels ir base)
   add_dependencies(octavo_runtime_library octavo_${layer})
   target_link_libraries(octavo_runtime_library PRIVATE "$<TARGET_FILE:octavo_${layer}>")
 endforeach()
 # It needs only parts of these layers' files, and the linker can drop the rest function by function.
-foreach(layer IN ITEMS api data formats passes)
+foreach(layer IN ITEMS session data formats passes)
   target_compile_options(octavo_${layer} PRIVATE -ffunction-sections)
 endforeach()
 find_package(fmt REQUIRED)
@@ -68,10 +67,10 @@ target_link_libraries(octavo_runtime_library PRIVATE fmt::fmt Threads::Threads $
 # The full library has every layer that implements a public header, whole.
 set(description "Reads, quantizes, tunes and runs neural networks")
 octavo_library(octavo_full_library octavo octavo)
-foreach(layer IN ITEMS api eval data base)
+foreach(layer IN ITEMS report tune quant eval bench preprocess session data base)
   target_sources(octavo_full_library PRIVATE "$<TARGET_OBJECTS:octavo_${layer}>")
 endforeach()
-target_link_libraries(octavo_full_library PRIVATE octavo_api)
+target_link_libraries(octavo_full_library PRIVATE octavo_report)
 
 add_custom_target(octavo_libraries DEPENDS octavo_runtime_library octavo_full_library)
 

@@ -25,7 +25,7 @@ export -f tidy
 # A batch on each line. Some files have flags of their own, and each program has its entry point.
 printf '%s\n' "$@" | awk -v most="${BATCH:-24}" '
   { folder = $0; sub("/[^/]*$", "", folder) }
-  !/^(python|src|tests)\// || /\/kernels\/|_fuzzer\.cpp$|\/api\/(model|oct_only)\.cpp$/ { folder = $0 }
+  !/^(python|src|tests)\// || /\/kernels\/|_fuzzer\.cpp$|\/(session\/model|oct_only)\.cpp$/ { folder = $0 }
   NR > 1 && (folder != last || count == most) { print ""; count = 0 }
   { printf "%s%s", count++ ? " " : "", $0; last = folder }
   END { print "" }' |

@@ -46,7 +46,8 @@ run_tests() {
     if [[ -f tests/fuzz/$test ]]; then
       python "tests/fuzz/$test" "$written/$test"
     elif [[ $test == *.py ]]; then
-      python -m pytest -q --basetemp "$written/$test" -o tmp_path_retention_policy=all "tests/e2e/$test"
+      python -m pytest -q --basetemp "$written/$test" -o tmp_path_retention_policy=all \
+        tests/e2e/*/"$test"
     else
       OCTAVO_KEEP_FILES=$written/$test "$build/tests/$test" --gtest_brief=1
     fi

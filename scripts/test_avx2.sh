@@ -13,5 +13,5 @@ elif grep -qw cpuid_fault /proc/cpuinfo; then
 else
   echo "This CPU cannot hide its features, so the tests of single operators run on an emulated one."
   scripts/install_packages.sh arm
-  qemu-x86_64 -cpu Haswell-noTSX "$python" -m pytest tests/e2e/test_onnx_files.py -k test_node_gives
+  qemu-x86_64 -cpu Haswell-noTSX "$python" -m pytest tests/e2e/formats/test_onnx_files.py -k test_node_gives
 fi

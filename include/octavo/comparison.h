@@ -1,4 +1,4 @@
-// What comparing a model with a reference finds. docs/checking.md defines the measures.
+// What comparing a model with a reference finds. docs/guide/checking.md defines the measures.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +19,8 @@ struct Measure {
   bool passed() const { return !limit || value <= *limit; }
 };
 
-// How one output, or one part of it, fared against the reference. docs/verdict.md has the rules.
+// How one output, or one part of it, fared against the reference. docs/reference/verdict.md has the
+// rules.
 struct OutputComparison {
   std::string name;   // The output's; "detections" for a detector's boxes; or a labelled score's.
   std::string slice;  // "[:,4:84]"; empty for the whole.

@@ -57,7 +57,8 @@ struct Sample {
 
 struct DatasetInfo {
   // What the numbers in the labels stand for, if that is known. Scoring matches these names to the
-  // model's: docs/data.md has the rule. A class that no sample has may have an empty name.
+  // model's: docs/reference/data.md has the rule. A class that no sample has may have an empty
+  // name.
   std::vector<std::string> class_names;
   bool numbered_by_order = false;  // The data gives no numbers, so they come from sorting it.
 

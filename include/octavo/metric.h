@@ -60,8 +60,8 @@ class Metric {
 struct MetricOptions {
   int output = 0;  // The output that is scored, by metrics that take only one.
 
-  // For "map". docs/data.md lists the decoders. If it is empty, the model's metadata decides, or
-  // else outputs that fit only one.
+  // For "map". docs/reference/data.md lists the decoders. If it is empty, the model's metadata
+  // decides, or else outputs that fit only one.
   std::string decoder;
   double score_threshold = 0.001;
   double nms_threshold = 0.6;  // A box that overlaps a better one of its class by more is dropped.

@@ -16,7 +16,8 @@
 namespace OCTAVO_PUBLIC octavo {
 
 // How images become one input's tensors, in the words of the command line:
-// {{"preset", "imagenet"}, {"channel-order", "bgr"}}. docs/preprocessing.md lists the keys.
+// {{"preset", "imagenet"}, {"channel-order", "bgr"}}. docs/reference/preprocessing.md lists the
+// keys.
 using ImageOptions = std::map<std::string, std::string>;
 
 // A network with its weights. Copies are cheap, and a change to one leaves the others as they

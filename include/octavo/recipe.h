@@ -1,4 +1,4 @@
-// Calibration, and the recipe that it gives. docs/recipes.md describes both.
+// Calibration, and the recipe that it gives. docs/reference/recipes.md describes both.
 #pragma once
 
 #include <cstdint>

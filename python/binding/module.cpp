@@ -91,6 +91,15 @@ NB_MODULE(_core, module) {
   const nb::class_<Native> native_class(module, "Native");
   define(
       module, "version", +[] { return std::string(octavo::version()); });
+  module.def("spell_options", [](nb::handle message, const nb::callable& spell) {
+    Call call;
+    return Convert<std::string>::cast(octavo::spell_options(
+        Convert<std::string>::load(message, call), [&](const octavo::OptionReference& option) {
+          return Convert<std::string>::load(spell(Convert<std::string>::cast(option.name),
+                                                  Convert<std::string>::cast(option.value)),
+                                            call);
+        }));
+  });
   define_models(module);
   define_inference(module);
   define_data(module);

@@ -1,4 +1,4 @@
-"""Pass or fail: a model's outputs against those that it should give. See docs/checking.md."""
+"""Pass or fail: a model's outputs against those that it should give. See docs/guide/checking.md."""
 
 import os
 from collections.abc import Mapping

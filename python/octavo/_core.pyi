@@ -1,6 +1,6 @@
 # The functions of python/binding. A struct of options is a dict, in which None leaves the default.
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from octavo._arrays import Array
@@ -26,6 +26,7 @@ _Peaks: TypeAlias = list[list[float]]
 class Native: ...
 
 def version() -> str: ...
+def spell_options(message: str, spell: Callable[[str, str], str], /) -> str: ...
 
 # models.cpp
 def load_extension(path: FilePath, /) -> None: ...

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import inspect
-import re
 import warnings
 from typing import TYPE_CHECKING
 
-from octavo._options import TuneOptions
+from octavo import _core
 
 if TYPE_CHECKING:
     from octavo._quantize import QuantizeResult
@@ -18,7 +17,7 @@ class Error(Exception):
     """The base of Octavo's exceptions. The message says where, what was found and what to do."""
 
     def __init__(self, message: str) -> None:
-        super().__init__(_in_keywords(message))
+        super().__init__(in_keywords(message))
 
 
 class BadInputError(Error, ValueError):
@@ -52,16 +51,13 @@ def warn(message: str) -> None:
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_globals.get("__package__") == __package__:
         frame, level = frame.f_back, level + 1
-    warnings.warn(_in_keywords(message), OctavoWarning, stacklevel=level)
+    warnings.warn(in_keywords(message), OctavoWarning, stacklevel=level)
 
 
-def _in_keywords(message: str) -> str:
-    """The library's remedies name flags: its "--label-offset 1" is "label_offset=1" here."""
+def in_keywords(message: str) -> str:
+    """Spells the options that a message of the library refers to as Python's keywords."""
 
-    def keyword(flag: re.Match[str]) -> str:
-        name = flag[1].replace("-", "_")
-        value = repr(flag[3]) if flag[3] else flag[2] or ""
-        return f"{name}={value}" if name in TuneOptions.__annotations__ else flag[0]
+    def keyword(name: str, value: str) -> str:
+        return f"{name}={value if value.isdigit() or not value else repr(value)}"
 
-    values = r"(?: (\d+)| (\w*\dto\d+|imagenet))?"
-    return re.sub(rf"(?<![^\s(])--([a-z][a-z0-9-]*){values}(?![^\s,;:)])", keyword, message)
+    return _core.spell_options(message, keyword)

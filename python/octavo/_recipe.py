@@ -1,4 +1,4 @@
-"""The recipe that calibration gives. docs/recipes.md describes it."""
+"""The recipe that calibration gives. docs/reference/recipes.md describes it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Timing a model, as a whole and step by step. See docs/benchmarking.md."""
+"""Timing a model, as a whole and step by step. See docs/guide/benchmarking.md."""
 
 import statistics
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The steps of add_preprocessing(), as docs/preprocessing.md describes them."""
+"""The steps of add_preprocessing(), as docs/reference/preprocessing.md describes them."""
 
 from __future__ import annotations
 

@@ -1,5 +1,6 @@
 // The most that a file may ask of us. Each limit lies well above what real models and data need,
-// and is checked before the memory or the time is spent. docs/limits.md states them for users.
+// and is checked before the memory or the time is spent. docs/reference/limits.md states them for
+// users.
 #pragma once
 
 #include <cstdint>

@@ -20,16 +20,16 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
 
 std::shared_ptr<std::byte> HugePages::allocate(size_t bytes) {
   constexpr size_t kPage = size_t{2} << 20;
-  constexpr size_t kLeastStretch = 8 * kPage;
+  constexpr size_t kMinStretch = 8 * kPage;
   const size_t length = (bytes + 2 * kAlignment - 1) / kAlignment * kAlignment;
   const std::lock_guard lock(mutex_);
   // Up to here huge pages gain a few percent at most, and cost memory and, in a virtual machine
   // that has handed them back to its host, tens of milliseconds at the first touch.
-  constexpr size_t kLeastTotal = 16 * kPage;
+  constexpr size_t kMinTotal = 16 * kPage;
   total_ += length;
-  if (total_ < kLeastTotal) return octavo::allocate(bytes);
+  if (total_ < kMinTotal) return octavo::allocate(bytes);
   if (length > size_ - used_) {
-    const size_t size = std::max(kLeastStretch, (length + kPage - 1) / kPage * kPage);
+    const size_t size = std::max(kMinStretch, (length + kPage - 1) / kPage * kPage);
     const size_t mapped = size + kPage;
     void* block =
         ::mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

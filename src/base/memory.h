@@ -4,7 +4,7 @@
 #include <memory>
 #include <mutex>
 
-#include "base/fork.h"
+#include "base/threads/fork.h"
 
 namespace octavo {
 

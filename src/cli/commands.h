@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/options/arguments.h"
 
 namespace octavo::cli {
 

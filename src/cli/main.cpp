@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "cli/console.h"
+#include "cli/terminal/console.h"
 
 int main(int argc, char** argv) {
   octavo::cli::occupy_standard_streams();

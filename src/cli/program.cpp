@@ -4,11 +4,11 @@
 #include <new>
 
 #include "cli/commands.h"
-#include "cli/completion.h"
-#include "cli/console.h"
-#include "cli/json.h"
-#include "cli/last_words.h"
-#include "cli/outputs.h"
+#include "cli/options/completion.h"
+#include "cli/options/outputs.h"
+#include "cli/terminal/console.h"
+#include "cli/terminal/fatal_signals.h"
+#include "cli/terminal/json.h"
 #include "octavo/version.h"
 
 namespace octavo::cli {
@@ -106,7 +106,7 @@ ExitStatus failure(ExitStatus status, const std::string& message, bool json) {
     report("error", message);
   }
   try {
-    if (json) print(Json::object({{"error", message}}).dump());
+    if (json) print(Json::object({{"error", spell_options(message, spell_as_flag)}}).dump());
   } catch (const Error& error) {
     if (error.what() != message) report("error", error.what());
   }

@@ -3,9 +3,9 @@
 #include "compile/stages.h"
 #include "ir/fold_budget.h"
 #include "ir/rewriter.h"
-#include "passes/remove_transposes.h"
+#include "passes/layout/remove_transposes.h"
+#include "passes/retype/widen_floats.h"
 #include "passes/rules.h"
-#include "passes/widen_floats.h"
 
 namespace octavo {
 namespace {
@@ -20,12 +20,12 @@ void lower_in_place(Graph& graph) {
   split_recurrences(graph);
   lower_layers(graph);
   remove_transposes(graph);
-  lower_totals(graph);
+  lower_reductions(graph);
 
   fuse_epilogues(graph);
   fuse_concats(graph);
-  fuse_pointwise(graph);
-  tabulate_bytes(graph);
+  fuse_elementwise(graph);
+  make_lookup_tables(graph);
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
 #include "base/dtype.h"
 #include "compile/stages.h"
 #include "ir/rewriter.h"
-#include "ops/binary.h"
-#include "ops/quantization.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/quantization.h"
 
 namespace octavo {
 namespace {

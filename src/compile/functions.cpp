@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "base/dtype.h"
-#include "ops/activation.h"
+#include "ops/elementwise/activation.h"
 #include "runtime/engine_ops.h"
 
 namespace octavo {

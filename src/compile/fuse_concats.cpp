@@ -3,7 +3,7 @@
 #include "compile/layer_parts.h"
 #include "compile/stages.h"
 #include "ir/rewriter.h"
-#include "ops/movement.h"
+#include "ops/tensor/movement.h"
 
 namespace octavo {
 namespace {

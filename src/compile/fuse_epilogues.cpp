@@ -8,9 +8,9 @@
 #include "compile/quantizers.h"
 #include "compile/stages.h"
 #include "ir/rewriter.h"
-#include "ops/binary.h"
-#include "ops/quantization.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/quantization.h"
 
 namespace octavo {
 namespace {
@@ -155,8 +155,8 @@ ValueIds fuse_quantizer(Rewriter& r, const Node& quantize) {
   if (node->op.is<Layer>() && !finds_scales(*node))
     return with_quantized_output<Layer>(r, *node, *quantizer);
   if (node->op.is<ops::Mul>()) return fuse_multipliers(r, *node, *quantizer);
-  if (node->op.is<engine::Total>())
-    return with_quantized_output<engine::Total>(r, *node, *quantizer);
+  if (node->op.is<engine::Reduce>())
+    return with_quantized_output<engine::Reduce>(r, *node, *quantizer);
   if (node->op.is<engine::IntegerMatMul>())
     return with_quantized_output<engine::IntegerMatMul>(r, *node, *quantizer);
   const auto* pool = node->op.as<engine::Pool>();

@@ -44,7 +44,7 @@ bool LayerParts::sums_fit(const Graph& graph, int64_t output_axis, const Ints& b
 
 void LayerParts::set_bias(Builder& builder, ValueId bias, int64_t outputs) {
   const Graph& graph = builder.graph();
-  const std::optional<StoredConstant> stored = stored_constant(graph, bias, -1);
+  const std::optional<QuantizedConstant> stored = quantized_constant(graph, bias, -1);
   const Tensor* weight_scales = graph.constant(inputs[Layer::kWeightScales]);
   bool same_units = stored && !inputs[Layer::kSumScales] && weight_scales != nullptr &&
                     std::ssize(stored->scales) == outputs &&

@@ -6,14 +6,14 @@
 #include "compile/quantizers.h"
 #include "compile/stages.h"
 #include "ir/rewriter.h"
-#include "ops/binary.h"
-#include "ops/convolution.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/matrix.h"
+#include "ops/nn/pooling.h"
 #include "ops/operand_checks.h"
-#include "ops/pooling.h"
-#include "ops/reduce.h"
-#include "ops/unary.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/reduce.h"
 #include "passes/match.h"
 
 namespace octavo {
@@ -67,7 +67,8 @@ bool is_compact(const Graph& graph, const Node& node, const ops::Window& window)
 LayerParts weighted_layer(Builder& b, const Node& node, int64_t output_axis) {
   const Graph& graph = b.graph();
   const Source x = source_of(graph, node.inputs[0]);
-  const std::optional<StoredConstant> weights = stored_constant(graph, node.inputs[1], output_axis);
+  const std::optional<QuantizedConstant> weights =
+      quantized_constant(graph, node.inputs[1], output_axis);
   LayerParts parts;
   if (x.quantized && weights && size_of(graph.type(weights->integers).dtype) == 1) {
     parts.layer.ends = ends_reading(x);
@@ -241,8 +242,8 @@ ValueIds lower_total(Rewriter& r, const Node& node) {
   if (node.op.is<ops::ReduceL1>()) terms = r.add(ops::Abs{}, {terms});
   const Source x = source_of(r.graph(), terms);
   const ValueId total =
-      r.add(engine::Total{axes.front(), axes.back() + 1, node.op.is<ops::ReduceMean>(),
-                          reduced->keepdims, ends_reading(x)},
+      r.add(engine::Reduce{axes.front(), axes.back() + 1, node.op.is<ops::ReduceMean>(),
+                           reduced->keepdims, ends_reading(x)},
             {x.value});
   return {node.op.is<ops::ReduceL2>() ? r.add(ops::Sqrt{}, {total}) : total};
 }
@@ -250,6 +251,6 @@ ValueIds lower_total(Rewriter& r, const Node& node) {
 }  // namespace
 
 void lower_layers(Graph& graph) { rewrite(graph, lower_node); }
-void lower_totals(Graph& graph) { rewrite(graph, lower_total); }
+void lower_reductions(Graph& graph) { rewrite(graph, lower_total); }
 
 }  // namespace octavo

@@ -5,21 +5,21 @@
 #include "compile/quantizers.h"
 #include "compile/stages.h"
 #include "ir/rewriter.h"
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/movement.h"
-#include "ops/pooling.h"
-#include "ops/quantization.h"
-#include "ops/resize.h"
-#include "ops/shape.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/nn/pooling.h"
+#include "ops/nn/quantization.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/shape.h"
+#include "ops/vision/resize.h"
+#include "runtime/cpu/op_kernel.h"
 #include "runtime/engine_ops.h"
-#include "runtime/step.h"
 
 namespace octavo {
 namespace {
 
 // How many selecting operators a quantizer climbs past.
-constexpr int kMostHoists = 8;
+constexpr int kMaxHoists = 8;
 
 ValueId add_quantizer(Builder& b, Op op, ValueId x, const Quantizer& q) {
   return b.add(std::move(op),
@@ -29,15 +29,15 @@ ValueId add_quantizer(Builder& b, Op op, ValueId x, const Quantizer& q) {
 // Adds 128 to int8 or takes it from uint8.
 ValueId flip_sign(Builder& b, ValueId x) {
   const bool from_signed = b.type(x).dtype == DType::kInt8;
-  return b.add(engine::Pointwise{.input_scales = {1},
-                                 .input_zero_points = {from_signed ? -128 : 128},
-                                 .output_dtype = from_signed ? DType::kUInt8 : DType::kInt8},
+  return b.add(engine::FusedElementwise{.input_scales = {1},
+                                        .input_zero_points = {from_signed ? -128 : 128},
+                                        .output_dtype = from_signed ? DType::kUInt8 : DType::kInt8},
                {x});
 }
 
 // The uint8 value behind an int8 one. Sign flips are the only Pointwise nodes at this stage.
 ValueId unsigned_source(const Graph& graph, ValueId x) {
-  const Node* flip = graph.produced_by<engine::Pointwise>(x);
+  const Node* flip = graph.produced_by<engine::FusedElementwise>(x);
   return flip != nullptr && graph.type(x).dtype == DType::kInt8 ? flip->inputs[0] : ValueId();
 }
 
@@ -157,7 +157,7 @@ void move_quantizers(Graph& graph) {
     if (only_selects(graph, node)) return sink_dequantizer(r, node);
     const std::optional<Quantizer> q = quantizer_of(graph, node);
     if (!q || !node.op.is<ops::QuantizeLinear>()) return {};
-    return {quantize_early(r, node.inputs[0], *q, kMostHoists)};
+    return {quantize_early(r, node.inputs[0], *q, kMaxHoists)};
   });
 }
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/dtype.h"
-#include "ops/binary.h"
-#include "ops/quantization.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/quantization.h"
 
 namespace octavo {
 namespace {

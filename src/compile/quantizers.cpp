@@ -4,12 +4,12 @@
 #include <cmath>
 
 #include "base/dtype.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/pooling.h"
-#include "ops/quantization.h"
-#include "ops/resize.h"
-#include "runtime/step.h"
+#include "ops/nn/pooling.h"
+#include "ops/nn/quantization.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/movement.h"
+#include "ops/vision/resize.h"
+#include "runtime/cpu/op_kernel.h"
 
 namespace octavo {
 namespace {
@@ -49,13 +49,14 @@ Source source_of(const Graph& graph, ValueId real) {
   return {node->inputs[0], *quantizer, true};
 }
 
-std::optional<StoredConstant> stored_constant(const Graph& graph, ValueId real, int64_t axis) {
+std::optional<QuantizedConstant> quantized_constant(const Graph& graph, ValueId real,
+                                                    int64_t axis) {
   const Node* node = graph.produced_by<ops::DequantizeLinear>(real);
   if (node == nullptr || !is_real_constant(graph, real)) return std::nullopt;
   const auto& op = *node->op.as<ops::DequantizeLinear>();
   const TensorType& type = graph.type(real);
   if (op.block_size != 0 || type.rank() == 0) return std::nullopt;
-  StoredConstant stored{node->inputs[0], to_floats(*graph.constant(node->inputs[1])), {0}};
+  QuantizedConstant stored{node->inputs[0], to_floats(*graph.constant(node->inputs[1])), {0}};
   if (const Tensor* zero_points = graph.constant(node->input(2)))
     stored.zero_points = to_ints(*zero_points);
   if (stored.scales.empty() || stored.zero_points.empty()) return std::nullopt;

@@ -31,14 +31,14 @@ Source source_of(const Graph& graph, ValueId real);
 
 // Integer constants behind a DequantizeLinear, with a scale and a zero point for each index along
 // one axis.
-struct StoredConstant {
+struct QuantizedConstant {
   ValueId integers;
   Floats scales;
   Ints zero_points;
 };
 
 // Nothing unless `real` is such a constant, quantized along `axis` or as a whole.
-std::optional<StoredConstant> stored_constant(const Graph& graph, ValueId real, int64_t axis);
+std::optional<QuantizedConstant> quantized_constant(const Graph& graph, ValueId real, int64_t axis);
 
 // Whether a value is a float32 constant, stored as one or behind a DequantizeLinear.
 bool is_real_constant(const Graph& graph, ValueId id);

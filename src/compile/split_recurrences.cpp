@@ -6,11 +6,11 @@
 #include "compile/quantizers.h"
 #include "compile/stages.h"
 #include "ir/rewriter.h"
-#include "ops/binary.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
-#include "ops/recurrent.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/matrix.h"
+#include "ops/nn/recurrent.h"
+#include "ops/tensor/movement.h"
 #include "runtime/engine_ops.h"
 
 namespace octavo {

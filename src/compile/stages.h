@@ -26,7 +26,7 @@ void lower_layers(Graph& graph);
 
 // Replaces sums, means and norms with the engine's. Their axes are final only once transposes are
 // gone.
-void lower_totals(Graph& graph);
+void lower_reductions(Graph& graph);
 
 // Moves biases, residual sums, activations and quantizers into the layers before them.
 void fuse_epilogues(Graph& graph);
@@ -35,9 +35,9 @@ void fuse_epilogues(Graph& graph);
 void fuse_concats(Graph& graph);
 
 // Gathers the elementwise operators that are left into chains.
-void fuse_pointwise(Graph& graph);
+void fuse_elementwise(Graph& graph);
 
 // Turns chains that map one byte to another, as in other tools' quantized activations, into tables.
-void tabulate_bytes(Graph& graph);
+void make_lookup_tables(Graph& graph);
 
 }  // namespace octavo

@@ -30,13 +30,13 @@ bool is_hidden(const std::string& name) {
 void walk(const fs::path& folder, const std::string& prefix, Trail& trail,
           FolderContents& contents) {
   // Folders that link to one another have a number of paths that grows exponentially.
-  constexpr int kMostVisits = 100;
+  constexpr int kMaxVisits = 100;
   std::vector<fs::path>& ancestors = trail.ancestors;
   fs::path real = fs::canonical(folder);
   if (std::ranges::find(ancestors, real) != ancestors.end()) return;  // A link back up.
-  if (++trail.visits[real] > kMostVisits) {
+  if (++trail.visits[real] > kMaxVisits) {
     fail("{}: links lead to this folder in more than {} ways; remove them, or give a list file",
-         real.string(), kMostVisits);
+         real.string(), kMaxVisits);
   }
   ancestors.push_back(std::move(real));
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {

@@ -5,10 +5,10 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "data/bytes.h"
+#include "data/arrays/bytes.h"
 
 namespace octavo {
 namespace {

@@ -1,1 +1,1 @@
-octavo_layer(eval USES octavo_quant octavo_compile octavo_interp)
+octavo_layer(eval USES octavo_bench octavo_preprocess)

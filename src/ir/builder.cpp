@@ -10,38 +10,38 @@ namespace octavo {
 namespace {
 
 // Folding may add this many elements to a model. Beyond it, an Expand is cheaper kept as a node.
-constexpr int64_t kMostGrowth = int64_t{1} << 20;
+constexpr int64_t kMaxGrowth = int64_t{1} << 20;
 
-bool worth_running(const Op& op, const std::vector<const Facts*>& inputs,
-                   const std::vector<Facts>& outputs) {
+bool worth_running(const Op& op, const std::vector<const ValueInfo*>& inputs,
+                   const std::vector<ValueInfo>& outputs) {
   int64_t growth = 0;
-  for (const Facts* input : inputs) {
+  for (const ValueInfo* input : inputs) {
     if (input == nullptr) continue;
     if (!input->constant) return false;
     growth -= input->constant.size();
   }
   if (op.name() == "DequantizeLinear" || !op.subgraphs().empty()) return false;
-  for (const Facts& output : outputs) {
+  for (const ValueInfo& output : outputs) {
     if (output.type.is_static()) growth += element_count(output.type.shape());
   }
   const FoldScope at_least_for_this_node;
-  return growth <= kMostGrowth && FoldScope::budget()->spend(op, inputs, outputs);
+  return growth <= kMaxGrowth && FoldScope::budget()->spend(op, inputs, outputs);
 }
 
 }  // namespace
 
 ValueIds Builder::fold(const Op& op, const ValueIds& inputs, size_t output_count) {
-  std::vector<const Facts*> facts;
+  std::vector<const ValueInfo*> facts;
   for (const ValueId input : inputs) facts.push_back(input ? &graph_.value(input) : nullptr);
   while (!facts.empty() && facts.back() == nullptr) facts.pop_back();
   std::vector<Tensor> results;
   try {
-    const std::vector<Facts> outputs = infer(op, facts, output_count);
-    if (std::ranges::all_of(outputs, [](const Facts& known) { return bool(known.constant); })) {
-      for (const Facts& output : outputs) results.push_back(output.constant);
+    const std::vector<ValueInfo> outputs = infer(op, facts, output_count);
+    if (std::ranges::all_of(outputs, [](const ValueInfo& known) { return bool(known.constant); })) {
+      for (const ValueInfo& output : outputs) results.push_back(output.constant);
     } else if (worth_running(op, facts, outputs)) {
       std::vector<Tensor> tensors;
-      for (const Facts* input : facts) tensors.push_back(input ? input->constant : Tensor());
+      for (const ValueInfo* input : facts) tensors.push_back(input ? input->constant : Tensor());
       results = evaluate(op, tensors, output_count);
       if (FoldBudget* budget = FoldScope::budget()) budget->note_results(results);
     }

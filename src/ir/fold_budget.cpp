@@ -31,7 +31,7 @@ double span_of(const TensorType& type) {
 }
 
 // Roughly, and erring high, for the operators whose work outgrows the tensors that they touch.
-double products_of(std::string_view op, std::span<const Facts* const> inputs, double written,
+double products_of(std::string_view op, std::span<const ValueInfo* const> inputs, double written,
                    double touched) {
   const auto among = [&](std::initializer_list<std::string_view> names) {
     return std::ranges::count(names, op) > 0;
@@ -88,13 +88,13 @@ void FoldBudget::earn(const Graph& graph) {
   }
 }
 
-bool FoldBudget::spend(const Op& op, std::span<const Facts* const> inputs,
-                       std::span<const Facts> outputs) {
+bool FoldBudget::spend(const Op& op, std::span<const ValueInfo* const> inputs,
+                       std::span<const ValueInfo> outputs) {
   double read = 0;
-  for (const Facts* input : inputs) read += input != nullptr ? span_of(input->type) : 0;
+  for (const ValueInfo* input : inputs) read += input != nullptr ? span_of(input->type) : 0;
   double written = 0;
   double bytes = 0;
-  for (const Facts& output : outputs) {
+  for (const ValueInfo& output : outputs) {
     // An output whose size depends on the data, such as NonZero's, grows with the inputs.
     const double count = span_of(output.type) * (output.type.is_static() ? 1 : read);
     written += count;
@@ -103,7 +103,7 @@ bool FoldBudget::spend(const Op& op, std::span<const Facts* const> inputs,
   const double steps =
       read + written + products_of(op.name(), inputs, written, read + written) / kProductsPerStep;
   if (steps <= kFreeSteps) return true;
-  for (const Facts* input : inputs) {
+  for (const ValueInfo* input : inputs) {
     if (input != nullptr) earn(input->constant);
   }
   if (bytes > bytes_ || steps > steps_) return false;

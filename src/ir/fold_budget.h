@@ -21,7 +21,8 @@ class FoldBudget {
   explicit FoldBudget(const Graph& graph, int times = 1);
 
   // Pays for running a node on constant inputs, if it can. Tiny nodes are free.
-  bool spend(const Op& op, std::span<const Facts* const> inputs, std::span<const Facts> outputs);
+  bool spend(const Op& op, std::span<const ValueInfo* const> inputs,
+             std::span<const ValueInfo> outputs);
 
   // Tells it what such a node gave, so that this is not taken for more weights.
   void note_results(std::span<const Tensor> results);

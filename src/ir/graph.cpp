@@ -24,7 +24,7 @@ std::string Node::place() const {
                       : fmt::format("node '{}' ({})", name, op.name());
 }
 
-ValueId Graph::add_value(Facts facts, std::string name) {
+ValueId Graph::add_value(ValueInfo facts, std::string name) {
   name_unknowns(facts.type.dims);
   name_unknowns(facts.elements);
   values_.push_back({std::move(facts), std::move(name)});
@@ -51,14 +51,14 @@ ValueId Graph::add_constant(Tensor tensor, std::string name) {
   return add_value({type_of(tensor), std::move(tensor)}, std::move(name));
 }
 
-std::vector<Facts> Graph::infer_outputs(const Node& node, size_t count) const {
-  std::vector<const Facts*> facts;
+std::vector<ValueInfo> Graph::infer_outputs(const Node& node, size_t count) const {
+  std::vector<const ValueInfo*> facts;
   facts.reserve(node.inputs.size());
   for (const ValueId input : node.inputs) facts.push_back(input ? &value(input) : nullptr);
   try {
     if (count == 0) fail("it has no outputs");
-    std::vector<Facts> outputs = infer(node.op, facts, count);
-    for (Facts& output : outputs) {
+    std::vector<ValueInfo> outputs = infer(node.op, facts, count);
+    for (ValueInfo& output : outputs) {
       name_unknowns(output.type.dims);
       name_unknowns(output.elements);
     }
@@ -72,7 +72,7 @@ const Node& Graph::add_node(Op op, ValueIds inputs, size_t output_count, std::st
   limits::kNodes.check(nodes_.size() + 1, "the model");
   while (!inputs.empty() && !inputs.back()) inputs.pop_back();
   Node node{std::move(op), std::move(inputs), {}, std::move(name)};
-  for (Facts& facts : infer_outputs(node, output_count)) {
+  for (ValueInfo& facts : infer_outputs(node, output_count)) {
     node.outputs.push_back(add_value(std::move(facts), {}));
     values_[node.outputs.back().index].producer = static_cast<int32_t>(nodes_.size());
   }

@@ -27,7 +27,7 @@ struct ValueId {
 
 using ValueIds = std::vector<ValueId>;
 
-struct Value : Facts {
+struct Value : ValueInfo {
   std::string name;       // As in the source model. It may be empty, and need not be unique.
   int32_t producer = -1;  // An index into Graph::nodes().
   int32_t uses = 0;       // As an input of a node or an output of the graph.
@@ -105,8 +105,8 @@ class Graph {
  private:
   friend class Rewriter;
 
-  ValueId add_value(Facts facts, std::string name);
-  std::vector<Facts> infer_outputs(const Node& node, size_t count) const;
+  ValueId add_value(ValueInfo facts, std::string name);
+  std::vector<ValueInfo> infer_outputs(const Node& node, size_t count) const;
 
   StableVector<Value> values_;
   std::deque<Node> nodes_;

@@ -11,7 +11,7 @@ namespace octavo {
 namespace {
 
 // No shape, and so no tensor computed from shapes, is longer than this.
-constexpr int64_t kMostElements = limits::kAxes.most;
+constexpr int64_t kMaxElements = limits::kAxes.most;
 
 bool fits(const Tensor& output, const TensorType& inferred) {
   if (!output || output.dtype() != inferred.dtype) return false;
@@ -19,13 +19,13 @@ bool fits(const Tensor& output, const TensorType& inferred) {
   return !inferred.dims || std::ranges::equal(output.shape(), *inferred.dims, agree);
 }
 
-bool is_empty(const Facts& output) {
+bool is_empty(const ValueInfo& output) {
   return output.type.is_static() && bytes_if_known(output.type) == 0;
 }
 
 }  // namespace
 
-const Facts& InferContext::facts(size_t input) const {
+const ValueInfo& InferContext::facts(size_t input) const {
   if (!has(input)) fail("input {} is missing", input);
   return *inputs_[input];
 }
@@ -46,13 +46,13 @@ std::optional<Ints> InferContext::ints(size_t input) const {
 
 std::optional<Dims> InferContext::elements(size_t input) const {
   if (!has(input)) return std::nullopt;
-  const Facts& known = *inputs_[input];
+  const ValueInfo& known = *inputs_[input];
   if (known.elements) return known.elements;
   if (!is_integer(known.type.dtype) || !known.type.is_static() || known.type.rank() > 1) {
     return std::nullopt;
   }
   const int64_t count = known.type.rank() == 0 ? 1 : known.type.dim(0).value();
-  if (count > kMostElements) return std::nullopt;
+  if (count > kMaxElements) return std::nullopt;
   return known.constant ? to_dims(to_ints(known.constant)) : Dims(count);
 }
 
@@ -97,21 +97,22 @@ std::vector<Tensor> RunContext::run_body(const Graph& body,
   return run_body_(body, inputs);
 }
 
-std::vector<Facts> infer(const Op& op, std::span<const Facts* const> inputs, size_t output_count) {
+std::vector<ValueInfo> infer(const Op& op, std::span<const ValueInfo* const> inputs,
+                             size_t output_count) {
   limits::kNodeOutputs.check(output_count, "it is too wide");
-  std::vector<Facts> outputs(output_count);
+  std::vector<ValueInfo> outputs(output_count);
   InferContext context(inputs, outputs);
   op.infer(context);
   if (context.outputs_set_ < output_count) {
     fail("it has {} outputs, but gives only {}", output_count, context.outputs_set_);
   }
-  for (Facts& output : outputs) {
+  for (ValueInfo& output : outputs) {
     if (!output.elements) continue;
     if (!is_integer(output.type.dtype) || !output.type.is_static() || output.type.rank() > 1 ||
-        std::ssize(*output.elements) > kMostElements) {
+        std::ssize(*output.elements) > kMaxElements) {
       output.elements.reset();
     } else if (const std::optional<Ints> numbers = to_numbers(*output.elements)) {
-      output = Facts::of(from_ints(output.type.dtype, output.type.shape(), *numbers));
+      output = ValueInfo::of(from_ints(output.type.dtype, output.type.shape(), *numbers));
     }
   }
   return outputs;
@@ -119,14 +120,14 @@ std::vector<Facts> infer(const Op& op, std::span<const Facts* const> inputs, siz
 
 std::vector<Tensor> evaluate(const Op& op, const std::vector<Tensor>& inputs, size_t output_count,
                              const BodyRunner& run_body) {
-  std::vector<Facts> facts(inputs.size());
-  std::vector<const Facts*> pointers(inputs.size(), nullptr);
+  std::vector<ValueInfo> facts(inputs.size());
+  std::vector<const ValueInfo*> pointers(inputs.size(), nullptr);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i]) continue;
-    facts[i] = Facts::of(inputs[i]);
+    facts[i] = ValueInfo::of(inputs[i]);
     pointers[i] = &facts[i];
   }
-  const std::vector<Facts> inferred = infer(op, pointers, output_count);
+  const std::vector<ValueInfo> inferred = infer(op, pointers, output_count);
   std::vector<Tensor> outputs(output_count);
   // With nothing to compute, no operator need cope with the other extents, which may be vast.
   if (std::ranges::all_of(inferred, is_empty)) {
@@ -135,7 +136,7 @@ std::vector<Tensor> evaluate(const Op& op, const std::vector<Tensor>& inputs, si
     }
     return outputs;
   }
-  for (const Facts& output : inferred) check_size(output.type);
+  for (const ValueInfo& output : inferred) check_size(output.type);
   RunContext context(inputs, inferred, outputs, run_body);
   op.run(context);
   for (size_t i = 0; i < output_count; ++i) {

@@ -12,7 +12,7 @@
 namespace octavo {
 
 // All that is known of a tensor.
-struct Facts {
+struct ValueInfo {
   TensorType type;
   Tensor constant;  // Its value, if that is known.
 
@@ -20,7 +20,7 @@ struct Facts {
   // are known. This is how a Reshape learns that its target is [batch,?,12,64].
   std::optional<Dims> elements;
 
-  static Facts of(const Tensor& tensor) { return {type_of(tensor), tensor, std::nullopt}; }
+  static ValueInfo of(const Tensor& tensor) { return {type_of(tensor), tensor, std::nullopt}; }
 };
 
 // Inference must work with whatever is known, down to unknown ranks. Given static shapes and
@@ -29,7 +29,7 @@ struct Facts {
 class InferContext {
  public:
   // An optional input that is left out is null.
-  InferContext(std::span<const Facts* const> inputs, std::span<Facts> outputs)
+  InferContext(std::span<const ValueInfo* const> inputs, std::span<ValueInfo> outputs)
       : inputs_(inputs), outputs_(outputs) {}
 
   size_t input_count() const { return inputs_.size(); }
@@ -52,11 +52,11 @@ class InferContext {
   void set_elements(size_t output, Dims elements);
 
  private:
-  friend std::vector<Facts> infer(const Op&, std::span<const Facts* const>, size_t);
-  const Facts& facts(size_t input) const;
+  friend std::vector<ValueInfo> infer(const Op&, std::span<const ValueInfo* const>, size_t);
+  const ValueInfo& facts(size_t input) const;
 
-  std::span<const Facts* const> inputs_;
-  std::span<Facts> outputs_;
+  std::span<const ValueInfo* const> inputs_;
+  std::span<ValueInfo> outputs_;
   size_t outputs_set_ = 0;
 };
 
@@ -65,7 +65,7 @@ using BodyRunner = std::function<std::vector<Tensor>(const Graph&, const std::ve
 
 class RunContext {
  public:
-  RunContext(std::span<const Tensor> inputs, std::span<const Facts> inferred,
+  RunContext(std::span<const Tensor> inputs, std::span<const ValueInfo> inferred,
              std::span<Tensor> outputs, const BodyRunner& run_body)
       : inputs_(inputs), inferred_(inferred), outputs_(outputs), run_body_(run_body) {}
 
@@ -88,13 +88,14 @@ class RunContext {
 
  private:
   std::span<const Tensor> inputs_;
-  std::span<const Facts> inferred_;
+  std::span<const ValueInfo> inferred_;
   std::span<Tensor> outputs_;
   const BodyRunner& run_body_;
 };
 
 // Infers a node's outputs. One whose elements all turn out to be numbers becomes a constant.
-std::vector<Facts> infer(const Op& op, std::span<const Facts* const> inputs, size_t output_count);
+std::vector<ValueInfo> infer(const Op& op, std::span<const ValueInfo* const> inputs,
+                             size_t output_count);
 
 // Checks the inputs and runs the reference implementation. A missing input is a null Tensor.
 std::vector<Tensor> evaluate(const Op& op, const std::vector<Tensor>& inputs,

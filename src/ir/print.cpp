@@ -7,7 +7,7 @@
 namespace octavo {
 namespace {
 
-constexpr int64_t kMostPrintedElements = 8;
+constexpr int64_t kMaxPrintedElements = 8;
 
 // Each returns nothing for an empty attribute.
 std::string show(bool value) { return value ? "1" : "0"; }
@@ -30,7 +30,7 @@ std::string show(const std::vector<T>& values) {
 
 std::string show(const Tensor& tensor) {
   if (!tensor) return "";
-  if (tensor.rank() > 1 || tensor.size() == 0 || tensor.size() > kMostPrintedElements) {
+  if (tensor.rank() > 1 || tensor.size() == 0 || tensor.size() > kMaxPrintedElements) {
     return to_string(type_of(tensor));
   }
   const std::string list =

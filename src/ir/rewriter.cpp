@@ -12,7 +12,7 @@ namespace {
 
 // A node that is replaced again and again, as a transpose is on its way through a network, would
 // else gather the names of all that it passes.
-constexpr size_t kMostFusedNames = 64;
+constexpr size_t kMaxFusedNames = 64;
 
 void add_names(Strings& names, const Node& node) {
   if (!node.name.empty()) names.push_back(node.name);
@@ -20,7 +20,7 @@ void add_names(Strings& names, const Node& node) {
 }
 
 // Whether inference is sure to make the same of both.
-bool interchangeable(const Facts& a, const Facts& b) {
+bool interchangeable(const ValueInfo& a, const ValueInfo& b) {
   return !a.constant && !b.constant && a.type.dtype == b.type.dtype && a.type.dims == b.type.dims &&
          a.elements == b.elements;
 }
@@ -52,9 +52,9 @@ void Rewriter::refresh(Node& node) {
   }
   for (const ValueId output : node.outputs) graph().values_[output.index].producer = -1;
   if (!stale) return;
-  std::vector<Facts> outputs = graph().infer_outputs(node, node.outputs.size());
+  std::vector<ValueInfo> outputs = graph().infer_outputs(node, node.outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
-    Facts& facts = graph().values_[node.outputs[i].index];
+    ValueInfo& facts = graph().values_[node.outputs[i].index];
     if (interchangeable(facts, outputs[i])) continue;
     facts = std::move(outputs[i]);
     retyped_[node.outputs[i].index] = true;
@@ -147,7 +147,7 @@ void Rewriter::replace(const Node& node, const ValueIds& values, size_t first_no
   if (heir < 0 || static_cast<size_t>(heir) < first_node) return;
   Node& target = graph().nodes_[heir];
   std::set<std::string> nearest;
-  for (size_t i = 0; i < names.size() && nearest.size() < kMostFusedNames; ++i) {
+  for (size_t i = 0; i < names.size() && nearest.size() < kMaxFusedNames; ++i) {
     if (names[i] != target.name) nearest.insert(std::move(names[i]));
   }
   target.fused.assign(nearest.begin(), nearest.end());

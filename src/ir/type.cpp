@@ -106,7 +106,7 @@ Dims broadcast(const Dims& a, const Dims& b) {
 }
 
 int64_t TensorType::rank() const {
-  if (!dims) unsupported("a tensor's rank is unknown here; give the input shapes with --shape");
+  if (!dims) unsupported("a tensor's rank is unknown here; give the input shapes with `shape`");
   return std::ssize(*dims);
 }
 
@@ -120,7 +120,7 @@ bool TensorType::is_static() const {
 
 Shape TensorType::shape() const {
   if (!is_static()) {
-    unsupported("a fixed shape is needed here, but it is {}; give the input shapes with --shape",
+    unsupported("a fixed shape is needed here, but it is {}; give the input shapes with `shape`",
                 to_string(*this));
   }
   return *to_numbers(*dims);

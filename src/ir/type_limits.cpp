@@ -31,7 +31,7 @@ int64_t bytes_if_known(const TensorType& type) {
 
 void check_size(const TensorType& type) {
   if (const int64_t bytes = bytes_if_known(type); bytes > limits::kTensorBytes.most) {
-    limits::kTensorBytes.refuse(bytes, to_string(type), "give a smaller --shape or --batch");
+    limits::kTensorBytes.refuse(bytes, to_string(type), "give a smaller `shape` or `batch`");
   }
 }
 

@@ -37,7 +37,7 @@ void check_symbols(const Graph& graph, std::span<const Tensor> tensors) {
       } else if (first->size != size) {
         fail(
             "the dimension '{}' is {} in input '{}', but {} in input '{}'; if they may differ, "
-            "free them with ? in --shape",
+            "free them with ? in `shape`",
             to_string(dim), first->size, graph.inputs()[first->input].name, size,
             graph.inputs()[i].name);
       }
@@ -63,12 +63,12 @@ void verify(const Graph& graph) {
   for (const Port& input : graph.inputs()) defined[input.value.index] = true;
   for (const Node& node : graph.nodes()) {
     const std::string place = node.place();
-    std::vector<const Facts*> inputs;
+    std::vector<const ValueInfo*> inputs;
     for (const ValueId id : node.inputs) {
       if (id) use(id, place);
       inputs.push_back(id ? &graph.value(id) : nullptr);
     }
-    const std::vector<Facts> inferred = infer(node.op, inputs, node.outputs.size());
+    const std::vector<ValueInfo> inferred = infer(node.op, inputs, node.outputs.size());
     for (size_t i = 0; i < inferred.size(); ++i) {
       const ValueId id = node.outputs[i];
       require(!defined[id.index], place, "its output is defined twice");
@@ -95,7 +95,7 @@ void check_inputs(const Graph& graph, std::span<const Tensor> tensors) {
     if (!compatible(graph.type(port.value), type_of(tensors[i]))) {
       fail(
           "input '{}' takes {}, but was given {}; convert the data, or resize the model with "
-          "--shape",
+          "`shape`",
           port.name, to_string(graph.type(port.value)), to_string(type_of(tensors[i])));
     }
   }

@@ -12,14 +12,14 @@
 namespace octavo::kernels {
 namespace {
 
-constexpr int64_t kMostGroups = 2 * 4 * kMostLanes;
+constexpr int64_t kMaxGroups = 2 * 4 * kMaxLanes;
 constexpr int kLargestInput = 255;
 
 // The weights of one block, by group: two for each column.
 struct Masses {
-  std::array<int16_t, kMostGroups> total{};
-  std::array<int16_t, kMostGroups> negative{};
-  std::array<int16_t, kMostGroups> heavy_pairs{};  // Those without headroom.
+  std::array<int16_t, kMaxGroups> total{};
+  std::array<int16_t, kMaxGroups> negative{};
+  std::array<int16_t, kMaxGroups> heavy_pairs{};  // Those without headroom.
 };
 
 Masses masses_of(const int8_t* block, int64_t lanes, int64_t groups) {
@@ -138,7 +138,7 @@ class Lightener {
 };
 
 void write_offsets(const Masses& masses, int64_t columns, std::byte* to, uint32_t* initial) {
-  std::array<int16_t, kMostGroups> offsets;
+  std::array<int16_t, kMaxGroups> offsets;
   // The least sum that a group can give lands on the least word.
   for (int64_t g = 0; g < 2 * columns; ++g)
     offsets[g] = static_cast<int16_t>(INT16_MIN + kLargestInput * masses.negative[g]);

@@ -12,7 +12,7 @@ namespace octavo::kernels {
 
 // Sums and packed operands come in lanes of four bytes: a float, an int32 or four 8-bit integers.
 inline constexpr int64_t kLaneBytes = 4;
-inline constexpr int64_t kMostLanes = 16;
+inline constexpr int64_t kMaxLanes = 16;
 
 enum class Element : uint8_t { kFloat, kUInt8, kInt8, kInt32 };
 

@@ -11,7 +11,7 @@
 #include "ir/graph.h"
 #include "ops/families.h"
 #include "ops/operands.h"
-#include "ops/shape.h"
+#include "ops/tensor/shape.h"
 
 namespace octavo::ops {
 namespace {

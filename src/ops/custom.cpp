@@ -54,7 +54,7 @@ class ExtensionCall {
   void invoke(decltype(&octavo_operator::run) function) {
     const octavo_operator* code = find_operator(op_.type);
     if (code == nullptr) {
-      unsupported("no extension provides the operator '{}'; name its library with --extension",
+      unsupported("no extension provides the operator '{}'; name its library with `extension`",
                   op_.type);
     }
     const octavo_call call{op_.opset,     attributes_.data(), attributes_.size(), inputs.data(),

@@ -4,15 +4,15 @@
 #include <limits>
 
 #include "base/dtype.h"
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/convolution.h"
-#include "ops/pooling.h"
-#include "ops/reduce.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/pooling.h"
+#include "ops/tensor/reduce.h"
+#include "passes/folding/weights.h"
 #include "passes/match.h"
 #include "passes/rules.h"
 #include "passes/views.h"
-#include "passes/weights.h"
 
 namespace octavo::passes {
 namespace {
@@ -65,9 +65,9 @@ std::optional<Bounds> bounds_of(const Graph& graph, const Node& node) {
 
 // Whether the layer that `x` comes from, through elementwise nodes, has channels on axis 1.
 bool follows_spatial_layer(const Graph& graph, ValueId x) {
-  constexpr int kMostSteps = 16;
+  constexpr int kMaxSteps = 16;
   const Node* node = graph.producer(x);
-  for (int step = 0; node != nullptr && step < kMostSteps; ++step) {
+  for (int step = 0; node != nullptr && step < kMaxSteps; ++step) {
     if (node->op.is<ops::Conv, ops::ConvTranspose, ops::MaxPool, ops::AveragePool>()) return true;
     if (!is_unary(graph, *node) && !is_broadcasting(node->op)) return false;
     node = graph.producer(node->input(0));

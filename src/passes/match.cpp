@@ -4,13 +4,13 @@
 #include <cmath>
 
 #include "base/dtype.h"
-#include "ops/activation.h"
-#include "ops/movement.h"
+#include "ops/elementwise/activation.h"
+#include "ops/nn/quantization.h"
 #include "ops/operands.h"
-#include "ops/quantization.h"
-#include "ops/reduce.h"
 #include "ops/registry.h"
-#include "ops/shape.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/shape.h"
 
 namespace octavo::passes {
 namespace {

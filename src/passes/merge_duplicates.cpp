@@ -5,22 +5,22 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/strided_copy.h"
-#include "ops/binary.h"
-#include "ops/shape.h"
+#include "ops/elementwise/binary.h"
+#include "ops/tensor/shape.h"
 #include "passes/rules.h"
 
 namespace octavo::passes {
 namespace {
 
 // Exporters repeat small constants, so these are compared by content. Weights go by their ids.
-constexpr size_t kMostComparedBytes = 256;
+constexpr size_t kMaxComparedBytes = 256;
 
 // Each node is compared with the candidates one by one, so this keeps the time linear.
-constexpr size_t kMostCandidates = 1024;
+constexpr size_t kMaxCandidates = 1024;
 
 const Tensor* small_constant(const Graph& graph, ValueId id) {
   const Tensor* constant = graph.constant(id);
-  return constant != nullptr && constant->byte_size() <= kMostComparedBytes ? constant : nullptr;
+  return constant != nullptr && constant->byte_size() <= kMaxComparedBytes ? constant : nullptr;
 }
 
 // It leaves out the attributes.
@@ -60,7 +60,7 @@ class DuplicateMerger {
     }
     OCTAVO_ASSERT(links_.size() == graph.nodes().size());
     links_.push_back({hash, newest});
-    if (alike < kMostCandidates) newest = static_cast<int32_t>(links_.size() - 1);
+    if (alike < kMaxCandidates) newest = static_cast<int32_t>(links_.size() - 1);
     return {};
   }
 
@@ -84,7 +84,7 @@ class DimensionSharer {
     if (node.outputs.size() != 1 || !value.elements) return {};
     for (const Dim element : *value.elements) {
       if (is_number_or_extent(element)) continue;
-      if (!node.op.is<ops::ShapeOf>() || extents_.size() == kMostCandidates) return {};
+      if (!node.op.is<ops::ShapeOf>() || extents_.size() == kMaxCandidates) return {};
       extents_.push_back(element);
     }
     for (const ValueId id : lists_) {
@@ -94,7 +94,7 @@ class DimensionSharer {
         return {id};
       }
     }
-    if (lists_.size() < kMostCandidates) lists_.push_back(node.output());
+    if (lists_.size() < kMaxCandidates) lists_.push_back(node.output());
     return {};
   }
 

@@ -3,7 +3,7 @@
 #include <initializer_list>
 
 #include "ir/fold_budget.h"
-#include "passes/remove_transposes.h"
+#include "passes/layout/remove_transposes.h"
 #include "passes/rules.h"
 
 namespace octavo {
@@ -13,7 +13,7 @@ using namespace passes;  // NOLINT(google-build-using-namespace): this file only
 
 // A sweep does not revisit the nodes that it adds, so a few are needed. The limit keeps the time
 // linear whatever the graph.
-constexpr int kMostSweeps = 12;
+constexpr int kMaxSweeps = 12;
 
 // Offers each node to the rules in turn, until one takes it.
 bool sweep(Graph& graph, std::initializer_list<ValueIds (*)(Rewriter&, const Node&)> rules) {
@@ -28,7 +28,7 @@ bool sweep(Graph& graph, std::initializer_list<ValueIds (*)(Rewriter&, const Nod
 
 void simplify(Graph& graph) {
   bool changed = true;
-  for (int i = 0; changed && i < kMostSweeps; ++i) {
+  for (int i = 0; changed && i < kMaxSweeps; ++i) {
     changed = sweep(graph,
                     {fold_constants, drop_no_op, delay_expansion, inline_constant_if, simplify_view,
                      canonicalize_arithmetic, canonicalize_clip, canonicalize_matrix_product});
@@ -40,8 +40,8 @@ void simplify(Graph& graph) {
 // Returns whether it changed anything.
 bool fold_layers(Graph& graph) {
   int sweeps = 0;
-  while (sweeps < kMostSweeps && sweep(graph, {fold_affine, fold_padding, fold_into_conv,
-                                               fold_channel_scales, recognize_global_pool}))
+  while (sweeps < kMaxSweeps && sweep(graph, {fold_affine, fold_padding, fold_into_conv,
+                                              fold_channel_scales, recognize_global_pool}))
     ++sweeps;
   return sweeps > 0;
 }

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "ops/movement.h"
-#include "ops/shape.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/shape.h"
+#include "passes/folding/weights.h"
 #include "passes/match.h"
-#include "passes/weights.h"
 
 namespace octavo::passes {
 namespace {

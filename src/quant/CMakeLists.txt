@@ -1,9 +1,11 @@
 find_package(yaml-cpp REQUIRED)
-octavo_layer(quant HOT USES octavo_compile WRAPS yaml-cpp)
-set_source_files_properties(recipe_reader.cpp recipe_writer.cpp PROPERTIES COMPILE_OPTIONS -O1)
+octavo_layer(quant HOT USES octavo_eval WRAPS yaml-cpp)
+set_source_files_properties(recipe/recipe_reader.cpp recipe/recipe_writer.cpp PROPERTIES
+  COMPILE_OPTIONS -O1)
 
 # The inner loops of these are plain C++, left to the compiler's vectoriser.
 set_source_files_properties(
-  channel_gains.cpp compensation.cpp equalize.cpp fit_weights.cpp linear_algebra.cpp patch_means.cpp
-  patches.cpp rectifiers.cpp
+  equalization/channel_scales.cpp equalization/equalize.cpp reconstruction/rectifiers.cpp
+  weights/fit_weights.cpp weights/gptq.cpp weights/im2col.cpp weights/im2col_means.cpp
+  weights/linear_algebra.cpp
   PROPERTIES COMPILE_OPTIONS -O3)

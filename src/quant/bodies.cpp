@@ -10,10 +10,10 @@
 #include "compile/compile.h"
 #include "ir/extract.h"
 #include "ir/rewriter.h"
-#include "quant/gather.h"
-#include "quant/names.h"
-#include "quant/placement.h"
-#include "quant/ranges.h"
+#include "quant/calibration/gather.h"
+#include "quant/calibration/ranges.h"
+#include "quant/placement/placement.h"
+#include "quant/recipe/names.h"
 #include "quant/weighted_layer.h"
 #include "runtime/request.h"
 
@@ -22,7 +22,7 @@ namespace {
 
 using Tensors = std::vector<Tensor>;
 
-constexpr size_t kMostBytes = size_t{128} << 20;  // For the runs of one body.
+constexpr size_t kMaxBytes = size_t{128} << 20;  // For the runs of one body.
 
 // The inputs of a body's runs. If they do not all fit, those with the lowest hashes stay, which is
 // a fair draw whatever their order.
@@ -37,7 +37,7 @@ class Visits {
     }
     if (hash > ceiling_ || !kept_.emplace(hash, inputs).second) return;
     bytes_ += size_of(inputs);
-    while (bytes_ > kMostBytes && kept_.size() > 1) {
+    while (bytes_ > kMaxBytes && kept_.size() > 1) {
       const auto last = kept_.extract(std::prev(kept_.end()));
       bytes_ -= size_of(last.mapped());
       ceiling_ = last.key() - 1;
@@ -119,7 +119,7 @@ QuantizedGraph quantize_body(const Graph& body, const Node& owner, const Visits&
   if (visits.count() == 0) {
     // Without samples, only what needs no ranges can be done.
     const std::vector<WeightedLayer> layers = survey_layers(body).layers;
-    if (place_quantizers(body, layers, outer).sites.empty())
+    if (place_quantizers(body, layers, outer).points.empty())
       return quantize_graph(body, outer, {}, options);
     return {body,
             left_in_float(body, "no calibration sample reached its part of " + owner.place())};

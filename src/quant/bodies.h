@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "quant/choices.h"
-#include "quant/quantize.h"
+#include "quant/quantize_graph.h"
+#include "quant/recipe/choices.h"
 
 namespace octavo {
 

@@ -4,14 +4,14 @@
 
 #include "base/error.h"
 #include "quant/bodies.h"
-#include "quant/equalize.h"
-#include "quant/float_products.h"
-#include "quant/float_regions.h"
-#include "quant/headroom.h"
-#include "quant/qdq_graph.h"
-#include "quant/schemes.h"
-#include "quant/span_worth.h"
-#include "quant/tables.h"
+#include "quant/equalization/equalize.h"
+#include "quant/placement/float_products.h"
+#include "quant/placement/float_regions.h"
+#include "quant/qdq/embedding_tables.h"
+#include "quant/qdq/qdq_graph.h"
+#include "quant/qdq/schemes.h"
+#include "quant/weights/accumulation_budget.h"
+#include "quant/weights/headroom.h"
 
 namespace octavo {
 namespace {
@@ -31,14 +31,14 @@ WeightGrid grid_for(const WeightedLayer& layer, const LayerChoice& choice, quant
 int first_span(Target target) { return target == Target::kTensorRt ? 0 : 1; }
 
 // If there are patch means, the bias makes the mean outputs on them what `wanted` gives.
-IntegerLayer nearest_with_means(const FloatLayer& floats, const WeightGrid& grid, float input_scale,
-                                std::span<const double> patch_means,
-                                FunctionRef<std::vector<double>()> wanted) {
-  IntegerLayer integers = round_weights(floats, grid, input_scale);
+QuantizedWeights nearest_with_means(const FloatWeights& floats, const WeightGrid& grid,
+                                    float input_scale, std::span<const double> im2col_means,
+                                    FunctionRef<std::vector<double>()> wanted) {
+  QuantizedWeights integers = round_weights(floats, grid, input_scale);
   integers.stored = floats.layer.from_matrix(integers.matrix);
-  if (patch_means.empty()) return integers;
+  if (im2col_means.empty()) return integers;
   std::vector<double> gaps = wanted();
-  std::ranges::transform(gaps, mean_outputs(floats.layer, integers, patch_means), gaps.begin(),
+  std::ranges::transform(gaps, mean_outputs(floats.layer, integers, im2col_means), gaps.begin(),
                          std::minus());
   shift_bias(integers, gaps);
   return integers;
@@ -60,7 +60,7 @@ FittedNetwork::FittedNetwork(const Graph& graph, quant::Choices choices, const S
   fits_.resize(survey_.layers.size());
   if (samples.count == 0 || survey_.layers.empty()) return;
   ThreadPool pool(options.threads);
-  FittingSet set = take_fitting_set(graph_, samples, options, pool);
+  ReconstructionSet set = take_reconstruction_set(graph_, samples, options, pool);
   shapes_ = set.shapes;
   if (set.inputs.empty()) return;
   equalize_channels(graph_, choices_, set.samples(), options, pool);
@@ -68,8 +68,8 @@ FittedNetwork::FittedNetwork(const Graph& graph, quant::Choices choices, const S
   fit(std::move(set), options, pool);
 }
 
-FittedNetwork::FittedNetwork(const FittedNetwork& first, quant::Choices choices, FittingSet set,
-                             const QuantizerOptions& options)
+FittedNetwork::FittedNetwork(const FittedNetwork& first, quant::Choices choices,
+                             ReconstructionSet set, const QuantizerOptions& options)
     : graph_(first.graph_),
       choices_(std::move(choices)),
       notes_(first.notes_),
@@ -84,11 +84,11 @@ FittedNetwork::FittedNetwork(const FittedNetwork& first, quant::Choices choices,
     return;
   }
   pool.parallel_for(std::ssize(fits_), [&](int64_t i, int) {
-    LayerFit& fit = fits_[i];
+    ReconstructedLayer& fit = fits_[i];
     if (!fit.integers.matrix) return;
-    const FloatLayer floats = FloatLayer::of(graph_, survey_.layers[i]);
-    fit.integers = nearest_with_means(floats, fit.grid, fit.integers.input_scale, fit.patch_means,
-                                      [&] { return mean_outputs(floats, fit.patch_means); });
+    const FloatWeights floats = FloatWeights::of(graph_, survey_.layers[i]);
+    fit.integers = nearest_with_means(floats, fit.grid, fit.integers.input_scale, fit.im2col_means,
+                                      [&] { return mean_outputs(floats, fit.im2col_means); });
   });
 }
 
@@ -113,45 +113,45 @@ void FittedNetwork::keep_dead_layers_in_float() {
   }
 }
 
-void FittedNetwork::fit(FittingSet set, const QuantizerOptions& options, ThreadPool& pool) {
+void FittedNetwork::fit(ReconstructionSet set, const QuantizerOptions& options, ThreadPool& pool) {
   const std::vector<WeightedLayer>& layers = survey_.layers;
   const Placement placement = place_quantizers(graph_, layers, choices_);
   const auto ranges = group_choices(graph_, layers, placement, choices_);
-  FitRequest request{graph_,    layers,
-                     placement, quantizers_for(placement, choices_),
-                     {},        span_worths(layers, shapes_)};
+  ReconstructionRequest request{graph_,    layers,
+                                placement, quantizers_for(placement, choices_),
+                                {},        lagrange_weights(layers, shapes_)};
   for (size_t i = 0; i < layers.size(); ++i) {
     const LayerChoice& choice = placement.layers[i];
     request.grids.push_back(
         grid_for(layers[i], choice, choices_.scheme, first_span(choices_.target)));
     if (choice.precision != Precision::kInt8) continue;
-    const size_t group = placement.sites.at(layers[i].input()).group;
+    const size_t group = placement.points.at(layers[i].input()).group;
     if (choices_.target != Target::kOctavo || choice.span != LayerChoice::kMeasuredSpan ||
         ranges[group].bits > 8)
       request.worths[i] = 0;
   }
-  fits_ = fit_layers(request, std::move(set), options, pool);
+  fits_ = reconstruct_layers(request, std::move(set), options, pool);
   for (size_t i = 0; i < layers.size(); ++i) {
     if (fits_[i].integers.matrix) choices_.layers[layers[i].node->name].span = fits_[i].grid.span;
   }
 }
 
-IntegerLayer FittedNetwork::round_again(size_t index, const WeightGrid& grid,
-                                        float input_scale) const {
+QuantizedWeights FittedNetwork::round_again(size_t index, const WeightGrid& grid,
+                                            float input_scale) const {
   const WeightedLayer& layer = survey_.layers[index];
-  const LayerFit& fit = fits_[index];
-  return nearest_with_means(FloatLayer::of(graph_, layer), grid, input_scale, fit.patch_means,
-                            [&] { return mean_outputs(layer, fit.integers, fit.patch_means); });
+  const ReconstructedLayer& fit = fits_[index];
+  return nearest_with_means(FloatWeights::of(graph_, layer), grid, input_scale, fit.im2col_means,
+                            [&] { return mean_outputs(layer, fit.integers, fit.im2col_means); });
 }
 
-IntegerLayer FittedNetwork::integers_for(size_t layer, const WeightGrid& grid,
-                                         float input_scale) const {
-  IntegerLayer integers = fits_[layer].integers;
+QuantizedWeights FittedNetwork::integers_for(size_t layer, const WeightGrid& grid,
+                                             float input_scale) const {
+  QuantizedWeights integers = fits_[layer].integers;
   if (!integers.matrix || grid != fits_[layer].grid) {
     // It is made for the settled range, so that what was built before makes no difference.
     const float settled = integers.matrix ? integers.input_scale : input_scale;
     const std::lock_guard lock(mutex_);
-    IntegerLayer& variant = variants_[{layer, grid}];
+    QuantizedWeights& variant = variants_[{layer, grid}];
     if (!variant.matrix || variant.input_scale != settled)
       variant = round_again(layer, grid, settled);
     integers = variant;
@@ -163,7 +163,7 @@ QuantizedGraph FittedNetwork::build(const quant::Choices& choices) const {
   const std::vector<WeightedLayer>& layers = survey_.layers;
   const Placement placement = place_quantizers(graph_, layers, choices);
   const std::vector<Quantizer> quantizers = quantizers_for(placement, choices);
-  std::vector<IntegerLayer> integers(layers.size());
+  std::vector<QuantizedWeights> integers(layers.size());
   QuantizedGraph result{.notes = notes_};
   for (size_t i = 0; i < layers.size(); ++i) {
     const Node& node = *layers[i].node;
@@ -173,11 +173,12 @@ QuantizedGraph FittedNetwork::build(const quant::Choices& choices) const {
                                              : layers[i].multiplications(shapes_[i]),
                              choice.precision == Precision::kInt8 ? "" : choice.reason});
     if (choice.precision != Precision::kInt8) continue;
-    if (size_of(quantizers[placement.sites.at(layers[i].input()).group].dtype) > 1)
+    if (size_of(quantizers[placement.points.at(layers[i].input()).group].dtype) > 1)
       result.layers.back().float_reason = "its input has 16 bits, so it computes in float";
     const int span = fits_[i].integers.matrix ? fits_[i].grid.span : first_span(choices.target);
-    integers[i] = integers_for(i, grid_for(layers[i], choice, choices.scheme, span),
-                               byte_scale(quantizers[placement.sites.at(layers[i].input()).group]));
+    integers[i] =
+        integers_for(i, grid_for(layers[i], choice, choices.scheme, span),
+                     byte_scale(quantizers[placement.points.at(layers[i].input()).group]));
   }
   result.layers.insert(result.layers.end(), float_products_.begin(), float_products_.end());
   result.layers.insert(result.layers.end(), in_bodies_.begin(), in_bodies_.end());

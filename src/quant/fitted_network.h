@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "quant/fit_layers.h"
+#include "quant/reconstruction/reconstruct_layers.h"
 
 namespace octavo {
 
@@ -20,7 +20,7 @@ class FittedNetwork {
 
   // The equalized graph of `first`, fitted again for other choices. With no samples, each layer is
   // rounded to nearest and makes up for its own mean error, but for no other layer's.
-  FittedNetwork(const FittedNetwork& first, quant::Choices choices, FittingSet set,
+  FittedNetwork(const FittedNetwork& first, quant::Choices choices, ReconstructionSet set,
                 const QuantizerOptions& options);
 
   // As settled, with refined ranges and measured spans, by the names of float_graph().
@@ -44,9 +44,9 @@ class FittedNetwork {
   std::vector<Quantizer> quantizers_for(const Placement& placement,
                                         const quant::Choices& choices) const;
   void keep_dead_layers_in_float();
-  void fit(FittingSet set, const QuantizerOptions& options, ThreadPool& pool);
-  IntegerLayer integers_for(size_t layer, const WeightGrid& grid, float input_scale) const;
-  IntegerLayer round_again(size_t index, const WeightGrid& grid, float input_scale) const;
+  void fit(ReconstructionSet set, const QuantizerOptions& options, ThreadPool& pool);
+  QuantizedWeights integers_for(size_t layer, const WeightGrid& grid, float input_scale) const;
+  QuantizedWeights round_again(size_t index, const WeightGrid& grid, float input_scale) const;
 
   Graph graph_;
   quant::Choices choices_;
@@ -54,11 +54,11 @@ class FittedNetwork {
   std::vector<LayerDecision> in_bodies_;
   std::vector<LayerDecision> float_products_;
   LayerSurvey survey_;
-  std::vector<Shape> shapes_;   // Of the layers' inputs. Empty without samples.
-  std::vector<LayerFit> fits_;  // For each layer.
+  std::vector<Shape> shapes_;             // Of the layers' inputs. Empty without samples.
+  std::vector<ReconstructedLayer> fits_;  // For each layer.
 
   mutable std::mutex mutex_;
-  mutable std::map<std::pair<size_t, WeightGrid>, IntegerLayer> variants_;
+  mutable std::map<std::pair<size_t, WeightGrid>, QuantizedWeights> variants_;
 };
 
 }  // namespace octavo

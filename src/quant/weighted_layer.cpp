@@ -6,11 +6,11 @@
 #include "base/error.h"
 #include "base/strided_copy.h"
 #include "compile/quantizers.h"
-#include "ops/binary.h"
-#include "ops/convolution.h"
-#include "ops/matrix.h"
-#include "ops/quantization.h"
-#include "ops/recurrent.h"
+#include "ops/elementwise/binary.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/matrix.h"
+#include "ops/nn/quantization.h"
+#include "ops/nn/recurrent.h"
 
 namespace octavo {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "ir/graph.h"
-#include "ops/window.h"
-#include "quant/quantize.h"
+#include "ops/nn/window.h"
+#include "quant/quantize_graph.h"
 
 namespace octavo {
 

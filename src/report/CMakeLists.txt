@@ -1,4 +1,4 @@
-octavo_layer(report USES octavo_data)
+octavo_layer(report USES octavo_tune)
 
 # The page's sources become one string. The scripts share a scope, and run in this order.
 set(scripts elements.js summary.js detections.js layers.js network.js search.js main.js)

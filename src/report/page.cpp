@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "base/strided_copy.h"
-#include "data/image.h"
-#include "data/resize.h"
-#include "report/graph_layout.h"
-#include "report/markup.h"
+#include "data/images/image.h"
+#include "data/images/resize.h"
+#include "render/graph_layout.h"
+#include "render/markup.h"
 
 namespace octavo {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/shape.h"
-#include "report/json_text.h"
+#include "render/json_text.h"
 
 namespace octavo {
 

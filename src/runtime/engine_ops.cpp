@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "ir/op_context.h"
-#include "ops/convolution.h"
-#include "ops/matrix.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/matrix.h"
 #include "ops/operand_checks.h"
 #include "runtime/node_runner.h"
 
@@ -118,14 +118,14 @@ void Pool::infer(InferContext& c) const {
         {average ? ends.output_dtype : x.dtype, map_dims(x.dim(0), std::move(spatial), x.dim(-1))});
 }
 
-void Total::infer(InferContext& c) const {
+void Reduce::infer(InferContext& c) const {
   Dims dims = *c.type(0).dims;
   dims.erase(dims.begin() + first_axis, dims.begin() + end_axis);
   if (keepdims) dims.insert(dims.begin() + first_axis, end_axis - first_axis, 1);
   c.set(0, {ends.output_dtype, std::move(dims)});
 }
 
-void Pointwise::infer(InferContext& c) const {
+void FusedElementwise::infer(InferContext& c) const {
   std::optional<Dims> dims = c.type(0).dims;
   for (size_t i = 1; dims && i < c.input_count(); ++i) {
     dims = c.type(i).has_rank() ? std::optional(broadcast(*dims, *c.type(i).dims)) : std::nullopt;
@@ -133,7 +133,7 @@ void Pointwise::infer(InferContext& c) const {
   c.set(0, {output_dtype, std::move(dims)});
 }
 
-void Lookup::infer(InferContext& c) const { c.set(0, c.type(0)); }
+void LookupTable::infer(InferContext& c) const { c.set(0, c.type(0)); }
 
 void IntegerMatMul::infer(InferContext& c) const {
   c.set(0, {ends.output_dtype, product_dims(*c.type(0).dims, *c.type(1).dims)});
@@ -164,9 +164,9 @@ void Recurrent::infer(InferContext& c) const {
 void Layer::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
 void OverlapAdd::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
 void Pool::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
-void Total::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
-void Pointwise::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
-void Lookup::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
+void Reduce::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
+void FusedElementwise::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
+void LookupTable::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
 void IntegerMatMul::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
 void Recurrent::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
 void Attention::run(RunContext& c) const { run_on_portable_kernels(*this, c); }

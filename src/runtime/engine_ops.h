@@ -7,7 +7,7 @@
 
 #include "ir/op.h"
 #include "kernels/kernels.h"
-#include "ops/window.h"
+#include "ops/nn/window.h"
 
 namespace octavo::engine {
 
@@ -95,20 +95,20 @@ struct Pool {
 };
 
 // The mean or the sum over the axes [first_axis, end_axis).
-struct Total {
+struct Reduce {
   int64_t first_axis = 0;
   int64_t end_axis = 0;
   bool average = true;
   bool keepdims = true;
   Ends ends;
-  OCTAVO_OP(Total, first_axis, end_axis, average, keepdims, ends.input_scale, ends.input_zero_point,
-            ends.output_dtype, ends.output_scale, ends.output_zero_point);
+  OCTAVO_OP(Reduce, first_axis, end_axis, average, keepdims, ends.input_scale,
+            ends.input_zero_point, ends.output_dtype, ends.output_scale, ends.output_zero_point);
 };
 
 // A chain of elementwise functions in float, with broadcasting, over inputs that are float or
 // 8-bit. The inputs are the first registers; function i reads registers operands[2 i] and, if it is
 // binary, operands[2 i + 1], and writes the next one. The last register is the result.
-struct Pointwise {
+struct FusedElementwise {
   Strings functions;
   Ints operands;
   Floats parameters;  // An alpha and a beta for each function.
@@ -117,14 +117,14 @@ struct Pointwise {
   DType output_dtype = DType::kFloat32;
   float output_scale = 1;
   int64_t output_zero_point = 0;
-  OCTAVO_OP(Pointwise, functions, operands, parameters, input_scales, input_zero_points,
+  OCTAVO_OP(FusedElementwise, functions, operands, parameters, input_scales, input_zero_points,
             output_dtype, output_scale, output_zero_point);
 };
 
 // y = table[x], for uint8.
-struct Lookup {
+struct LookupTable {
   Ints table;
-  OCTAVO_OP(Lookup, table);
+  OCTAVO_OP(LookupTable, table);
 };
 
 // The matrix product of two uint8 tensors of rank 2 or more.

@@ -9,7 +9,7 @@
 namespace octavo {
 namespace {
 
-using Kind = Place::Kind;
+using Kind = BufferAssignment::Kind;
 
 [[noreturn]] void refuse_output(const Port& port, const TensorType& type, const Tensor& given) {
   fail("output '{}' is {}, but the tensor that was given for it is {}", port.name, to_string(type),
@@ -55,7 +55,7 @@ void Executor::aim_at(std::span<Tensor> outputs) {
     if (!has_type(outputs[i], type)) refuse_output(port, type, outputs[i]);
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const Place& where = place(graph().outputs()[i].value);
+    const BufferAssignment& where = place(graph().outputs()[i].value);
     if (where.kind == Kind::kArena) outside_[where.owner] = outputs[i].bytes();
   }
 }
@@ -73,14 +73,14 @@ void Executor::deliver(size_t index, Tensor& output) const {
   if (from != output.bytes()) std::copy_n(from, output.byte_size(), output.bytes());
 }
 
-std::byte* Executor::target(const Place& where) const {
+std::byte* Executor::target(const BufferAssignment& where) const {
   std::byte* outside = outside_[where.owner];
   return outside != nullptr ? outside : arena_.get() + where.offset;
 }
 
 const std::byte* Executor::address(ValueId id) const {
   if (!id) return nullptr;
-  const Place& where = place(id);
+  const BufferAssignment& where = place(id);
   if (where.kind == Kind::kArena) return target(where);
   return where.kind == Kind::kRuntime ? tensors_[where.owner].bytes()
                                       : where.facts->constant.bytes();
@@ -88,7 +88,7 @@ const std::byte* Executor::address(ValueId id) const {
 
 Tensor Executor::tensor(ValueId id) const {
   if (!id) return {};
-  const Place& where = place(id);
+  const BufferAssignment& where = place(id);
   const TensorType& type = where.facts->type;
   if (where.kind == Kind::kConstant) return where.facts->constant;
   if (where.kind == Kind::kArena) return Tensor::view(type.dtype, type.shape(), target(where));
@@ -102,16 +102,16 @@ std::vector<Tensor> Executor::run_body(const Graph& body, const std::vector<Tens
   return executor->run(inputs);
 }
 
-NodeRunner::Result Executor::run_step(const Action& action, const Node& node) {
+NodeRunner::Result Executor::run_step(const Instruction& instruction, const Node& node) {
   sources_.clear();
   targets_.clear();
   for (const ValueId id : node.inputs) sources_.push_back(address(id));
   for (const ValueId id : node.outputs) targets_.push_back(target(place(id)));
-  runner_.run(*action.step, action.shared, sources_, targets_);
-  return {{}, action.step->kernel, action.step->flops};
+  runner_.run(*instruction.step, instruction.shared, sources_, targets_);
+  return {{}, instruction.step->kernel, instruction.step->flops};
 }
 
-NodeRunner::Result Executor::run_on_tensors(const Action& action, const Node& node) {
+NodeRunner::Result Executor::run_on_tensors(const Instruction& instruction, const Node& node) {
   std::vector<Tensor> inputs;
   for (const ValueId id : node.inputs) inputs.push_back(tensor(id));
   const BodyRunner bodies = [this](const Graph& body, const std::vector<Tensor>& tensors) {
@@ -121,9 +121,9 @@ NodeRunner::Result Executor::run_on_tensors(const Action& action, const Node& no
   NodeRunner::Result result =
       program_->device() == Device::kReference
           ? NodeRunner::Result{evaluate(node.op, inputs, count, bodies)}
-          : runner_.bind_and_run(node.op, inputs, count, program_->cache(action.node), bodies);
+          : runner_.bind_and_run(node.op, inputs, count, program_->cache(instruction.node), bodies);
   for (size_t i = 0; i < count; ++i) {
-    const Place& where = place(node.outputs[i]);
+    const BufferAssignment& where = place(node.outputs[i]);
     const Tensor output = std::move(result.outputs[i]);
     if (where.kind == Kind::kArena) {
       OCTAVO_ASSERT(has_type(output, where.facts->type));
@@ -155,17 +155,17 @@ void Executor::execute(std::span<const Tensor> inputs, FunctionRef<void(size_t)>
     tensors_[program_->slot(graph().inputs()[i].value)] = inputs[i];
   }
   std::ranges::for_each(plan_->first_results, hand_over);
-  for (const Action& action : plan_->actions) {
-    const Node& node = graph().nodes()[action.node];
+  for (const Instruction& instruction : plan_->instructions) {
+    const Node& node = graph().nodes()[instruction.node];
     NodeRunner::Result result;
     try {
-      result = action.step ? run_step(action, node) : run_on_tensors(action, node);
+      result = instruction.step ? run_step(instruction, node) : run_on_tensors(instruction, node);
     } catch (const Error& error) {
       rethrow_at(node.place(), error);
     }
-    std::ranges::for_each(action.results, hand_over);
-    if (watcher != nullptr) (*watcher)(action, result);
-    for (const int32_t slot : action.expired) release(tensors_[slot]);
+    std::ranges::for_each(instruction.results, hand_over);
+    if (watcher != nullptr) (*watcher)(instruction, result);
+    for (const int32_t slot : instruction.expired) release(tensors_[slot]);
   }
   let_go();
 } catch (...) {

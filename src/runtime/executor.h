@@ -17,7 +17,7 @@ namespace octavo {
 class Executor {
  public:
   // Called after each action, while its inputs and outputs are still there.
-  using Watcher = FunctionRef<void(const Action&, const NodeRunner::Result&)>;
+  using Watcher = FunctionRef<void(const Instruction&, const NodeRunner::Result&)>;
 
   Executor(std::shared_ptr<const Program> program, ThreadPool& pool);
 
@@ -39,12 +39,12 @@ class Executor {
                const Watcher* watcher);
   void let_go();
 
-  const Place& place(ValueId id) const { return plan_->places[program_->slot(id)]; }
-  std::byte* target(const Place& where) const;
+  const BufferAssignment& place(ValueId id) const { return plan_->places[program_->slot(id)]; }
+  std::byte* target(const BufferAssignment& where) const;
   const std::byte* address(ValueId id) const;
   std::vector<Tensor> run_body(const Graph& body, const std::vector<Tensor>& inputs);
-  NodeRunner::Result run_step(const Action& action, const Node& node);
-  NodeRunner::Result run_on_tensors(const Action& action, const Node& node);
+  NodeRunner::Result run_step(const Instruction& instruction, const Node& node);
+  NodeRunner::Result run_on_tensors(const Instruction& instruction, const Node& node);
 
   std::shared_ptr<const Program> program_;
   ThreadPool& pool_;

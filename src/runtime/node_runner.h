@@ -4,12 +4,12 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/step.h"
+#include "runtime/cpu/op_kernel.h"
 
 namespace octavo {
 
 // Whether a step has enough work to repay handing some of it to other threads.
-bool worth_sharing(const Step& step, const Binding& binding);
+bool worth_sharing(const OpKernel& step, const PrepareContext& binding);
 
 // The size to allocate, so that slightly larger shapes need no new memory. Untouched room is free.
 inline int64_t with_room_to_grow(int64_t bytes) {
@@ -21,7 +21,7 @@ class NodeRunner {
   // `pool` may be null.
   NodeRunner(const kernels::Kernels& kernels, ThreadPool* pool) : kernels_(kernels), pool_(pool) {}
 
-  void run(const Step& step, bool shared, std::span<const std::byte* const> inputs,
+  void run(const OpKernel& step, bool shared, std::span<const std::byte* const> inputs,
            std::span<std::byte* const> outputs);
 
   struct Result {
@@ -32,7 +32,7 @@ class NodeRunner {
 
   // Binds a node to these very tensors and runs it, on the kernels if it can.
   Result bind_and_run(const Op& op, const std::vector<Tensor>& inputs, size_t output_count,
-                      NodeCache& cache, const BodyRunner& run_body = {});
+                      WeightCache& cache, const BodyRunner& run_body = {});
 
  private:
   const kernels::Kernels& kernels_;

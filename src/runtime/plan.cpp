@@ -12,12 +12,12 @@
 namespace octavo {
 namespace {
 
-using Kind = Place::Kind;
+using Kind = BufferAssignment::Kind;
 
 // What a plan leaves out is computed in every run, so it may work out far more than an import.
 constexpr int kBudgetTimes = 16;
 
-int64_t bytes_of(const Place& place) {
+int64_t bytes_of(const BufferAssignment& place) {
   const TensorType& type = place.facts->type;
   return count_of(type) * static_cast<int64_t>(size_of(type.dtype));
 }
@@ -33,7 +33,7 @@ class Planner {
   Plan run(std::span<const Tensor> inputs) {
     plan_.places.reserve(program_.values().size());
     plan_.facts.reserve(graph_.nodes().size() + 1);
-    plan_.actions.reserve(graph_.nodes().size());
+    plan_.instructions.reserve(graph_.nodes().size());
     place_sources(inputs);
     for (size_t index = 0; index < graph_.nodes().size(); ++index) {
       try {
@@ -47,13 +47,13 @@ class Planner {
   }
 
  private:
-  Place& place(ValueId id) { return plan_.places[program_.slot(id)]; }
+  BufferAssignment& place(ValueId id) { return plan_.places[program_.slot(id)]; }
 
   void place_sources(std::span<const Tensor> inputs) {
     for (const ValueId id : program_.values()) {
       plan_.places.push_back({Kind::kConstant, program_.slot(id), 0, &graph_.value(id)});
     }
-    std::vector<Facts> facts;
+    std::vector<ValueInfo> facts;
     ValueIds ids;
     for (size_t i = 0; i < inputs.size(); ++i) {
       plan_.input_types.push_back(type_of(inputs[i]));
@@ -64,34 +64,34 @@ class Planner {
     made_by_.assign(plan_.places.size(), -1);
   }
 
-  void define(const ValueIds& ids, std::vector<Facts> facts, Kind kind) {
-    const std::vector<Facts>& kept = plan_.facts.emplace_back(std::move(facts));
+  void define(const ValueIds& ids, std::vector<ValueInfo> facts, Kind kind) {
+    const std::vector<ValueInfo>& kept = plan_.facts.emplace_back(std::move(facts));
     for (size_t i = 0; i < ids.size(); ++i)
       place(ids[i]) = {kind, program_.slot(ids[i]), 0, &kept[i]};
   }
 
   // What follows from the shapes alone is worked out now, once.
-  void precompute(size_t index, std::vector<Facts>& outputs) {
+  void precompute(size_t index, std::vector<ValueInfo>& outputs) {
     std::vector<Tensor> tensors;
-    for (const Facts* input : inputs_) tensors.push_back(input ? input->constant : Tensor());
+    for (const ValueInfo* input : inputs_) tensors.push_back(input ? input->constant : Tensor());
     const Op& op = graph_.nodes()[index].op;
     const auto result = runner_.bind_and_run(op, tensors, outputs.size(), program_.cache(index));
-    std::ranges::transform(result.outputs, outputs.begin(), Facts::of);
+    std::ranges::transform(result.outputs, outputs.begin(), ValueInfo::of);
   }
 
   void bind(size_t index) {
     const Node& node = graph_.nodes()[index];
     inputs_.clear();
     for (const ValueId id : node.inputs) inputs_.push_back(id ? place(id).facts : nullptr);
-    std::vector<Facts> outputs = infer(node.op, inputs_, node.outputs.size());
-    for (const Facts& output : outputs) check_size(output.type);
+    std::vector<ValueInfo> outputs = infer(node.op, inputs_, node.outputs.size());
+    for (const ValueInfo& output : outputs) check_size(output.type);
 
     const auto all_inputs = [&](const auto& holds) {
       return std::ranges::all_of(inputs_,
-                                 [&](const Facts* f) { return f == nullptr || holds(*f); });
+                                 [&](const ValueInfo* f) { return f == nullptr || holds(*f); });
     };
-    const auto known = [](const Facts& facts) { return bool(facts.constant); };
-    const auto sized = [](const Facts& facts) { return facts.type.is_static(); };
+    const auto known = [](const ValueInfo& facts) { return bool(facts.constant); };
+    const auto sized = [](const ValueInfo& facts) { return facts.type.is_static(); };
     const bool has_bodies = program_.has_bodies() && !node.op.subgraphs().empty();
     const bool reference = program_.device() == Device::kReference;
     if (!has_bodies && !reference && all_inputs(known) && !std::ranges::all_of(outputs, known) &&
@@ -101,31 +101,33 @@ class Planner {
     if (std::ranges::all_of(outputs, known))
       return define(node.outputs, std::move(outputs), Kind::kConstant);
 
-    Action action{.node = index};
-    action.late =
+    Instruction instruction{.node = index};
+    instruction.late =
         has_bodies || reference || !all_inputs(sized) || !std::ranges::all_of(outputs, sized);
-    if (!action.late && is_view(node.op) && place(node.inputs[0]).kind != Kind::kConstant) {
-      const Place& source = place(node.inputs[0]);
+    if (!instruction.late && is_view(node.op) && place(node.inputs[0]).kind != Kind::kConstant) {
+      const BufferAssignment& source = place(node.inputs[0]);
       define(node.outputs, std::move(outputs), source.kind);
       place(node.output()).owner = source.owner;
       return;
     }
-    if (!action.late) {
-      const Binding binding{node.op, inputs_, outputs, kernels_for(program_.isa()),
-                            program_.cache(index)};
-      action.step = bind_step(binding);
-      action.shared = action.step && worth_sharing(*action.step, binding);
+    if (!instruction.late) {
+      const PrepareContext binding{node.op, inputs_, outputs, kernels_for(program_.isa()),
+                                   program_.cache(index)};
+      instruction.step = prepare_op_kernel(binding);
+      instruction.shared = instruction.step && worth_sharing(*instruction.step, binding);
     }
-    define(node.outputs, std::move(outputs), action.late ? Kind::kRuntime : Kind::kArena);
-    for (const ValueId id : node.outputs) made_by_[program_.slot(id)] = std::ssize(plan_.actions);
-    plan_.actions.push_back(std::move(action));
+    define(node.outputs, std::move(outputs), instruction.late ? Kind::kRuntime : Kind::kArena);
+    for (const ValueId id : node.outputs)
+      made_by_[program_.slot(id)] = std::ssize(plan_.instructions);
+    plan_.instructions.push_back(std::move(instruction));
   }
 
   // The slot of an input whose memory the action's output can take over, or -1.
-  int32_t overwritable(const Action& action, const std::vector<int64_t>& last_use, int64_t now) {
-    if (!action.step) return -1;
-    const Node& node = graph_.nodes()[action.node];
-    for (const size_t input : action.step->overwritable) {
+  int32_t overwritable(const Instruction& instruction, const std::vector<int64_t>& last_use,
+                       int64_t now) {
+    if (!instruction.step) return -1;
+    const Node& node = graph_.nodes()[instruction.node];
+    for (const size_t input : instruction.step->overwritable) {
       const int32_t owner = place(node.inputs[input]).owner;
       const auto same = [&](ValueId id) { return id && place(id).owner == owner; };
       if (plan_.places[owner].kind == Kind::kArena && last_use[owner] == now &&
@@ -140,35 +142,35 @@ class Planner {
   void lay_out() {
     for (size_t i = 0; i < graph_.outputs().size(); ++i) {
       const int64_t maker = made_by_[place(graph_.outputs()[i].value).owner];
-      (maker < 0 ? plan_.first_results : plan_.actions[maker].results).push_back(i);
+      (maker < 0 ? plan_.first_results : plan_.instructions[maker].results).push_back(i);
     }
     std::vector<int64_t> last_use = made_by_;
-    for (int64_t now = 0; now < std::ssize(plan_.actions); ++now) {
-      for (const ValueId id : graph_.nodes()[plan_.actions[now].node].inputs) {
+    for (int64_t now = 0; now < std::ssize(plan_.instructions); ++now) {
+      for (const ValueId id : graph_.nodes()[plan_.instructions[now].node].inputs) {
         if (id) last_use[place(id).owner] = now;
       }
     }
     ArenaPlanner arena;
-    for (int64_t now = 0; now < std::ssize(plan_.actions); ++now) {
-      Action& action = plan_.actions[now];
-      const Node& node = graph_.nodes()[action.node];
-      if (const int32_t reused = overwritable(action, last_use, now); reused >= 0) {
+    for (int64_t now = 0; now < std::ssize(plan_.instructions); ++now) {
+      Instruction& instruction = plan_.instructions[now];
+      const Node& node = graph_.nodes()[instruction.node];
+      if (const int32_t reused = overwritable(instruction, last_use, now); reused >= 0) {
         place(node.output()).offset = plan_.places[reused].offset;
         last_use[reused] = -1;
-      } else if (!action.late) {
+      } else if (!instruction.late) {
         for (const ValueId id : node.outputs) place(id).offset = arena.acquire(bytes_of(place(id)));
       }
       const auto expire = [&](ValueId id) {
         if (!id || last_use[place(id).owner] != now) return;
-        const Place& owner = plan_.places[place(id).owner];
+        const BufferAssignment& owner = plan_.places[place(id).owner];
         last_use[owner.owner] = -1;
         if (owner.kind == Kind::kArena) arena.release(owner.offset, bytes_of(owner));
-        if (owner.kind == Kind::kRuntime) action.expired.push_back(owner.owner);
+        if (owner.kind == Kind::kRuntime) instruction.expired.push_back(owner.owner);
       };
       std::ranges::for_each(node.inputs, expire);
       std::ranges::for_each(node.outputs, expire);
     }
-    for (Place& view : plan_.places) view.offset = plan_.places[view.owner].offset;
+    for (BufferAssignment& view : plan_.places) view.offset = plan_.places[view.owner].offset;
     plan_.arena_bytes = arena.size();
   }
 
@@ -177,8 +179,8 @@ class Planner {
   NodeRunner runner_;
   FoldBudget budget_;
   Plan plan_;
-  std::vector<const Facts*> inputs_;  // Of the node in hand.
-  std::vector<int64_t> made_by_;      // For each slot, the action that writes it, or -1.
+  std::vector<const ValueInfo*> inputs_;  // Of the node in hand.
+  std::vector<int64_t> made_by_;          // For each slot, the action that writes it, or -1.
 };
 
 }  // namespace

@@ -5,13 +5,13 @@
 #include <span>
 #include <vector>
 
+#include "runtime/cpu/op_kernel.h"
 #include "runtime/program.h"
-#include "runtime/step.h"
 
 namespace octavo {
 
 // Where a value lies while the plan runs.
-struct Place {
+struct BufferAssignment {
   enum class Kind : uint8_t {
     kConstant,  // In the model, or worked out from the shapes when the plan was made.
     kArena,
@@ -21,14 +21,14 @@ struct Place {
   Kind kind = Kind::kConstant;
   int32_t owner = -1;  // The slot whose memory this is; another one's, for a view.
   int64_t offset = 0;  // In the arena.
-  const Facts* facts = nullptr;
+  const ValueInfo* facts = nullptr;
 };
 
-struct Action {
+struct Instruction {
   size_t node = 0;
 
   // Without a step, it is bound to its very inputs in each run, or else is a reference step.
-  std::optional<Step> step;
+  std::optional<OpKernel> step;
   bool late = false;  // Its shapes depend on the data, so it is bound anew in each run.
 
   bool shared = false;           // Whether the step uses the thread pool.
@@ -38,10 +38,11 @@ struct Action {
 
 struct Plan {
   std::vector<TensorType> input_types;
-  std::vector<Place> places;              // By slot.
-  std::vector<std::vector<Facts>> facts;  // What the places point to, unless that is in the graph.
-  std::vector<size_t> first_results;      // The outputs that need no action.
-  std::vector<Action> actions;
+  std::vector<BufferAssignment> places;  // By slot.
+  std::vector<std::vector<ValueInfo>>
+      facts;                          // What the places point to, unless that is in the graph.
+  std::vector<size_t> first_results;  // The outputs that need no action.
+  std::vector<Instruction> instructions;
   int64_t arena_bytes = 0;
 
   bool fits(std::span<const Tensor> inputs) const;

@@ -10,7 +10,7 @@ namespace octavo {
 namespace {
 
 // A plan is small, and one that has been dropped costs less to make again than to run.
-constexpr size_t kMostPlans = 64;
+constexpr size_t kMaxPlans = 64;
 
 }  // namespace
 
@@ -27,7 +27,7 @@ Program::Program(Graph lowered, Isa isa, Device device)
   for (const Node& node : graph_.nodes()) {
     std::ranges::for_each(node.inputs, number);
     std::ranges::for_each(node.outputs, number);
-    caches_.push_back(std::make_shared<NodeCache>(memory));
+    caches_.push_back(std::make_shared<WeightCache>(memory));
     for (const Subgraph& body : node.op.subgraphs()) {
       bodies_[body.get()] = std::make_shared<const Program>(*body, isa, device);
     }
@@ -37,13 +37,13 @@ Program::Program(Graph lowered, Isa isa, Device device)
 
 Program::~Program() = default;
 
-Program::Program(Graph lowered, Isa isa, std::vector<std::shared_ptr<NodeCache>> caches)
+Program::Program(Graph lowered, Isa isa, std::vector<std::shared_ptr<WeightCache>> caches)
     : Program(std::move(lowered), isa) {
   OCTAVO_ASSERT(caches.size() == caches_.size());
   caches_ = std::move(caches);
 }
 
-NodeCache& Program::cache(size_t node) const { return *caches_[node]; }
+WeightCache& Program::cache(size_t node) const { return *caches_[node]; }
 
 std::shared_ptr<const Plan> Program::plan_for(std::span<const Tensor> inputs) const {
   const std::lock_guard lock(mutex_);
@@ -55,7 +55,7 @@ std::shared_ptr<const Plan> Program::plan_for(std::span<const Tensor> inputs) co
   }
   check_inputs(graph_, inputs);
   plans_.push_front(std::make_shared<const Plan>(make_plan(*this, inputs)));
-  if (plans_.size() > kMostPlans) plans_.pop_back();
+  if (plans_.size() > kMaxPlans) plans_.pop_back();
   return plans_.front();
 }
 

@@ -7,13 +7,13 @@
 #include <span>
 #include <vector>
 
-#include "base/fork.h"
+#include "base/threads/fork.h"
 #include "ir/graph.h"
 #include "kernels/isa.h"
 
 namespace octavo {
 
-class NodeCache;
+class WeightCache;
 struct Plan;
 
 // On kReference every node runs on its operator's own code, so the graph need not be lowered.
@@ -29,7 +29,7 @@ class Program {
 
   // With a cache for each node. Equal nodes of other programs may share one, and its packed
   // weights.
-  Program(Graph lowered, Isa isa, std::vector<std::shared_ptr<NodeCache>> caches);
+  Program(Graph lowered, Isa isa, std::vector<std::shared_ptr<WeightCache>> caches);
 
   // Its ports and metadata are those of the graph that was compiled.
   const Graph& graph() const { return graph_; }
@@ -47,7 +47,7 @@ class Program {
   int32_t slot(ValueId id) const { return slots_[id.index]; }
   const ValueIds& values() const { return values_; }
 
-  NodeCache& cache(size_t node) const;
+  WeightCache& cache(size_t node) const;
 
   bool has_bodies() const { return !bodies_.empty(); }
 
@@ -63,7 +63,7 @@ class Program {
   std::vector<size_t> nan_checked_inputs_;
   std::vector<int32_t> slots_;
   ValueIds values_;
-  std::vector<std::shared_ptr<NodeCache>> caches_;
+  std::vector<std::shared_ptr<WeightCache>> caches_;
   std::map<const Graph*, std::shared_ptr<const Program>> bodies_;
   mutable ForkSafeMutex mutex_;
   mutable std::list<std::shared_ptr<const Plan>> plans_;  // The most recently used first.

@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "base/thread_pool.h"
+#include "base/threads/thread_pool.h"
 #include "runtime/executor.h"
 #include "runtime/step_profile.h"
 
@@ -33,10 +33,10 @@ std::vector<StepProfile> Request::profile(const std::vector<Tensor>& inputs) {
     for (const ValueId id : ids) found.push_back(executor_->tensor(id));
     return found;
   };
-  const auto describe = [&](const Action& action, const NodeRunner::Result& result) {
-    const Node& node = executor_->graph().nodes()[action.node];
+  const auto describe = [&](const Instruction& instruction, const NodeRunner::Result& result) {
+    const Node& node = executor_->graph().nodes()[instruction.node];
     steps.push_back(describe_step(node, tensors(node.inputs), tensors(node.outputs), result));
-    steps.back().node = action.node;
+    steps.back().node = instruction.node;
   };
   const Executor::Watcher watcher(describe);
   executor_->run(inputs, &watcher);
@@ -45,7 +45,7 @@ std::vector<StepProfile> Request::profile(const std::vector<Tensor>& inputs) {
 
 void Request::time_steps(const std::vector<Tensor>& inputs, std::vector<double>& seconds) {
   auto last = std::chrono::steady_clock::now();
-  const auto lap = [&](const Action&, const NodeRunner::Result&) {
+  const auto lap = [&](const Instruction&, const NodeRunner::Result&) {
     const auto now = std::chrono::steady_clock::now();
     seconds.push_back(std::chrono::duration<double>(now - std::exchange(last, now)).count());
   };

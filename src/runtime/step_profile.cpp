@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "ops/convolution.h"
-#include "ops/matrix.h"
-#include "ops/pooling.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/matrix.h"
+#include "ops/nn/pooling.h"
 #include "runtime/engine_ops.h"
 
 namespace octavo {
@@ -21,7 +21,7 @@ int64_t count_operations(const Op& op, std::span<const Tensor> inputs, const Ten
     return (pool->average ? 2 : 1) * terms(pool->window);
   if (const auto* pool = op.as<ops::MaxPool>()) return terms(pool->window);
   if (const auto* pool = op.as<ops::AveragePool>()) return 2 * terms(pool->window);
-  if (op.is<engine::Total, ops::GlobalAveragePool>()) return 2 * inputs[0].size();
+  if (op.is<engine::Reduce, ops::GlobalAveragePool>()) return 2 * inputs[0].size();
   if (op.name() == "Softmax" || op.name() == "LogSoftmax") return 3 * output.size();
   if (op.is<ops::Conv>()) return 2 * output.size() * (inputs[1].size() / inputs[1].shape()[0]);
   if (op.is<ops::MatMul>()) return 2 * output.size() * inputs[0].shape().back();
@@ -48,6 +48,14 @@ std::string_view precision_of(std::string_view kernel, std::span<const Tensor> i
   return dtype == DType::kUInt8 ? "int8" : name_of(dtype);
 }
 
+// Scripts read these labels from a profile's JSON and CSV, so they do not follow the types' names.
+std::string_view label_of(const Op& op) {
+  if (op.is<engine::FusedElementwise>()) return "Pointwise";
+  if (op.is<engine::LookupTable>()) return "Lookup";
+  if (op.is<engine::Reduce>()) return "Total";
+  return op.name();
+}
+
 }  // namespace
 
 StepProfile describe_step(const Node& node, std::span<const Tensor> inputs,
@@ -55,7 +63,7 @@ StepProfile describe_step(const Node& node, std::span<const Tensor> inputs,
   const int64_t counted = count_operations(node.op, inputs, outputs[0]);
   return {.name = node.name,
           .fused = node.fused,
-          .op = std::string(node.op.name()),
+          .op = std::string(label_of(node.op)),
           .kernel = std::string(result.kernel),
           .precision = std::string(precision_of(result.kernel, inputs, outputs[0])),
           .shape = outputs[0].shape(),

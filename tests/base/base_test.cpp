@@ -9,15 +9,23 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/strided_copy.h"
 #include "base/text.h"
-#include "base/thread_pool.h"
+#include "base/threads/thread_pool.h"
 #include "support/checks.h"
 #include "support/files.h"
 
 namespace octavo::testing {
 namespace {
+
+TEST(Error, CarriesTheOptionsThatItRefersTo) {
+  const Error error(ErrorKind::kBadInput,
+                    "a`b.onnx: give `label_offset=1` or `shape`, not `ls -l`");
+  EXPECT_EQ(error.options(), (std::vector<std::string>{"label_offset", "shape"}));
+  EXPECT_EQ(spell_options(error.what(), spell_as_flag),
+            "a`b.onnx: give --label-offset 1 or --shape, not `ls -l`");
+}
 
 TEST(Tensor, RefusesWrongTypesAndAbsurdShapes) {
   EXPECT_TRUE(refuses([] { Tensor(DType::kInt8, {2}).values<float>(); }, {"float32", "int8"}));

@@ -1,10 +1,10 @@
-#include "cli/options.h"
+#include "cli/options/options.h"
 
-#include "api/models.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/per_input.h"
+#include "cli/options/per_input.h"
 #include "support/checks.h"
+#include "support/models.h"
 
 namespace octavo::testing {
 namespace {

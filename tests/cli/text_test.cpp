@@ -1,11 +1,11 @@
-#include "cli/text.h"
+#include "cli/terminal/text.h"
 
 #include <gtest/gtest.h>
 
 #include <cmath>
 
-#include "cli/json.h"
-#include "cli/table.h"
+#include "cli/terminal/json.h"
+#include "cli/terminal/table.h"
 
 namespace octavo::cli {
 namespace {

@@ -7,18 +7,18 @@
 #include "base/strided_copy.h"
 #include "compile/engine.h"
 #include "interp/interpreter.h"
-#include "ops/activation.h"
-#include "ops/binary.h"
 #include "ops/control_flow.h"
-#include "ops/convolution.h"
-#include "ops/indexing.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
-#include "ops/normalization.h"
-#include "ops/pooling.h"
-#include "ops/quantization.h"
-#include "ops/shape.h"
-#include "ops/unary.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/matrix.h"
+#include "ops/nn/normalization.h"
+#include "ops/nn/pooling.h"
+#include "ops/nn/quantization.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/shape.h"
 #include "runtime/request.h"
 #include "support/checks.h"
 
@@ -308,7 +308,7 @@ TEST(Plan, RefusesTwoSizesForOneSymbol) {
       [&] {
         request.run({random_tensor({50, 8}, 1), random_tensor({1, 8}, 2)});
       },
-      {"'rows' is 50", "but 1", "--shape"}));
+      {"'rows' is 50", "but 1", "`shape`"}));
 }
 
 TEST(Plan, NamesTheNodeThatAnIndexIsOutOfRangeFor) {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "ops/window.h"
+#include "ops/nn/window.h"
 #include "support/sketch.h"
 
 namespace octavo::testing {

@@ -1,8 +1,8 @@
 #include <limits>
 
 #include "compile/engine.h"
-#include "ops/binary.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
 
 namespace octavo::testing {
 namespace {

@@ -1,4 +1,4 @@
-#include "ops/recurrent.h"
+#include "ops/nn/recurrent.h"
 
 #include "compile/compile.h"
 #include "compile/engine.h"

@@ -3,9 +3,9 @@
 
 #include "compile/compile.h"
 #include "compile/engine.h"
-#include "ops/binary.h"
-#include "ops/normalization.h"
-#include "ops/reduce.h"
+#include "ops/elementwise/binary.h"
+#include "ops/nn/normalization.h"
+#include "ops/tensor/reduce.h"
 #include "runtime/request.h"
 
 namespace octavo::testing {

@@ -1,4 +1,4 @@
-#include "data/array.h"
+#include "data/arrays/array.h"
 
 #include <gtest/gtest.h>
 
@@ -6,9 +6,9 @@
 #include <filesystem>
 
 #include "base/dtype.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/strided_copy.h"
-#include "data/stored_array.h"
+#include "data/arrays/stored_array.h"
 #include "support/checks.h"
 #include "support/files.h"
 

@@ -4,8 +4,8 @@
 
 #include "base/dtype.h"
 #include "base/text.h"
-#include "data/array.h"
-#include "data/subset.h"
+#include "data/arrays/array.h"
+#include "data/datasets/subset.h"
 #include "support/checks.h"
 #include "support/files.h"
 
@@ -134,7 +134,7 @@ TEST_F(ListFile, NamesTheLineOfEachFault) {
   EXPECT_TRUE(list_refused("d/a.pgm 1\nd/a.pgm 2\nd/a.pgm 2.5\n", {"line 3", "'2.5'"}));
   EXPECT_TRUE(list_refused("d/a.pgm;1,5\n", {"line 1", "'1,5'"}));
   EXPECT_TRUE(list_refused("d/a.pgm 1 2\n", {"line 1", "could be the label"}));
-  EXPECT_TRUE(list_refused("cat\ndog\n", {"line 1", "--data-root"}));
+  EXPECT_TRUE(list_refused("cat\ndog\n", {"line 1", "`data_root`"}));
   EXPECT_TRUE(list_refused("\n", {"empty"}));
   EXPECT_TRUE(list_refused("\x08\7\1\2", {"not a text file"}));
   folder.write("d/cut.pgm", "P5 4 2 255\nab");
@@ -240,7 +240,7 @@ TEST_F(Datasets, CocoCategoriesLoseTheirGaps) {
   EXPECT_TRUE(refused(with("13, \"bbox", "2, \"bbox"), {"annotations[0]", "category_id 2"}));
   EXPECT_TRUE(refused(with("3, 2]", "3]"), {"annotations[0]", "bbox"}));
   EXPECT_TRUE(refused(with("\"id\": 9", "\"id\": 5"), {"images[1]", "twice"}));
-  EXPECT_TRUE(refused(with("b.pgm", "c.pgm"), {"images[0]", "c.pgm", "--data-root"}));
+  EXPECT_TRUE(refused(with("b.pgm", "c.pgm"), {"images[0]", "c.pgm", "`data_root`"}));
   EXPECT_TRUE(refused(with("\"width\": 4", "\"width\": 8"), {"a.pgm", "8x2"}));
   EXPECT_TRUE(refused(with("\"categories\"", "\"classes\""), {"no list 'categories'"}));
   EXPECT_TRUE(refused(with("}]}", "},]}"), {"not valid JSON", "line 4"}));

@@ -1,4 +1,4 @@
-#include "data/feed.h"
+#include "data/feed/feed.h"
 
 #include <gtest/gtest.h>
 
@@ -70,7 +70,7 @@ TEST(ImageToTensor, FollowsTheLayout) {
   EXPECT_EQ(fed(target({1, 1, 2}, "layout=NHW")), (Floats{18, 104}));
   EXPECT_EQ(fed(target({-1, 2})), (Floats{18, 104}));
   EXPECT_EQ(image_to_tensor(two_pixels(), target({64, 3, -1, -1})).shape(), (Shape{1, 3, 1, 2}));
-  EXPECT_TRUE(refuses([] { fed(target({1, 128})); }, {"[1,128]", "--layout"}));
+  EXPECT_TRUE(refuses([] { fed(target({1, 128})); }, {"[1,128]", "`layout`"}));
   EXPECT_TRUE(refuses([] { fed(target({1, 8, 8, 3}, "layout=NCHW")); }, {"8 channels"}));
 }
 

@@ -1,4 +1,4 @@
-#include "data/image.h"
+#include "data/images/image.h"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 #include <random>
 
 #include "base/dtype.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "data/paths.h"
 #include "data/text_file.h"
 #include "octavo/error.h"

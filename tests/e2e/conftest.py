@@ -1,4 +1,4 @@
-"""Fixtures of the end-to-end tests. Plain functions are in support.py."""
+"""Fixtures of the end-to-end tests. Plain functions are in helpers/."""
 
 import importlib
 import os

@@ -1,4 +1,4 @@
-#include "eval/channel_errors.h"
+#include "eval/layers/channel_errors.h"
 
 #include <gtest/gtest.h>
 

@@ -1,11 +1,11 @@
-#include "eval/closeness.h"
+#include "eval/check/closeness.h"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 
 #include "base/shape.h"
-#include "eval/match_detections.h"
+#include "eval/detection/match_detections.h"
 #include "octavo/error.h"
 
 namespace octavo {

@@ -7,8 +7,8 @@
 #include <map>
 
 #include "base/strided_copy.h"
-#include "eval/classification.h"
-#include "eval/detection.h"
+#include "eval/detection/detection.h"
+#include "eval/metrics/classification.h"
 #include "support/checks.h"
 
 namespace octavo {
@@ -53,7 +53,7 @@ TEST(TopK, CountsLabelsAmongTheBest) {
 
 TEST(TopK, RefusesALabelOutOfRangeOrNone) {
   EXPECT_TRUE(refuses([] { score("top1", {labelled({1, 2}, 2)}); }, {"label 2", "0 to 1"}));
-  EXPECT_TRUE(refuses([] { score("top1", {labelled({1, 2}, -1)}); }, {"--label-offset"}));
+  EXPECT_TRUE(refuses([] { score("top1", {labelled({1, 2}, -1)}); }, {"`label_offset`"}));
   EXPECT_TRUE(refuses([] { score("top1", {{.outputs = {row({1, 2})}}}); }, {"label"}));
 }
 

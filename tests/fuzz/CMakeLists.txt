@@ -15,7 +15,7 @@ endif()
 
 add_library(octavo_fuzz_support STATIC ${support})
 target_include_directories(octavo_fuzz_support PUBLIC "${PROJECT_SOURCE_DIR}/tests")
-target_link_libraries(octavo_fuzz_support PUBLIC octavo_api protobuf::libprotobuf)
+target_link_libraries(octavo_fuzz_support PUBLIC octavo_report protobuf::libprotobuf)
 # What the harness covers of itself is no progress.
 target_compile_options(octavo_fuzz_support PRIVATE -fno-sanitize=fuzzer-no-link)
 

@@ -1,7 +1,7 @@
 // .npy, .npz and IDX, gzipped or not: as one sample, as a dataset and as labels.
 // Tests: data_test test_data_files.py
 // Seeds: *.npy *.npz *idx* *.gz
-#include "data/array.h"
+#include "data/arrays/array.h"
 #include "fuzz/samples.h"
 
 using namespace octavo;

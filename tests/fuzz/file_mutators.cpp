@@ -63,15 +63,15 @@ std::vector<Setting> settings_of(const std::string& text) {
 }
 
 void change_value(std::string& text, Random& random) {
-  constexpr size_t kMostRemembered = 512;
+  constexpr size_t kMaxRemembered = 512;
   static std::map<std::string, std::vector<std::string>> seen;
   const std::vector<Setting> settings = settings_of(text);
   if (settings.empty()) return;
   for (const Setting& setting : settings) {
-    if (seen.size() >= kMostRemembered && !seen.contains(setting.key)) continue;
+    if (seen.size() >= kMaxRemembered && !seen.contains(setting.key)) continue;
     std::vector<std::string>& values = seen[setting.key];
     const std::string value = text.substr(setting.start, setting.length);
-    if (values.size() < kMostRemembered && std::ranges::count(values, value) == 0) {
+    if (values.size() < kMaxRemembered && std::ranges::count(values, value) == 0) {
       values.push_back(value);
     }
   }

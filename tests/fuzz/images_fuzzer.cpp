@@ -1,9 +1,9 @@
 // Every image format, as a mask and as a picture, which is then resized for a model.
 // Tests: data_test test_data_files.py
 // Seeds: *.png *.jpg *.bmp *.ppm *.pgm *.webp *.tif
-#include "api/models.h"
-#include "data/image.h"
+#include "data/images/image.h"
 #include "fuzz/support.h"
+#include "support/models.h"
 
 using namespace octavo;
 using namespace octavo::fuzz;

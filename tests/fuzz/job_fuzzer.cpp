@@ -4,12 +4,12 @@
 // Seeds: job*.yaml
 #include <algorithm>
 
-#include "api/models.h"
 #include "cli/commands.h"
-#include "cli/options.h"
-#include "cli/per_input.h"
-#include "cli/quantize_options.h"
+#include "cli/options/options.h"
+#include "cli/options/per_input.h"
+#include "cli/options/quantize_options.h"
 #include "fuzz/support.h"
+#include "support/models.h"
 
 using namespace octavo;
 using namespace octavo::cli;

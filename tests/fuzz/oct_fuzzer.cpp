@@ -11,7 +11,7 @@
 
 namespace {
 
-// The header and each entry of the table are four words; docs/oct.md describes them.
+// The header and each entry of the table are four words; docs/reference/oct.md describes them.
 constexpr size_t kRecord = 32;
 constexpr size_t kHead = 128;  // With the two sections of today's files.
 constexpr size_t kAlign = 64;

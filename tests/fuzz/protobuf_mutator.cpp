@@ -74,9 +74,9 @@ class Mutator {
   }
 
   void remember(const UnknownField& field, uint64_t place) {
-    constexpr int kMostKept = 256;
+    constexpr int kMaxKept = 256;
     UnknownFieldSet& seen = seen_at(place);
-    if (seen.field_count() == kMostKept) seen.DeleteSubrange(static_cast<int>(below(kMostKept)), 1);
+    if (seen.field_count() == kMaxKept) seen.DeleteSubrange(static_cast<int>(below(kMaxKept)), 1);
     seen.AddField(field);
   }
 

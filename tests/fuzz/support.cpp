@@ -6,10 +6,10 @@
 #include <fstream>
 #include <new>
 
-#include "api/internals.h"
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/shape.h"
+#include "session/internals.h"
 
 namespace octavo::fuzz {
 namespace {
@@ -45,7 +45,7 @@ double elements_of(const TensorType& type) {
 
 // A model may rightly take long to run, and a loop takes as long as it likes.
 bool quick(const Graph& graph) {
-  constexpr double kMostElements = 1 << 15;
+  constexpr double kMaxElements = 1 << 15;
   double elements = 0;
   for (const Port& input : graph.inputs()) elements += elements_of(graph.type(input.value));
   for (const Node& node : graph.nodes()) {
@@ -56,7 +56,7 @@ bool quick(const Graph& graph) {
       product *= elements_of(graph.type(id));
       if (graph.constant(id) != nullptr) elements += elements_of(graph.type(id));
     }
-    if (node.op.name() == "Einsum" && product > 64 * kMostElements) return false;
+    if (node.op.name() == "Einsum" && product > 64 * kMaxElements) return false;
     for (const Subgraph& body : node.op.subgraphs()) {
       if (!quick(*body)) return false;
     }
@@ -64,7 +64,7 @@ bool quick(const Graph& graph) {
     const Tensor* trips = graph.constant(node.input(0));
     if (trips == nullptr || trips->size() != 1 || to_doubles(*trips)[0] > 16) return false;
   }
-  return elements <= kMostElements;
+  return elements <= kMaxElements;
 }
 
 std::vector<Tensor> inputs_for(const Model& model) {
@@ -124,8 +124,8 @@ bool accepts(FunctionRef<void()> body) {
 
 void exercise(const Model& model) {
   // Within the limits a file may ask for more nodes than the sanitizers get through in good time.
-  constexpr size_t kMostNodes = 4000;
-  if (graph_of(model).nodes().size() > kMostNodes) return;
+  constexpr size_t kMaxNodes = 4000;
+  if (graph_of(model).nodes().size() > kMaxNodes) return;
   accepts([&] {
     summarize(model);
     model.to_text();

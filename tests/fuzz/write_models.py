@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "e2e/helpers"))
 from onnx_sketch import Sketch, port
 
 CASES = Path("/usr/share/libonnx-testdata/data/node")

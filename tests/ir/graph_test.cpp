@@ -7,9 +7,9 @@
 #include "ir/print.h"
 #include "ir/rewriter.h"
 #include "ir/verify.h"
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/unary.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
 #include "support/checks.h"
 
 namespace octavo::testing {

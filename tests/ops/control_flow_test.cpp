@@ -3,7 +3,7 @@
 #include "base/dtype.h"
 #include "interp/interpreter.h"
 #include "ir/builder.h"
-#include "ops/movement.h"
+#include "ops/tensor/movement.h"
 #include "support/checks.h"
 
 namespace octavo::ops {

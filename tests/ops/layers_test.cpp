@@ -3,14 +3,14 @@
 
 #include "base/dtype.h"
 #include "ir/op_context.h"
-#include "ops/convolution.h"
-#include "ops/detection.h"
-#include "ops/matrix.h"
-#include "ops/normalization.h"
-#include "ops/pooling.h"
-#include "ops/recurrent.h"
-#include "ops/resize.h"
-#include "ops/sampling.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/matrix.h"
+#include "ops/nn/normalization.h"
+#include "ops/nn/pooling.h"
+#include "ops/nn/recurrent.h"
+#include "ops/vision/detection.h"
+#include "ops/vision/resize.h"
+#include "ops/vision/sampling.h"
 #include "support/checks.h"
 
 namespace octavo::ops {
@@ -22,22 +22,24 @@ using testing::refuses;
 Dim batch() { return Dim::symbol("n"); }
 Dim length() { return Dim::symbol("t"); }
 
-Facts floats(Dims dims) { return {.type = {.dims = std::move(dims)}}; }
-Facts any_rank() { return {}; }
-Facts float_list(const Floats& values) {
-  return Facts::of(Tensor::of({std::ssize(values)}, values));
+ValueInfo floats(Dims dims) { return {.type = {.dims = std::move(dims)}}; }
+ValueInfo any_rank() { return {}; }
+ValueInfo float_list(const Floats& values) {
+  return ValueInfo::of(Tensor::of({std::ssize(values)}, values));
 }
 
 // An input that is left out is nullopt.
-std::string inferred(const Op& op, const std::vector<std::optional<Facts>>& inputs) {
-  std::vector<const Facts*> pointers;
+std::string inferred(const Op& op, const std::vector<std::optional<ValueInfo>>& inputs) {
+  std::vector<const ValueInfo*> pointers;
   pointers.reserve(inputs.size());
-  for (const std::optional<Facts>& input : inputs) pointers.push_back(input ? &*input : nullptr);
+  for (const std::optional<ValueInfo>& input : inputs)
+    pointers.push_back(input ? &*input : nullptr);
   const TensorType type = infer(op, pointers, 1)[0].type;
   return type.dims ? to_string(*type.dims) : "[...]";
 }
 
-::testing::AssertionResult refused(const Op& op, const std::vector<std::optional<Facts>>& inputs,
+::testing::AssertionResult refused(const Op& op,
+                                   const std::vector<std::optional<ValueInfo>>& inputs,
                                    std::string_view cause) {
   return refuses([&] { inferred(op, inputs); }, {cause});
 }
@@ -55,7 +57,7 @@ TEST(Conv, KeepsTheSymbolsThatItsWindowCannotChange) {
 }
 
 TEST(Conv, RefusesOperandsThatDoNotFit) {
-  const Facts x = floats({1, 4, 5, 5});
+  const ValueInfo x = floats({1, 4, 5, 5});
   EXPECT_TRUE(refused(Conv{}, {x, floats({8, 3, 3, 3})}, "channels"));
   EXPECT_TRUE(refused(Conv{.group = 2}, {x, floats({3, 2, 3, 3})}, "2 groups"));
   EXPECT_TRUE(refused(Conv{.group = 0}, {x, floats({3, 4, 3, 3})}, "group is 0"));
@@ -86,7 +88,7 @@ TEST(ConvTranspose, IsTheAdjointOfConv) {
 }
 
 TEST(ConvTranspose, InfersFromWhatIsKnown) {
-  const Facts x = floats({batch(), 4, length()});
+  const ValueInfo x = floats({batch(), 4, length()});
   EXPECT_EQ(inferred(ConvTranspose{{.pads = {1, 1}}, 2}, {x, floats({4, 3, 3})}), "[n,6,t]");
   EXPECT_EQ(inferred(ConvTranspose{.output_shape = {9}}, {x, floats({4, 3, 3})}), "[n,3,9]");
   EXPECT_TRUE(refused(ConvTranspose{{.pads = {5, 5}}}, {floats({1, 4, 2}), floats({4, 3, 3})},
@@ -135,7 +137,7 @@ TEST(MatMulInteger, TakesZeroPointsByRowAndByColumn) {
 }
 
 TEST(Einsum, InfersThroughEllipsesAndRefusesBadEquations) {
-  const Facts x = floats({batch(), 2, length(), 4});
+  const ValueInfo x = floats({batch(), 2, length(), 4});
   EXPECT_EQ(inferred(Einsum{"...qd,...kd->...qk"}, {x, x}), "[n,2,t,t]");
   EXPECT_EQ(inferred(Einsum{"ba"}, {floats({2, 3})}), "[3,2]");
   EXPECT_EQ(inferred(Einsum{"ij->j"}, {any_rank()}), "[?]");
@@ -146,8 +148,8 @@ TEST(Einsum, InfersThroughEllipsesAndRefusesBadEquations) {
 }
 
 TEST(Normalization, RefusesParametersThatDoNotFit) {
-  const Facts x = floats({batch(), 6, 5});
-  const Facts six = floats({6});
+  const ValueInfo x = floats({batch(), 6, 5});
+  const ValueInfo six = floats({6});
   EXPECT_TRUE(refused(Softmax{3}, {x}, "axis 3"));
   EXPECT_TRUE(refused(BatchNormalization{}, {x, six, six, six, floats({5})}, "[6]"));
   EXPECT_TRUE(refused(GroupNormalization{.num_groups = 4}, {x, six, six}, "4 groups"));
@@ -160,15 +162,15 @@ TEST(Softmax, CopesWithLargeValuesAndEmptyAxes) {
 }
 
 TEST(Resize, KeepsSymbolsThroughScalesAndSizes) {
-  const Facts x = floats({batch(), 3, 4, length()});
+  const ValueInfo x = floats({batch(), 3, 4, length()});
   EXPECT_EQ(inferred(Resize{}, {x, std::nullopt, float_list({1, 1, 2.5, 2})}), "[n,3,10,?]");
-  const Facts sizes{.type = {DType::kInt64, Dims{2}}, .elements = Dims{length(), 7}};
+  const ValueInfo sizes{.type = {DType::kInt64, Dims{2}}, .elements = Dims{length(), 7}};
   EXPECT_EQ(inferred(Resize{.axes = {2, -1}}, {x, std::nullopt, float_list({}), sizes}),
             "[n,3,t,7]");
 }
 
 TEST(Resize, RefusesBadTargets) {
-  const Facts x = floats({2, 2});
+  const ValueInfo x = floats({2, 2});
   EXPECT_TRUE(refused(Resize{}, {x}, "scales or sizes"));
   EXPECT_TRUE(refused(Resize{}, {x, std::nullopt, float_list({2})}, "the scales"));
   EXPECT_TRUE(refused(Resize{}, {x, std::nullopt, float_list({1, -1})}, "positive"));
@@ -204,7 +206,7 @@ TEST(NonMaxSuppression, ChoosesNothingFromNoBoxes) {
 }
 
 TEST(Recurrent, KeepsSymbolsAndChecksItsWeights) {
-  const Facts x = floats({length(), batch(), 5});
+  const ValueInfo x = floats({length(), batch(), 5});
   EXPECT_EQ(inferred(LSTM{}, {x, floats({1, 12, 5}), floats({1, 12, 3})}), "[t,1,n,3]");
   EXPECT_TRUE(refused(GRU{}, {x, floats({1, 12, 5}), floats({1, 12, 3})}, "[1,9,5]"));
   EXPECT_TRUE(refused(RNN{{.activations = {"Sine"}}}, {x, any_rank(), any_rank()}, "'Sine'"));

@@ -2,15 +2,15 @@
 #include <gtest/gtest.h>
 
 #include "ir/builder.h"
-#include "ops/binary.h"
-#include "ops/generate.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/quantization.h"
-#include "ops/reduce.h"
-#include "ops/shape.h"
-#include "ops/sorting.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/quantization.h"
+#include "ops/tensor/generate.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/shape.h"
+#include "ops/tensor/sorting.h"
 #include "support/checks.h"
 
 namespace octavo::ops {

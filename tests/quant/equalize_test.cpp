@@ -1,18 +1,18 @@
 #include "base/dtype.h"
-#include "fitted.h"
+#include "formats/common/metadata/equalization_scales.h"
 #include "ir/print.h"
 #include "ir/verify.h"
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/convolution.h"
-#include "ops/indexing.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
-#include "ops/normalization.h"
-#include "ops/pooling.h"
-#include "ops/shape.h"
-#include "quant/gains.h"
-#include "quant/scale_channels.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/matrix.h"
+#include "ops/nn/normalization.h"
+#include "ops/nn/pooling.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/shape.h"
+#include "quant/equalization/scale_channels.h"
+#include "quant/fitted.h"
 
 namespace octavo::testing {
 namespace {
@@ -84,7 +84,8 @@ TEST(Equalize, FollowsChannelsThroughSumsShufflesAndPools) {
     gains[std::ssize(gains)] = 0.5F + static_cast<float>(i);
   scale_channels(graph, own, ChannelClasses(graph, own), gains, {});
   expect_same_results(graph, s.graph, {1, 4, 6, 6});
-  EXPECT_EQ(recorded_gains(graph, "pooled").value().factors.at(0), gains.at(classes.of(x).at(2)));
+  EXPECT_EQ(recorded_equalization_scales(graph, "pooled").value().factors.at(0),
+            gains.at(classes.of(x).at(2)));
 }
 
 TEST(Equalize, LeavesChannelsThatMeetAClipOrAnOutput) {

@@ -7,10 +7,10 @@
 
 #include "compile/compile.h"
 #include "interp/interpreter.h"
+#include "quant/calibration/gather.h"
+#include "quant/calibration/ranges.h"
 #include "quant/fitted_network.h"
-#include "quant/gather.h"
-#include "quant/names.h"
-#include "quant/ranges.h"
+#include "quant/recipe/names.h"
 #include "runtime/request.h"
 #include "support/checks.h"
 #include "support/sketch.h"

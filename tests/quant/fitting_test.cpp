@@ -1,14 +1,14 @@
 #include <numeric>
 
 #include "base/dtype.h"
-#include "fitted.h"
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/convolution.h"
-#include "ops/matrix.h"
-#include "ops/quantization.h"
-#include "ops/reduce.h"
-#include "quant/fit_weights.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/matrix.h"
+#include "ops/nn/quantization.h"
+#include "ops/tensor/reduce.h"
+#include "quant/fitted.h"
+#include "quant/weights/fit_weights.h"
 
 namespace octavo::testing {
 namespace {
@@ -48,8 +48,8 @@ TEST(FitWeights, CancelsErrorsOnInputsThatMoveTogetherAndKeepsHeadroom) {
   const std::vector<Tensor> terms = {random_tensor({4000, 1}, 1, 0, 250, DType::kUInt8),
                                      random_tensor({4000, kInputs}, 2, 0, 4, DType::kUInt8)};
   ThreadPool pool(2);
-  const FloatLayer floats = FloatLayer::of(s.graph, layer);
-  IntegerLayer integers = round_weights(floats, {}, 1);
+  const FloatWeights floats = FloatWeights::of(s.graph, layer);
+  QuantizedWeights integers = round_weights(floats, {}, 1);
   const Floats exact = to_floats(layer.to_matrix(*s.graph.constant(layer.weights())));
   const auto largest_sum_of_errors = [&] {
     double largest = 0;
@@ -65,7 +65,7 @@ TEST(FitWeights, CancelsErrorsOnInputsThatMoveTogetherAndKeepsHeadroom) {
     return largest;
   };
   EXPECT_GT(largest_sum_of_errors(), 3);
-  const Patches patches{.inputs = evaluate(ops::Add{}, terms)[0], .fitting = 3500};
+  const Im2colRows patches{.inputs = evaluate(ops::Add{}, terms)[0], .fitting = 3500};
   integers = fit_weights(floats, {}, 0, 1, patches, {kernels_for(best_isa()), pool}).integers;
   EXPECT_LT(largest_sum_of_errors(), 1);
 }
@@ -92,23 +92,23 @@ TEST(Rectifiers, DoNotFireMoreOftenForTheNoiseBeforeThem) {
   EXPECT_NEAR(mean(graph), mean(s.graph), 0.005);
 }
 
-FloatLayer dense_layer(int64_t inputs, int64_t outputs) {
+FloatWeights dense_layer(int64_t inputs, int64_t outputs) {
   return {
       {.inputs = inputs, .outputs = outputs}, random_tensor({outputs, inputs}, 4), Floats(outputs)};
 }
 
-FittedWeights fit(const FloatLayer& floats, const Patches& patches, double worth = 0,
+FittedWeights fit(const FloatWeights& floats, const Im2colRows& patches, double worth = 0,
                   const WeightGrid& grid = {}) {
   ThreadPool pool(2);
   return fit_weights(floats, grid, worth, 1, patches, {kernels_for(best_isa()), pool});
 }
 
 TEST(FitWeights, RefitsOnlyToDriftThatRecursOnHeldOutPatches) {
-  const FloatLayer floats = dense_layer(80, 40);
+  const FloatWeights floats = dense_layer(80, 40);
   for (const bool recurs : {true, false}) {
     // The float inputs are a quarter larger, which is 128 + x in quarter steps.
-    Patches patches{random_tensor({3000, 80}, 1, 0, 100, DType::kUInt8),
-                    Tensor(DType::kUInt8, {3000, 80}), 0, 2500};
+    Im2colRows patches{random_tensor({3000, 80}, 1, 0, 100, DType::kUInt8),
+                       Tensor(DType::kUInt8, {3000, 80}), 0, 2500};
     for (int64_t i = 0; i < patches.inputs.size(); ++i) {
       const int x = patches.inputs.values<uint8_t>()[i];
       patches.drift.values<uint8_t>()[i] =
@@ -127,7 +127,8 @@ TEST(FitWeights, RefitsOnlyToDriftThatRecursOnHeldOutPatches) {
 }
 
 TEST(FitWeights, RoundsToNearestIfHeldOutInputsDoNotMoveAsTheOthersDid) {
-  Patches patches{.inputs = random_tensor({3000, 64}, 1, 0, 250, DType::kUInt8), .fitting = 2500};
+  Im2colRows patches{.inputs = random_tensor({3000, 64}, 1, 0, 250, DType::kUInt8),
+                     .fitting = 2500};
   const std::span<uint8_t> x = patches.inputs.values<uint8_t>();
   for (int64_t i = 0; i < 2500 * 64; ++i) x[i] = x[i / 8 * 8];
   EXPECT_FALSE(fit(dense_layer(64, 40), patches).compensated);
@@ -147,11 +148,11 @@ bool keeps_span(const Tensor& matrix, int64_t inputs, int span) {
 TEST(FitWeights, KeepsEverySpanAndTakesLongerOnesAsTheyAreWorthMore) {
   // The last block of each tap is short, and the two sections meet inside a group.
   constexpr int64_t kInputs = 412;
-  FloatLayer floats = dense_layer(3 * kInputs, 34);
+  FloatWeights floats = dense_layer(3 * kInputs, 34);
   floats.layer.inputs = kInputs;
   floats.layer.kernel = {3};
-  const Patches patches{.inputs = random_tensor({600, 3 * kInputs}, 1, 0, 60, DType::kUInt8),
-                        .fitting = 500};
+  const Im2colRows patches{.inputs = random_tensor({600, 3 * kInputs}, 1, 0, 60, DType::kUInt8),
+                           .fitting = 500};
   for (const int span : {2, 4, 8}) {
     EXPECT_TRUE(keeps_span(round_weights(floats, {span}, 1).matrix, kInputs, span));
     EXPECT_TRUE(keeps_span(fit(floats, patches, 0, {span}).integers.matrix, kInputs, span));
@@ -267,8 +268,8 @@ TEST_F(Rebuilding, HoldsOnlyTheSamplesThatTheMemoryLimitAllows) {
     many.count = 3000;
     ThreadPool pool(2);
     const Observer observer{.warning = [&](std::string_view text) { warning = text; }};
-    return take_fitting_set(network_->float_graph(), many,
-                            {.observer = observer, .memory_limit = limit}, pool)
+    return take_reconstruction_set(network_->float_graph(), many,
+                                   {.observer = observer, .memory_limit = limit}, pool)
         .inputs.size();
   };
   std::string warning;
@@ -277,7 +278,7 @@ TEST_F(Rebuilding, HoldsOnlyTheSamplesThatTheMemoryLimitAllows) {
   EXPECT_LT(held(320'000, warning), 100);
   EXPECT_EQ(warning, "");
   EXPECT_EQ(held(3000, warning), 0);
-  EXPECT_NE(warning.find("--memory-limit"), std::string::npos);
+  EXPECT_NE(warning.find("`memory_limit`"), std::string::npos);
   EXPECT_GT(decibels(settled(*fitted(s_, samples_, {}, {.memory_limit = 3000}))), 30);
 }
 

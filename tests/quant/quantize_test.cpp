@@ -1,4 +1,4 @@
-#include "quant/quantize.h"
+#include "quant/quantize_graph.h"
 
 #include <cmath>
 
@@ -9,15 +9,15 @@
 #include "interp/interpreter.h"
 #include "ir/print.h"
 #include "ir/verify.h"
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/convolution.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
-#include "ops/pooling.h"
-#include "ops/quantization.h"
-#include "ops/unary.h"
-#include "quant/patch_means.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/matrix.h"
+#include "ops/nn/pooling.h"
+#include "ops/nn/quantization.h"
+#include "ops/tensor/movement.h"
+#include "quant/weights/im2col_means.h"
 #include "runtime/request.h"
 #include "support/checks.h"
 #include "support/sketch.h"
@@ -221,14 +221,15 @@ TEST(Quantize, GivesAReasonForEachLayerLeftInFloatAndRefusesToStartTwice) {
       {"quantized already"}));
 }
 
-TEST(PatchMeans, GiveTheMeanOutputOfAnyConvolution) {
+TEST(Im2colMeans, GiveTheMeanOutputOfAnyConvolution) {
   const ops::Window window{.strides = {2, 3}, .pads = {1, 2, 0, 1}, .dilations = {2, 1}};
   for (const Op& op : std::vector<Op>{ops::Conv{window, 2}, ops::ConvTranspose{window, 2}}) {
     Sketch s;
     s.graph.add_output("y", s(op, {s.input({1, 4, 9, 8}), s.random({4, 2, 3, 4})}));
     const Tensor x = random_tensor({1, 4, 9, 8}, 5, 0, 1);
     const WeightedLayer layer = survey_layers(s.graph).layers.at(0);
-    const std::vector<double> means = PatchMeans(layer, transposed(x, to_channels_last(4))).means();
+    const std::vector<double> means =
+        Im2colMeans(layer, transposed(x, to_channels_last(4))).means();
     const Floats matrix = to_floats(layer.to_matrix(*s.graph.constant(layer.weights())));
     const Floats expected =
         to_floats(evaluate(ops::GlobalAveragePool{}, interpret(s.graph, {x}))[0]);

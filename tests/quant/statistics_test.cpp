@@ -1,4 +1,4 @@
-#include "quant/statistics.h"
+#include "quant/calibration/statistics.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,11 +7,11 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "kernels/isa.h"
-#include "ops/matrix.h"
-#include "ops/unary.h"
-#include "quant/matching.h"
-#include "quant/names.h"
-#include "quant/recipe.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/matrix.h"
+#include "quant/recipe/matching.h"
+#include "quant/recipe/names.h"
+#include "quant/recipe/recipe.h"
 #include "support/checks.h"
 
 namespace octavo::quant {
@@ -97,7 +97,7 @@ TEST(Trimming, MatchesSortingEachChannelAndThenBoundsIt) {
     }
     const Range found = statistics.trimmed(kGroup, 100 - static_cast<double>(dropped) / 2);
     EXPECT_TRUE(found.low <= sorted.low && found.high >= sorted.high) << dropped;
-    EXPECT_TRUE(dropped > Tail::kDepth || found == sorted) << dropped;
+    EXPECT_TRUE(dropped > TopK::kDepth || found == sorted) << dropped;
   }
 }
 
@@ -214,7 +214,7 @@ TEST(Ranges, ByMseComeNearTheBestOfAnExhaustiveSearch) {
   for (const Scheme scheme : {kAsymmetric, kSymmetric, kPowerOfTwo}) {
     const auto error = [&](Range range) {
       const Quantizer quantizer = quantizer_for({range.low, range.high}, scheme);
-      const Range reach = reach_of(quantizer);
+      const Range reach = representable_range(quantizer);
       double sum = 0;
       for (const float value : values) {
         const float steps =

@@ -1,15 +1,15 @@
-#include "quant/targets.h"
+#include "quant/targets/targets.h"
 
 #include "base/dtype.h"
 #include "compile/compile.h"
 #include "interp/interpreter.h"
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/convolution.h"
-#include "ops/movement.h"
-#include "ops/pooling.h"
-#include "ops/quantization.h"
-#include "quant/placement.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/pooling.h"
+#include "ops/nn/quantization.h"
+#include "ops/tensor/movement.h"
+#include "quant/placement/placement.h"
 #include "runtime/request.h"
 #include "support/checks.h"
 #include "support/sketch.h"
@@ -48,19 +48,19 @@ Graph residual_network() {
   return s.graph;
 }
 
-std::string sites(const Graph& graph, const quant::Choices& choices) {
+std::string points(const Graph& graph, const quant::Choices& choices) {
   std::string names;
-  for (const auto& entry : place_quantizers(graph, survey_layers(graph).layers, choices).sites)
+  for (const auto& entry : place_quantizers(graph, survey_layers(graph).layers, choices).points)
     names += (names.empty() ? "" : " ") + graph.value(entry.first).name;
   return names;
 }
 
 TEST(Placement, GivesEachTargetTheQuantizersThatItFuses) {
   const Graph graph = residual_network();
-  EXPECT_EQ(sites(graph, {}), "x r0 r1 s2");
-  EXPECT_EQ(sites(graph, {.target = Target::kTensorRt}), "x r0 shortcut r1 s2");
-  EXPECT_EQ(sites(graph, {.target = Target::kOpenVino}), "x r0 a shortcut r1 b s2");
-  EXPECT_EQ(sites(graph, {.target = Target::kOnnxRuntime}), "x r0 a shortcut r1 b s2 head");
+  EXPECT_EQ(points(graph, {}), "x r0 r1 s2");
+  EXPECT_EQ(points(graph, {.target = Target::kTensorRt}), "x r0 shortcut r1 s2");
+  EXPECT_EQ(points(graph, {.target = Target::kOpenVino}), "x r0 a shortcut r1 b s2");
+  EXPECT_EQ(points(graph, {.target = Target::kOnnxRuntime}), "x r0 a shortcut r1 b s2 head");
 }
 
 TEST(Placement, NeedsNoNewRangeWhicheverLayersLeaveInt8) {
@@ -76,7 +76,7 @@ TEST(Placement, NeedsNoNewRangeWhicheverLayersLeaveInt8) {
         rest /= 3;
       }
       const Placement placement = place_quantizers(graph, layers, choices);
-      for (const auto& entry : placement.sites) ASSERT_TRUE(full.sites.contains(entry.first));
+      for (const auto& entry : placement.points) ASSERT_TRUE(full.points.contains(entry.first));
       for (const quant::LayerChoice& layer : placement.layers)
         ASSERT_EQ(layer.reason.empty(), layer.precision == Precision::kInt8);
     }

@@ -5,10 +5,10 @@
 #include "interp/interpreter.h"
 #include "ir/print.h"
 #include "ir/verify.h"
-#include "ops/convolution.h"
-#include "ops/movement.h"
-#include "ops/quantization.h"
-#include "ops/shape.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/quantization.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/shape.h"
 #include "support/checks.h"
 
 namespace octavo::testing {

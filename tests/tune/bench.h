@@ -3,17 +3,17 @@
 
 #include <numeric>
 
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/matrix.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/nn/matrix.h"
+#include "quant/calibration/gather.h"
+#include "quant/calibration/ranges.h"
 #include "quant/fitted_network.h"
-#include "quant/gather.h"
-#include "quant/names.h"
-#include "quant/ranges.h"
+#include "quant/recipe/names.h"
 #include "support/checks.h"
 #include "support/sketch.h"
-#include "tune/engine_evaluator.h"
-#include "tune/search.h"
+#include "tune/evaluator/engine_evaluator.h"
+#include "tune/search/search.h"
 
 namespace octavo::tuning {
 
@@ -48,7 +48,7 @@ class PricedEvaluator : public EngineEvaluator {
       [](size_t, const quant::LayerChoice& choice) {
         return choice.precision == quant::Precision::kInt8 ? 1 : 2;
       };
-  const Subject* priced = nullptr;
+  const SearchSpace* priced = nullptr;
 
   std::vector<Doubles> layer_costs(const std::vector<Choices>& variants) override {
     std::vector<Doubles> costs(variants.size());
@@ -86,17 +86,18 @@ struct Bench {
         statistics(
             quant::gather_statistics(graph, quant::Target::kOctavo, samples, {.threads = 1})),
         network(graph, first_choices(options), {}, {.threads = 1}),
-        workshop(network, {}, {.threads = 1}),
-        subject(subject_of(network, network.choices())),
+        builder(network, {}, {.threads = 1}),
+        space(search_space_of(network, network.choices())),
         goals(std::move(wanted)),
-        evaluator(graph, workshop, subject, goals,
-                  {samples.count, 1, samples.inputs,
-                   [](int64_t run, const std::vector<Tensor>& outputs) {
-                     return std::vector<Outcome>{{.index = run, .outputs = outputs}};
-                   },
-                   samples.name, samples.count},
-                  {options.threads, best_isa(), options.cache_bytes, [this] { pulse(); }}) {
-    evaluator.priced = &subject;
+        evaluator(
+            graph, builder, space, goals,
+            {samples.count, 1, samples.inputs,
+             [](int64_t run, const std::vector<Tensor>& outputs) {
+               return std::vector<Outcome>{{.index = run, .outputs = outputs}};
+             },
+             samples.name, samples.count},
+            {options.threads, best_isa(), options.cache_bytes, [this] { check_progress(); }}) {
+    evaluator.priced = &space;
   }
 
   Choices first_choices(const BenchOptions& options) const {
@@ -110,10 +111,10 @@ struct Bench {
   Samples samples;
   quant::Statistics statistics;
   FittedNetwork network;
-  Workshop workshop;
-  Subject subject;
+  CandidateBuilder builder;
+  SearchSpace space;
   std::vector<Goal> goals;
-  std::function<void()> pulse = [] {};
+  std::function<void()> check_progress = [] {};
   PricedEvaluator evaluator;
 };
 

@@ -6,9 +6,9 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/strided_copy.h"
-#include "eval/decoder_choice.h"
-#include "eval/decoders.h"
-#include "eval/match_detections.h"
+#include "eval/detection/decoder_choice.h"
+#include "eval/detection/decoders.h"
+#include "eval/detection/match_detections.h"
 
 namespace octavo {
 namespace {

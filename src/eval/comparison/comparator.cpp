@@ -5,7 +5,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "eval/classification.h"
+#include "eval/metrics/classification.h"
 
 namespace octavo {
 namespace {
@@ -25,7 +25,7 @@ class ComparisonMetric : public Metric {
       : is_sqnr_(score == ComparisonScore::kSqnr), comparator_(std::move(hints)) {}
 
   void add(const Outcome& outcome) override {
-    if (outcome.reference.empty()) fail("sqnr needs a reference model; give --reference");
+    if (outcome.reference.empty()) fail("sqnr needs a reference model; give `reference`");
     comparator_.add(outcome.outputs, outcome.reference);
   }
 
@@ -101,7 +101,7 @@ void OutputComparator::add(const std::vector<Tensor>& outputs,
                            const std::vector<Tensor>& reference) {
   if (samples_++ == 0) start(reference);
   if (outputs.size() != reference.size() || reference.size() != outputs_.size()) {
-    fail("the model has {} output(s), but the reference has {}; match them with --outputs",
+    fail("the model has {} output(s), but the reference has {}; match them with `outputs`",
          outputs.size(), reference.size());
   }
   boxes_.add(outputs, reference, hints_);

@@ -1,7 +1,7 @@
 // The comparison of a model with its reference, which quantize, tune, eval, check and the report
 // share. It judges every output as what it is: values by their SQNR, part by part; class scores by
 // SQNR and agreement; class numbers by agreement; and a detector's outputs by their boxes.
-// docs/verdict.md has the limits.
+// docs/reference/verdict.md has the limits.
 #pragma once
 
 #include <memory>

@@ -6,7 +6,7 @@
 
 #include "octavo/dataset.h"
 #include "octavo/metric.h"
-#include "passes/output_traits.h"
+#include "passes/analysis/output_traits.h"
 
 namespace octavo {
 

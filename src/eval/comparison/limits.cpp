@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "eval/classification.h"
+#include "eval/metrics/classification.h"
 
 namespace octavo {
 namespace {

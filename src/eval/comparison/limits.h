@@ -1,5 +1,5 @@
-// The limits beyond which a model has collapsed, for each kind of output. docs/verdict.md lists
-// them.
+// The limits beyond which a model has collapsed, for each kind of output. docs/reference/verdict.md
+// lists them.
 //
 // Every figure becomes a margin in decibels from its limit, so that unlike figures can be ranked.
 // For an error rate the margin is 20 log10(limit / rate), since decisions flip in proportion to the

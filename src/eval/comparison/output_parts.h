@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "eval/comparison/error_moments.h"
-#include "passes/output_traits.h"
+#include "passes/analysis/output_traits.h"
 
 namespace octavo {
 

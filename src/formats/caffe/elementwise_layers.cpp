@@ -3,10 +3,10 @@
 
 #include "base/error.h"
 #include "formats/caffe/layer.h"
-#include "formats/channel_ops.h"
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/unary.h"
+#include "formats/common/ops/channel_ops.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
 
 namespace octavo::caffe {
 namespace {

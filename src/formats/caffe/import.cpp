@@ -4,15 +4,15 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/limits.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "formats/caffe/layer.h"
 #include "formats/caffe/prototxt.h"
-#include "formats/detect.h"
-#include "formats/source_graph.h"
-#include "formats/stated_preprocessing.h"
+#include "formats/common/detect.h"
+#include "formats/common/metadata/stated_preprocessing.h"
+#include "formats/common/source_graph.h"
 
 namespace octavo {
 namespace caffe {
@@ -184,7 +184,7 @@ class Network {
     labels_.insert(tops.begin() + 1, tops.end());
     if (const auto stated = transform_of(layer)) stated_[tops[0]] = *stated;
     warn(options_.observer,
-         fmt::format("data layer '{}' is taken as an input; give its size with --shape",
+         fmt::format("data layer '{}' is taken as an input; give its size with `shape`",
                      layer.get<std::string>("name", "")));
   }
 

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "formats/caffe/weights.h"
-#include "formats/text_fields.h"
+#include "formats/common/text_fields.h"
 #include "ir/builder.h"
 
 namespace octavo::caffe {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "formats/text_fields.h"
+#include "formats/common/text_fields.h"
 
 namespace octavo::caffe {
 

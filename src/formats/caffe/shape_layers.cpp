@@ -3,14 +3,14 @@
 
 #include "base/error.h"
 #include "formats/caffe/layer.h"
-#include "formats/channel_ops.h"
-#include "ops/binary.h"
-#include "ops/movement.h"
-#include "ops/reduce.h"
-#include "ops/resize.h"
-#include "ops/shape.h"
-#include "ops/sorting.h"
-#include "ops/unary.h"
+#include "formats/common/ops/channel_ops.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/shape.h"
+#include "ops/tensor/sorting.h"
+#include "ops/vision/resize.h"
 
 namespace octavo::caffe {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "formats/caffe/layer.h"
-#include "formats/ssd.h"
+#include "formats/common/ops/ssd.h"
 
 namespace octavo::caffe {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "formats/caffe/weights.pb.h"
@@ -32,7 +32,7 @@ std::string find_weights(const fs::path& network) {
   }
   if (found.size() > 1) {
     std::ranges::sort(found);
-    fail("its weights may be any of {}; choose one with --weights", join(found, ", "));
+    fail("its weights may be any of {}; choose one with `weights`", join(found, ", "));
   }
   return found.empty() ? "" : found[0];
 }
@@ -136,7 +136,7 @@ void Weights::expect_all_taken(TextFields& layer) const {
     return;
   fail(
       "{} has {} arrays for it, but its settings use only {}; correct those, such as bias_term or "
-      "scale_bias, or name the right file with --weights",
+      "scale_bias, or name the right file with `weights`",
       path_, layers_->at(taken->first).size(), taken->second);
 }
 
@@ -157,9 +157,9 @@ Tensor Weights::get(TextFields& layer, size_t index, const Dims& dims, Filler fi
   if (path_.empty()) {
     fail(
         "it needs weights, but there is no .caffemodel beside the network; name one with "
-        "--weights");
+        "`weights`");
   }
-  fail("{} has {} arrays for it, but it needs {}; name the right file with --weights", path_,
+  fail("{} has {} arrays for it, but it needs {}; name the right file with `weights`", path_,
        arrays.size(), index + 1);
 }
 

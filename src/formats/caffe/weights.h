@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "formats/filled_bytes.h"
-#include "formats/import_options.h"
-#include "formats/text_fields.h"
+#include "formats/common/filled_bytes.h"
+#include "formats/common/import_options.h"
+#include "formats/common/text_fields.h"
 
 namespace octavo::caffe {
 

@@ -8,9 +8,9 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "base/file.h"
-#include "base/mapped_pages.h"
-#include "formats/sniff.h"
+#include "base/files/file.h"
+#include "base/files/mapped_pages.h"
+#include "formats/common/sniff.h"
 
 namespace octavo::oct {
 namespace {

@@ -1,4 +1,5 @@
-// The outer layer of an .oct file: a header, and sections with checksums. See docs/oct.md.
+// The outer layer of an .oct file: a header, and sections with checksums. See
+// docs/reference/oct.md.
 #pragma once
 
 #include <array>

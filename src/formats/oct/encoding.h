@@ -14,7 +14,7 @@ inline constexpr std::string_view kGraphTag = "GRPH";
 inline constexpr std::string_view kDataTag = "DATA";
 
 // Bodies within bodies. The reader recurses, so a file must not choose how deep.
-inline constexpr int kMostDepth = 64;
+inline constexpr int kMaxDepth = 64;
 
 enum class DimKind : uint8_t { kUnknown, kNumber, kNamed, kAnonymous };
 

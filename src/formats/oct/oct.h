@@ -1,4 +1,4 @@
-// Octavo's own model file. docs/oct.md describes it.
+// Octavo's own model file. docs/reference/oct.md describes it.
 #pragma once
 
 #include <string>

@@ -5,7 +5,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "base/mapped_pages.h"
+#include "base/files/mapped_pages.h"
 #include "formats/oct/container.h"
 #include "formats/oct/encoding.h"
 #include "formats/oct/oct.h"
@@ -181,7 +181,7 @@ class Decoder {
   }
 
   Graph read_graph() {
-    if (++depth_ > kMostDepth) damaged("its bodies are nested too deeply");
+    if (++depth_ > kMaxDepth) damaged("its bodies are nested too deeply");
     Graph graph;
     for (size_t left = count(); left > 0; --left) {
       auto key = get<std::string>();

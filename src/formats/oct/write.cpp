@@ -27,7 +27,7 @@ struct Region {
 
 // Compiling reads the small tensors, such as scales, and the system maps much around each page that
 // is read. So they come first, and the weights stay out of memory until each is packed.
-constexpr size_t kMostSmallBytes = size_t{16} << 10;
+constexpr size_t kMaxSmallBytes = size_t{16} << 10;
 
 class Encoder {
  public:
@@ -105,7 +105,7 @@ class Encoder {
     const auto [entry, added] = offsets_.try_emplace({bytes.data(), bytes.size(), tensor.dtype()});
     if (added) {
       const uint64_t alignment = bytes.size() < kAlign ? size_of(tensor.dtype()) : kAlign;
-      entry->second = (bytes.size() <= kMostSmallBytes ? small_ : large_).append(bytes, alignment);
+      entry->second = (bytes.size() <= kMaxSmallBytes ? small_ : large_).append(bytes, alignment);
     }
     put(tensor.dtype());
     put(tensor.shape());
@@ -157,7 +157,7 @@ class Encoder {
   }
 
   void put(const Graph& graph) {
-    if (++depth_ > kMostDepth) unsupported("its bodies are nested more than {} deep", kMostDepth);
+    if (++depth_ > kMaxDepth) unsupported("its bodies are nested more than {} deep", kMaxDepth);
     // Values are numbered from 1 as they are defined, whatever ids they have in memory.
     std::vector<uint64_t> numbers(graph.value_count());
     uint64_t defined = 0;

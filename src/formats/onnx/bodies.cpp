@@ -14,7 +14,7 @@ namespace {
 using Types = std::vector<TensorType>;
 
 // A body may be imported again with less known, and that multiplies with each level of nesting.
-constexpr int kMostImports = 256;
+constexpr int kMaxImports = 256;
 
 void add_free_names(const GraphDef& graph, std::set<std::string>& names) {
   std::set<std::string> read;
@@ -68,7 +68,7 @@ class Closure {
 
   // The body, whose own inputs have these types.
   Graph import(const std::string& attribute, const Types& types) const {
-    if (++counts_[&definition(attribute)] > kMostImports) {
+    if (++counts_[&definition(attribute)] > kMaxImports) {
       unsupported("the shapes in its nested bodies do not settle");
     }
     GraphDef body = definition(attribute);

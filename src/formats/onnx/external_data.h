@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "base/file.h"
+#include "base/files/file.h"
 
 namespace octavo::onnx {
 

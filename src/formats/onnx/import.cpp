@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/model_info.h"
+#include "formats/common/metadata/model_info.h"
 #include "formats/onnx/functions.h"
 #include "formats/onnx/measure.h"
 #include "formats/onnx/model.h"
@@ -82,7 +82,7 @@ void describe_ports(Graph& graph, const onnx::GraphDef& source, bool same_inputs
 
 Graph import_onnx(const std::string& path, const ImportOptions& options) {
   if (!options.weights.empty()) {
-    fail("--weights: an ONNX model names its own weights files; leave the option out");
+    fail("`weights`: an ONNX model names its own weights files; leave the option out");
   }
   onnx::ModelDef model = onnx::read_model(path);
   if (!model.functions.empty()) model.graph = onnx::inline_functions(model);

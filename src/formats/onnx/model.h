@@ -93,10 +93,10 @@ ModelDef read_model(const std::string& path);
 Tensor read_tensor(const std::string& path);
 
 // Weights beyond this go into a file of their own: protobuf cannot parse 2 GiB.
-inline constexpr uint64_t kMostInlineBytes = 2'000'000'000;
+inline constexpr uint64_t kMaxInlineBytes = 2'000'000'000;
 
 void write_model(const ModelDef& model, const std::string& path,
-                 uint64_t most_inline_bytes = kMostInlineBytes);
+                 uint64_t most_inline_bytes = kMaxInlineBytes);
 uint64_t written_size(const ModelDef& model);
 
 }  // namespace octavo::onnx

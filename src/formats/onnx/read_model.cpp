@@ -7,7 +7,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/function_ref.h"
 #include "base/limits.h"
 #include "formats/onnx/external_data.h"

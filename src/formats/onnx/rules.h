@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/attributes.h"
+#include "formats/common/attributes.h"
 #include "formats/onnx/model.h"
 #include "formats/onnx/term.h"
 

@@ -4,13 +4,13 @@
 
 #include "base/error.h"
 #include "formats/onnx/rules.h"
-#include "ops/activation.h"
 #include "ops/control_flow.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/normalization.h"
-#include "ops/reduce.h"
-#include "ops/unary.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/normalization.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/reduce.h"
 
 namespace octavo::onnx {
 namespace {

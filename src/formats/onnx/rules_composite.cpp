@@ -3,13 +3,13 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "formats/onnx/rules.h"
-#include "ops/activation.h"
-#include "ops/convolution.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/normalization.h"
-#include "ops/sampling.h"
-#include "ops/unary.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/normalization.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/movement.h"
+#include "ops/vision/sampling.h"
 
 namespace octavo::onnx {
 namespace {

@@ -1,8 +1,8 @@
 // The fused float operators that ONNX Runtime's optimizers leave in a model.
 #include "base/error.h"
 #include "formats/onnx/rules.h"
-#include "ops/activation.h"
-#include "ops/normalization.h"
+#include "ops/elementwise/activation.h"
+#include "ops/nn/normalization.h"
 
 namespace octavo::onnx {
 namespace {

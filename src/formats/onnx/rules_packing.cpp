@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "formats/onnx/rules.h"
-#include "ops/movement.h"
-#include "ops/shape.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/shape.h"
 
 namespace octavo::onnx {
 namespace {

@@ -2,8 +2,8 @@
 // QuantizeLinear: the one form of a quantized graph, which the compiler puts on integer kernels.
 #include "base/error.h"
 #include "formats/onnx/rules.h"
-#include "ops/matrix.h"
-#include "ops/quantization.h"
+#include "ops/nn/matrix.h"
+#include "ops/nn/quantization.h"
 
 namespace octavo::onnx {
 namespace {

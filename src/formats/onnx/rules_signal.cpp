@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "formats/onnx/rules.h"
-#include "ops/unary.h"
+#include "ops/elementwise/unary.h"
 
 namespace octavo::onnx {
 namespace {
@@ -69,7 +69,7 @@ Term fourier(Term signal, const Transform& transform) {
   const Term length = transform.length;
   if (const Tensor* known = length.constant()) {
     limits::kTransformLength.check(std::max<int64_t>(to_ints(*known)[0], 0), "its transform",
-                                   "cut it off with --inputs, and transform the signal beforehand");
+                                   "cut it off with `inputs`, and transform the signal beforehand");
   }
   const Dim parts = signal.type().dim(-1);
   if (parts != Dim(1) && parts != Dim(2)) {

@@ -4,10 +4,10 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "formats/onnx/rules.h"
-#include "ops/matrix.h"
-#include "ops/pooling.h"
-#include "ops/resize.h"
-#include "ops/shape.h"
+#include "ops/nn/matrix.h"
+#include "ops/nn/pooling.h"
+#include "ops/tensor/shape.h"
+#include "ops/vision/resize.h"
 
 namespace octavo::onnx {
 namespace {

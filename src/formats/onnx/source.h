@@ -1,7 +1,7 @@
 #pragma once
 
+#include "formats/common/source_graph.h"
 #include "formats/onnx/model.h"
-#include "formats/source_graph.h"
 
 namespace octavo::onnx {
 

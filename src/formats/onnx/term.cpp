@@ -2,19 +2,19 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "ops/binary.h"
-#include "ops/generate.h"
-#include "ops/indexing.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
-#include "ops/reduce.h"
-#include "ops/shape.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/matrix.h"
+#include "ops/tensor/generate.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/shape.h"
 
 namespace octavo::onnx {
 
 int64_t Term::rank() const {
-  if (!type().has_rank()) unsupported("the rank of its input is not known; give it with --shape");
+  if (!type().has_rank()) unsupported("the rank of its input is not known; give it with `shape`");
   return type().rank();
 }
 

@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "formats/onnx/model.h"
 #include "formats/onnx/schema.pb.h"
 
@@ -11,7 +11,7 @@ namespace octavo::onnx {
 namespace {
 
 // Shape inference reads small tensors, and only those in the model's own file.
-constexpr size_t kLeastExternalBytes = 1024;
+constexpr size_t kMinExternalBytes = 1024;
 constexpr int64_t kPageBytes = 4096;
 
 // A file's contents as text and tensors in turn, so that weights are written from where they lie.
@@ -154,7 +154,7 @@ class Encoder {
     message.set_name(name);
     message.set_data_type(code_of(tensor.dtype()));
     message.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
-    if (data_name_.empty() || tensor.byte_size() < kLeastExternalBytes) return false;
+    if (data_name_.empty() || tensor.byte_size() < kMinExternalBytes) return false;
     const uint64_t offset = round_up(static_cast<int64_t>(data_.size()), kPageBytes);
     data_.append(std::string(offset - data_.size(), '\0'), tensor);
     message.set_is_external(true);
@@ -263,7 +263,7 @@ void write_model(const ModelDef& model, const std::string& path, uint64_t most_i
 }
 
 uint64_t written_size(const ModelDef& model) {
-  const bool external = weight_bytes(model.graph) > kMostInlineBytes;
+  const bool external = weight_bytes(model.graph) > kMaxInlineBytes;
   const Encoder encoder(model, external ? "model.onnx.data" : "");
   return encoder.model().size() + encoder.data().size();
 }

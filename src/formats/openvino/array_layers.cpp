@@ -3,14 +3,14 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "formats/array_ops.h"
-#include "formats/channel_ops.h"
+#include "formats/common/ops/array_ops.h"
+#include "formats/common/ops/channel_ops.h"
 #include "formats/openvino/layer.h"
-#include "ops/binary.h"
-#include "ops/generate.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/shape.h"
+#include "ops/elementwise/binary.h"
+#include "ops/tensor/generate.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/shape.h"
 
 namespace octavo::openvino {
 namespace {

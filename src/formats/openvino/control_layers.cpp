@@ -3,13 +3,13 @@
 #include <set>
 
 #include "base/error.h"
-#include "formats/array_ops.h"
+#include "formats/common/ops/array_ops.h"
 #include "formats/openvino/converter.h"
-#include "ops/binary.h"
 #include "ops/control_flow.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/shape.h"
+#include "ops/elementwise/binary.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/shape.h"
 
 namespace octavo::openvino {
 namespace {

@@ -104,7 +104,7 @@ const MappedFile& Converter::weights() {
   try {
     if (!weights_) weights_.emplace(weights_path_);
   } catch (const Error& error) {
-    fail("{}; name the model's .bin file with --weights", error.what());
+    fail("{}; name the model's .bin file with `weights`", error.what());
   }
   return *weights_;
 }

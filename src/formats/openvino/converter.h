@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "base/file.h"
-#include "formats/filled_bytes.h"
+#include "base/files/file.h"
+#include "formats/common/filled_bytes.h"
 #include "formats/openvino/document.h"
 #include "formats/openvino/weight_grids.h"
 #include "ir/builder.h"

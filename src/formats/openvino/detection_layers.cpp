@@ -1,16 +1,16 @@
 // The layers of detectors.
 #include "base/error.h"
-#include "formats/array_ops.h"
+#include "formats/common/ops/array_ops.h"
+#include "formats/common/ops/ssd.h"
 #include "formats/openvino/layer.h"
-#include "formats/ssd.h"
-#include "ops/activation.h"
-#include "ops/detection.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/normalization.h"
-#include "ops/sampling.h"
-#include "ops/shape.h"
-#include "ops/sorting.h"
+#include "ops/elementwise/activation.h"
+#include "ops/nn/normalization.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/shape.h"
+#include "ops/tensor/sorting.h"
+#include "ops/vision/detection.h"
+#include "ops/vision/sampling.h"
 
 namespace octavo::openvino {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "formats/model_info.h"
+#include "formats/common/metadata/model_info.h"
 
 namespace octavo::openvino {
 namespace {
@@ -197,7 +197,7 @@ Document parse_document(std::string_view text) {
         version);
   }
   if (!net.child("pre-process").first_child().empty()) {
-    unsupported("its <pre-process> section is not supported; remove it and give --mean instead");
+    unsupported("its <pre-process> section is not supported; remove it and give `mean` instead");
   }
   return {parse_layers(net, 0), parse_metadata(net.child("rt_info"))};
 }

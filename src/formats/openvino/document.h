@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/text_fields.h"
+#include "formats/common/text_fields.h"
 #include "ir/op.h"
 #include "ir/type.h"
 

@@ -4,12 +4,12 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "formats/array_ops.h"
-#include "formats/channel_ops.h"
+#include "formats/common/ops/array_ops.h"
+#include "formats/common/ops/channel_ops.h"
 #include "formats/openvino/layer.h"
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/unary.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
 
 namespace octavo::openvino {
 namespace {

@@ -5,18 +5,18 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/array_ops.h"
-#include "formats/nhwc_ops.h"
+#include "formats/common/ops/array_ops.h"
+#include "formats/common/ops/nhwc_ops.h"
 #include "formats/openvino/layer.h"
-#include "ops/binary.h"
-#include "ops/convolution.h"
-#include "ops/indexing.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
-#include "ops/normalization.h"
-#include "ops/pooling.h"
-#include "ops/shape.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/matrix.h"
+#include "ops/nn/normalization.h"
+#include "ops/nn/pooling.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/shape.h"
 
 namespace octavo::openvino {
 namespace {
@@ -85,7 +85,7 @@ bool rounds_up(const Layer& l, const ops::Window& window) {
   for (int64_t i = 0; i < std::ssize(axes); ++i) {
     if (axes[i].stride > axes[i].span() && !l.type().dim(2 + i).known())
       unsupported(
-          "it rounds up with automatic padding and long strides; fix its size with --shape");
+          "it rounds up with automatic padding and long strides; fix its size with `shape`");
   }
   return false;
 }

@@ -4,10 +4,10 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/file.h"
-#include "formats/detect.h"
+#include "base/files/file.h"
+#include "formats/common/detect.h"
+#include "formats/common/source_graph.h"
 #include "formats/openvino/converter.h"
-#include "formats/source_graph.h"
 
 namespace octavo {
 namespace openvino {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "formats/import_options.h"
+#include "formats/common/import_options.h"
 #include "ir/graph.h"
 
 namespace octavo {

@@ -3,7 +3,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/array_ops.h"
+#include "formats/common/ops/array_ops.h"
 
 namespace octavo::openvino {
 

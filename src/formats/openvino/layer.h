@@ -4,9 +4,9 @@
 #include <map>
 #include <string_view>
 
-#include "formats/filled_bytes.h"
+#include "formats/common/filled_bytes.h"
+#include "formats/common/text_fields.h"
 #include "formats/openvino/weight_grids.h"
-#include "formats/text_fields.h"
 #include "ir/builder.h"
 
 namespace octavo::openvino {

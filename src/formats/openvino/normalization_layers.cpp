@@ -2,13 +2,13 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "formats/array_ops.h"
-#include "formats/channel_ops.h"
+#include "formats/common/ops/array_ops.h"
+#include "formats/common/ops/channel_ops.h"
 #include "formats/openvino/layer.h"
-#include "ops/indexing.h"
-#include "ops/normalization.h"
-#include "ops/reduce.h"
-#include "ops/sorting.h"
+#include "ops/nn/normalization.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/sorting.h"
 
 namespace octavo::openvino {
 namespace {
@@ -64,7 +64,7 @@ ValueIds normalize_l2(const Layer& l) {
   if (l.ints(1).empty()) unsupported("normalising over no axes is not supported");
   const ValueId sum = l.b.add(ops::ReduceSumSquare{}, {l.input(), l.indices(1)});
   return {channels::divide_by_root(l.b, l.input(), sum, l.data.get<float>("eps"),
-                                   added ? Epsilon::kInsideRoot : Epsilon::kLeastSum)};
+                                   added ? Epsilon::kInsideRoot : Epsilon::kMinSum)};
 }
 
 ValueIds local_response(const Layer& l) {

@@ -5,9 +5,9 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "formats/openvino/layer.h"
-#include "ops/binary.h"
-#include "ops/quantization.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/quantization.h"
 
 namespace octavo::openvino {
 namespace {

@@ -2,12 +2,12 @@
 #include <cctype>
 
 #include "base/error.h"
-#include "formats/array_ops.h"
+#include "formats/common/ops/array_ops.h"
 #include "formats/openvino/layer.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/recurrent.h"
-#include "ops/shape.h"
+#include "ops/nn/recurrent.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/shape.h"
 
 namespace octavo::openvino {
 namespace {

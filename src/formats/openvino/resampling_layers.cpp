@@ -4,15 +4,15 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/strided_copy.h"
-#include "formats/array_ops.h"
-#include "formats/nhwc_nearest.h"
+#include "formats/common/ops/array_ops.h"
+#include "formats/common/ops/nhwc_nearest.h"
 #include "formats/openvino/layer.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/resize.h"
-#include "ops/sampling.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/movement.h"
+#include "ops/vision/resize.h"
+#include "ops/vision/sampling.h"
 
 namespace octavo::openvino {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/dtype.h"
 #include "base/strided_copy.h"
-#include "ops/quantization.h"
+#include "ops/nn/quantization.h"
 
 namespace octavo::openvino {
 namespace {

@@ -3,12 +3,12 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/array_ops.h"
+#include "formats/common/ops/array_ops.h"
 #include "formats/tensorflow/rules.h"
-#include "ops/generate.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/shape.h"
+#include "ops/tensor/generate.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/shape.h"
 
 namespace octavo::tensorflow {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "base/file.h"
-#include "formats/filled_bytes.h"
+#include "base/files/file.h"
+#include "formats/common/filled_bytes.h"
 #include "formats/tensorflow/parse.h"
 
 namespace octavo::tensorflow {
@@ -146,12 +146,12 @@ class Checkpoint {
 
   void open() {
     if (prefix_.empty()) {
-      fail("the graph is not frozen; give the checkpoint of its variables with --weights");
+      fail("the graph is not frozen; give the checkpoint of its variables with `weights`");
     }
     try {
       index_.emplace(prefix_ + ".index");
     } catch (const Error& error) {
-      fail("{}; give the prefix of a checkpoint's .index and .data files with --weights",
+      fail("{}; give the prefix of a checkpoint's .index and .data files with `weights`",
            error.what());
     }
     at_place(prefix_ + ".index", [&] {

@@ -7,21 +7,21 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/limits.h"
-#include "formats/array_ops.h"
+#include "formats/common/ops/array_ops.h"
 #include "formats/tensorflow/rules.h"
 #include "ir/extract.h"
-#include "ops/binary.h"
 #include "ops/control_flow.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/shape.h"
+#include "ops/elementwise/binary.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/shape.h"
 
 namespace octavo::tensorflow {
 namespace {
 
 Graph import_for(const Call& c, const std::string& name, const Graph& graph,
                  const ValueIds& arguments) {
-  std::vector<Facts> known;
+  std::vector<ValueInfo> known;
   for (const ValueId id : arguments) known.push_back(graph.value(id));
   return c.import_function(name, known);
 }

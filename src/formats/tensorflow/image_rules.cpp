@@ -3,19 +3,19 @@
 #include <limits>
 
 #include "base/error.h"
-#include "formats/array_ops.h"
-#include "formats/nhwc_ops.h"
+#include "formats/common/ops/array_ops.h"
+#include "formats/common/ops/nhwc_ops.h"
 #include "formats/tensorflow/rules.h"
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/detection.h"
-#include "ops/generate.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/reduce.h"
-#include "ops/sampling.h"
-#include "ops/shape.h"
-#include "ops/sorting.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/tensor/generate.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/shape.h"
+#include "ops/tensor/sorting.h"
+#include "ops/vision/detection.h"
+#include "ops/vision/sampling.h"
 
 namespace octavo::tensorflow {
 namespace {

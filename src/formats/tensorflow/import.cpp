@@ -8,12 +8,12 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/limits.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "formats/nhwc_ops.h"
-#include "formats/source_graph.h"
+#include "formats/common/ops/nhwc_ops.h"
+#include "formats/common/source_graph.h"
 #include "formats/tensorflow/checkpoint.h"
 #include "formats/tensorflow/frames.h"
 #include "formats/tensorflow/parse.h"
@@ -116,7 +116,7 @@ class Converter {
  private:
   ValueIds convert(const NodeDef& node, const ValueIds& inputs, Builder& builder) {
     const FunctionImporter importer = [&](const std::string& name,
-                                          const std::vector<Facts>& known) {
+                                          const std::vector<ValueInfo>& known) {
       return at_place(fmt::format("function '{}'", name),
                       [&] { return import_function(name, known); });
     };
@@ -152,7 +152,7 @@ class Converter {
     return std::nullopt;
   }
 
-  Graph import_function(const std::string& name, const std::vector<Facts>& arguments) {
+  Graph import_function(const std::string& name, const std::vector<ValueInfo>& arguments) {
     const auto found = functions_.find(name);
     if (found == functions_.end()) fail("the file lacks it");
     Function function = found->second;
@@ -207,7 +207,7 @@ Signature choose_signature(const Model& model, const ImportOptions& options) {
   }
   std::string choices;
   for (const auto& [name, signature] : model.signatures) {
-    choices += fmt::format("\n  {}: --outputs {}", name, join(tensors_of(signature.outputs), ","));
+    choices += fmt::format("\n  {}: `outputs={}`", name, join(tensors_of(signature.outputs), ","));
   }
   if (!choices.empty()) fail("the model has several signatures; choose one:{}", choices);
   return {};

@@ -2,15 +2,15 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "formats/array_ops.h"
-#include "formats/nhwc_ops.h"
+#include "formats/common/ops/array_ops.h"
+#include "formats/common/ops/nhwc_ops.h"
 #include "formats/tensorflow/rules.h"
-#include "ops/binary.h"
-#include "ops/indexing.h"
-#include "ops/normalization.h"
-#include "ops/pooling.h"
-#include "ops/reduce.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/normalization.h"
+#include "ops/nn/pooling.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/reduce.h"
 
 namespace octavo::tensorflow {
 namespace {

@@ -5,17 +5,17 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "formats/array_ops.h"
-#include "formats/fourier.h"
+#include "formats/common/ops/array_ops.h"
+#include "formats/common/ops/fourier.h"
 #include "formats/tensorflow/rules.h"
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
-#include "ops/reduce.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/matrix.h"
 #include "ops/registry.h"
-#include "ops/sorting.h"
-#include "ops/unary.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/sorting.h"
 
 namespace octavo::tensorflow {
 namespace {

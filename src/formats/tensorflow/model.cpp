@@ -12,7 +12,7 @@ namespace octavo::tensorflow {
 namespace {
 
 // Ends a walk through copies that go round in a cycle.
-constexpr int kMostCopies = 1000;
+constexpr int kMaxCopies = 1000;
 
 // Where the output's number begins in a tensor's name, after the colon, if it has one.
 std::optional<size_t> number_start(std::string_view tensor) {
@@ -170,7 +170,7 @@ const NodeDef* Nodes::find(std::string_view tensor) const {
 }
 
 std::string Nodes::origin(std::string tensor) const {
-  for (int step = 0; step < kMostCopies; ++step) {
+  for (int step = 0; step < kMaxCopies; ++step) {
     const NodeDef* node = find(tensor);
     if (node == nullptr || index_of(tensor) >= node->inputs.size() ||
         !node->is({"Identity", "IdentityN", "ReadVariableOp", "StopGradient"})) {

@@ -13,7 +13,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "formats/attributes.h"
+#include "formats/common/attributes.h"
 #include "ir/type.h"
 
 namespace octavo::tensorflow {

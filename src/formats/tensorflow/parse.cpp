@@ -14,7 +14,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "formats/filled_bytes.h"
+#include "formats/common/filled_bytes.h"
 #include "formats/tensorflow/schema.pb.h"
 
 namespace octavo::tensorflow {

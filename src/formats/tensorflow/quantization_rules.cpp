@@ -4,10 +4,10 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "formats/array_ops.h"
+#include "formats/common/ops/array_ops.h"
 #include "formats/tensorflow/rules.h"
-#include "ops/binary.h"
-#include "ops/quantization.h"
+#include "ops/elementwise/binary.h"
+#include "ops/nn/quantization.h"
 
 namespace octavo::tensorflow {
 namespace {

@@ -5,7 +5,7 @@
 #include <map>
 #include <string_view>
 
-#include "formats/filled_bytes.h"
+#include "formats/common/filled_bytes.h"
 #include "formats/tensorflow/model.h"
 #include "ir/builder.h"
 
@@ -14,7 +14,7 @@ namespace octavo::tensorflow {
 // Converts a function of the library for arguments of which so much is known. The graph has an
 // input for each argument, although it uses the value itself of one that is constant.
 using FunctionImporter =
-    std::function<Graph(const std::string& name, const std::vector<Facts>& arguments)>;
+    std::function<Graph(const std::string& name, const std::vector<ValueInfo>& arguments)>;
 
 // One node on its way into a graph. A rule must read or ignore each of the attributes.
 struct Call {

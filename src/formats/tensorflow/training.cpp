@@ -184,7 +184,7 @@ class OutputFinder {
     if (heads.size() > 1) {
       fail(
           "this is a training graph, and its network ends in several places; choose among them "
-          "with --outputs {}",
+          "with `outputs={}`",
           join(heads, ","));
     }
     return heads;

@@ -1,12 +1,12 @@
 // Shapes, slices, joins and lookups.
 #include "base/error.h"
-#include "formats/array_ops.h"
+#include "formats/common/ops/array_ops.h"
 #include "formats/tflite/rules.h"
-#include "ops/binary.h"
-#include "ops/generate.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/shape.h"
+#include "ops/elementwise/binary.h"
+#include "ops/tensor/generate.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/shape.h"
 
 namespace octavo::tflite {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "formats/attributes.h"
+#include "formats/common/attributes.h"
 #include "formats/tflite/model.h"
 #include "ir/builder.h"
 

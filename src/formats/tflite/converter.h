@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "formats/filled_bytes.h"
+#include "formats/common/filled_bytes.h"
 #include "formats/tflite/model.h"
 #include "ir/builder.h"
 

@@ -9,21 +9,21 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/limits.h"
-#include "formats/array_ops.h"
+#include "formats/common/ops/array_ops.h"
 #include "formats/tflite/rules.h"
-#include "ops/binary.h"
-#include "ops/detection.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/reduce.h"
-#include "ops/shape.h"
-#include "ops/sorting.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/shape.h"
+#include "ops/tensor/sorting.h"
+#include "ops/vision/detection.h"
 
 namespace octavo::tflite {
 namespace {
 
-constexpr int64_t kMostDetections = 1 << 20;
+constexpr int64_t kMaxDetections = 1 << 20;
 constexpr float kLowest = std::numeric_limits<float>::lowest();
 
 ValueId reshaped(Builder& b, ValueId x, const Ints& shape) {
@@ -62,7 +62,7 @@ ValueId length_of(Builder& b, ValueId x) { return b.add(ops::ShapeOf{.end = 1}, 
 int64_t count_option(Call& c, std::string_view name, std::optional<int64_t> fallback = {}) {
   const int64_t count =
       fallback ? c.options.get<int64_t>(name, *fallback) : c.options.get<int64_t>(name);
-  if (count < 1 || count > kMostDetections) fail("{} is {}", name, count);
+  if (count < 1 || count > kMaxDetections) fail("{} is {}", name, count);
   return count;
 }
 
@@ -77,7 +77,7 @@ class PostProcess {
         most_(count_option(c, "max_detections")),
         classes_per_box_(count_option(c, "max_classes_per_detection")),
         most_per_class_(count_option(c, "detections_per_class", 100)) {
-    if (most_ * classes_per_box_ > kMostDetections) fail("it asks for too many detections");
+    if (most_ * classes_per_box_ > kMaxDetections) fail("it asks for too many detections");
     const Tensor anchors = c.real_constant(2);
     if (anchors.rank() != 2 || anchors.shape()[1] != 4) fail("its anchors are not [count,4]");
     anchors_ = anchors.shape()[0];
@@ -203,7 +203,7 @@ Results non_max_suppression(Call& c) {
   Builder& b = c.b;
   if (c.has(5) && scalar_of(c.real_constant(5)) != 0) unsupported("soft NMS is not supported");
   const int64_t most = arrays::known_int(b, c.input(2), "the number of boxes");
-  if (most < 0 || most > kMostDetections) fail("it asks for {} boxes", most);
+  if (most < 0 || most > kMaxDetections) fail("it asks for {} boxes", most);
   const ValueId scores = c.input(1);
   const ValueId kept =
       arrays::non_max_suppression(b, c.input(0), scores, c.input(2), c.input(3), c.input(4));

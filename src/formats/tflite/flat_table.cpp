@@ -122,8 +122,8 @@ std::vector<FlatTable> FlatTable::tables(int field) const {
 
 Attributes read_flex_map(Bytes bytes) {
   // Entries may share their bytes, which lets the work grow with the square of the size.
-  constexpr size_t kMostBytes = 1 << 14;
-  if (bytes.size() > kMostBytes) fail("its options are damaged");
+  constexpr size_t kMaxBytes = 1 << 14;
+  if (bytes.size() > kMaxBytes) fail("its options are damaged");
   // A copy is aligned, and its extra zero ends any key that the file leaves open.
   std::vector<uint8_t> copy(bytes.size() + 1);
   std::ranges::copy(bytes, reinterpret_cast<std::byte*>(copy.data()));

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/attributes.h"
+#include "formats/common/attributes.h"
 
 namespace octavo::tflite {
 

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "base/limits.h"
-#include "formats/nhwc_ops.h"
-#include "formats/source_graph.h"
+#include "formats/common/ops/nhwc_ops.h"
+#include "formats/common/source_graph.h"
 #include "formats/tflite/converter.h"
 #include "formats/tflite/metadata.h"
 #include "formats/tflite/variables.h"

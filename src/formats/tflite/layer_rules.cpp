@@ -1,15 +1,15 @@
 // Convolutions, dense layers, pooling, normalisation and resizing.
 #include "base/error.h"
-#include "formats/array_ops.h"
-#include "formats/nhwc_ops.h"
+#include "formats/common/ops/array_ops.h"
+#include "formats/common/ops/nhwc_ops.h"
 #include "formats/tflite/rules.h"
-#include "ops/binary.h"
-#include "ops/matrix.h"
-#include "ops/normalization.h"
-#include "ops/pooling.h"
-#include "ops/reduce.h"
-#include "ops/shape.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/matrix.h"
+#include "ops/nn/normalization.h"
+#include "ops/nn/pooling.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/shape.h"
 
 namespace octavo::tflite {
 namespace {

@@ -3,13 +3,13 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "formats/array_ops.h"
+#include "formats/common/ops/array_ops.h"
 #include "formats/tflite/rules.h"
-#include "ops/activation.h"
-#include "ops/binary.h"
-#include "ops/reduce.h"
-#include "ops/sorting.h"
-#include "ops/unary.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/sorting.h"
 
 namespace octavo::tflite {
 namespace {

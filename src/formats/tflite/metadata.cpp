@@ -5,9 +5,9 @@
 #include "base/error.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "data/zip.h"
-#include "formats/model_info.h"
-#include "formats/stated_preprocessing.h"
+#include "data/arrays/zip.h"
+#include "formats/common/metadata/model_info.h"
+#include "formats/common/metadata/stated_preprocessing.h"
 
 namespace octavo::tflite {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "base/file.h"
-#include "formats/filled_bytes.h"
+#include "base/files/file.h"
+#include "formats/common/filled_bytes.h"
 #include "formats/tflite/flat_table.h"
 #include "formats/tflite/schema.h"
 #include "ir/type.h"

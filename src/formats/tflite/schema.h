@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "formats/attributes.h"
+#include "formats/common/attributes.h"
 #include "formats/tflite/flat_table.h"
 
 namespace octavo::tflite {

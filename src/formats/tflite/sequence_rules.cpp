@@ -4,19 +4,19 @@
 #include <numbers>
 
 #include "base/error.h"
-#include "formats/array_ops.h"
+#include "formats/common/ops/array_ops.h"
 #include "formats/tflite/converter.h"
 #include "formats/tflite/rules.h"
-#include "ops/activation.h"
-#include "ops/binary.h"
 #include "ops/control_flow.h"
-#include "ops/indexing.h"
-#include "ops/matrix.h"
-#include "ops/movement.h"
-#include "ops/reduce.h"
-#include "ops/shape.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/nn/matrix.h"
+#include "ops/tensor/indexing.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/reduce.h"
+#include "ops/tensor/shape.h"
 
-#include "formats/fourier.h"
+#include "formats/common/ops/fourier.h"
 
 namespace octavo::tflite {
 namespace {

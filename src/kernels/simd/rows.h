@@ -11,10 +11,10 @@ namespace {
 // a vector, and the partial sums are added in a fixed order, so every CPU rounds alike.
 template <class Term>
 OCTAVO_INLINE float add_up(int64_t count, const Term& term) {
-  constexpr int kVectors = kMostLanes / kLanes;
+  constexpr int kVectors = kMaxLanes / kLanes;
   F32 partial[kVectors] = {};
   int64_t i = 0;
-  for (; i + kMostLanes <= count; i += kMostLanes) {
+  for (; i + kMaxLanes <= count; i += kMaxLanes) {
 #pragma GCC unroll 4
     for (int64_t v = 0; v < kVectors; ++v) partial[v] += term(i + v * kLanes, Whole{});
   }

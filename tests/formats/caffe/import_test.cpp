@@ -1,10 +1,10 @@
-// What is read and what is refused. tests/e2e/test_caffe.py checks the layers' numbers.
+// What is read and what is refused. tests/e2e/formats/test_caffe.py checks the layers' numbers.
 #include "formats/caffe/import.h"
 
 #include <random>
 
 #include "base/dtype.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/strided_copy.h"
 #include "interp/interpreter.h"
 #include "ir/print.h"
@@ -96,7 +96,7 @@ TEST_F(Caffe, BadTextIsRefusedWithItsPlace) {
 }
 
 TEST_F(Caffe, MissingWeightsAreAnErrorUnlessRandomOnesAreAskedFor) {
-  EXPECT_TRUE(refuses([&] { load(kConv, {}); }, {"'conv'", "--weights"}));
+  EXPECT_TRUE(refuses([&] { load(kConv, {}); }, {"'conv'", "`weights`"}));
   const Tensor x = testing::random_tensor({1, 2, 4, 4}, 1);
   const Tensor y = interpret(load(kConv), {x})[0];
   EXPECT_NE(to_floats(y)[0], 0);
@@ -107,7 +107,7 @@ TEST_F(Caffe, WeightsThatAreDamagedOrAmbiguousAreRefusedByName) {
   folder_.write("a.caffemodel", "\xff\xff\xff");
   EXPECT_TRUE(refused(kConv, {"a.caffemodel", "damaged"}));
   folder_.write("b.caffemodel", "");
-  EXPECT_TRUE(refused(kConv, {"a.caffemodel", "b.caffemodel", "--weights"}));
+  EXPECT_TRUE(refused(kConv, {"a.caffemodel", "b.caffemodel", "`weights`"}));
   EXPECT_TRUE(refuses([&] { load(kConv, {.weights = folder_.path("b.caffemodel")}); },
                       {"b.caffemodel has 0 arrays"}));
 }

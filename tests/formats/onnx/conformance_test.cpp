@@ -1,8 +1,8 @@
 // ONNX's own test cases. Each must give the expected outputs, or be refused and listed as such.
 //
-// By default these are Debian's cases. tests/e2e/test_onnx_cases.py brings newer ones, through
-// $OCTAVO_ONNX_CASES (a folder of sets of cases) and $OCTAVO_ONNX_REFUSED (their list), and has the
-// exported models kept in $OCTAVO_ONNX_EXPORTS.
+// By default these are Debian's cases. tests/e2e/formats/test_onnx_cases.py brings newer ones,
+// through $OCTAVO_ONNX_CASES (a folder of sets of cases) and $OCTAVO_ONNX_REFUSED (their list), and
+// has the exported models kept in $OCTAVO_ONNX_EXPORTS.
 #include <fnmatch.h>
 #include <glob.h>
 

@@ -7,7 +7,7 @@
 #include <random>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "formats/onnx/external_data.h"
 #include "formats/onnx/functions.h"
 #include "formats/onnx/model.h"

@@ -1,9 +1,9 @@
-// Generates docs/operators.md. With $OCTAVO_UPDATE_DOCS set it rewrites the page.
+// Generates docs/reference/operators.md. With $OCTAVO_UPDATE_DOCS set it rewrites the page.
 #include <algorithm>
 #include <cstdlib>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/text.h"
 #include "formats/onnx/rules.h"
 #include "ops/registry.h"
@@ -43,7 +43,7 @@ std::string page() {
 <!-- Generated. To refresh: OCTAVO_UPDATE_DOCS=1 build/tests/onnx_test --gtest_filter='*Page*' -->
 
 Octavo reads the ONNX operators on this page, in opsets 7 to {}. A model that needs any other is
-refused, with a list of all such nodes. [onnx.md](onnx.md) covers the files themselves.
+refused, with a list of all such nodes. [onnx.md](formats/onnx.md) covers the files themselves.
 
 ## Octavo's own operators
 
@@ -62,7 +62,7 @@ form that compiles to integer kernels.
 }
 
 TEST(OperatorsPage, IsUpToDate) {
-  const std::string path = source_path("docs/operators.md");
+  const std::string path = source_path("docs/reference/operators.md");
   // NOLINTNEXTLINE(concurrency-mt-unsafe)
   if (std::getenv("OCTAVO_UPDATE_DOCS") != nullptr) write_file(path, page());
   EXPECT_EQ(MappedFile(path).text(), page()) << "run this test with OCTAVO_UPDATE_DOCS=1";

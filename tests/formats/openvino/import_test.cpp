@@ -1,11 +1,11 @@
-// What is read and what is refused. tests/e2e/test_openvino.py checks the layers' numbers.
+// What is read and what is refused. tests/e2e/formats/test_openvino.py checks the layers' numbers.
 #include "formats/openvino/import.h"
 
 #include <random>
 
 #include "base/dtype.h"
-#include "base/file.h"
-#include "formats/model_info.h"
+#include "base/files/file.h"
+#include "formats/common/metadata/model_info.h"
 #include "interp/interpreter.h"
 #include "ir/print.h"
 #include "octavo/error.h"
@@ -108,7 +108,7 @@ TEST_F(OpenVino, RefusesWhatItDoesNotHandle) {
   EXPECT_TRUE(refused("auto_broadcast", "saturate", {"'saturate'"}));
   EXPECT_TRUE(refused("numpy", "pdpd", {"'pdpd'"}));
   EXPECT_TRUE(refused("f16", "nf4", {"'nf4'"}));
-  EXPECT_TRUE(refused("<edges>", "<pre-process><channel/></pre-process><edges>", {"--mean"}));
+  EXPECT_TRUE(refused("<edges>", "<pre-process><channel/></pre-process><edges>", {"`mean`"}));
   EXPECT_TRUE(refused("<dim> 3", "<dim>4", {"[1,4]", "[1,3]"}));
 }
 
@@ -122,7 +122,7 @@ TEST_F(OpenVino, RefusesBrokenFiles) {
       refused(R"(from-layer="1" from-port="0")", R"(from-layer="2" from-port="2")", {"cycle"}));
   EXPECT_TRUE(refused("offset=\"0\"", "offset=\"1\"", {"'two'", "net.bin"}));
   EXPECT_TRUE(refused("shape=\"\"", "shape=\"9\"", {"cannot hold"}));
-  EXPECT_TRUE(refuses([&] { load({}, {.weights = "absent.bin"}); }, {"absent.bin", "--weights"}));
+  EXPECT_TRUE(refuses([&] { load({}, {.weights = "absent.bin"}); }, {"absent.bin", "`weights`"}));
 }
 
 TEST_F(OpenVino, DamagedFilesLoadOrAreRefused) {

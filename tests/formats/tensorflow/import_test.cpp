@@ -5,7 +5,7 @@
 
 #include <random>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "interp/interpreter.h"
 #include "octavo/error.h"
 #include "support/checks.h"
@@ -154,7 +154,7 @@ TEST(TensorFlow, RefusesMalformedGraphs) {
       {x + constant("c", {1}, "float_val: [1, 2]") + node("y", "Add", {"x", "c"}), "2 values"},
       {x + constant("c", {1LL << 40}, "") + node("y", "Add", {"x", "c"}), "node 'c'"},
       {x + node("y", "Unpack", {"x"}, attribute("num", "i: -1")), "-1 outputs"},
-      {x + node("w", "VariableV2", {}) + node("y", "Add", {"x", "w"}), "--weights"},
+      {x + node("w", "VariableV2", {}) + node("y", "Add", {"x", "w"}), "`weights`"},
       {x + node("y", "again", {"x"}) +
            "library { function { signature { name: 'again' input_arg { name: 'x' } "
            "output_arg { name: 'out' } } node_def { " +

@@ -6,13 +6,13 @@
 #include <random>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "compile/compile.h"
 #include "interp/interpreter.h"
 #include "ir/verify.h"
-#include "ops/convolution.h"
-#include "ops/matrix.h"
-#include "ops/quantization.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/matrix.h"
+#include "ops/nn/quantization.h"
 #include "passes/optimize.h"
 #include "runtime/request.h"
 #include "support/checks.h"

@@ -1,0 +1,1 @@
+octavo_layer(bench USES octavo_session octavo_render)

@@ -1,0 +1,136 @@
+#include "octavo/benchmark.h"
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+#include <numeric>
+
+#include "base/error.h"
+#include "base/percentile.h"
+#include "bench/run_limits.h"
+#include "octavo/queue.h"
+#include "session/inputs/batcher.h"
+
+namespace octavo {
+namespace {
+
+using Cycle = std::vector<std::vector<Tensor>>;
+
+// Without a layout, the first axis is taken for the batch unless the input looks like one image.
+int64_t batch_of(const CompiledModel& model, const std::vector<Tensor>& inputs) {
+  const auto& infos = model.inputs();
+  const auto labelled =
+      std::ranges::find_if(infos, [](const TensorInfo& info) { return info.layout.has("N"); });
+  const size_t index = labelled == infos.end() ? 0 : labelled - infos.begin();
+  if (index >= inputs.size()) return 1;
+  const TensorInfo& info = infos[index];
+  const Layout layout = info.layout.empty() ? guess_layout(info) : info.layout;
+  if (layout.empty() ? inputs[index].rank() < 2 : !layout.has("N")) return 1;
+  return inputs[index].shape()[batch_axis(info, inputs[index].rank())];
+}
+
+// The latencies of each member of the cycle, and the result as far as the runs give it.
+struct Measurement {
+  std::vector<std::vector<double>> latencies_ms;
+  BenchmarkResult result;
+};
+
+// Starts runs in turn until the limits are met, in multiples of `round`, and returns their seconds.
+double time_rounds(const BenchmarkOptions& options, size_t round, FunctionRef<void(size_t)> start,
+                   FunctionRef<void()> finish) {
+  RunLimits limits(options);
+  size_t runs = 0;
+  do {
+    start(runs++);
+  } while (!limits.met(static_cast<int64_t>(runs)) || runs % round != 0);
+  finish();
+  return limits.seconds();
+}
+
+void time_in_turn(const CompiledModel& model, const Cycle& cycle, const BenchmarkOptions& options,
+                  Measurement& measured) {
+  InferRequest request(model);
+  const auto run = [&](size_t index) {
+    const Stopwatch watch;
+    request.run(cycle[index]);
+    return 1000 * watch.seconds();
+  };
+  measured.result.threads_per_request = model.options().threads;
+  measured.result.first_ms = run(0);
+  warm_up([&] {
+    for (size_t index = 0; index < cycle.size(); ++index) run(index);
+  });
+  const auto timed = [&](size_t count) {
+    const size_t index = count % cycle.size();
+    measured.latencies_ms[index].push_back(run(index));
+  };
+  measured.result.seconds = time_rounds(options, cycle.size(), timed, [] {});
+}
+
+void time_in_queue(const CompiledModel& model, const Cycle& cycle, const BenchmarkOptions& options,
+                   Measurement& measured) {
+  std::mutex mutex;
+  const auto note = [&](const FinishedJob& job) {
+    const std::lock_guard lock(mutex);
+    measured.latencies_ms[std::any_cast<size_t>(job.user_data())].push_back(job.latency_ms());
+  };
+  InferQueue queue(model, note, options.requests);
+  const auto start = [&](size_t count) {
+    const size_t index = count % cycle.size();
+    queue.start(cycle[index], index);
+  };
+  start(0);
+  queue.wait_all();
+  measured.result.threads_per_request = queue.threads_per_request();
+  measured.result.first_ms = measured.latencies_ms[0][0];
+  const auto requests = static_cast<size_t>(queue.requests());
+  warm_up([&] {
+    for (size_t count = 0; count < std::max(cycle.size(), 2 * requests); ++count) start(count);
+    queue.wait_all();
+  });
+  for (std::vector<double>& latencies : measured.latencies_ms) latencies.clear();
+  measured.result.seconds =
+      time_rounds(options, std::lcm(cycle.size(), requests), start, [&] { queue.wait_all(); });
+}
+
+}  // namespace
+
+double Timings::percentile_ms(double percent) const { return percentile(latencies_ms, percent); }
+
+double Timings::mean_ms() const {
+  return std::accumulate(latencies_ms.begin(), latencies_ms.end(), 0.0) /
+         static_cast<double>(latencies_ms.size());
+}
+
+BenchmarkResult benchmark_cycle(const CompiledModel& model, const Cycle& cycle,
+                                const BenchmarkOptions& options) {
+  if (cycle.empty()) fail("there are no inputs to time; give those of at least one run");
+  Measurement measured{.latencies_ms = std::vector<std::vector<double>>(cycle.size())};
+  (options.requests == 0 ? time_in_turn : time_in_queue)(model, cycle, options, measured);
+
+  BenchmarkResult& result = measured.result;
+  int64_t samples = 0;
+  for (size_t index = 0; index < cycle.size(); ++index) {
+    Timings own{.batch = batch_of(model, cycle[index])};
+    for (const Tensor& input : cycle[index]) own.shapes.push_back(input.shape());
+    auto group = std::ranges::find(result.by_shape, own.shapes, &Timings::shapes);
+    if (group == result.by_shape.end()) group = result.by_shape.insert(group, own);
+    const std::vector<double>& latencies = measured.latencies_ms[index];
+    std::ranges::copy(latencies, std::back_inserter(group->latencies_ms));
+    std::ranges::copy(latencies, std::back_inserter(result.latencies_ms));
+    samples += own.batch * std::ssize(latencies);
+    result.batch = index == 0 || own.batch == result.batch ? own.batch : 0;
+  }
+  if (result.by_shape.size() == 1) result.shapes = result.by_shape[0].shapes;
+  for (Timings& group : result.by_shape) std::ranges::sort(group.latencies_ms);
+  std::ranges::sort(result.latencies_ms);
+  result.throughput = static_cast<double>(samples) / result.seconds;
+  return std::move(result);
+}
+
+BenchmarkResult benchmark(const CompiledModel& model, const std::vector<Tensor>& inputs,
+                          const BenchmarkOptions& options) {
+  return benchmark_cycle(model, Cycle(1, inputs), options);
+}
+
+}  // namespace octavo

@@ -1,0 +1,128 @@
+#include "octavo/profile.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "base/percentile.h"
+#include "bench/profile/rate_limits.h"
+#include "bench/run_limits.h"
+#include "runtime/plan.h"
+#include "runtime/request.h"
+#include "session/internals.h"
+
+namespace octavo {
+namespace {
+
+// Where a value's elements come from.
+struct Origins {
+  std::set<size_t> steps;
+  std::set<size_t> inputs;
+};
+
+// Finds who reads whom, looking through the nodes that need no step, such as reshapes.
+void link_steps(const Program& program, const Plan& plan, const std::vector<StepProfile>& steps,
+                Profile& profile) {
+  const Graph& graph = program.graph();
+  std::vector<Origins> origins(graph.value_count());
+  for (size_t i = 0; i < graph.inputs().size(); ++i) {
+    origins[graph.inputs()[i].value.index].inputs = {i};
+  }
+  size_t step = 0;
+  for (size_t index = 0; index < graph.nodes().size(); ++index) {
+    const Node& node = graph.nodes()[index];
+    Origins read;
+    for (const ValueId id : node.inputs) {
+      if (!id || plan.places[program.slot(id)].kind == BufferAssignment::Kind::kConstant) continue;
+      read.steps.insert(origins[id.index].steps.begin(), origins[id.index].steps.end());
+      read.inputs.insert(origins[id.index].inputs.begin(), origins[id.index].inputs.end());
+    }
+    if (step < steps.size() && steps[step].node == index) {
+      profile.layers[step].inputs.assign(read.steps.begin(), read.steps.end());
+      for (const size_t input : read.inputs) profile.inputs[input].steps.push_back(step);
+      read = {.steps = {step++}};
+    }
+    for (const ValueId id : node.outputs) origins[id.index] = read;
+  }
+  for (size_t i = 0; i < graph.outputs().size(); ++i) {
+    const std::set<size_t>& makers = origins[graph.outputs()[i].value.index].steps;
+    profile.outputs[i].steps.assign(makers.begin(), makers.end());
+  }
+}
+
+std::vector<PortProfile> ports_of(const std::vector<TensorInfo>& infos,
+                                  const std::vector<Tensor>& tensors) {
+  std::vector<PortProfile> ports;
+  for (size_t i = 0; i < infos.size(); ++i) ports.push_back({infos[i].name, tensors[i].shape()});
+  return ports;
+}
+
+// Fills in each layer's median time. Beyond kMaxKept runs, an even selection of them counts.
+void time_layers(Request& request, const std::vector<Tensor>& inputs,
+                 const BenchmarkOptions& options, Profile& profile) {
+  constexpr size_t kMaxKept = 4096;
+  std::vector<std::vector<double>> kept;
+  std::vector<double> seconds;
+  int64_t stride = 1;
+  RunLimits limits(options);
+  do {
+    seconds.clear();
+    request.time_steps(inputs, seconds);
+    if (profile.iterations % stride == 0) kept.push_back(seconds);
+    if (kept.size() < kMaxKept) continue;
+    for (size_t i = 1; i < kMaxKept / 2; ++i) kept[i].swap(kept[2 * i]);
+    kept.resize(kMaxKept / 2);
+    stride *= 2;
+  } while (!limits.met(++profile.iterations));
+  for (size_t step = 0; step < profile.layers.size(); ++step) {
+    seconds.clear();
+    for (const std::vector<double>& run : kept) seconds.push_back(run[step]);
+    profile.layers[step].time_ms = 1000 * percentile(seconds, 50);
+  }
+}
+
+void add_up(Profile& profile) {
+  for (const LayerProfile& layer : profile.layers) {
+    profile.mflops += layer.mflops;
+    profile.time_ms += layer.time_ms;
+  }
+  for (LayerProfile& layer : profile.layers) {
+    if (layer.time_ms <= 0) continue;
+    layer.share = 100 * layer.time_ms / profile.time_ms;
+    if (layer.mflops == 0 || (layer.precision != "fp32" && layer.precision != "int8")) continue;
+    layer.of_limit =
+        layer.gflops() / (layer.precision == "int8" ? profile.limits.int8 : profile.limits.fp32);
+    profile.of_limit += *layer.of_limit * layer.share / 100;
+  }
+}
+
+}  // namespace
+
+Profile profile(const CompiledModel& model, const std::vector<Tensor>& inputs,
+                const BenchmarkOptions& options) {
+  if (options.requests != 0) fail("a profile times one inference at a time; leave requests at 0");
+  const std::shared_ptr<const Program>& program = Internals::of(model).program;
+  Request request(program, model.options().threads);
+  Profile result{.engine = model.options()};
+  result.outputs = ports_of(model.outputs(), request.run(inputs));
+  result.inputs = ports_of(model.inputs(), inputs);
+  const std::vector<StepProfile> steps = request.profile(inputs);
+  for (const StepProfile& step : steps) {
+    result.layers.push_back({.name = step.name,
+                             .fused = step.fused,
+                             .op = step.op,
+                             .kernel = step.kernel,
+                             .precision = step.precision,
+                             .shape = step.shape,
+                             .mflops = static_cast<double>(step.flops) / 1e6,
+                             .bytes = step.bytes});
+  }
+  link_steps(*program, *program->plan_for(inputs), steps, result);
+  warm_up([&] { request.run(inputs); });
+  time_layers(request, inputs, options, result);
+  result.limits = measure_rate_limits(model.options());
+  add_up(result);
+  return result;
+}
+
+}  // namespace octavo

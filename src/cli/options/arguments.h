@@ -1,0 +1,97 @@
+// What a command accepts, and what it was given.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/terminal/text.h"
+
+namespace octavo::cli {
+
+enum class OptionKind : uint8_t {
+  kFlag,
+  kValue,
+  kPath,      // In a job file, relative to that file.
+  kPaths,     // The same, but it may be repeated.
+  kPerInput,  // May be repeated, and may name the input or output that it is for.
+};
+
+struct Option {
+  std::string_view name;  // Without dashes.
+  OptionKind kind;
+  std::string_view placeholder;
+  std::string_view help;
+};
+
+struct OptionGroup {
+  std::string_view title;
+  std::vector<Option> options;
+};
+
+// Values as they were typed, under the options' names. The model is under "model", and the files
+// that follow it under "input". "words" is the whole command line.
+class Arguments {
+ public:
+  void set(const std::string& name, Strings values) { values_[name] = std::move(values); }
+
+  bool has(std::string_view name) const { return values_.contains(name); }
+  const Strings& all(std::string_view name) const;
+
+  // Empty if the option is absent.
+  std::string text(std::string_view name) const;
+
+  // Throws if the option is absent, saying what it is for.
+  std::string required(std::string_view name, std::string_view purpose) const;
+
+  bool flag(std::string_view name) const;
+  std::optional<int64_t> integer(std::string_view name, int64_t least, int64_t most) const;
+  std::optional<double> number(std::string_view name, double least, double most) const;
+
+  // Throws if both are given.
+  void exclude(std::string_view first, std::string_view second) const;
+
+  // Hands each value to `read`, and puts the option's name before any error.
+  void each(std::string_view name, const std::function<void(const std::string&)>& read) const;
+
+ private:
+  std::map<std::string, Strings, std::less<>> values_;
+};
+
+enum class ExitStatus : uint8_t {
+  kDone = 0,
+  kPoorResult = 1,
+  kBadInput = 2,
+  kInternalError = 3,
+  kInterrupted = 130,
+};
+
+struct Command {
+  std::string_view name;
+  std::string_view operands;  // What follows the name in the line of usage.
+  std::string_view summary;
+  std::string_view description;
+  std::string_view example;
+  std::vector<OptionGroup> groups;
+  ExitStatus (*run)(const Arguments&);
+  bool takes_model = true;
+  bool takes_inputs = false;  // Files after the model.
+
+  // Null if the command has no such option.
+  const Option* find(std::string_view option) const;
+  Strings option_names() const;
+};
+
+// Reads the words that follow the command's name.
+Arguments parse_command_line(const Command& command, const Strings& words);
+
+// Adds the options of a YAML file, where `arguments` does not have them already. One that only
+// others of `commands` take draws a warning; any other key is an error.
+void add_job_file(const std::string& path, const Command& command,
+                  const std::vector<Command>& commands, Arguments& arguments);
+
+}  // namespace octavo::cli

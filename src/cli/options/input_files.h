@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/options/arguments.h"
+#include "octavo/dataset.h"
+#include "octavo/model.h"
+
+namespace octavo::cli {
+
+// The files that make up the inputs of one run. Each is PATH or INPUT=PATH.
+struct InputFiles {
+  Strings files;
+  std::optional<RawFormat> raw;
+
+  std::string name() const { return joined(files); }
+  Sample read(const Model& model) const;
+};
+
+// The files after MODEL, run by run. If all are .npz, each is a run; else they go to the model's
+// inputs in turn.
+std::vector<InputFiles> input_files(const Arguments& arguments, const Model& model);
+
+}  // namespace octavo::cli

@@ -1,0 +1,162 @@
+#include "cli/options/model_optimizer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "cli/options/layout_options.h"
+#include "cli/options/per_input.h"
+#include "cli/terminal/console.h"
+#include "octavo/preprocess.h"
+
+namespace octavo::cli {
+namespace {
+
+struct InputSteps {
+  bool reverse = false;
+  std::vector<float> mean;
+  std::vector<float> scale;
+};
+
+// Reads --mean-values and --scale-values.
+class ValueReader {
+ public:
+  ValueReader(const std::vector<TensorInfo>& inputs, std::vector<InputSteps>& steps)
+      : inputs_(inputs), steps_(steps) {}
+
+  void read(const Arguments& arguments, std::string_view option,
+            std::vector<float> InputSteps::*member) {
+    std::set<size_t> seen;
+    for_each_group(arguments, option, [&](const Group& group) {
+      (group.name.empty() ? unnamed_ : named_) = true;
+      if (named_ && unnamed_) refuse("name the input of every group of values, or of none");
+      const size_t index = named_ ? find_tensor(inputs_, group.name) : seen.size();
+      if (!seen.insert(index).second) refuse("input '{}' is named twice", inputs_[index].name);
+      if (index < steps_.size() && !group.value.empty()) {
+        steps_[index].*member = parse_numbers(group.value);
+      }
+    });
+    most_groups_ = std::max(most_groups_, seen.size());
+  }
+
+  void check_count() const {
+    if (!unnamed_ || most_groups_ == inputs_.size()) return;
+    refuse(
+        "the model has {}, but the mean and scale values come in {}; give one for each input, "
+        "or name them, as in {}(1,2,3)",
+        counted(std::ssize(inputs_), "input"), counted(static_cast<int64_t>(most_groups_), "group"),
+        inputs_.empty() ? "x" : inputs_[0].name);
+  }
+
+ private:
+  const std::vector<TensorInfo>& inputs_;
+  std::vector<InputSteps>& steps_;
+  bool named_ = false;
+  bool unnamed_ = false;
+  size_t most_groups_ = 0;
+};
+
+// The one axis of size 3, if it is where channels usually are. Else an empty layout.
+Layout guess_channels(const TensorInfo& input) {
+  const PartialShape shape = input.shape.value_or(PartialShape());
+  if (shape.size() < 3 || shape.size() > 5 || std::ranges::count(shape, Dimension(3)) != 1)
+    return {};
+  const auto axis = static_cast<size_t>(std::ranges::find(shape, Dimension(3)) - shape.begin());
+  if (axis != shape.size() - 1 && axis != (shape.size() == 3 ? 0 : 1)) return {};
+  return Layout(std::string(shape.size(), '?').replace(axis, 1, "C"));
+}
+
+bool can_reverse(const TensorInfo& input) {
+  if (input.layout.empty()) return !guess_channels(input).empty();
+  if (!input.layout.has("C") || !input.shape) return false;
+  const int64_t index = input.layout.index_of("C");
+  const Dimension& channels = (*input.shape)[index < 0 ? index + input.shape->size() : index];
+  return channels.dynamic() || channels.size == 3;
+}
+
+void choose_reversed(const std::vector<TensorInfo>& inputs, std::vector<InputSteps>& steps) {
+  Strings others;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    steps[i].reverse = can_reverse(inputs[i]);
+    if (!steps[i].reverse)
+      others.push_back(fmt::format("'{}' {}", inputs[i].name, to_string(inputs[i])));
+  }
+  if (others.size() == inputs.size()) {
+    refuse(
+        "--reverse-input-channels: no input is known to have three channels: {}; --layout says "
+        "which axis holds them",
+        joined(others));
+  }
+  if (!others.empty()) report("warning", "the channels are not reversed for " + joined(others));
+}
+
+// The options may repeat what is built in. The model refuses any others.
+void check_built_in(Model model, const std::string& input, const InputSteps& steps) {
+  ImageOptions options;
+  if (steps.reverse) options["channel-order"] = "bgr";
+  if (!steps.mean.empty()) options["mean"] = fmt::format("{}", fmt::join(steps.mean, ","));
+  if (!steps.scale.empty()) options["scale"] = fmt::format("{}", fmt::join(steps.scale, ","));
+  model.set_image_options(input, options);
+}
+
+void apply(Model& model, const TensorInfo& input, const InputSteps& steps) {
+  Preprocessing how;
+  if (steps.reverse) how.steps.emplace_back(step::ReverseChannels{});
+  if (!steps.mean.empty()) how.steps.emplace_back(step::Mean{steps.mean});
+  if (!steps.scale.empty()) how.steps.emplace_back(step::Scale{steps.scale});
+  if (how.steps.empty()) return;
+  if (model.metadata().contains("octavo.embedded." + input.name))
+    return check_built_in(model, input.name, steps);
+  const size_t length = std::max(steps.mean.size(), steps.scale.size());
+  if (const size_t other = std::min(steps.mean.size(), steps.scale.size());
+      other > 1 && other != length) {
+    refuse("input '{}' has {} mean values, but {} scale values", input.name, steps.mean.size(),
+           steps.scale.size());
+  }
+  const bool guessed = input.layout.empty() && (steps.reverse || length > 1);
+  if (guessed) {
+    const Layout guess = guess_channels(input);
+    if (guess.empty() || (length > 1 && length != 3)) {
+      refuse("input '{}' is {}, and which axis the {} values are for cannot be told; give --layout",
+             input.name, to_string(input), length);
+    }
+    report_guess(input, guess);
+    model.set_layout(input.name, guess);
+  }
+  model = add_preprocessing(model, input.name, how);
+  if (guessed) model.set_layout(input.name, {});
+}
+
+}  // namespace
+
+bool uses_model_optimizer(const Arguments& arguments) {
+  return arguments.has("mean-values") || arguments.has("scale-values") ||
+         arguments.flag("reverse-input-channels");
+}
+
+void apply_model_optimizer(Model& model, const Arguments& arguments) {
+  if (!uses_model_optimizer(arguments)) return;
+  for (const char* option : {"preset", "range", "mean", "channel-order"}) {
+    if (!arguments.has(option)) continue;
+    refuse(
+        "--{} does not mix with --mean-values, --scale-values and --reverse-input-channels; "
+        "use --mean, --scale and --channel-order with --embed instead",
+        option);
+  }
+  arguments.exclude("scale", "scale-values");
+  const auto inputs = model.inputs();
+  std::vector<InputSteps> steps(inputs.size());
+  ValueReader reader(inputs, steps);
+  reader.read(arguments, "mean-values", &InputSteps::mean);
+  reader.read(arguments, "scale-values", &InputSteps::scale);
+  reader.check_count();
+  if (const auto divisor = arguments.number("scale", -1e30, 1e30)) {
+    if (*divisor < 1) report("warning", "--scale is below 1, but inputs are divided by it");
+    for (InputSteps& each : steps) each.scale = {static_cast<float>(*divisor)};
+  }
+  if (arguments.flag("reverse-input-channels")) choose_reversed(inputs, steps);
+  for (size_t i = 0; i < inputs.size(); ++i) apply(model, inputs[i], steps[i]);
+}
+
+}  // namespace octavo::cli

@@ -1,0 +1,17 @@
+// The preprocessing options of OpenVINO's Model Optimizer. As there, they go into the graph, and
+// the inputs keep their type and layout.
+#pragma once
+
+#include "cli/options/arguments.h"
+#include "octavo/model.h"
+
+namespace octavo::cli {
+
+// Whether --mean-values, --scale-values or --reverse-input-channels is given. Beside them, --scale
+// is Model Optimizer's too: one divisor for every input.
+bool uses_model_optimizer(const Arguments& arguments);
+
+// Reverses the channels, subtracts the mean and divides by the scale, in that order.
+void apply_model_optimizer(Model& model, const Arguments& arguments);
+
+}  // namespace octavo::cli

@@ -1,0 +1,379 @@
+#include "cli/options/options.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "cli/options/idle_options.h"
+#include "cli/options/layout_options.h"
+#include "cli/options/model_optimizer.h"
+#include "cli/options/paths.h"
+#include "cli/options/per_input.h"
+#include "cli/terminal/console.h"
+#include "octavo/extension.h"
+#include "octavo/preprocess.h"
+
+namespace octavo::cli {
+namespace {
+
+using enum OptionKind;
+
+OptionGroup model_options() {
+  return {"Model",
+          {{"shape", kPerInput, "SHAPE", "input sizes: 1,3,224,224 or a[1,?],b[1,8]"},
+           {"batch", kValue, "N", "the batch size; ? makes it dynamic"},
+           {"layout", kPerInput, "LAYOUT",
+            "axis names: nchw, or a(nhwc),b(nc); nchw->nhwc also transposes"},
+           {"inputs", kValue, "A,B", "cut the network before these tensors"},
+           {"outputs", kValue, "A,B", "cut the network after these tensors"},
+           {"weights", kPath, "FILE", "a separate weights file"},
+           {"extension", kPaths, "LIBRARY", "load custom operators from this shared library"},
+           {"class-names", kPath, "FILE", "the classes, one name a line"}}};
+}
+
+// These are the keys of ImageOptions.
+OptionGroup image_options() {
+  return {
+      "Images (stored with a written model; NAME=VALUE sets one input's)",
+      {{"preset", kPerInput, "imagenet", "resize 256, crop 224, and ImageNet's mean and scale"},
+       {"mean", kPerInput, "A,B,C",
+        "(pixel - mean) / scale, on 0..255, in the model's channel order"},
+       {"scale", kPerInput, "A,B,C", "the divisor; one value serves all channels"},
+       {"range", kPerInput, "RANGE", "0to1, neg1to1, 0to255 or neg128to127"},
+       {"channel-order", kPerInput, "ORDER", "rgb (default), bgr or grey"},
+       {"resize", kPerInput, "SIZE",
+        "N (the shorter side), WxH, letterbox, fit-height or stretch (default)"},
+       {"crop", kPerInput, "SIZE", "a centre crop of N or WxH"},
+       {"central-fraction", kPerInput, "F", "keep this much of each side before resizing"},
+       {"interpolation", kPerInput, "HOW", "nearest, bilinear (default), bicubic or area"},
+       {"resize-style", kPerInput, "LIB", "match pillow (default) or opencv"},
+       {"pad-value", kPerInput, "N", "the grey of borders (default 114; 128 for fit-height)"},
+       {"size-multiple", kPerInput, "N", "round the sides that the input leaves open to this"}}};
+}
+
+OptionGroup graph_options() {
+  return {"Preprocessing in the graph",
+          {{"embed", kFlag, "", "make the model take uint8 NHWC RGB pixels"},
+           {"mean-values", kPerInput, "VALUES", "as in Model Optimizer: [1,2,3] or a(1,2,3),b[4]"},
+           {"scale-values", kPerInput, "VALUES", "the divisors, likewise"},
+           {"reverse-input-channels", kFlag, "", "swap red and blue, before the mean"},
+           {"source-layout", kPerInput, "LAYOUT", "the model's layout"},
+           {"target-layout", kPerInput, "LAYOUT", "the caller's layout"}}};
+}
+
+OptionGroup general_options() {
+  return {
+      "General",
+      {{"threads", kValue, "N", "the most to use; default: every core that the process may"},
+       {"isa", kValue, "NAME", "the instruction set, such as scalar or avx2; default: the best"},
+       {"device", kValue, "NAME", "what runs the model: cpu (default), or the naive reference"},
+       {"config", kPath, "FILE", "a YAML file of options, which flags override"},
+       {"json", kFlag, "", "print the result as one JSON object"}}};
+}
+
+void report_guesses(const Model& model) {
+  for (const TensorInfo& input : model.inputs()) {
+    if (input.layout.empty() && takes_images(input)) report_guess(input, guess_layout(input));
+  }
+}
+
+// The inputs that an option without a name is for.
+Strings image_inputs(const std::vector<TensorInfo>& inputs) {
+  Strings names;
+  for (const TensorInfo& input : inputs) {
+    if (inputs.size() == 1 || takes_images(input)) names.push_back(input.name);
+  }
+  if (names.empty()) refuse("no input looks like an image; name one, as in NAME=VALUE");
+  return names;
+}
+
+bool all_below_one(const std::string& numbers) {
+  return std::ranges::all_of(parse_numbers(numbers), [](float x) { return x > 0 && x < 1; });
+}
+
+void check_combination(const ImageOptions& given, const ImageOptions& result) {
+  for (const char* part : {"mean", "scale"}) {
+    if (!given.contains("range") || !given.contains(part)) continue;
+    refuse(
+        "--range is a mean and a scale, so --{} would undo it; give --mean and --scale alone, "
+        "on 0..255",
+        part);
+  }
+  const auto resize = result.find("resize");
+  if (given.contains("pad-value") &&
+      (resize == result.end() ||
+       !(resize->second.starts_with("letterbox") || resize->second.starts_with("fit-height"))))
+    refuse("--pad-value goes with --resize letterbox or fit-height");
+  const auto is_fraction = [&](const char* key) {
+    return given.contains(key) && result.contains(key) && all_below_one(result.at(key));
+  };
+  if (is_fraction("mean") && is_fraction("scale")) {
+    refuse(
+        "--mean and --scale seem to be for pixels of 0..1, but they apply to 0..255; multiply "
+        "both by 255");
+  }
+}
+
+void apply_image_options(Model& model, const Arguments& arguments) {
+  const auto inputs = model.inputs();
+  std::map<std::string, ImageOptions> chosen;
+  for (const Option& option : image_options().options) {
+    if (option.name == "scale" && uses_model_optimizer(arguments)) continue;
+    const std::string key(option.name);
+    std::map<std::string, std::string> values;
+    for_each_group(arguments, key, [&](const Group& group) {
+      const std::string name =
+          group.name.empty() ? "" : inputs[find_tensor(inputs, group.name)].name;
+      if (!values.emplace(name, group.value).second) refuse("it is given twice for one input");
+    });
+    // The value without a name comes first, so that those with names override it.
+    for (const auto& [name, value] : values) {
+      for (const auto& input : name.empty() ? image_inputs(inputs) : Strings{name}) {
+        chosen[input][key] = value;
+      }
+    }
+  }
+  for (const auto& [input, options] : chosen) {
+    model.set_image_options(input, options, console_observer());
+    check_combination(options, model.image_options(input).value_or(ImageOptions()));
+  }
+}
+
+// The first that is given, or nothing.
+std::string_view given_image_option(const Arguments& arguments) {
+  for (const Option& option : image_options().options) {
+    if (option.name == "scale" && uses_model_optimizer(arguments)) continue;
+    if (arguments.has(option.name)) return option.name;
+  }
+  return {};
+}
+
+void refuse_if_given(const Arguments& arguments, std::string_view option, std::string_view reason) {
+  if (arguments.has(option)) refuse("--{} does not apply: {}; leave it out", option, reason);
+}
+
+// After --embed, tensors are pixels, and the graph preprocesses them.
+bool takes_pixels(const Model& model) {
+  return std::ranges::count(model.inputs(), DType::kUInt8, &TensorInfo::dtype) > 0;
+}
+
+void check_metric_options(const Arguments& arguments, const Strings& metrics) {
+  const auto require = [&](std::string_view option, std::string_view metric) {
+    if (arguments.has(option) && std::ranges::count(metrics, metric, in_lower_case) == 0)
+      refuse("--{} goes with --metric {}", option, metric);
+  };
+  // Without labels, the decoder serves the comparison of the two models' boxes.
+  if (!metrics.empty()) require("decoder", "map");
+  for (const char* option : {"score-threshold", "nms-threshold"}) require(option, "map");
+  require("ignore-label", "miou");
+  if (metrics.empty() && arguments.has("metric-output"))
+    refuse("--metric-output needs a metric; give labels, or --metric");
+}
+
+ReadOptions read_options(const Arguments& arguments) {
+  ReadOptions options{.observer = console_observer()};
+  if (arguments.has("inputs")) options.inputs = comma_separated(arguments.text("inputs"));
+  if (arguments.has("outputs")) options.outputs = comma_separated(arguments.text("outputs"));
+  for_each_group(arguments, "shape", [&](const Group& group) {
+    if (!options.shapes.emplace(group.name, parse_shape(group.value)).second) {
+      refuse("an input is given two shapes; name each, as in a[1,8],b[1,8]");
+    }
+  });
+  return options;
+}
+
+DType parse_type(const std::string& name) {
+  Strings names;
+  for (int i = 0; i <= static_cast<int>(DType::kBool); ++i) {
+    if (names.emplace_back(name_of(static_cast<DType>(i))) == name) return static_cast<DType>(i);
+  }
+  refuse("'{}' is not a type; they are: {}", name, joined(names));
+}
+
+RawFormat parse_raw_format(const std::string& text) {
+  const Strings parts = comma_separated(text);
+  RawFormat format{.dtype = parse_type(in_lower_case(parts[0]))};
+  if (parts.size() == 1) return format;
+  format.scale = static_cast<float>(parse_number(parts[1]));
+  const int64_t zero_point = parts.size() > 2 ? parse_integer(parts[2]) : 0;
+  if (parts.size() > 3 || format.scale <= 0 || !std::in_range<int32_t>(zero_point)) {
+    refuse("expected a type, a scale above 0 and a zero point, as in int8,0.5,83");
+  }
+  format.zero_point = static_cast<int32_t>(zero_point);
+  return format;
+}
+
+}  // namespace
+
+bool takes_images(const TensorInfo& input) {
+  return (input.layout.has("H") && input.layout.has("W")) || !guess_layout(input).empty();
+}
+
+std::vector<OptionGroup> with_common_options(std::vector<OptionGroup> own) {
+  own.insert(own.end(), {model_options(), image_options(), graph_options(), general_options()});
+  return own;
+}
+
+Option raw_option() {
+  return {"raw", kValue, "TYPE[,SCALE,ZERO]",
+          "what .bin files hold, such as float32 or int8,0.5,83; default: the input's own type"};
+}
+
+std::optional<RawFormat> raw_format(const Arguments& arguments) {
+  std::optional<RawFormat> format;
+  arguments.each("raw", [&](const std::string& text) { format = parse_raw_format(text); });
+  return format;
+}
+
+OptionGroup modelless_options() {
+  OptionGroup group = general_options();
+  std::erase_if(group.options, [](const Option& option) {
+    return option.name != "threads" && option.name != "config" && option.name != "json";
+  });
+  return group;
+}
+
+OptionGroup data_options() {
+  return {
+      "Data",
+      {{"data", kPath, "PATH",
+        "a folder of images, of class folders or of .npz files; a list of 'path label' lines; "
+        "an .npy, .npz or .csv; a COCO .json; a YOLO data.yaml"},
+       {"data-root", kPath, "FOLDER", "what the paths in a list are relative to"},
+       {"split", kValue, "NAME", "train, val or test, for data that has splits"},
+       {"labels", kPath, "PATH", "labels that are kept apart; a CSV's column; or none"},
+       {"label-offset", kValue, "N", "added to each label; 1 where class 0 is background"},
+       raw_option(),
+       {"skip-bad", kFlag, "", "leave out unreadable samples, and count them"},
+       {"metric", kValue, "A,B", "top1, top5, map, miou, mae or rmse; default: by the labels"},
+       {"metric-output", kValue, "NAME", "the output that is scored; default: the first"},
+       {"decoder", kValue, "NAME", "of boxes, such as yolov8, ssd or detr; default: by the model"},
+       {"score-threshold", kValue, "F", "for map: the least score of a box (default 0.001)"},
+       {"nms-threshold", kValue, "F", "for map: the most overlap of two boxes (default 0.6)"},
+       {"ignore-label", kValue, "N", "for miou: pixels that do not count (default 255)"}}};
+}
+
+void configure_model(Model& model, const Arguments& arguments) {
+  const std::vector<LayoutChange> changes = label_layouts(model, arguments);
+  apply_batch(model, arguments);
+  if (arguments.has("class-names")) {
+    model.set_class_names(read_class_names(arguments.text("class-names")));
+  }
+  apply_model_optimizer(model, arguments);
+  change_layouts(model, changes);
+  apply_image_options(model, arguments);
+}
+
+Model load_unembedded_model(const Arguments& arguments) {
+  (void)resolved(compile_options(arguments));
+  for (const std::string& path : arguments.all("extension")) load_extension(path);
+  ReadOptions options = read_options(arguments);
+  options.weights = arguments.text("weights");
+  options.random_weights = arguments.flag("random-weights");
+  Model model = read_model(arguments.text("model"), options);
+  configure_model(model, arguments);
+  if (arguments.flag("embed")) report_guesses(model);
+  return model;
+}
+
+Model load_model(const Arguments& arguments) {
+  const Model model = load_unembedded_model(arguments);
+  return arguments.flag("embed") ? embed_image_options(model) : model;
+}
+
+Model load_reference(const Arguments& arguments) {
+  Model model = read_model(arguments.text("reference"), read_options(arguments));
+  configure_model(model, arguments);
+  return model;
+}
+
+CompileOptions compile_options(const Arguments& arguments) {
+  return {.threads = static_cast<int>(arguments.integer("threads", 0, 1024).value_or(0)),
+          .isa = arguments.text("isa"),
+          .device = arguments.text("device")};
+}
+
+std::shared_ptr<Dataset> open_data(const Arguments& arguments, int64_t samples, DatasetUse use) {
+  const std::string path = arguments.text("data");
+  if (is_folder(path) || path.ends_with(".npy") || path.ends_with(".npz"))
+    refuse_if_given(arguments, "data-root", "the data is not a list of paths");
+  auto data = open_dataset(
+      path,
+      {.labels = arguments.text("labels"),
+       .data_root = arguments.text("data-root"),
+       .class_names = arguments.text("class-names"),
+       .label_offset = arguments.integer("label-offset", -1000000, 1000000).value_or(0),
+       .samples = samples,
+       .skip_bad = arguments.flag("skip-bad"),
+       .threads = compile_options(arguments).threads,
+       .raw = raw_format(arguments),
+       .split = arguments.text("split"),
+       .use = use},
+      console_observer());
+  if (data->label_kind() == LabelKind::kNone || data->label_kind() == LabelKind::kValues)
+    refuse_if_given(arguments, "label-offset", "the data has no class numbers");
+  return data;
+}
+
+MetricOptions scoring_options(const Arguments& arguments, const Model& model) {
+  MetricOptions options{.decoder = arguments.text("decoder")};
+  arguments.each("metric-output", [&](const std::string& name) {
+    options.output = static_cast<int>(find_tensor(model.outputs(), name));
+  });
+  options.score_threshold =
+      arguments.number("score-threshold", 0, 1).value_or(options.score_threshold);
+  options.nms_threshold = arguments.number("nms-threshold", 0, 1).value_or(options.nms_threshold);
+  options.ignore_label =
+      arguments.integer("ignore-label", -1, 65535).value_or(options.ignore_label);
+  return options;
+}
+
+std::optional<std::vector<MetricFactory>> chosen_metrics(const Arguments& arguments,
+                                                         const Model& model, LabelKind labels) {
+  // Labels that were asked for must be used, so they make the choice of metrics binding too.
+  const Strings keys = {"metric",        "metric-output", "decoder", "score-threshold",
+                        "nms-threshold", "ignore-label",  "labels"};
+  if (std::ranges::none_of(keys, [&](auto& key) { return arguments.has(key); }))
+    return std::nullopt;
+  const MetricOptions options = scoring_options(arguments, model);
+  const Strings names =
+      arguments.has("metric") ? comma_separated(arguments.text("metric")) : default_metrics(labels);
+  std::vector<MetricFactory> factories;
+  for (const std::string& name : names) {
+    factories.emplace_back([name, options] { return make_metric(name, options); });
+    factories.back()();  // A misspelt name should fail now, not after the work.
+  }
+  check_metric_options(arguments, names);
+  return factories;
+}
+
+void report_assumptions(const Model& model, const Sample& sample, const Arguments& arguments) {
+  using enum SampleInput::Kind;
+  const auto has = [&](SampleInput::Kind kind) {
+    return std::ranges::count(sample.inputs, kind, &SampleInput::kind) > 0;
+  };
+  if (!has(kValues)) refuse_if_given(arguments, "raw", "the samples are not raw files");
+  if (has(kImage)) {
+    if (!arguments.flag("embed")) report_guesses(model);
+    for (const TensorInfo& input : model.inputs()) {
+      if (const auto source = model.image_options_source(input.name))
+        report("note", fmt::format("the preprocessing of '{}' is from {}", input.name, *source));
+    }
+  } else if (!arguments.flag("embed") || !takes_pixels(model)) {
+    if (const std::string_view option = given_image_option(arguments); !option.empty()) {
+      refuse(
+          "--{} applies to images, but these samples are tensors, which are fed as they are; "
+          "leave it out, and save the tensors as the model takes them",
+          option);
+    }
+  }
+}
+
+void report_random_input(const Arguments& arguments) {
+  warn_if_given(arguments, "raw", "the input is random");
+  if (const auto option = given_image_option(arguments);
+      !option.empty() && !arguments.flag("embed"))
+    report("warning", fmt::format("--{} applies to images; the input is a random tensor", option));
+}
+
+}  // namespace octavo::cli

@@ -1,0 +1,32 @@
+// Options whose value may differ from one input to the next.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/options/arguments.h"
+#include "octavo/tensor_info.h"
+
+namespace octavo::cli {
+
+struct Group {
+  std::string name;  // Empty if the value does not say which tensor it is for.
+  std::string value;
+
+  friend bool operator==(const Group&, const Group&) = default;
+};
+
+// Reads "VALUE", "NAME=VALUE", "a(VALUE),b[VALUE]" and "(VALUE),[VALUE]".
+std::vector<Group> parse_groups(std::string_view text);
+
+// Hands over the groups of every use of an option, and puts its name before any error.
+void for_each_group(const Arguments& arguments, std::string_view option,
+                    const std::function<void(const Group&)>& read);
+
+// "1,3,224,224" or "1x3x224x224". A dynamic size is ?, -1, a range such as 8..64, or a name.
+PartialShape parse_shape(std::string_view text);
+Dimension parse_dimension(std::string_view text);
+
+}  // namespace octavo::cli

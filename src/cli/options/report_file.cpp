@@ -1,0 +1,70 @@
+#include "cli/options/report_file.h"
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+
+#include "cli/options/paths.h"
+#include "cli/terminal/console.h"
+
+namespace octavo::cli {
+namespace {
+
+// Quoted only where a shell would need that.
+std::string shell_word(const std::string& word) {
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("-_./,:=+@").find(c) != std::string::npos;
+  };
+  const bool safe = !word.empty() && word[0] != '=' && std::ranges::all_of(word, plain);
+  return safe ? word : shell_quoted(word);
+}
+
+// A word may be a path, --OPTION=PATH or NAME=PATH. A layer's name may start with a slash too, but
+// lies in no folder.
+std::string without_absolute_path(const std::string& word) {
+  const size_t start = word.starts_with('/') ? 0 : word.find("=/") + 1;
+  const std::filesystem::path path = word.substr(start);
+  std::error_code ignored;
+  const bool is_file =
+      std::filesystem::exists(path, ignored) ||
+      (path.parent_path() != "/" && std::filesystem::exists(path.parent_path(), ignored));
+  return is_file ? word.substr(0, start) + shareable_path(path) : word;
+}
+
+std::string last_name_in(std::string path) {
+  while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  return path.substr(path.rfind('/') + 1);
+}
+
+}  // namespace
+
+Option report_option() {
+  return {"report", OptionKind::kPath, "FILE", "write an HTML page of the results, layer by layer"};
+}
+
+Option report_images_option() {
+  return {"report-images", OptionKind::kFlag, "",
+          "put thumbnails of the samples that changed most in it"};
+}
+
+void check_report_file(const Arguments& arguments) {
+  if (arguments.flag("report-images") && !arguments.has("report"))
+    refuse("--report-images goes with --report");
+  check_output_file(arguments, "report", {".html", ".htm"});
+}
+
+void write_report(const Arguments& arguments,
+                  const std::function<std::string(const ReportOptions&)>& make_page) {
+  if (!arguments.has("report")) return;
+  ReportOptions options{.title = last_name_in(arguments.text("model")),
+                        .command = "octavo",
+                        .observer = console_observer(),
+                        .images = arguments.flag("report-images")};
+  for (const std::string& word : arguments.all("words"))
+    options.command += " " + shell_word(without_absolute_path(word));
+  const std::string page = make_page(options);
+  const InterruptGuard guard;
+  save_report(arguments.text("report"), page);
+}
+
+}  // namespace octavo::cli

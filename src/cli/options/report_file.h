@@ -1,0 +1,22 @@
+// The option --report.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "cli/options/arguments.h"
+#include "octavo/report.h"
+
+namespace octavo::cli {
+
+Option report_option();
+Option report_images_option();
+
+// Throws if the page could not be written. Call it before the long work.
+void check_report_file(const Arguments& arguments);
+
+// Makes and writes the page, if one is asked for.
+void write_report(const Arguments& arguments,
+                  const std::function<std::string(const ReportOptions&)>& make_page);
+
+}  // namespace octavo::cli

@@ -1,0 +1,86 @@
+#include "data/arrays/deflate.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "base/error.h"
+#include "base/fatal_error.h"
+#include "base/limits.h"
+
+namespace octavo {
+namespace {
+
+constexpr int kGzip = MAX_WBITS + 16;
+constexpr int kBare = -MAX_WBITS;
+
+// Stops after `most` bytes.
+void decompress(ByteSpan bytes, int window_bits, uint64_t most, Spool& spool) {
+  z_stream stream{};
+  if (inflateInit2(&stream, window_bits) != Z_OK) out_of_memory();
+  const std::unique_ptr<z_stream, decltype(&inflateEnd)> end(&stream, inflateEnd);
+  std::vector<std::byte> chunk(std::min<uint64_t>(most, 1 << 16));
+  while (most > 0) {
+    const size_t offered = std::min(bytes.size(), size_t{1} << 30);
+    const size_t wanted = std::min<uint64_t>(chunk.size(), most);
+    stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
+    stream.avail_in = static_cast<uInt>(offered);
+    stream.next_out = reinterpret_cast<Bytef*>(chunk.data());
+    stream.avail_out = static_cast<uInt>(wanted);
+    const int status = inflate(&stream, Z_NO_FLUSH);
+    if (status == Z_MEM_ERROR) out_of_memory();
+    if (status != Z_OK && status != Z_STREAM_END) {
+      fail("the compressed data is truncated or damaged; copy the file again");
+    }
+    bytes = bytes.subspan(offered - stream.avail_in);
+    spool.append(std::span(chunk).first(wanted - stream.avail_out));
+    most -= wanted - stream.avail_out;
+    if (status != Z_STREAM_END) continue;
+    // A gzip file is a series of members, of which bgzip and cat make several.
+    if (window_bits != kGzip || !is_gzip(bytes)) break;
+    inflateReset(&stream);
+  }
+}
+
+void decompress_exactly(ByteSpan bytes, int window_bits, uint64_t size, Spool& spool) {
+  check_unpacked_size(size);
+  const uint64_t start = spool.size();
+  // Asking for one more byte shows any excess, and takes zlib past the last checksum.
+  decompress(bytes, window_bits, size + 1, spool);
+  if (spool.size() - start != size) {
+    fail("it is truncated or damaged: it does not unpack to the {} bytes that it declares", size);
+  }
+}
+
+}  // namespace
+
+bool is_gzip(ByteSpan bytes) { return as_text(bytes).starts_with("\x1f\x8b\x08"); }
+
+Blob gunzip_start(ByteSpan bytes, uint64_t length) {
+  Spool spool;
+  decompress(bytes, kGzip, length, spool);
+  return spool.finish();
+}
+
+Blob gunzip(ByteSpan bytes, uint64_t size) {
+  Spool spool;
+  decompress_exactly(bytes, kGzip, size, spool);
+  return spool.finish();
+}
+
+void inflate_raw(ByteSpan bytes, uint64_t size, Spool& spool) {
+  decompress_exactly(bytes, kBare, size, spool);
+}
+
+void check_unpacked_size(uint64_t size) {
+  limits::kUnpackedBytes.check(size, "the unpacked contents", "save it uncompressed");
+}
+
+uint32_t crc32_of(ByteSpan bytes, uint32_t so_far) {
+  if (bytes.empty()) return so_far;  // Given a null pointer, zlib would start afresh.
+  return crc32_z(so_far, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
+}  // namespace octavo

@@ -1,0 +1,38 @@
+// The part of the ZIP format that NumPy uses. ZIP libraries do not say where a stored member's
+// bytes lie, and only with that can a large dataset be mapped instead of loaded.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/files/file.h"
+#include "data/arrays/bytes.h"
+
+namespace octavo {
+
+struct ZipMember {
+  std::string name;
+  Blob contents;
+};
+
+bool is_zip(ByteSpan bytes);
+
+// Members may be stored or deflated, with or without the 64-bit extensions.
+std::vector<ZipMember> read_zip(const Blob& archive);
+
+// Writes members uncompressed and with a fixed date.
+class ZipWriter {
+ public:
+  explicit ZipWriter(const std::string& path) : file_(path) {}
+
+  // The member's contents are `head` followed by `body`.
+  void add(const std::string& name, ByteSpan head, ByteSpan body);
+  void commit();
+
+ private:
+  AtomicFile file_;
+  std::string directory_;
+  uint64_t count_ = 0;
+};
+
+}  // namespace octavo

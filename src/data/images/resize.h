@@ -1,0 +1,25 @@
+// Resampling images exactly as Pillow does, or within one grey level of OpenCV.
+#pragma once
+
+#include <cstdint>
+
+#include "data/images/image_settings.h"
+#include "octavo/tensor.h"
+
+namespace octavo {
+
+// What happens along one axis: pixels [source_begin, source_begin + source_size) are resized to
+// `size`, of which only [begin, begin + count) are wanted.
+struct ResizeAxis {
+  int64_t source_begin = 0;
+  int64_t source_size = 0;
+  int64_t size = 0;
+  int64_t begin = 0;
+  int64_t count = 0;
+};
+
+// From uint8 [height, width, 1 or 3] to [rows.count, columns.count, the same].
+Tensor resize_image(const Tensor& image, const ResizeAxis& rows, const ResizeAxis& columns,
+                    Interpolation interpolation, ResizeStyle style);
+
+}  // namespace octavo

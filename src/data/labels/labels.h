@@ -1,0 +1,36 @@
+// Labels in arrays with a row per sample.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "data/arrays/stored_array.h"
+#include "octavo/dataset.h"
+
+namespace octavo {
+
+// Whether an array of this name in an .npz holds labels, not an input.
+inline bool is_label_key(std::string_view name) { return name == "label" || name == "labels"; }
+
+// An array whose rows are the labels of successive samples. A whole number or a one-hot row is a
+// class, a matrix of integers is a mask, and anything else is values to be predicted.
+class RowLabels {
+ public:
+  // Throws unless there is a row for each sample.
+  RowLabels(StoredArray array, int64_t samples);
+
+  LabelKind kind() const { return kind_; }
+  Annotation row(int64_t index) const;
+
+ private:
+  StoredArray array_;
+  LabelKind kind_ = LabelKind::kValues;
+  std::vector<int64_t> classes_;
+};
+
+// From an .npy, .npz, IDX or text file.
+RowLabels read_row_labels(const std::string& path, int64_t samples);
+
+}  // namespace octavo

@@ -1,0 +1,68 @@
+#include "octavo/metric.h"
+
+#include <charconv>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "eval/metrics/average_precision.h"
+#include "eval/metrics/classification.h"
+#include "eval/metrics/distance.h"
+#include "eval/metrics/segmentation.h"
+
+namespace octavo {
+namespace {
+
+struct BuiltIn {
+  const char* name;
+  std::unique_ptr<Metric> (*make)(const MetricOptions& options);
+};
+
+constexpr BuiltIn kBuiltIns[] = {
+    {"map", make_mean_average_precision},
+    {"miou", make_mean_iou},
+    {"mae", make_mae},
+    {"rmse", make_rmse},
+    {"agreement", make_agreement},
+    {"cosine", make_cosine},
+    {"sqnr", make_sqnr},
+};
+
+// The k of "top5" or "top-5", or 0.
+int64_t top_k_of(std::string_view name) {
+  if (!name.starts_with("top")) return 0;
+  name.remove_prefix(name.starts_with("top-") ? 4 : 3);
+  int64_t k = 0;
+  const char* end = name.data() + name.size();
+  return std::from_chars(name.data(), end, k).ptr == end ? k : 0;
+}
+
+}  // namespace
+
+std::unique_ptr<Metric> make_metric(const std::string& name, const MetricOptions& options) {
+  const std::string wanted = lower_case(name);
+  if (const int64_t k = top_k_of(wanted); k > 0) return make_top_k(k, options);
+  std::vector<std::string> names = {"top1", "top5"};
+  for (const BuiltIn& metric : kBuiltIns) {
+    if (wanted == metric.name) return metric.make(options);
+    names.emplace_back(metric.name);
+  }
+  fail("the metric '{}' is not one of {}{}", name, join(names, ", "), suggestion(wanted, names));
+}
+
+std::vector<std::string> default_metrics(LabelKind labels) {
+  switch (labels) {
+    case LabelKind::kClass:
+      return {"top1", "top5"};
+    case LabelKind::kBoxes:
+      return {"map"};
+    case LabelKind::kMask:
+      return {"miou"};
+    case LabelKind::kValues:
+      return {"mae", "rmse"};
+    case LabelKind::kNone:
+      break;
+  }
+  return {};
+}
+
+}  // namespace octavo

@@ -1,0 +1,80 @@
+#include "eval/model_labels.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "eval/detection/decoders.h"
+#include "eval/metrics/classification.h"
+#include "eval/metrics/outcome.h"
+#include "eval/sample_runner.h"
+#include "formats/common/metadata/model_info.h"
+#include "session/internals.h"
+
+namespace octavo {
+namespace {
+
+using Metadata = std::map<std::string, std::string>;
+
+Strings stored_class_names(const Metadata& metadata) {
+  const auto found = metadata.find(kClassNamesKey);
+  if (found == metadata.end()) return {};
+  const auto names = split(found->second, '\n');
+  return {names.begin(), names.end()};
+}
+
+// From the outputs on one sample. 0 if they do not tell.
+int64_t count_classes(const CompiledModel& model, const Dataset& dataset,
+                      const MetricOptions& scoring) {
+  const SampleRunner runner(model, Internals::of(model).batcher, dataset);
+  const SampleRange first{dataset, 0, {dataset.read(0)}};
+  Request request = runner.make_request(model.options().threads);
+  const Outcome outcome = runner.run(request, first, runner.convert(first)).at(0);
+  if (dataset.label_kind() == LabelKind::kClass) {
+    const Tensor& scores = chosen_output(outcome.outputs, scoring.output);
+    return is_binary_score(scores) ? 2 : class_count(scores);
+  }
+  try {
+    return decode_candidates(outcome.outputs, outcome.placement, scoring_for(outcome, scoring))
+        .classes;
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kInternal) throw;
+    return 0;  // A metric of the user's own may read what no decoder does.
+  }
+}
+
+}  // namespace
+
+SharedSamples labelled_for(const CompiledModel& model, const Dataset& dataset,
+                           const MetricOptions& scoring) {
+  SharedSamples borrowed(SharedSamples(), &dataset);
+  const LabelKind kind = dataset.label_kind();
+  if (kind == LabelKind::kMask) return with_binary_masks(borrowed);
+  if ((kind != LabelKind::kClass && kind != LabelKind::kBoxes) ||
+      dataset.info().class_names.empty())
+    return borrowed;
+  ModelClasses classes{stored_class_names(Internals::of(model).program->graph().metadata),
+                       count_classes(model, dataset, scoring)};
+  // A classifier's names may lack its background class, and a detector's is not counted.
+  Strings& names = classes.names;
+  if (kind == LabelKind::kClass && !names.empty() && std::ssize(names) + 1 == classes.count) {
+    const auto view = with_classes_of(borrowed, classes);
+    return with_label_offset(view, 1);
+  }
+  // Names that do not fit the output are those of a head that has been cut off.
+  if (kind == LabelKind::kClass && classes.count > 0 && std::ssize(names) != classes.count)
+    names.clear();
+  if (kind == LabelKind::kBoxes && std::ssize(names) == classes.count + 1 &&
+      lower_case(names[0]).find("background") != std::string::npos)
+    names.erase(names.begin());
+  return with_classes_of(borrowed, classes);
+}
+
+void describe_head(const Metadata& metadata, Outcome& outcome) {
+  if (const auto found = metadata.find(kDecoderKey); found != metadata.end())
+    outcome.decoder = found->second;
+  if (const auto found = metadata.find(kClassNamesKey); found != metadata.end())
+    outcome.named_classes = std::ranges::count(found->second, '\n') + 1;
+}
+
+}  // namespace octavo

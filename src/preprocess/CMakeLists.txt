@@ -1,0 +1,1 @@
+octavo_layer(preprocess USES octavo_session)

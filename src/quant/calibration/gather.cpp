@@ -1,0 +1,86 @@
+#include "quant/calibration/gather.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "base/error.h"
+#include "base/progress.h"
+#include "base/threads/thread_pool.h"
+#include "quant/calibration/probe.h"
+#include "quant/placement/placement.h"
+
+namespace octavo::quant {
+namespace {
+
+// A layer says where its input has its channels. Elsewhere, four axes are taken for a map.
+Probe probe_for(const Graph& graph, const std::map<ValueId, int64_t>& layer_ranks, ValueId id) {
+  if (const auto rank = layer_ranks.find(id); rank != layer_ranks.end()) return {id, rank->second};
+  const TensorType& type = graph.type(id);
+  return {id, type.has_rank() && type.rank() == 4 ? 4 : 0};
+}
+
+// An axis whose size may change from sample to sample does not count channels.
+int64_t channels_of(const Graph& graph, const Probe& probe) {
+  const TensorType& type = graph.type(probe.value);
+  if (!type.has_rank() || type.rank() < 2) return 1;
+  const Dim dim = type.dim(probe.map_rank > 0 ? 1 : type.rank() - 1);
+  return dim.known() ? std::max<int64_t>(dim.value(), 1) : 1;
+}
+
+}  // namespace
+
+std::vector<Strings> point_groups(const Graph& graph, Target target) {
+  const Placement placement =
+      place_quantizers(graph, survey_layers(graph).layers, {.target = target});
+  std::vector<Strings> groups;
+  std::map<size_t, size_t> positions;
+  const auto list = [&](ValueId id) {
+    const auto site = placement.points.find(id);
+    if (site == placement.points.end()) return;
+    const auto [position, first] = positions.emplace(site->second.group, positions.size());
+    if (first) groups.emplace_back();
+    groups[position->second].push_back(graph.value(id).name);
+  };
+  for (const Port& port : graph.inputs()) list(port.value);
+  for (const Node& node : graph.nodes()) std::ranges::for_each(node.outputs, list);
+  return groups;
+}
+
+Statistics gather_statistics(const Graph& graph, Target target, const Samples& samples,
+                             const QuantizerOptions& options) {
+  const std::vector<WeightedLayer> layers = survey_layers(graph).layers;
+  Statistics statistics{.samples = samples.count, .groups = point_groups(graph, target)};
+  std::map<ValueId, int64_t> layer_ranks;
+  for (const WeightedLayer& layer : layers) layer_ranks.emplace(layer.input(), layer.map_rank());
+  std::vector<Probe> probes;
+  std::vector<TensorStatistics*> observed;
+  for (const auto& [id, site] : place_quantizers(graph, layers, {.target = target}).points) {
+    if (!site.observed) continue;
+    const std::string& name = graph.value(id).name;
+    probes.push_back(probe_for(graph, layer_ranks, id));
+    observed.push_back(
+        &statistics.tensors.try_emplace(name, channels_of(graph, probes.back())).first->second);
+  }
+  if (probes.empty()) return statistics;
+
+  ThreadPool pool(options.threads);
+  ProbedNetwork network(graph, probes, samples, options.isa, pool.size());
+  Progress progress(options.observer, "calibrating", samples.count);
+  std::vector<std::mutex> locks(probes.size());
+  pool.parallel_for(samples.count, [&](int64_t sample, int worker) {
+    network.run(sample, worker, [&](size_t probe, const Tensor& tensor, kernels::Extremes ends) {
+      if (tensor.size() == 0) return;
+      const std::lock_guard lock(locks[probe]);
+      observed[probe]->add(kernels_for(options.isa), tensor.values<float>(), ends);
+    });
+    progress.advance();
+  });
+  if (!network.saw_signal()) {
+    fail(
+        "every calibration input is all zeros; check the data and the preprocessing (`mean`, "
+        "`scale`)");
+  }
+  return statistics;
+}
+
+}  // namespace octavo::quant

@@ -1,0 +1,284 @@
+#include "quant/qdq/qdq_graph.h"
+
+#include <algorithm>
+
+#include "base/dtype.h"
+#include "ops/elementwise/activation.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/quantization.h"
+#include "ops/tensor/movement.h"
+#include "quant/targets/targets.h"
+#include "quant/weights/nearest.h"
+
+namespace octavo {
+namespace {
+
+using quant::Precision;
+using quant::Target;
+
+class QdqBuilder {
+ public:
+  QdqBuilder(const Graph& source, const Placement& placement,
+             const std::vector<Quantizer>& quantizers)
+      : source_(source),
+        placement_(placement),
+        quantizers_(quantizers),
+        copies_(source.value_count()),
+        rounded_(source.value_count()) {}
+
+  QdqGraph run(const std::vector<WeightedLayer>& layers,
+               const std::vector<QuantizedWeights>& integers) {
+    graph_.metadata = source_.metadata;
+    for (const Port& port : source_.inputs()) {
+      define(port.value, graph_.add_input(port.name, source_.type(port.value), port.layout));
+    }
+    size_t next = 0;
+    for (const Node& node : source_.nodes()) {
+      if (next < layers.size() && layers[next].node == &node) {
+        add_layer(layers[next], placement_.layers[next], integers[next]);
+        ++next;
+      } else if (!copies_[node.output().index]) {
+        copy(node);
+      }
+    }
+    for (Port port : source_.outputs()) {
+      port.value =
+          site_of(port.value).exclusive ? rounded_[port.value.index] : original(port.value);
+      graph_.add_output(port.name, port.value);
+      graph_.set_output(graph_.outputs().size() - 1, port);
+    }
+    graph_.remove_unused();
+    result_.copies = copies_;
+    return std::move(result_);
+  }
+
+ private:
+  ValueId add(Op op, ValueIds inputs, const std::string& node_name, const std::string& value_name) {
+    const ValueId id = graph_.add_node(std::move(op), std::move(inputs), 1, node_name).output();
+    graph_.set_name(id, value_name);
+    return id;
+  }
+
+  // Passes leave some values without a name.
+  std::string name_of(ValueId id, const std::string& fallback) const {
+    const std::string& name = source_.value(id).name;
+    return name.empty() ? fallback : name;
+  }
+
+  ValueId original(ValueId id) {
+    if (!id) return id;
+    // A dense layer may come before the node that dequantizes its bias.
+    ValueId& copy = copies_[id.index];
+    if (!copy && source_.constant(id) == nullptr)
+      copy = graph_.add_constant(real_constant(source_, id), source_.value(id).name);
+    if (!copy) copy = graph_.add_constant(source_.value(id).constant, source_.value(id).name);
+    return copy;
+  }
+
+  QuantizationPoint site_of(ValueId id) const {
+    const auto found = placement_.points.find(id);
+    return found != placement_.points.end() ? found->second : QuantizationPoint();
+  }
+
+  ValueId round_trip(ValueId x, Quantizer quantizer, const std::string& name) {
+    // The same numbers, in the type that OpenVINO computes in. It gets a Concat of int8 wrong.
+    if (placement_.target == Target::kOpenVino && quantizer.dtype == DType::kInt8)
+      quantizer = {DType::kUInt8, quantizer.scale, quantizer.zero_point + 128};
+    const ValueId scale = graph_.add_constant(Tensor::scalar(quantizer.scale), name + "_scale");
+    const ValueId zero = graph_.add_constant(from_ints(quantizer.dtype, {}, {quantizer.zero_point}),
+                                             name + "_zero_point");
+    const ValueId levels =
+        add(ops::QuantizeLinear{}, {x, scale, zero}, name + "_quantize", name + "_quantized");
+    return add(ops::DequantizeLinear{}, {levels, scale, zero}, name + "_dequantize",
+               name + "_dequantized");
+  }
+
+  void define(ValueId id, ValueId copy) {
+    copies_[id.index] = copy;
+    if (!placement_.points.contains(id)) return;
+    const Node* producer = source_.producer(id);
+    rounded_[id.index] = round_trip(copy, quantizers_[site_of(id).group],
+                                    name_of(id, producer != nullptr ? producer->name : "input"));
+  }
+
+  // OpenVINO moves the quantizer after a Concat up by itself, and would not merge it with another.
+  bool reads_rounded(const Node& node, ValueId id) const {
+    const QuantizationPoint output = site_of(node.output());
+    const bool redundant = placement_.target == Target::kOpenVino && node.op.is<ops::Concat>() &&
+                           output.for_all && output.group == site_of(id).group;
+    return site_of(id).for_all && !redundant;
+  }
+
+  // ONNX Runtime has integer kernels for both halves of a swish, and a sigmoid's range is known.
+  bool add_integer_swish(const Node& node) {
+    const auto* swish = node.op.as<ops::Swish>();
+    const auto has_bytes = [&](ValueId id) {
+      return site_of(id).for_all && quantizers_[site_of(id).group].dtype == DType::kUInt8;
+    };
+    if (placement_.target != Target::kOnnxRuntime || swish == nullptr || swish->alpha != 1 ||
+        !has_bytes(node.inputs[0]) || !has_bytes(node.output()))
+      return false;
+    const ValueId x = rounded_[node.inputs[0].index];
+    const std::string name = node.name + "_sigmoid";
+    const ValueId gate =
+        round_trip(add(ops::Sigmoid{}, {x}, name, name), {DType::kUInt8, 1.0F / 255, 0}, name);
+    define(node.output(), add(ops::Mul{}, {x, gate}, node.name, source_.value(node.output()).name));
+    return true;
+  }
+
+  void copy(const Node& node) {
+    if (add_integer_swish(node)) return;
+    ValueIds inputs;
+    for (const ValueId id : node.inputs)
+      inputs.push_back(reads_rounded(node, id) ? rounded_[id.index] : original(id));
+    // The same quantizer before a clamp changes no result, and gives the node before it its own.
+    if (const QuantizationPoint site = site_of(node.output());
+        site.covers_clip && !quantizer_subsumes(source_, node, quantizers_[site.group])) {
+      inputs[0] = round_trip(inputs[0], quantizers_[site.group], node.name + "_input");
+    }
+    const ValueIds outputs =
+        graph_.add_node(node.op, std::move(inputs), node.outputs.size(), node.name).outputs;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      graph_.set_name(outputs[i], source_.value(node.outputs[i]).name);
+      define(node.outputs[i], outputs[i]);
+    }
+  }
+
+  // The quantized value that a float layer's input is, or is selected from, if there is one.
+  ValueId quantized_origin(ValueId id) const {
+    if (site_of(id).exclusive) return id;
+    for (const Node* node = source_.producer(id);
+         node != nullptr && only_selects(source_, *node) && !node->op.is<ops::Concat>();
+         node = source_.producer(node->inputs[0])) {
+      if (site_of(node->inputs[0]).for_all) return node->inputs[0];
+    }
+    return {};
+  }
+
+  // ONNX Runtime quantizes the weights of any layer that it finds between a DequantizeLinear and a
+  // QuantizeLinear, even across selections, so there a float layer gets its input by arithmetic.
+  ValueId float_input(const WeightedLayer& layer) {
+    const ValueId origin = quantized_origin(layer.input());
+    if (!origin || placement_.target != Target::kOnnxRuntime) return original(layer.input());
+    const Quantizer& quantizer = quantizers_[site_of(origin).group];
+    const std::string name = layer.node->name + "_input";
+    const auto scalar = [&](float value) { return graph_.add_constant(Tensor::scalar(value)); };
+    const ValueId rounded = origin == layer.input()
+                                ? rounded_[origin.index]
+                                : round_trip(original(layer.input()), quantizer, name);
+    ValueId x = graph_.producer(rounded)->inputs[0];
+    x = add(ops::Cast{DType::kFloat32}, {x}, name + "_cast", "");
+    x = add(ops::Sub{}, {x, scalar(static_cast<float>(quantizer.zero_point))}, name + "_shift", "");
+    return add(ops::Mul{}, {x, scalar(quantizer.scale)}, name + "_scale", name);
+  }
+
+  // Scales that are all equal are written as one.
+  ValueId dequantized(const Rounded& stored, int64_t axis, const std::string& name) {
+    const bool single =
+        std::ranges::count(stored.scales, stored.scales[0]) == std::ssize(stored.scales);
+    const Tensor scales = single ? Tensor::scalar(stored.scales[0])
+                                 : Tensor::of({std::ssize(stored.scales)}, stored.scales);
+    ValueIds inputs = {graph_.add_constant(stored.integers, name + "_quantized"),
+                       graph_.add_constant(scales, name + "_scale")};
+    // Some runtimes fuse a layer only if its weights state their zero points.
+    if (const DType dtype = stored.integers.dtype(); dtype != DType::kInt32)
+      inputs.push_back(graph_.add_constant(Tensor(dtype, scales.shape()), name + "_zero_point"));
+    return add(ops::DequantizeLinear{.axis = axis}, std::move(inputs), name + "_dequantize", name);
+  }
+
+  std::string weights_name(const WeightedLayer& layer) const {
+    return name_of(layer.weights(), layer.node->name + "_weights");
+  }
+
+  std::string bias_name(const WeightedLayer& layer) const {
+    const std::string fallback = layer.node->name + "_bias";
+    return layer.bias ? name_of(layer.bias, fallback) : fallback;
+  }
+
+  // These three return a layer's input, weights and bias.
+  ValueIds int8_operands(const WeightedLayer& layer, const QuantizedWeights& integers) {
+    const Tensor stored = integers.stored ? integers.stored : layer.from_matrix(integers.matrix);
+    const ValueId weights =
+        dequantized({stored, integers.scales}, layer.scale_axis(), weights_name(layer));
+    Floats units;
+    for (int64_t c = 0; c < layer.channels(); ++c)
+      units.push_back(integers.input_scale * integers.scales[c % layer.rows()]);
+    ValueId bias = dequantized({integers.bias, units}, 0, bias_name(layer));
+    if (placement_.target == Target::kTensorRt)
+      bias = graph_.add_constant(real_constant(graph_, bias), bias_name(layer));
+    return {rounded_[layer.input().index], weights, bias};
+  }
+
+  // The bias has a scale of its own: in the product of two 16-bit scales it could overflow.
+  ValueIds int16_operands(const WeightedLayer& layer, bool per_channel) {
+    Rounded weights = round_rows(layer.to_matrix(real_constant(source_, layer.weights())),
+                                 per_channel ? layer.rows() : 1, DType::kInt16, 32767);
+    weights.integers = layer.from_matrix(weights.integers);
+    ValueIds operands = {rounded_[layer.input().index],
+                         dequantized(weights, layer.scale_axis(), weights_name(layer)),
+                         {}};
+    if (layer.bias) {
+      const Tensor bias = real_constant(source_, layer.bias).reshaped({layer.channels()});
+      operands[2] = dequantized(round_rows(bias, 1, DType::kInt32, 0x1p23F), 0, bias_name(layer));
+    }
+    return operands;
+  }
+
+  ValueIds float_operands(const WeightedLayer& layer, bool halves) {
+    ValueId weights = original(layer.weights());
+    if (halves) {
+      const std::string name = weights_name(layer);
+      const ValueId stored = graph_.add_constant(
+          cast(real_constant(source_, layer.weights()), DType::kFloat16), name + "_half");
+      weights = add(ops::Cast{DType::kFloat32}, {stored}, name + "_cast", name);
+    }
+    return {float_input(layer), weights, original(layer.bias)};
+  }
+
+  void add_layer(const WeightedLayer& layer, const quant::LayerChoice& choice,
+                 const QuantizedWeights& integers) {
+    const bool int8 = choice.precision == Precision::kInt8;
+    ValueIds operands = int8 ? int8_operands(layer, integers)
+                        : choice.precision == Precision::kInt16
+                            ? int16_operands(layer, choice.per_channel)
+                            : float_operands(layer, choice.precision == Precision::kFloat16);
+    const auto integers_of = [&](ValueId id) {
+      const Node* source = graph_.produced_by<ops::DequantizeLinear>(id);
+      return int8 && source != nullptr ? source->inputs[0] : ValueId();
+    };
+    result_.layer_inputs.push_back(integers_of(operands[0]));
+    result_.weights.push_back(integers_of(operands[1]));
+    result_.biases.push_back(integers_of(operands[2]));
+
+    const Node& node = *layer.node;
+    const std::string& name = source_.value(layer.output()).name;
+    const ValueId bias = operands[2];
+    if (layer.dense() || !bias) operands.pop_back();
+    if (!layer.dense() || !bias)
+      return define(layer.output(), add(node.op, operands, node.name, name));
+    const bool had_bias = layer.bias_add != nullptr;
+    const ValueId product =
+        add(node.op, operands, node.name, had_bias ? source_.value(node.output()).name : "");
+    define(layer.output(),
+           add(ops::Add{}, {product, bias}, had_bias ? layer.bias_add->name : node.name, name));
+  }
+
+  const Graph& source_;
+  const Placement& placement_;
+  const std::vector<Quantizer>& quantizers_;
+  QdqGraph result_;
+  Graph& graph_ = result_.graph;
+  ValueIds copies_;   // By the source's values.
+  ValueIds rounded_;  // Likewise: after quantizing and dequantizing.
+};
+
+}  // namespace
+
+QdqGraph build_qdq_graph(const Graph& source, const std::vector<WeightedLayer>& layers,
+                         const Placement& placement, const std::vector<Quantizer>& quantizers,
+                         const std::vector<QuantizedWeights>& integers) {
+  return QdqBuilder(source, placement, quantizers).run(layers, integers);
+}
+
+}  // namespace octavo

@@ -1,0 +1,44 @@
+#include "quant/qdq/schemes.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace octavo::quant {
+namespace {
+
+double usable_scale(double scale) {
+  // A tensor that was always zero still needs one, and nothing is known of a better one.
+  constexpr double kScaleOfNothing = 0.1;
+  constexpr double kMinScale = 1e-20;
+  return scale == 0 ? kScaleOfNothing : std::max(scale, kMinScale);
+}
+
+}  // namespace
+
+Quantizer quantizer_for(const TensorChoice& choice, Scheme scheme) {
+  const double low = std::min(choice.low, 0.0F);
+  const double high = std::max(choice.high, 0.0F);
+  const bool wide = choice.bits == 16;
+  const double steps = wide ? 65535 : 255;
+  if (scheme == Scheme::kAsymmetric || (scheme == Scheme::kSymmetricUInt8 && low == 0)) {
+    // Nor is the sign known of a tensor that was always zero, so its zero is in the middle.
+    const double below = low == high ? 0.5 : -low / (high - low);
+    return {wide ? DType::kUInt16 : DType::kUInt8,
+            static_cast<float>(usable_scale((high - low) / steps)), std::llround(below * steps)};
+  }
+  double scale = usable_scale(std::max(-2 * low / (steps + 1), 2 * high / (steps - 1)));
+  if (scheme == Scheme::kPowerOfTwo) scale = std::exp2(std::ceil(std::log2(scale)));
+  return {wide ? DType::kInt16 : DType::kInt8, static_cast<float>(scale), 0};
+}
+
+Range representable_range(const Quantizer& quantizer) {
+  const DType dtype = quantizer.dtype;
+  const int64_t levels = dtype == DType::kUInt16 || dtype == DType::kInt16 ? 65536 : 256;
+  const int64_t least = dtype == DType::kInt8 || dtype == DType::kInt16 ? -levels / 2 : 0;
+  const auto real = [&](int64_t integer) {
+    return static_cast<float>(integer - quantizer.zero_point) * quantizer.scale;
+  };
+  return {real(least), real(least + levels - 1)};
+}
+
+}  // namespace octavo::quant

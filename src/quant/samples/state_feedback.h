@@ -1,0 +1,35 @@
+// Gives calibration the states that a streaming model really has, where the samples hold only
+// zeros.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "quant/quantize_graph.h"
+#include "quant/samples/outlier_filter.h"
+
+namespace octavo {
+
+class StateFeedback {
+ public:
+  StateFeedback() = default;
+
+  // Finds the float inputs that are zero in all the samples at `indices`, and runs the float graph
+  // over those and the samples just before them, in the dataset's order, with each such input fed
+  // from its output. Throws, naming them, for inputs whose output is not clear.
+  StateFeedback(const Graph& graph, OutlierFilter& filter, Ints indices,
+                const QuantizerOptions& options);
+
+  // Puts the states of one of those samples into its feed.
+  void apply(int64_t index, Feed& feed) const;
+
+  // A sentence for the report, or nothing if there are no such states.
+  const std::string& note() const { return note_; }
+
+ private:
+  std::map<int64_t, std::map<size_t, Tensor>> states_;  // By sample, and then by input.
+  std::string note_;
+};
+
+}  // namespace octavo

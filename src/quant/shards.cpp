@@ -1,0 +1,72 @@
+#include "octavo/shards.h"
+
+#include <set>
+
+#include "base/error.h"
+#include "data/datasets/content_key.h"
+#include "data/datasets/subset.h"
+#include "eval/model_labels.h"
+#include "eval/sample_runner.h"
+#include "eval/verdict/verdict.h"
+#include "quant/calibration/calibrator.h"
+
+namespace octavo {
+
+uint64_t sample_key(const Sample& sample) { return content_key(sample); }
+
+std::shared_ptr<Dataset> make_shard(std::shared_ptr<const Dataset> dataset,
+                                    std::vector<int64_t> indices) {
+  if (dataset == nullptr) fail("there is no dataset to take a shard of");
+  for (const int64_t index : indices) {
+    if (index < 0 || index >= dataset->size()) fail("the dataset has no sample {}", index);
+  }
+  return subset(std::move(dataset), std::move(indices));
+}
+
+ShardCalibration calibrate_shard(const Model& model, const Dataset& shard,
+                                 const std::vector<int64_t>& outliers,
+                                 const CalibrateOptions& options) {
+  if (options.samples != 0) fail("a shard is calibrated whole; leave the number of samples out");
+  Calibrator calibrator(model, &shard, options, std::nullopt);
+  const std::set<int64_t> left_out(outliers.begin(), outliers.end());
+  for (const int64_t index : left_out) {
+    if (index < 0 || index >= shard.size()) fail("the shard has no sample {} to leave out", index);
+  }
+  if (std::ssize(left_out) == shard.size())
+    fail("every sample of the shard is an outlier; join it to another shard");
+  calibrator.filter()->impose_outliers(left_out);
+  SampleSplit split{.calibration = iota(shard.size())};
+  calibrator.calibrate(split);
+  return {calibrator.recipe(), calibrator.filter()->peaks()};
+}
+
+std::vector<int64_t> find_outliers(const SamplePeaks& peaks) {
+  std::set<int64_t> found;
+  for (const Outlier& outlier : outliers_among(peaks)) found.insert(outlier.row);
+  return {found.begin(), found.end()};
+}
+
+struct ShardComparison::State {
+  LabelKind labels;
+  OutputComparator comparator;
+};
+
+ShardComparison::ShardComparison(const CompiledModel& model, const CompiledModel& reference,
+                                 LabelKind labels, const MetricOptions& scoring)
+    : state_(std::make_shared<State>(
+          State{labels, OutputComparator(comparison_hints(model, reference, labels, scoring))})) {}
+
+void ShardComparison::add(const Outcome& outcome) {
+  state_->comparator.add(outcome.outputs, outcome.reference);
+}
+
+Evaluation ShardComparison::conclude(Evaluation scores, bool higher_is_better) const {
+  std::erase_if(scores.outputs, [](const auto& output) { return output.condition.empty(); });
+  const std::vector<OutputComparison> own = state_->comparator.results();
+  scores.outputs.insert(scores.outputs.begin(), own.begin(), own.end());
+  add_labelled_score(scores, state_->labels, higher_is_better);
+  octavo::conclude(scores);
+  return scores;
+}
+
+}  // namespace octavo

@@ -1,0 +1,117 @@
+#include "quant/weights/weights.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/dtype.h"
+#include "compile/quantizers.h"
+#include "quant/weights/headroom.h"
+
+namespace octavo {
+namespace {
+
+// Half of int32's range: the rest is room for rounding and for the correction of the bias.
+constexpr double kLargestSum = 0x1p30;
+
+// The product of two scales must stay a normal float.
+constexpr double kMinUnit = 1e-30;
+
+template <class T>
+double mean_product(const WeightedLayer& layer, const Tensor& matrix, int64_t channel,
+                    std::span<const double> im2col_means) {
+  const std::span<const T> weights =
+      matrix.values<T>().subspan(layer.stretch_of(channel), layer.depth());
+  return std::inner_product(weights.begin(), weights.end(),
+                            &im2col_means[channel / layer.outputs * layer.depth()], 0.0);
+}
+
+int32_t to_bias(double steps) {
+  return static_cast<int32_t>(std::nearbyint(std::clamp(steps, -kLargestSum, kLargestSum)));
+}
+
+// Below this scale, a row's sums could overflow.
+double least_scale(const FloatWeights& floats, int64_t row, float input_scale) {
+  double bias = 0;
+  for (int64_t c = row; c < floats.layer.channels(); c += floats.layer.rows())
+    bias = std::max<double>(bias, std::fabs(floats.bias[c]));
+  double mass = 0;
+  for (const float weight : floats.row(row)) mass += std::fabs(weight);
+  return std::max((bias / input_scale + 255 * mass) / kLargestSum,
+                  kMinUnit / std::min(input_scale, 1.0F));
+}
+
+}  // namespace
+
+FloatWeights FloatWeights::of(const Graph& graph, const WeightedLayer& layer) {
+  return {layer, layer.to_matrix(real_constant(graph, layer.weights())),
+          layer.bias ? to_floats(real_constant(graph, layer.bias)) : Floats(layer.channels())};
+}
+
+QuantizedWeights round_weights(const FloatWeights& floats, const WeightGrid& grid,
+                               float input_scale) {
+  const WeightedLayer& layer = floats.layer;
+  const Headroom headroom(layer, grid.span);
+  QuantizedWeights result{Tensor(DType::kInt8, floats.matrix.shape()),
+                          {},
+                          input_scale,
+                          Tensor(DType::kInt32, {layer.channels()})};
+  for (int64_t r = 0; r < layer.rows(); ++r) {
+    Floats limited;
+    for (size_t k = 0; grid.limit > 0 && k < floats.row(r).size(); ++k)
+      limited.push_back(std::clamp(floats.row(r)[k], -grid.limit, grid.limit));
+    const double scale = std::max(headroom.best_scale(limited.empty() ? floats.row(r) : limited),
+                                  least_scale(floats, r, input_scale));
+    result.scales.push_back(
+        static_cast<float>(grid.power_of_two ? std::exp2(std::ceil(std::log2(scale))) : scale));
+  }
+  if (!grid.per_channel) result.scales.assign(layer.rows(), std::ranges::max(result.scales));
+  const int64_t length = floats.matrix.shape()[1];
+  for (int64_t r = 0; r < layer.rows(); ++r) {
+    headroom.round(floats.row(r), result.scales[r],
+                   result.matrix.values<int8_t>().subspan(r * length, length));
+  }
+  shift_bias(result, std::vector<double>(floats.bias.begin(), floats.bias.end()));
+  return result;
+}
+
+bool rescale_input(QuantizedWeights& integers, float input_scale) {
+  if (input_scale == integers.input_scale) return true;
+  if (double{input_scale} * std::ranges::min(integers.scales) < kMinUnit / 2) return false;
+  Tensor bias = integers.bias.clone();
+  for (int32_t& value : bias.values<int32_t>()) {
+    const double steps = value * (double{integers.input_scale} / input_scale);
+    if (std::fabs(steps) > kLargestSum) return false;
+    value = to_bias(steps);
+  }
+  integers.bias = bias;
+  integers.input_scale = input_scale;
+  return true;
+}
+
+std::vector<double> mean_outputs(const FloatWeights& floats, std::span<const double> im2col_means) {
+  std::vector<double> means(floats.bias.begin(), floats.bias.end());
+  for (int64_t c = 0; c < std::ssize(means); ++c)
+    means[c] += mean_product<float>(floats.layer, floats.matrix, c, im2col_means);
+  return means;
+}
+
+std::vector<double> mean_outputs(const WeightedLayer& layer, const QuantizedWeights& integers,
+                                 std::span<const double> im2col_means) {
+  std::vector<double> means = to_doubles(integers.bias);
+  for (int64_t c = 0; c < std::ssize(means); ++c) {
+    means[c] +=
+        mean_product<int8_t>(layer, integers.matrix, c, im2col_means) / integers.input_scale;
+    means[c] *= integers.unit(c);
+  }
+  return means;
+}
+
+void shift_bias(QuantizedWeights& integers, std::span<const double> shifts) {
+  integers.bias = integers.bias.clone();
+  const std::span<int32_t> bias = integers.bias.values<int32_t>();
+  for (int64_t c = 0; c < std::ssize(shifts); ++c)
+    bias[c] = to_bias(bias[c] + shifts[c] / integers.unit(c));
+}
+
+}  // namespace octavo

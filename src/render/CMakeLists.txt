@@ -1,0 +1,1 @@
+octavo_layer(render USES octavo_base)

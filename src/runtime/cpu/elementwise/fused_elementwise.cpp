@@ -1,0 +1,241 @@
+// Runs a chain of elementwise functions block by block, so that what passes between them stays in
+// the first-level cache. A block is a few whole rows of the last axis, or part of one.
+
+#include <algorithm>
+#include <array>
+
+#include "runtime/cpu/op_kernels.h"
+#include "runtime/cpu/strided_walk.h"
+#include "runtime/engine_ops.h"
+
+namespace octavo {
+namespace {
+
+using kernels::Element;
+
+constexpr int64_t kBlockFloats = 1024;
+
+class PointwiseStep {
+ public:
+  explicit PointwiseStep(const PrepareContext& binding)
+      : kernels_(binding.kernels), walk_{binding.output_shape()} {
+    const engine::FusedElementwise& op = *binding.op.as<engine::FusedElementwise>();
+    walk_.strides.reserve(binding.inputs.size());
+    inputs_.reserve(binding.inputs.size());
+    for (size_t i = 0; i < binding.inputs.size(); ++i) {
+      walk_.strides.push_back(broadcast_strides(binding.shape(i), walk_.shape));
+      inputs_.push_back({element_of(binding.dtype(i)), op.input_scales[i],
+                         static_cast<int32_t>(op.input_zero_points[i])});
+    }
+    output_ = {element_of(op.output_dtype), op.output_scale,
+               static_cast<int32_t>(op.output_zero_point)};
+    for (size_t i = 0; i < op.functions.size(); ++i) {
+      const kernels::Unary unary =
+          engine::unary_named(op.functions[i]).value_or(kernels::Unary::kIdentity);
+      code_.push_back({engine::binary_named(op.functions[i]),
+                       {unary, op.parameters[2 * i], op.parameters[2 * i + 1]},
+                       op.operands[2 * i],
+                       op.operands[2 * i + 1]});
+    }
+    walk_.simplify(2);
+    columns_ = walk_.shape.back();
+    rows_ = walk_.shape[walk_.shape.size() - 2];
+    block_columns_ = std::min(columns_, kBlockFloats);
+    block_rows_ = std::min(rows_, kBlockFloats / block_columns_);
+    buffers_at_ = scratch_.reserve(registers() * kBlockFloats * kernels::kLaneBytes);
+    registers_at_ = scratch_.reserve(registers() * static_cast<int64_t>(sizeof(Register)));
+  }
+
+  int64_t scratch_bytes() const { return scratch_.size(); }
+
+  void operator()(const KernelContext& frame) const {
+    const int64_t across = ceil_div(columns_, block_columns_);
+    const int64_t down = ceil_div(rows_, block_rows_);
+    const int64_t planes = element_count(walk_.shape) / (rows_ * columns_);
+    const int64_t block_bytes = block_rows_ * block_columns_ * kernels::kLaneBytes;
+    frame.for_ranges(
+        planes * down * across, block_bytes, [&](int64_t begin, int64_t end, std::byte* scratch) {
+          auto* file = reinterpret_cast<Register*>(scratch + registers_at_);
+          for (int64_t i = 0; i < registers(); ++i) {
+            file[i] = {reinterpret_cast<float*>(scratch + buffers_at_) + i * kBlockFloats};
+          }
+          for (int64_t index = begin; index < end; ++index) {
+            const int64_t row = index / across % down * block_rows_;
+            const int64_t column = index % across * block_columns_;
+            run_block(frame,
+                      {index / (across * down), row, column, std::min(block_rows_, rows_ - row),
+                       std::min(block_columns_, columns_ - column)},
+                      file);
+          }
+        });
+  }
+
+ private:
+  struct Storage {
+    Element element;
+    float scale;
+    int32_t zero_point;
+  };
+
+  struct Instruction {
+    std::optional<kernels::Binary> binary;
+    kernels::Activation unary;
+    int64_t a;
+    int64_t b;
+  };
+
+  struct Register {
+    float* buffer;
+    const float* values = nullptr;
+    bool repeats = false;  // One value serves the whole block.
+    int64_t tiled = -1;    // The offset of the input row that fills the buffer, if one does.
+  };
+
+  struct Block {
+    int64_t plane;
+    int64_t row;
+    int64_t column;
+    int64_t rows;
+    int64_t columns;
+  };
+
+  int64_t registers() const { return std::ssize(inputs_) + std::ssize(code_); }
+
+  // Returns where `count` elements of an input are, as floats: in place, or else in `buffer`.
+  const float* read(const KernelContext& frame, size_t input, int64_t offset, int64_t count,
+                    float* buffer) const {
+    const Storage& storage = inputs_[input];
+    if (storage.element == Element::kFloat) return frame.input<float>(input) + offset;
+    kernels_.dequantize(frame.input(input) + offset, storage.element, storage.scale,
+                        storage.zero_point, buffer, count);
+    return buffer;
+  }
+
+  void load(const KernelContext& frame, size_t input, const Block& block, Register& target) const {
+    const Ints& strides = walk_.strides[input];
+    const int64_t across = strides.back();
+    const int64_t down = strides[strides.size() - 2];
+    const int64_t offset = walk_.offset(input, block.plane, strides.size() - 2) + block.row * down +
+                           block.column * across;
+    if (block_rows_ == 1 || down == across * columns_) {
+      target.repeats = across == 0;
+      target.values = read(frame, input, offset, target.repeats ? 1 : block.rows * block.columns,
+                           target.buffer);
+      return;
+    }
+    // A row that repeats, such as a scale for each channel, is tiled once for all the blocks.
+    target.values = target.buffer;
+    if (down == 0 && std::exchange(target.tiled, offset) == offset) return;
+    for (int64_t r = 0; r < (down == 0 ? block_rows_ : block.rows); ++r) {
+      float* row = target.buffer + r * columns_;
+      const float* values = read(frame, input, offset + r * down, across == 0 ? 1 : columns_, row);
+      if (across == 0) {
+        std::fill_n(row, columns_, float{*values});
+      } else if (values != row) {
+        std::copy_n(values, columns_, row);
+      }
+    }
+  }
+
+  void run_block(const KernelContext& frame, const Block& block, Register* file) const {
+    const int64_t count = block.rows * block.columns;
+    const int64_t offset = (block.plane * rows_ + block.row) * columns_ + block.column;
+    for (size_t i = 0; i < inputs_.size(); ++i) load(frame, i, block, file[i]);
+    Register* const last = file + registers() - 1;
+    float* const direct =
+        output_.element == Element::kFloat ? frame.output<float>() + offset : nullptr;
+    Register* target = file + inputs_.size();
+    for (const Instruction& instruction : code_) {
+      const Register& a = file[instruction.a];
+      const Register& b = file[instruction.binary ? instruction.b : instruction.a];
+      target->repeats = a.repeats && b.repeats;
+      float* values = target == last && direct != nullptr ? direct : target->buffer;
+      const int64_t length = target->repeats ? 1 : count;
+      if (instruction.binary) {
+        kernels_.binary(
+            {*instruction.binary, a.values, a.repeats, b.values, b.repeats, values, length});
+      } else {
+        kernels_.unary(instruction.unary, a.values, values, length);
+      }
+      target->values = values;
+      ++target;
+    }
+    // The result depends on every input, so it repeats only where a block is one element.
+    if (direct == nullptr) {
+      kernels_.quantize(last->values, output_.scale, output_.zero_point, output_.element,
+                        frame.output() + offset, count);
+    } else if (last->values != direct) {
+      std::copy_n(last->values, count, direct);
+    }
+  }
+
+  const kernels::Kernels& kernels_;
+  StridedWalk walk_;
+  std::vector<Storage> inputs_;
+  Storage output_{};
+  std::vector<Instruction> code_;
+  int64_t rows_;
+  int64_t columns_;
+  int64_t block_rows_;
+  int64_t block_columns_;
+  ScratchLayout scratch_;
+  int64_t buffers_at_;
+  int64_t registers_at_;
+};
+
+}  // namespace
+
+std::optional<OpKernel> prepare_fused_elementwise(const PrepareContext& binding) {
+  PointwiseStep run(binding);
+  const int64_t count = count_of(binding.outputs[0].type);
+  OpKernel step{.kernel = "pointwise",
+                .flops = count * std::ssize(binding.op.as<engine::FusedElementwise>()->functions),
+                .worker_scratch = run.scratch_bytes()};
+  for (size_t i = 0; i < binding.inputs.size(); ++i) {
+    if (binding.dtype(i) == binding.outputs[0].type.dtype &&
+        count_of(binding.inputs[i]->type) == count) {
+      step.overwritable.push_back(i);
+    }
+  }
+  step.run = std::move(run);
+  return step;
+}
+
+std::optional<OpKernel> prepare_lookup_table(const PrepareContext& binding) {
+  std::array<uint8_t, 256> table;
+  std::ranges::copy(binding.op.as<engine::LookupTable>()->table, table.begin());
+  const int64_t count = count_of(binding.outputs[0].type);
+  const auto run = [=](const KernelContext& frame) {
+    frame.for_ranges(count, 2, [&](int64_t begin, int64_t end, std::byte*) {
+      const uint8_t* const entries = table.data();
+      const auto* x = frame.input<uint8_t>(0);
+      auto* y = frame.output<uint8_t>();
+#pragma GCC unroll 8
+      for (int64_t i = begin; i < end; ++i) y[i] = entries[x[i]];
+    });
+  };
+  return OpKernel{.run = run, .kernel = "lookup", .flops = count, .overwritable = {0}};
+}
+
+std::optional<OpKernel> prepare_dynamic_quantize(const PrepareContext& binding) {
+  const int64_t count = element_count(binding.shape(0));
+  if (count == 0 || binding.outputs.size() != 3 || binding.dtype(0) != DType::kFloat32)
+    return std::nullopt;
+  const auto run = [count, &kernels = binding.kernels](const KernelContext& frame) {
+    const auto* x = frame.input<float>(0);
+    const kernels::Extremes extremes = kernels.extremes(x, count);
+    const float low = std::min(extremes.low, 0.0F);
+    const float high = std::max(extremes.high, 0.0F);
+    const float scale = high == low ? 1.0F : (high - low) / 255;
+    const float depth = -low;
+    *frame.output<float>(1) = scale;
+    kernels.quantize(&depth, scale, 0, Element::kUInt8, frame.output(2), 1);
+    frame.for_ranges(count, kernels::kLaneBytes, [&](int64_t begin, int64_t end, std::byte*) {
+      kernels.quantize(x + begin, scale, *frame.output<uint8_t>(2), Element::kUInt8,
+                       frame.output() + begin, end - begin);
+    });
+  };
+  return OpKernel{run, "dynamic-quantize"};
+}
+
+}  // namespace octavo

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "runtime/cpu/op_kernel.h"
+#include "runtime/cpu/strided_walk.h"
+
+namespace octavo {
+
+// Copies a box of elements from one strided view to another, by rows where both have them and by
+// transposition where they cross.
+class Copy {
+ public:
+  struct View {
+    Ints strides;  // In elements, like the offset.
+    int64_t offset = 0;
+  };
+
+  Copy(const kernels::Kernels& kernels, DType dtype, Shape shape, View from, View to);
+
+  void operator()(const KernelContext& frame, const std::byte* from, std::byte* to) const;
+
+ private:
+  void copy_block(const std::byte* from, std::byte* to, int64_t rows, int64_t columns) const;
+
+  const kernels::Kernels& kernels_;
+  int64_t size_;
+  int64_t from_offset_;
+  int64_t to_offset_;
+  StridedWalk walk_;  // In bytes. The last two axes are the rows and columns of a block.
+  bool crossed_ = false;
+};
+
+}  // namespace octavo

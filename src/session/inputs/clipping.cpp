@@ -1,0 +1,80 @@
+#include "session/inputs/clipping.h"
+
+#include <algorithm>
+
+#include "base/dtype.h"
+#include "data/feed/stored_values.h"
+#include "interp/interpreter.h"
+#include "ir/extract.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/nn/quantization.h"
+#include "ops/tensor/indexing.h"
+#include "session/ports.h"
+
+namespace octavo {
+namespace {
+
+bool only_preprocesses(const Graph& graph, const Node& node) {
+  const auto constant = [&](ValueId id) { return graph.constant(id) != nullptr; };
+  const bool simple = node.op.is<ops::Cast, ops::Add, ops::Sub, ops::Mul, ops::Div, ops::Gather>();
+  return (simple || moves_elements(node.op)) &&
+         std::all_of(node.inputs.begin() + 1, node.inputs.end(), constant);
+}
+
+void add_count(const Tensor& real, const Quantizer& quantizer, ClipCount& count) {
+  // A step of slack: rounding the zero point shifts the calibrated range by up to half of one.
+  const auto limit = [&](int64_t level) {
+    return static_cast<float>(level - quantizer.zero_point) * quantizer.scale;
+  };
+  const float low = limit(lowest_of(quantizer.dtype) - 1);
+  const float high = limit(highest_of(quantizer.dtype) + 1);
+  for (const float value : to_floats(real)) count.clipped += value < low || value > high ? 1 : 0;
+  count.total += real.size();
+}
+
+// Whether feeding takes real numbers and quantizes them, as opposed to passing integers on.
+bool quantized_when_fed(const FeedTarget& target, const Sample& sample) {
+  const bool normalized = !target.image.mean.empty() || !target.image.scale.empty();
+  return target.step != 0 && std::ranges::all_of(sample.inputs, [&](const SampleInput& input) {
+           return input.kind == SampleInput::Kind::kImage ? normalized
+                                                          : is_float(input.tensor.dtype());
+         });
+}
+
+}  // namespace
+
+ClippingProbe::ClippingProbe(const Graph& graph) {
+  for (size_t i = 0; i < graph.inputs().size(); ++i) {
+    const ValueId input = graph.inputs()[i].value;
+    const Node* node = find_reader(graph, input, ops::QuantizeLinear::kName, only_preprocesses);
+    const auto quantizer = node != nullptr ? quantizer_of(graph, *node) : std::nullopt;
+    if (!quantizer) continue;
+    input_quantizers_.push_back({i, extract(graph, {input}, {node->input(0)}), *quantizer});
+  }
+}
+
+ClipCount ClippingProbe::count(const Batcher& batcher, const Sample& sample,
+                               const Feed& converted) const {
+  ClipCount count;
+  for (const InputQuantizer& entrance : input_quantizers_) {
+    Tensor real = converted.tensors[entrance.input];
+    if (!entrance.path.nodes().empty()) {
+      real = interpret(entrance.path, {batcher.batch({&converted, 1}).tensors[entrance.input]})[0];
+    }
+    add_count(real, entrance.quantizer, count);
+  }
+  for (size_t i = 0; i < batcher.targets().size(); ++i) {
+    const FeedTarget& target = batcher.targets()[i];
+    if (!quantized_when_fed(target, sample)) continue;
+    std::vector<FeedTarget> as_floats = batcher.targets();
+    as_floats[i].dtype = DType::kFloat32;
+    const Tensor real = feed(sample, as_floats).tensors[i];
+    const bool image = sample.inputs[0].kind == SampleInput::Kind::kImage;
+    if (image && holds_all(target.dtype, to_doubles(real))) continue;
+    add_count(real, {target.dtype, target.step, target.zero_point}, count);
+  }
+  return count;
+}
+
+}  // namespace octavo

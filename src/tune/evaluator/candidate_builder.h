@@ -1,0 +1,31 @@
+// From choices to quantized graphs.
+#pragma once
+
+#include <list>
+#include <optional>
+
+#include "quant/fitted_network.h"
+#include "tune/search/search_space.h"
+
+namespace octavo::tuning {
+
+class CandidateBuilder {
+ public:
+  // `network` was fitted to `samples`.
+  CandidateBuilder(const FittedNetwork& network, Samples samples, QuantizerOptions options)
+      : network_(network), samples_(std::move(samples)), options_(std::move(options)) {}
+
+  const Graph& float_graph() const { return network_.float_graph(); }
+
+  QuantizedGraph build(const quant::Choices& choices, Weights weights);
+
+ private:
+  const FittedNetwork& network_;
+  Samples samples_;
+  QuantizerOptions options_;
+  std::optional<ReconstructionSet> refitting_set_;
+  std::optional<FittedNetwork> apart_;
+  std::list<std::pair<quant::Choices, QuantizedGraph>> refitted_;  // The latest first.
+};
+
+}  // namespace octavo::tuning

@@ -1,0 +1,50 @@
+// Going on after an interruption. A search is a pure function of what its evaluator tells it, so a
+// record of the answers is all the state that there is: the search starts again, and gets to where
+// it was without running anything.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "base/stopwatch.h"
+#include "tune/evaluator/evaluator.h"
+
+namespace octavo::tuning {
+
+// Asks another evaluator each question once.
+class Checkpoint : public Evaluator {
+ public:
+  // `job` is a fingerprint of the model, the samples and the metrics. With no path, the answers are
+  // kept in memory only.
+  Checkpoint(Evaluator& inner, uint64_t job, std::string path)
+      : inner_(inner), job_(job), path_(std::move(path)) {}
+
+  // Throws if the file is damaged, or is of another job.
+  void load();
+
+  // It also saves by itself, about once a second.
+  void save();
+
+  int64_t samples() const override { return inner_.samples(); }
+  int64_t output_size() override { return inner_.output_size(); }
+  void focus(const Choices& base) override { inner_.focus(base); }
+  Scores measure(const Choices& choices, Weights weights) override;
+  Doubles noise(const Choices& choices, Weights weights, int64_t count) override;
+  std::vector<std::vector<LocalError>> local_errors(const std::vector<Choices>& variants,
+                                                    int64_t count) override;
+  std::vector<Doubles> layer_costs(const std::vector<Choices>& variants) override;
+  double latency_ms(const Choices& choices) override;
+
+ private:
+  const Doubles& answer(std::string_view question, std::span<const Choices> about, int64_t count,
+                        const std::function<Doubles()>& ask);
+
+  Evaluator& inner_;
+  uint64_t job_;
+  std::string path_;
+  std::map<uint64_t, Doubles> answers_;
+  Stopwatch since_saved_;
+};
+
+}  // namespace octavo::tuning

@@ -1,0 +1,101 @@
+// Scores candidates on the engine, with the very steps that would ship.
+#pragma once
+
+#include <list>
+#include <optional>
+
+#include "base/threads/thread_pool.h"
+
+#include "tune/evaluator/candidate_builder.h"
+#include "tune/evaluator/evaluator.h"
+#include "tune/evaluator/noise.h"
+#include "tune/evaluator/partial_run.h"
+#include "tune/statistics/logit_margins.h"
+
+namespace octavo::tuning {
+
+// The samples of a search. A run takes `per_run` of them, if the model fixes its batch. The
+// functions are called from several threads at once.
+struct EvaluationSet {
+  int64_t samples = 0;
+  int64_t per_run = 1;
+  PartialRunner::Inputs inputs;
+
+  // What became of each sample of a run, but for the reference.
+  std::function<std::vector<Outcome>(int64_t run, const std::vector<Tensor>& outputs)> outcomes;
+
+  std::function<std::string(int64_t sample)> name;
+
+  int64_t unseen = 1;  // How many others will give the verdict.
+};
+
+struct EngineSettings {
+  int threads = 1;
+  Isa isa = best_isa();
+  uint64_t cache_bytes = 0;
+
+  // Called often, from any thread. It stops the work by throwing.
+  std::function<void()> check_progress = [] {};
+};
+
+class EngineEvaluator : public Evaluator {
+ public:
+  // Candidates come from `workshop`, and are compared with `reference`.
+  EngineEvaluator(const Graph& reference, CandidateBuilder& builder, const SearchSpace& space,
+                  const std::vector<Goal>& goals, EvaluationSet eval_set, EngineSettings settings);
+
+  int64_t samples() const override { return eval_set_.samples; }
+  int64_t output_size() override;
+  void focus(const Choices& base) override;
+  Scores measure(const Choices& choices, Weights weights) override;
+  Doubles noise(const Choices& choices, Weights weights, int64_t count) override;
+  std::vector<std::vector<LocalError>> local_errors(const std::vector<Choices>& variants,
+                                                    int64_t count) override;
+  std::vector<Doubles> layer_costs(const std::vector<Choices>& variants) override;
+  double latency_ms(const Choices& choices) override;
+
+  // The nodes run so far, counted in runs of a whole network over all samples.
+  double passes() const;
+
+  uint64_t cached_bytes() { return runner_.store().bytes(); }
+
+ private:
+  using NetworkPointer = std::shared_ptr<const Network>;
+
+  // For one goal.
+  struct Findings {
+    std::vector<Score> scores;        // Of a FoldedMetric.
+    std::vector<LogitMargins> leads;  // For each sample, if the goal counts hits.
+  };
+
+  NetworkPointer network(const Choices& choices, Weights weights);
+  int64_t runs_for(int64_t samples) const { return ceil_div(samples, eval_set_.per_run); }
+
+  // `look` is called from several threads at once.
+  void for_outcomes(const Network& network, const NetworkPointer& base, int64_t count,
+                    bool with_reference, FunctionRef<void(const Outcome&)> look);
+
+  std::vector<Findings> findings(const Network& network, const NetworkPointer& base);
+  NetworkPointer base(Weights weights);
+  const NoiseMeter& meter();
+  std::vector<Tensor> inputs(int64_t run) {
+    return runner_.inputs(run, reference_->graph.inputs().size());
+  }
+
+  CandidateBuilder& builder_;
+  const SearchSpace& space_;
+  const std::vector<Goal>& goals_;
+  EvaluationSet eval_set_;
+  EngineSettings settings_;
+  ThreadPool pool_;
+  PartialRunner runner_;
+  NetworkPointer reference_;
+  std::optional<Choices> base_choices_;
+
+  std::list<std::pair<uint64_t, NetworkPointer>> recent_;
+  std::vector<Findings> reference_findings_;
+  std::optional<NoiseMeter> meter_;
+  int64_t local_runs_ = 0;
+};
+
+}  // namespace octavo::tuning
