@@ -21,7 +21,7 @@ target_link_libraries(pool_costs PRIVATE octavo_base)
 set(shared_by_threads
   tests/session/queue_test.cpp src/session/infer_request.cpp src/session/queue.cpp src/base/threads/thread_pool.cpp
   src/runtime/executor.cpp src/runtime/node_runner.cpp src/runtime/output_store.cpp
-  src/runtime/plan.cpp src/runtime/program.cpp src/runtime/request.cpp src/runtime/cpu/op_kernel.cpp)
+  src/runtime/plan.cpp src/runtime/program.cpp src/runtime/request.cpp src/runtime/op_kernel.cpp)
 list(TRANSFORM shared_by_threads PREPEND "${PROJECT_SOURCE_DIR}/")
 add_executable(queue_races EXCLUDE_FROM_ALL ${shared_by_threads})
 target_compile_options(queue_races PRIVATE -fsanitize=thread -g1)

@@ -44,7 +44,7 @@ Shape bound_shape(const TensorInfo& input, Symbols& symbols) {
 // The number of rows of the table that an input indexes, as token ids do; 0 if there is none.
 int64_t table_rows(const Graph& graph, ValueId input) {
   const NodeTest keeps_values = [](const Graph&, const Node& node) {
-    return moves_elements(node.op) || node.op.is<ops::Cast>();
+    return node.op.is_view_or_transpose() || node.op.is<ops::Cast>();
   };
   const Node* gather = find_reader(graph, input, ops::Gather::kName, keeps_values);
   if (gather == nullptr || graph.constant(gather->input(1)) != nullptr) return 0;

@@ -38,7 +38,7 @@ Graph lower(Graph graph) {
 }
 
 std::shared_ptr<const Program> compile(Graph graph, Isa isa) {
-  return std::make_shared<const Program>(lower(std::move(graph)), isa);
+  return std::make_shared<const Program>(lower(std::move(graph)), cpu_backend(isa));
 }
 
 }  // namespace octavo

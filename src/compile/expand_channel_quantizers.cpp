@@ -14,9 +14,9 @@ struct ChannelQuantizer {
   ValueId zero_points;
 };
 
-template <class Quantizer>
+template <class QuantizerOp>
 std::optional<ChannelQuantizer> channel_quantizer(Rewriter& r, const Node& node, DType integers) {
-  const Quantizer& op = *node.op.as<Quantizer>();
+  const QuantizerOp& op = *node.op.as<QuantizerOp>();
   const Graph& graph = r.graph();
   const TensorType& x = r.type(node.inputs[0]);
   const Tensor* scales = graph.constant(node.inputs[1]);

@@ -1,12 +1,55 @@
 #include "compile/functions.h"
 
+#include <array>
 #include <limits>
 
 #include "base/dtype.h"
 #include "ops/elementwise/activation.h"
-#include "runtime/engine_ops.h"
 
 namespace octavo {
+namespace {
+
+using kernels::Activation;
+using kernels::Binary;
+using kernels::Unary;
+
+constexpr auto kUnaries = std::to_array<std::pair<std::string_view, Unary>>({
+    {"Abs", Unary::kAbs},
+    {"Elu", Unary::kElu},
+    {"Erf", Unary::kErf},
+    {"Exp", Unary::kExp},
+    {"HardSigmoid", Unary::kHardSigmoid},
+    {"HardSwish", Unary::kHardSwish},
+    {"LeakyRelu", Unary::kLeakyRelu},
+    {"Mish", Unary::kMish},
+    {"Neg", Unary::kNeg},
+    {"Reciprocal", Unary::kReciprocal},
+    {"Sigmoid", Unary::kSigmoid},
+    {"Sqrt", Unary::kSqrt},
+    {"Swish", Unary::kSwish},
+    {"Tanh", Unary::kTanh},
+});
+
+constexpr auto kBinaries = std::to_array<std::pair<std::string_view, Binary>>({
+    {"Add", Binary::kAdd},
+    {"Sub", Binary::kSub},
+    {"Mul", Binary::kMul},
+    {"Div", Binary::kDiv},
+    {"Max", Binary::kMax},
+    {"Min", Binary::kMin},
+    {"PRelu", Binary::kPRelu},
+});
+
+template <class Function, size_t kSize>
+std::optional<Function> find(const std::array<std::pair<std::string_view, Function>, kSize>& table,
+                             std::string_view name) {
+  for (const auto& [key, function] : table) {
+    if (key == name) return function;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 std::optional<float> scalar_constant(const Graph& graph, ValueId id) {
   const Tensor* constant = graph.constant(id);
@@ -14,26 +57,31 @@ std::optional<float> scalar_constant(const Graph& graph, ValueId id) {
   return static_cast<float>(scalar_of(*constant));
 }
 
-std::optional<UnaryFunction> unary_function(const Graph& graph, const Node& node) {
+std::optional<Activation> unary_function(const Graph& graph, const Node& node) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   if (graph.type(node.output()).dtype != DType::kFloat32) return std::nullopt;
-  if (node.op.is<ops::Relu>()) return UnaryFunction{"Clip", 0, kInfinity};
+  if (node.op.is<ops::Relu>()) return Activation{Unary::kClip, 0, kInfinity};
   if (node.op.is<ops::Clip>()) {
     const std::optional<float> low =
         node.input(1) ? scalar_constant(graph, node.inputs[1]) : -kInfinity;
     const std::optional<float> high =
         node.input(2) ? scalar_constant(graph, node.inputs[2]) : kInfinity;
     if (!low || !high || !(*low <= *high)) return std::nullopt;
-    return UnaryFunction{"Clip", *low, *high};
+    return Activation{Unary::kClip, *low, *high};
   }
   if (const auto* gelu = node.op.as<ops::Gelu>())
-    return UnaryFunction{gelu->approximate == "tanh" ? "GeluTanh" : "Gelu"};
-  if (!engine::unary_named(node.op.name())) return std::nullopt;
-  UnaryFunction function{std::string(node.op.name())};
+    return Activation{gelu->approximate == "tanh" ? Unary::kGeluTanh : Unary::kGelu};
+  const std::optional<Unary> unary = find(kUnaries, node.op.name());
+  if (!unary) return std::nullopt;
+  Activation function{*unary};
   for (const Field& field : node.op.fields()) {
     (field.name == "alpha" ? function.alpha : function.beta) = *std::get<float*>(field.pointer);
   }
   return function;
+}
+
+std::optional<Binary> binary_function(const Node& node) {
+  return node.inputs.size() == 2 ? find(kBinaries, node.op.name()) : std::nullopt;
 }
 
 }  // namespace octavo

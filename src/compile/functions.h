@@ -1,21 +1,16 @@
+// Recognizes the elementwise functions that the kernels implement.
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "ir/graph.h"
+#include "kernels/kernels.h"
 
 namespace octavo {
 
-// A float32 function of a node's first input, as the engine names it.
-struct UnaryFunction {
-  std::string name;
-  float alpha = 0;
-  float beta = 0;
-};
-
-// Relu comes back as a Clip.
-std::optional<UnaryFunction> unary_function(const Graph& graph, const Node& node);
+// The function that a float32 node applies to its first input. Relu is returned as a kClip.
+std::optional<kernels::Activation> unary_function(const Graph& graph, const Node& node);
+std::optional<kernels::Binary> binary_function(const Node& node);
 
 // The value of a constant that has one element.
 std::optional<float> scalar_constant(const Graph& graph, ValueId id);

@@ -116,7 +116,7 @@ class AttentionMatcher {
   Rewriter& r_;
   const Graph& graph_;
   Attention op_;
-  ValueIds inputs_ = ValueIds(Attention::kInputs);
+  ValueIds inputs_ = ValueIds(Attention::kInputCount);
 };
 
 // optimize() may have moved the transpose behind a quantizer, onto the bytes.

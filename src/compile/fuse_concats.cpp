@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "compile/layer_parts.h"
+#include "compile/layer_builder.h"
 #include "compile/stages.h"
 #include "ir/rewriter.h"
 #include "ops/tensor/movement.h"
@@ -8,32 +8,27 @@
 namespace octavo {
 namespace {
 
-using engine::Layer;
-
 ValueIds fuse_concat(Rewriter& r, const Node& node) {
   const auto* concat = node.op.as<ops::Concat>();
   const TensorType whole = concat != nullptr ? r.type(node.output()) : TensorType();
   if (!whole.has_rank() || normalize_axis(concat->axis, whole.rank()) != whole.rank() - 1)
     return {};
-  std::vector<Node> layers;
+  std::vector<std::pair<LayerBuilder, std::string>> layers;
   int64_t channels = 0;
   for (const ValueId input : node.inputs) {
-    const Node* layer = r.sole_producer<Layer>(input);
-    if (layer == nullptr || layer->op.as<Layer>()->joined_channels > 0 || !r.type(input).has_rank())
-      return {};
-    layers.push_back(*layer);
+    auto layer = LayerBuilder::for_appending(r, input, engine::Epilogue::Stage::kConcat);
+    if (!layer || !r.type(input).has_rank()) return {};
+    layer->epilogue.concat_offset = channels;
+    layers.emplace_back(*layer, r.graph().producer(input)->name);
     channels += r.type(input).dim(-1).value();
   }
+  // Each layer takes the output of the one before it, and fills in its own channels in place.
   ValueId joined;
-  int64_t offset = 0;
-  for (const Node& layer : layers) {
-    LayerParts parts(layer);
-    parts.layer.joined_channels = channels;
-    parts.layer.joined_offset = offset;
-    parts.inputs[Layer::kJoined] = joined;
-    offset += r.type(layer.output()).dim(-1).value();
-    r.set_node_name(layer.name);
-    joined = parts.add_to(r);
+  for (auto& [layer, name] : layers) {
+    layer.epilogue.concat_channels = channels;
+    layer.inputs[engine::Linear::kConcatenation] = joined;
+    r.set_node_name(name);
+    joined = layer.add_to(r);
   }
   return {joined};
 }

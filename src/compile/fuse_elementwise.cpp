@@ -14,30 +14,32 @@ namespace octavo {
 namespace {
 
 using engine::FusedElementwise;
+using kernels::Binary;
+using kernels::Unary;
 
 // Each register is a buffer, and together they should fit the first-level cache.
 constexpr size_t kMaxRegisters = 10;
 
-// Builds a Pointwise node. Until the inputs are all known, input i goes by the number -1 - i and
-// function i by i.
+// Builds a FusedElementwise node. The number of inputs is known only at the end, so until then
+// input i has the register number -1 - i, and function i has the number i.
 class Chain {
  public:
   explicit Chain(Rewriter& rewriter, const Node& node) : r_(rewriter), node_(node) {}
 
-  int64_t input(ValueId value, float scale = 1, int64_t zero_point = 0) {
+  int64_t input(ValueId value, const Quantizer& quantizer = {}) {
     for (size_t i = 0; i < inputs_.size(); ++i) {
-      if (inputs_[i] == value && op_.input_scales[i] == scale &&
-          op_.input_zero_points[i] == zero_point) {
+      if (inputs_[i] == value && op_.inputs[i].scale == quantizer.scale &&
+          op_.inputs[i].zero_point == quantizer.zero_point) {
         return -1 - static_cast<int64_t>(i);
       }
     }
     inputs_.push_back(value);
-    op_.input_scales.push_back(scale);
-    op_.input_zero_points.push_back(zero_point);
+    op_.inputs.push_back({r_.type(value).dtype, quantizer.scale, quantizer.zero_point});
     return -std::ssize(inputs_);
   }
 
-  // Takes in the chain that makes the value, unless that would do its work more than once.
+  // Returns the register that holds a value. If another chain makes the value, this one absorbs it,
+  // unless that would repeat its work.
   int64_t operand(ValueId value) {
     const Node* node = r_.graph().produced_by<FusedElementwise>(value);
     if (node == nullptr) return input(value);
@@ -50,33 +52,38 @@ class Chain {
     if (!other.functions.empty() && (!once || registers >= kMaxRegisters)) return input(value);
     Ints numbers;
     for (size_t i = 0; i < node->inputs.size(); ++i) {
-      numbers.push_back(input(node->inputs[i], other.input_scales[i], other.input_zero_points[i]));
+      numbers.push_back(input(node->inputs[i], other.inputs[i]));
     }
-    for (size_t i = 0; i < other.functions.size(); ++i) {
-      numbers.push_back(
-          apply({other.functions[i], other.parameters[2 * i], other.parameters[2 * i + 1]},
-                numbers[other.operands[2 * i]], numbers[other.operands[2 * i + 1]]));
+    for (FusedElementwise::Function function : other.functions) {
+      function.a = numbers[function.a];
+      function.b = numbers[function.b];
+      numbers.push_back(append(function));
     }
     return numbers.back();
   }
 
-  int64_t apply(const UnaryFunction& function, int64_t a, int64_t b) {
-    op_.functions.push_back(function.name);
-    op_.operands.insert(op_.operands.end(), {a, b});
-    op_.parameters.insert(op_.parameters.end(), {function.alpha, function.beta});
-    return std::ssize(op_.functions) - 1;
+  int64_t apply(const kernels::Activation& unary, int64_t x) {
+    return append({.unary = unary, .a = x, .b = x});
+  }
+  int64_t apply(Binary binary, int64_t a, int64_t b) {
+    return append({.is_binary = true, .binary = binary, .a = a, .b = b});
   }
 
-  ValueIds finish(const Quantizer& output = {DType::kFloat32}) {
-    for (int64_t& number : op_.operands)
-      number = number < 0 ? -1 - number : number + std::ssize(inputs_);
-    op_.output_dtype = output.dtype;
-    op_.output_scale = output.scale;
-    op_.output_zero_point = output.zero_point;
+  ValueIds finish(const Quantizer& output = {}) {
+    for (FusedElementwise::Function& function : op_.functions) {
+      for (int64_t* number : {&function.a, &function.b})
+        *number = *number < 0 ? -1 - *number : *number + std::ssize(inputs_);
+    }
+    op_.output = output;
     return {r_.add(op_, inputs_)};
   }
 
  private:
+  int64_t append(const FusedElementwise::Function& function) {
+    op_.functions.push_back(function);
+    return std::ssize(op_.functions) - 1;
+  }
+
   Rewriter& r_;
   const Node& node_;
   FusedElementwise op_;
@@ -88,10 +95,10 @@ ValueIds fuse_power(Rewriter& r, const Node& node, Chain& chain) {
   if (!exponent) return {};
   const int64_t x = chain.operand(node.inputs[0]);
   if (*exponent == 0.5 || *exponent == -1) {
-    chain.apply({*exponent > 0 ? "Sqrt" : "Reciprocal"}, x, x);
+    chain.apply({*exponent > 0 ? Unary::kSqrt : Unary::kReciprocal}, x);
   } else if (*exponent == 2 || *exponent == 3) {
-    const int64_t square = chain.apply({"Mul"}, x, x);
-    if (*exponent == 3) chain.apply({"Mul"}, square, x);
+    const int64_t square = chain.apply(Binary::kMul, x, x);
+    if (*exponent == 3) chain.apply(Binary::kMul, square, x);
   } else {
     return {};
   }
@@ -102,9 +109,7 @@ ValueIds fuse_node(Rewriter& r, const Node& node) {
   const Graph& graph = r.graph();
   const auto constant = [&](ValueId id) { return !id || graph.constant(id) != nullptr; };
   if (node.op.is<ops::DequantizeLinear>() && std::ranges::all_of(node.inputs, constant)) {
-    std::vector<Tensor> inputs;
-    for (const ValueId id : node.inputs) inputs.push_back(id ? *graph.constant(id) : Tensor());
-    return {r.constant(evaluate(node.op, inputs)[0])};
+    return {r.constant(dequantize_constants(graph, node))};
   }
   Chain chain(r, node);
   if (const std::optional<Quantizer> quantizer = quantizer_of(graph, node)) {
@@ -112,16 +117,16 @@ ValueIds fuse_node(Rewriter& r, const Node& node) {
       chain.operand(node.inputs[0]);
       return chain.finish(*quantizer);
     }
-    chain.input(node.inputs[0], quantizer->scale, quantizer->zero_point);
+    chain.input(node.inputs[0], *quantizer);
     return chain.finish();
   }
   if (graph.type(node.output()).dtype != DType::kFloat32) return {};
-  if (const std::optional<UnaryFunction> function = unary_function(graph, node)) {
+  if (const std::optional<kernels::Activation> function = unary_function(graph, node)) {
     const int64_t x = chain.operand(node.inputs[0]);
-    chain.apply(*function, x, x);
-  } else if (engine::binary_named(node.op.name()) && node.inputs.size() == 2) {
+    chain.apply(*function, x);
+  } else if (const std::optional<Binary> binary = binary_function(node)) {
     const int64_t a = chain.operand(node.inputs[0]);
-    chain.apply({std::string(node.op.name())}, a, chain.operand(node.inputs[1]));
+    chain.apply(*binary, a, chain.operand(node.inputs[1]));
   } else if (node.op.is<ops::Cast>() && (r.type(node.inputs[0]).dtype == DType::kUInt8 ||
                                          r.type(node.inputs[0]).dtype == DType::kInt8)) {
     chain.input(node.inputs[0]);

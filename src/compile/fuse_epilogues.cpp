@@ -1,10 +1,11 @@
+// Fuses the nodes that follow a Conv or a Dense into its epilogue (runtime/epilogue.h).
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "base/dtype.h"
 #include "compile/functions.h"
-#include "compile/layer_parts.h"
+#include "compile/layer_builder.h"
 #include "compile/quantizers.h"
 #include "compile/stages.h"
 #include "ir/rewriter.h"
@@ -15,145 +16,118 @@
 namespace octavo {
 namespace {
 
-using engine::Layer;
+using engine::Linear;
+using Stage = engine::Epilogue::Stage;
 
-// The layer that makes a value in float, for one reader only.
-const Node* open_layer(Rewriter& r, ValueId id) {
-  const Node* node = r.sole_producer<Layer>(id);
-  if (node == nullptr || r.type(id).dtype != DType::kFloat32) return nullptr;
-  r.set_node_name(node->name);
-  return node;
+// Whether an operand has one value, or one for each channel of `output`, and adds no axis to it.
+bool is_per_channel(const TensorType& operand, const TensorType& output) {
+  if (!operand.is_static() || !output.has_rank()) return false;
+  const int64_t count = element_count(operand.shape());
+  return operand.rank() <= output.rank() &&
+         (count == 1 || (operand.dim(-1) == count && output.dim(-1) == count));
 }
 
-// Nothing that is worked out from constant scales can go into such a layer.
-bool finds_scales(const Node& layer) { return static_cast<bool>(layer.input(Layer::kSumScales)); }
-
-bool linear(const Layer& layer) {
-  return layer.activation.empty() && std::isinf(layer.low) && std::isinf(layer.high);
+bool have_same_shape(Rewriter& r, ValueId a, ValueId b) {
+  return r.type(a).has_rank() && r.type(a).dims == r.type(b).dims;
 }
 
-// Whether adding a constant to `output` adds the same to every pixel, and changes no shape.
-bool fits_as_bias(const TensorType& constant, const TensorType& output) {
-  const int64_t count = element_count(constant.shape());
-  return constant.rank() <= output.rank() &&
-         (count == 1 || (constant.dim(-1) == count && output.dim(-1) == count));
+// Tries a fusion with each of a binary node's inputs as the layer's output.
+ValueIds fuse_either_side(Rewriter& r, const Node& node,
+                          ValueIds (*fuse)(Rewriter&, ValueId, ValueId)) {
+  ValueIds fused = fuse(r, node.inputs[0], node.inputs[1]);
+  return fused.empty() ? fuse(r, node.inputs[1], node.inputs[0]) : fused;
 }
 
-ValueIds fuse_sum(Rewriter& r, ValueId product, ValueId addend) {
-  const Node* node = open_layer(r, product);
-  if (node == nullptr || node->input(Layer::kResidual) || !r.type(product).has_rank()) return {};
-  LayerParts parts(*node);
-  if (!linear(parts.layer)) return {};
-  if (is_real_constant(r.graph(), addend)) {
-    if (node->input(Layer::kBias) || !fits_as_bias(r.type(addend), r.type(product))) return {};
-    parts.set_bias(r, addend, r.type(product).dim(-1).value());
-    return {parts.add_to(r)};
-  }
-  if (r.type(addend).dims != r.type(product).dims) return {};
-  parts.set_residual(source_of(r.graph(), addend));
-  return {parts.add_to(r)};
-}
-
-// The same where the layer's result is quantized first, and the other term is bytes too.
-ValueIds fuse_rounded_sum(Rewriter& r, ValueId product, ValueId addend) {
-  const Source own = source_of(r.graph(), product);
-  const Source residual = source_of(r.graph(), addend);
-  const Node* node = r.sole_producer<Layer>(own.value);
-  if (node == nullptr || !own.quantized || !residual.quantized || !r.used_once(product) ||
-      !r.type(product).has_rank() || r.type(addend).dims != r.type(product).dims)
-    return {};
-  LayerParts parts(*node);
-  Layer& layer = parts.layer;
-  const Quantizer written{DType::kUInt8, layer.ends.output_scale, layer.ends.output_zero_point};
-  if (own.quantizer != written || !node->input(Layer::kWeightScales) || !layer.activation.empty() ||
-      node->input(Layer::kResidual) || node->input(Layer::kMultipliers))
-    return {};
-  const auto level = [&](int64_t q) {
-    return static_cast<float>(q - written.zero_point) * written.scale;
-  };
-  layer.inner_scale = written.scale;
-  layer.inner_low = std::clamp(std::exchange(layer.low, Layer().low), level(0), level(255));
-  layer.inner_high = std::clamp(std::exchange(layer.high, Layer().high), level(0), level(255));
-  layer.ends = {layer.ends.input_scale, layer.ends.input_zero_point};
-  parts.set_residual(residual);
-  r.set_node_name(node->name);
-  return {parts.add_to(r)};
-}
-
-ValueIds fuse_either_term(Rewriter& r, const Node& sum) {
-  for (const auto fuse : {fuse_sum, fuse_rounded_sum}) {
-    for (const size_t side : {0, 1}) {
-      ValueIds fused = fuse(r, sum.inputs[side], sum.inputs[1 - side]);
-      if (!fused.empty()) return fused;
-    }
-  }
-  return {};
-}
-
-ValueIds fuse_activation(Rewriter& r, ValueId x, const UnaryFunction& function) {
-  const Node* node = open_layer(r, x);
-  if (node == nullptr) return {};
-  LayerParts parts(*node);
-  Layer& layer = parts.layer;
-  if (function.name == "Clip") {
-    layer.low = std::clamp(layer.low, function.alpha, function.beta);
-    layer.high = std::clamp(layer.high, function.alpha, function.beta);
-  } else if (linear(layer) && !finds_scales(*node)) {
-    layer.activation = function.name;
-    layer.alpha = function.alpha;
-    layer.beta = function.beta;
+ValueIds fuse_bias_or_residual(Rewriter& r, ValueId y, ValueId addend) {
+  const bool is_bias = is_real_constant(r.graph(), addend);
+  auto layer = LayerBuilder::for_appending(r, y, is_bias ? Stage::kBias : Stage::kResidual);
+  if (!layer) return {};
+  if (is_bias) {
+    if (!is_per_channel(r.type(addend), r.type(y))) return {};
+    layer->set_bias(r, addend, r.type(y).dim(-1).value());
   } else {
-    return {};
+    if (!have_same_shape(r, y, addend)) return {};
+    layer->set_residual(operand_of(r.graph(), addend));
   }
-  return {parts.add_to(r)};
+  return {layer->add_to(r)};
 }
 
-void quantize_output(engine::Ends& ends, const Quantizer& quantizer) {
-  ends.output_dtype = DType::kUInt8;
-  ends.output_scale = quantizer.scale;
-  ends.output_zero_point = quantizer.zero_point;
+// The sum of an integer layer's quantized output and a quantized residual.
+ValueIds fuse_requantized_residual(Rewriter& r, ValueId y, ValueId addend) {
+  const Operand own = operand_of(r.graph(), y);
+  const Operand residual = operand_of(r.graph(), addend);
+  if (!own.is_quantized() || !residual.is_quantized() || !r.used_once(y) ||
+      !have_same_shape(r, y, addend))
+    return {};
+  auto layer = LayerBuilder::for_appending(r, own.value, Stage::kRequantizedResidual);
+  if (!layer || !layer->is_integer() || layer->epilogue.output != own.quantizer) return {};
+  engine::Epilogue& epilogue = layer->epilogue;
+  const float min = own.quantizer.dequantize(own.quantizer.spec.min());
+  const float max = own.quantizer.dequantize(own.quantizer.spec.max());
+  epilogue.intermediate_scale = own.quantizer.scale;
+  epilogue.intermediate_bounds = {std::clamp(epilogue.clamp.low, min, max),
+                                  std::clamp(epilogue.clamp.high, min, max)};
+  epilogue.clamp = {};
+  epilogue.output = {};
+  layer->set_residual(residual);
+  return {layer->add_to(r)};
+}
+
+ValueIds fuse_activation(Rewriter& r, ValueId y, const kernels::Activation& activation) {
+  const bool is_clamp = activation.function == kernels::Unary::kClip;
+  auto layer = LayerBuilder::for_appending(r, y, is_clamp ? Stage::kClamp : Stage::kActivation);
+  if (!layer) return {};
+  if (is_clamp) {
+    kernels::Bounds& clamp = layer->epilogue.clamp;
+    clamp = {std::clamp(clamp.low, activation.alpha, activation.beta),
+             std::clamp(clamp.high, activation.alpha, activation.beta)};
+  } else {
+    layer->epilogue.activation = activation;
+  }
+  return {layer->add_to(r)};
+}
+
+// A Mul by a constant for each channel, and the quantizer after it. Equalization leaves such a Mul
+// behind an activation that its scales cannot pass through.
+ValueIds fuse_multipliers(Rewriter& r, const Node& mul, const Quantizer& quantizer) {
+  const size_t side = r.graph().constant(mul.inputs[0]) != nullptr ? 1 : 0;
+  const ValueId y = mul.inputs[side];
+  const Tensor* factors = r.graph().constant(mul.inputs[1 - side]);
+  if (factors == nullptr || !is_per_channel(type_of(*factors), r.type(y))) return {};
+  auto layer = LayerBuilder::for_appending(r, y, Stage::kMultipliers);
+  if (!layer) return {};
+  engine::Epilogue& epilogue = layer->epilogue;
+  if (epilogue.has_clamp()) {
+    epilogue.activation = {kernels::Unary::kClip, epilogue.clamp.low, epilogue.clamp.high};
+    epilogue.clamp = {};
+  }
+  Floats values = to_floats(*factors);
+  values.resize(r.type(y).dim(-1).value(), float{values[0]});
+  layer->inputs[Linear::kMultipliers] = r.floats(values);
+  epilogue.has_multipliers = true;
+  epilogue.output = quantizer;
+  return {layer->add_to(r)};
 }
 
 template <class T>
 ValueIds with_quantized_output(Rewriter& r, const Node& node, const Quantizer& quantizer) {
   T op = *node.op.as<T>();
-  quantize_output(op.ends, quantizer);
+  op.output = quantizer;
   r.set_node_name(node.name);
   return {r.add(op, node.inputs)};
 }
 
-// A factor for each channel, which equalization leaves behind activations that it cannot cross.
-ValueIds fuse_multipliers(Rewriter& r, const Node& product, const Quantizer& quantizer) {
-  const size_t side = r.graph().constant(product.inputs[0]) != nullptr ? 1 : 0;
-  const ValueId x = product.inputs[side];
-  const Tensor* factors = r.graph().constant(product.inputs[1 - side]);
-  const Node* node = factors != nullptr ? open_layer(r, x) : nullptr;
-  if (node == nullptr || finds_scales(*node) || !r.type(x).has_rank() ||
-      !fits_as_bias(type_of(*factors), r.type(x)))
-    return {};
-  LayerParts parts(*node);
-  Layer& layer = parts.layer;
-  if (!std::isinf(layer.low) || !std::isinf(layer.high)) {
-    if (!layer.activation.empty()) return {};
-    layer.activation = "Clip";
-    layer.alpha = std::exchange(layer.low, Layer().low);
-    layer.beta = std::exchange(layer.high, Layer().high);
-  }
-  Floats values = to_floats(*factors);
-  values.resize(r.type(x).dim(-1).value(), float{values[0]});
-  parts.inputs[Layer::kMultipliers] = r.floats(values);
-  quantize_output(layer.ends, quantizer);
-  return {parts.add_to(r)};
-}
-
+// Reductions, average pools and products of activations can write uint8 too.
 ValueIds fuse_quantizer(Rewriter& r, const Node& quantize) {
+  const ValueId y = quantize.inputs[0];
   const std::optional<Quantizer> quantizer = quantizer_of(r.graph(), quantize);
-  const Node* node = r.graph().producer(quantize.inputs[0]);
-  if (!quantizer || quantizer->dtype != DType::kUInt8 || node == nullptr ||
-      !r.used_once(quantize.inputs[0]))
+  const Node* node = r.graph().producer(y);
+  if (!quantizer || quantizer->dtype() != DType::kUInt8 || node == nullptr || !r.used_once(y))
     return {};
-  if (node->op.is<Layer>() && !finds_scales(*node))
-    return with_quantized_output<Layer>(r, *node, *quantizer);
+  if (auto layer = LayerBuilder::for_appending(r, y, Stage::kQuantize)) {
+    layer->epilogue.output = *quantizer;
+    return {layer->add_to(r)};
+  }
   if (node->op.is<ops::Mul>()) return fuse_multipliers(r, *node, *quantizer);
   if (node->op.is<engine::Reduce>())
     return with_quantized_output<engine::Reduce>(r, *node, *quantizer);
@@ -165,54 +139,49 @@ ValueIds fuse_quantizer(Rewriter& r, const Node& quantize) {
              : ValueIds();
 }
 
-// A layer that gives bare sums has scales of 1, so a float output is their conversion.
+// A layer whose output is its int32 accumulators has scales of 1, so it can do a Cast to float32
+// by writing float32 itself.
 ValueIds fuse_cast(Rewriter& r, const Node& cast) {
-  const Node* node = r.sole_producer<Layer>(cast.inputs[0]);
-  if (node == nullptr || r.type(cast.inputs[0]).dtype != DType::kInt32 ||
-      r.type(cast.output()).dtype != DType::kFloat32)
+  const ValueId y = cast.inputs[0];
+  const Node* node = r.graph().producer(y);
+  if (node == nullptr || engine::as_linear(node->op) == nullptr || !r.used_once(y) ||
+      r.type(y).dtype != DType::kInt32 || r.type(cast.output()).dtype != DType::kFloat32)
     return {};
-  LayerParts parts(*node);
-  parts.layer.ends.output_dtype = DType::kFloat32;
+  LayerBuilder layer(*node);
+  layer.epilogue.output = {};
   r.set_node_name(node->name);
-  return {parts.add_to(r)};
+  return {layer.add_to(r)};
 }
 
-// Dynamic quantization multiplies bare sums by scales that it has only just found.
-ValueIds fuse_found_scales(Rewriter& r, ValueId sums, ValueId scales) {
-  const Node* node = open_layer(r, sums);
-  if (node == nullptr || r.graph().constant(scales) != nullptr || !r.type(scales).is_static() ||
-      !r.type(sums).has_rank() || !fits_as_bias(r.type(scales), r.type(sums)))
+// Dynamic quantization multiplies the accumulators by scales that it computes in each run.
+ValueIds fuse_dynamic_scales(Rewriter& r, ValueId y, ValueId scales) {
+  if (r.graph().constant(scales) != nullptr || !is_per_channel(r.type(scales), r.type(y)))
     return {};
-  LayerParts parts(*node);
+  auto layer = LayerBuilder::for_appending(r, y, Stage::kDynamicScale);
   const auto is_one = [](float scale) { return scale == 1; };
-  if (!node->input(Layer::kWeightScales) || node->input(Layer::kBias) ||
-      node->input(Layer::kResidual) || finds_scales(*node) || !linear(parts.layer) ||
-      !is_one(parts.layer.ends.input_scale) ||
-      !std::ranges::all_of(r.graph().constant(node->inputs[Layer::kWeightScales])->values<float>(),
-                           is_one))
+  if (!layer || !layer->is_integer() || !is_one(layer->input.scale) ||
+      !std::ranges::all_of(
+          r.graph().constant(layer->inputs[Linear::kWeightScales])->values<float>(), is_one))
     return {};
-  parts.inputs[Layer::kSumScales] = scales;
-  return {parts.add_to(r)};
+  layer->inputs[Linear::kDynamicScales] = scales;
+  layer->epilogue.has_dynamic_scale = true;
+  return {layer->add_to(r)};
 }
 
-ValueIds fuse_either_factor(Rewriter& r, const Node& product) {
-  ValueIds fused = fuse_found_scales(r, product.inputs[0], product.inputs[1]);
-  return fused.empty() ? fuse_found_scales(r, product.inputs[1], product.inputs[0]) : fused;
+ValueIds fuse_into_layer(Rewriter& r, const Node& node) {
+  if (node.op.is<ops::Add>()) {
+    ValueIds fused = fuse_either_side(r, node, fuse_bias_or_residual);
+    return fused.empty() ? fuse_either_side(r, node, fuse_requantized_residual) : fused;
+  }
+  if (node.op.is<ops::Mul>()) return fuse_either_side(r, node, fuse_dynamic_scales);
+  if (node.op.is<ops::QuantizeLinear>()) return fuse_quantizer(r, node);
+  if (node.op.is<ops::Cast>()) return fuse_cast(r, node);
+  const std::optional<kernels::Activation> activation = unary_function(r.graph(), node);
+  return activation ? fuse_activation(r, node.inputs[0], *activation) : ValueIds();
 }
 
 }  // namespace
 
-void fuse_epilogues(Graph& graph) {
-  rewrite(graph, [&](Rewriter& r, const Node& node) -> ValueIds {
-    if (node.op.is<ops::Add>()) return fuse_either_term(r, node);
-    if (node.op.is<ops::QuantizeLinear>()) return fuse_quantizer(r, node);
-    if (node.op.is<ops::Cast>()) return fuse_cast(r, node);
-    if (node.op.is<ops::Mul>()) {
-      if (ValueIds fused = fuse_either_factor(r, node); !fused.empty()) return fused;
-    }
-    const std::optional<UnaryFunction> function = unary_function(graph, node);
-    return function ? fuse_activation(r, node.inputs[0], *function) : ValueIds();
-  });
-}
+void fuse_epilogues(Graph& graph) { rewrite(graph, fuse_into_layer); }
 
 }  // namespace octavo

@@ -2,7 +2,7 @@
 
 #include "base/dtype.h"
 #include "base/strided_copy.h"
-#include "compile/layer_parts.h"
+#include "compile/layer_builder.h"
 #include "compile/quantizers.h"
 #include "compile/stages.h"
 #include "ir/rewriter.h"
@@ -19,7 +19,7 @@
 namespace octavo {
 namespace {
 
-using engine::Layer;
+using engine::Linear;
 
 ValueId channels_last(Builder& b, ValueId x, int64_t rank) {
   return b.add(ops::Transpose{to_channels_last(rank)}, {x});
@@ -28,27 +28,23 @@ ValueId channels_first(Builder& b, ValueId x, int64_t rank) {
   return b.add(ops::Transpose{to_channels_first(rank)}, {x});
 }
 
-engine::Ends ends_reading(const Source& source) {
-  return {source.quantizer.scale, source.quantizer.zero_point};
-}
-
-bool usable_weights(const Graph& graph, ValueId id, int64_t least_rank, int64_t most_rank) {
+bool usable_weights(const Graph& graph, ValueId id, int64_t min_rank, int64_t max_rank) {
   const TensorType& type = graph.type(id);
-  return type.is_static() && type.rank() >= least_rank && type.rank() <= most_rank &&
+  return type.is_static() && type.rank() >= min_rank && type.rank() <= max_rank &&
          element_count(type.shape()) > 0;
 }
 
-bool has_constant_weights(const Graph& graph, const Node& node, int64_t least_rank,
-                          int64_t most_rank) {
+bool has_constant_weights(const Graph& graph, const Node& node, int64_t min_rank,
+                          int64_t max_rank) {
   return is_real_constant(graph, node.inputs[1]) &&
-         usable_weights(graph, node.inputs[1], least_rank, most_rank) &&
+         usable_weights(graph, node.inputs[1], min_rank, max_rank) &&
          (!node.input(2) || is_real_constant(graph, node.inputs[2]));
 }
 
-// The kernels stage all that a window spans, gaps and padding included. The reference code visits
-// only the taps, so it takes the windows that are mostly air.
+// The kernels copy the whole area that a window spans, including its dilation gaps and padding. The
+// reference code visits only the taps, so it runs the convolutions whose area is huge.
 bool is_compact(const Graph& graph, const Node& node, const ops::Window& window) {
-  constexpr double kLargestArea = 1 << 20;
+  constexpr double kMaxArea = 1 << 20;
   const TensorType& weights = graph.type(node.inputs[1]);
   if (!weights.is_static()) return false;
   const auto at = [](const Ints& list, size_t i, double otherwise) {
@@ -60,37 +56,38 @@ bool is_compact(const Graph& graph, const Node& node, const ops::Window& window)
     area *= (at(kernel, i, 1) - 1) * at(window.dilations, i, 1) + at(window.strides, i, 1) +
             at(window.pads, i, 0) + at(window.pads, kernel.size() + i, 0);
   }
-  return area <= kLargestArea;
+  return area <= kMaxArea;
 }
 
 // An integer layer if the node's input and weights are both 8-bit, and otherwise a float one.
-LayerParts weighted_layer(Builder& b, const Node& node, int64_t output_axis) {
+LayerBuilder weighted_layer(Builder& b, const Node& node, int64_t output_axis) {
   const Graph& graph = b.graph();
-  const Source x = source_of(graph, node.inputs[0]);
+  const Operand x = operand_of(graph, node.inputs[0]);
   const std::optional<QuantizedConstant> weights =
       quantized_constant(graph, node.inputs[1], output_axis);
-  LayerParts parts;
-  if (x.quantized && weights && size_of(graph.type(weights->integers).dtype) == 1) {
-    parts.layer.ends = ends_reading(x);
-    parts.inputs[Layer::kX] = x.value;
-    parts.inputs[Layer::kWeights] = weights->integers;
-    parts.inputs[Layer::kWeightScales] = b.floats(weights->scales);
-    parts.inputs[Layer::kWeightZeros] = b.ints(weights->zero_points);
-    if (parts.sums_fit(graph, output_axis)) return parts;
+  LayerBuilder layer;
+  if (x.is_quantized() && weights && size_of(graph.type(weights->integers).dtype) == 1) {
+    layer.input = x.quantizer;
+    layer.weights = weights->quantizer.spec;
+    layer.inputs[Linear::kX] = x.value;
+    layer.inputs[Linear::kWeights] = weights->integers;
+    layer.inputs[Linear::kWeightScales] = b.floats(weights->quantizer.scales);
+    layer.inputs[Linear::kWeightZeroPoints] = b.ints(weights->quantizer.zero_points);
+    if (layer.accumulators_fit(graph)) return layer;
   }
-  parts = {};
-  parts.inputs[Layer::kX] = node.inputs[0];
-  parts.inputs[Layer::kWeights] = b.constant(real_constant(graph, node.inputs[1]));
-  return parts;
+  layer = {};
+  layer.inputs[Linear::kX] = node.inputs[0];
+  layer.inputs[Linear::kWeights] = b.constant(real_constant(graph, node.inputs[1]));
+  return layer;
 }
 
-ValueId add_convolution(Builder& b, LayerParts parts, ops::Window window, int64_t group) {
-  const int64_t rank = b.type(parts.inputs[Layer::kWeights]).rank();
+ValueId add_convolution(Builder& b, LayerBuilder layer, ops::Window window, int64_t group,
+                        bool constant_weights = true) {
+  const int64_t rank = b.type(layer.inputs[Linear::kWeights]).rank();
   window.kernel_shape.clear();
-  parts.layer.window = std::move(window);
-  parts.layer.group = group;
-  parts.inputs[Layer::kX] = channels_last(b, parts.inputs[Layer::kX], rank);
-  return parts.add_to(b);
+  layer.conv = {{}, std::move(window), group, constant_weights};
+  layer.inputs[Linear::kX] = channels_last(b, layer.inputs[Linear::kX], rank);
+  return layer.add_to(b);
 }
 
 // Trackers correlate two maps in this way, and modulated convolutions scale their weights.
@@ -101,13 +98,13 @@ ValueIds lower_conv_with_computed_weights(Builder& b, const Node& node, const op
       (bias && !b.type(bias).is_static())) {
     return {};
   }
-  LayerParts parts;
-  parts.layer.fixed_weights = false;
-  parts.inputs[Layer::kX] = node.inputs[0];
-  parts.inputs[Layer::kWeights] = weights;
-  parts.inputs[Layer::kBias] = bias;
+  LayerBuilder layer;
+  layer.inputs[Linear::kX] = node.inputs[0];
+  layer.inputs[Linear::kWeights] = weights;
+  layer.inputs[Linear::kBias] = bias;
+  layer.epilogue.has_bias = static_cast<bool>(bias);
   const int64_t rank = b.type(weights).rank();
-  return {channels_first(b, add_convolution(b, parts, conv.window, conv.group), rank)};
+  return {channels_first(b, add_convolution(b, layer, conv.window, conv.group, false), rank)};
 }
 
 ValueIds lower_conv(Builder& b, const Node& node, const ops::Conv& conv) {
@@ -115,10 +112,10 @@ ValueIds lower_conv(Builder& b, const Node& node, const ops::Conv& conv) {
   if (!has_constant_weights(b.graph(), node, 3, 5))
     return lower_conv_with_computed_weights(b, node, conv);
   const Shape weights = b.type(node.inputs[1]).shape();
-  LayerParts parts = weighted_layer(b, node, 0);
-  if (node.input(2)) parts.set_bias(b, node.inputs[2], weights[0]);
+  LayerBuilder layer = weighted_layer(b, node, 0);
+  if (node.input(2)) layer.set_bias(b, node.inputs[2], weights[0]);
   return {
-      channels_first(b, add_convolution(b, parts, conv.window, conv.group), std::ssize(weights))};
+      channels_first(b, add_convolution(b, layer, conv.window, conv.group), std::ssize(weights))};
 }
 
 // A 1x1 convolution makes each input pixel's products with every tap; OverlapAdd places them.
@@ -132,17 +129,19 @@ ValueIds lower_conv_transpose(Builder& b, const Node& node, const ops::ConvTrans
   pointwise[0] = conv.group * taps * shape[1];
   pointwise[1] = inputs;
 
-  LayerParts parts = weighted_layer(b, node, 1);
-  const Tensor weights =
-      graph.constant(parts.inputs[Layer::kWeights])->reshaped({conv.group, inputs, shape[1], taps});
-  parts.inputs[Layer::kWeights] = b.constant(transposed(weights, {0, 3, 2, 1}).reshaped(pointwise));
-  for (const size_t input : {Layer::kWeightScales, Layer::kWeightZeros}) {
-    const Tensor* values = graph.constant(parts.inputs[input]);
+  LayerBuilder layer = weighted_layer(b, node, 1);
+  const Tensor weights = graph.constant(layer.inputs[Linear::kWeights])
+                             ->reshaped({conv.group, inputs, shape[1], taps});
+  layer.inputs[Linear::kWeights] =
+      b.constant(transposed(weights, {0, 3, 2, 1}).reshaped(pointwise));
+  for (const size_t input : {Linear::kWeightScales, Linear::kWeightZeroPoints}) {
+    const Tensor* values = graph.constant(layer.inputs[input]);
     if (values == nullptr) continue;
-    parts.inputs[input] = b.constant(
+    layer.inputs[input] = b.constant(
         gather_strided(*values, {conv.group * taps, shape[1]}, {0, 1}).reshaped({pointwise[0]}));
   }
-  const ValueId products = add_convolution(b, parts, {}, conv.group);
+  layer.weights.axis = 0;
+  const ValueId products = add_convolution(b, layer, {}, conv.group);
 
   engine::OverlapAdd overlap{conv.window, conv.group, conv.output_padding, conv.output_shape};
   overlap.window.kernel_shape.assign(shape.begin() + 2, shape.end());
@@ -153,18 +152,17 @@ ValueIds lower_conv_transpose(Builder& b, const Node& node, const ops::ConvTrans
 ValueIds lower_matmul(Builder& b, const Node& node) {
   const Graph& graph = b.graph();
   if (has_constant_weights(graph, node, 2, 2)) return {weighted_layer(b, node, 1).add_to(b)};
-  const Source left = source_of(graph, node.inputs[0]);
-  const Source right = source_of(graph, node.inputs[1]);
-  const auto matrices = [&](const Source& source) {
-    return source.quantized && b.type(source.value).has_rank() && b.type(source.value).rank() >= 2;
+  const Operand left = operand_of(graph, node.inputs[0]);
+  const Operand right = operand_of(graph, node.inputs[1]);
+  const auto matrices = [&](const Operand& source) {
+    return source.is_quantized() && b.type(source.value).has_rank() &&
+           b.type(source.value).rank() >= 2;
   };
   if (!matrices(left) || !matrices(right)) return {};
   constexpr int64_t kMaxDepth = INT32_MAX / (255 * 255);
   if (const Dim depth = b.type(left.value).dim(-1); depth.known() && depth.value() > kMaxDepth)
     return {};
-  return {b.add(
-      engine::IntegerMatMul{ends_reading(left), right.quantizer.scale, right.quantizer.zero_point},
-      {left.value, right.value})};
+  return {b.add(engine::IntegerMatMul{left.quantizer, right.quantizer}, {left.value, right.value})};
 }
 
 // MatMulInteger and ConvInteger, as dynamic quantization writes them.
@@ -184,22 +182,25 @@ ValueIds lower_integer_product(Builder& b, const Node& node) {
   Ints zero_points = node.input(3) ? to_ints(*graph.constant(node.inputs[3])) : Ints{0};
   if (zero_points.size() != 1 && std::ssize(zero_points) != outputs) return {};
   zero_points.resize(outputs, int64_t{zero_points[0]});
-  LayerParts parts;
-  parts.layer.ends.output_dtype = DType::kInt32;
-  parts.inputs = {node.inputs[0],      weights, {}, {}, b.floats(Floats(outputs, 1)),
+  LayerBuilder layer;
+  layer.input.spec = DType::kUInt8;
+  layer.input.spec.dynamic = static_cast<bool>(x_zero);
+  layer.weights = QuantSpec(b.type(weights).dtype).per_axis(conv ? 0 : 1);
+  layer.epilogue.output.spec = DType::kInt32;
+  layer.inputs = {node.inputs[0],      weights, {}, {}, b.floats(Floats(outputs, 1)),
                   b.ints(zero_points), x_zero};
-  if (conv == nullptr) return {parts.add_to(b)};
-  return {channels_first(b, add_convolution(b, parts, conv->window, conv->group),
+  if (conv == nullptr) return {layer.add_to(b)};
+  return {channels_first(b, add_convolution(b, layer, conv->window, conv->group),
                          b.type(weights).rank())};
 }
 
 ValueIds lower_pool(Builder& b, const Node& node, engine::Pool pool) {
-  const Source x = pool.average ? source_of(b.graph(), node.inputs[0]) : Source{node.inputs[0]};
+  const Operand x = pool.average ? operand_of(b.graph(), node.inputs[0]) : Operand{node.inputs[0]};
   const DType dtype = b.type(x.value).dtype;
   const int64_t rank = std::ssize(pool.window.kernel_shape) + 2;
   if (rank > 5 || node.outputs.size() != 1 || (dtype != DType::kFloat32 && dtype != DType::kUInt8))
     return {};
-  pool.ends = ends_reading(x);
+  pool.input = x.quantizer;
   return {channels_first(b, b.add(pool, {channels_last(b, x.value, rank)}), rank)};
 }
 
@@ -230,7 +231,7 @@ ValueIds lower_node(Rewriter& r, const Node& node) {
   return {};
 }
 
-ValueIds lower_total(Rewriter& r, const Node& node) {
+ValueIds lower_reduction(Rewriter& r, const Node& node) {
   const bool squares = node.op.is<ops::ReduceL2, ops::ReduceSumSquare>();
   if (!squares && !node.op.is<ops::ReduceMean, ops::ReduceSum, ops::ReduceL1>()) return {};
   ValueId terms = node.inputs[0];
@@ -240,10 +241,10 @@ ValueIds lower_total(Rewriter& r, const Node& node) {
   if (axes.back() - axes.front() + 1 != std::ssize(axes)) return {};
   if (squares) terms = r.add(ops::Mul{}, {terms, terms});
   if (node.op.is<ops::ReduceL1>()) terms = r.add(ops::Abs{}, {terms});
-  const Source x = source_of(r.graph(), terms);
+  const Operand x = operand_of(r.graph(), terms);
   const ValueId total =
       r.add(engine::Reduce{axes.front(), axes.back() + 1, node.op.is<ops::ReduceMean>(),
-                           reduced->keepdims, ends_reading(x)},
+                           reduced->keepdims, x.quantizer},
             {x.value});
   return {node.op.is<ops::ReduceL2>() ? r.add(ops::Sqrt{}, {total}) : total};
 }
@@ -251,6 +252,6 @@ ValueIds lower_total(Rewriter& r, const Node& node) {
 }  // namespace
 
 void lower_layers(Graph& graph) { rewrite(graph, lower_node); }
-void lower_reductions(Graph& graph) { rewrite(graph, lower_total); }
+void lower_reductions(Graph& graph) { rewrite(graph, lower_reduction); }
 
 }  // namespace octavo

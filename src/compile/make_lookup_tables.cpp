@@ -25,7 +25,8 @@ Tabulated tabulated(const Graph& graph, ValueId id) {
 
 ValueIds tabulate(Rewriter& r, const Node& node) {
   const auto* chain = node.op.as<FusedElementwise>();
-  if (chain == nullptr || chain->output_dtype != DType::kUInt8 || !r.type(node.output()).has_rank())
+  if (chain == nullptr || chain->output.dtype() != DType::kUInt8 ||
+      !r.type(node.output()).has_rank())
     return {};
   ValueId bytes;
   std::vector<Tensor> inputs;

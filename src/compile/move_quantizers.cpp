@@ -12,7 +12,6 @@
 #include "ops/tensor/movement.h"
 #include "ops/tensor/shape.h"
 #include "ops/vision/resize.h"
-#include "runtime/cpu/op_kernel.h"
 #include "runtime/engine_ops.h"
 
 namespace octavo {
@@ -23,19 +22,19 @@ constexpr int kMaxHoists = 8;
 
 ValueId add_quantizer(Builder& b, Op op, ValueId x, const Quantizer& q) {
   return b.add(std::move(op),
-               {x, b.scalar(q.scale), b.scalar(static_cast<double>(q.zero_point), q.dtype)});
+               {x, b.scalar(q.scale), b.scalar(static_cast<double>(q.zero_point), q.dtype())});
 }
 
 // Adds 128 to int8 or takes it from uint8.
 ValueId flip_sign(Builder& b, ValueId x) {
   const bool from_signed = b.type(x).dtype == DType::kInt8;
-  return b.add(engine::FusedElementwise{.input_scales = {1},
-                                        .input_zero_points = {from_signed ? -128 : 128},
-                                        .output_dtype = from_signed ? DType::kUInt8 : DType::kInt8},
+  return b.add(engine::FusedElementwise{.inputs = {{b.type(x).dtype, 1, from_signed ? -128 : 128}},
+                                        .output = {from_signed ? DType::kUInt8 : DType::kInt8}},
                {x});
 }
 
-// The uint8 value behind an int8 one. Sign flips are the only Pointwise nodes at this stage.
+// The uint8 value behind an int8 one. Sign flips are the only fused elementwise nodes at this
+// stage.
 ValueId unsigned_source(const Graph& graph, ValueId x) {
   const Node* flip = graph.produced_by<engine::FusedElementwise>(x);
   return flip != nullptr && graph.type(x).dtype == DType::kInt8 ? flip->inputs[0] : ValueId();
@@ -76,7 +75,7 @@ void make_unsigned(Graph& graph) {
       return outputs;
     }
     const std::optional<Quantizer> q = quantizer_of(graph, node);
-    if (!q || q->dtype != DType::kInt8 || graph.constant(node.inputs[0]) != nullptr) return {};
+    if (!q || q->dtype() != DType::kInt8 || graph.constant(node.inputs[0]) != nullptr) return {};
     const Quantizer shifted{DType::kUInt8, q->scale, q->zero_point + 128};
     const ValueId x = node.inputs[0];
     if (node.op.is<ops::QuantizeLinear>())
@@ -102,7 +101,7 @@ ValueIds round_in_float(Rewriter& r, const Node& node) {
   const ValueId scale = r.scalar(q->scale);
   const ValueId rounder = r.scalar(0x1.8p23);  // A sum with this has no bits for a fraction.
   ValueId x = r.add(ops::Div{}, {quantize->inputs[0], scale});
-  x = r.add(ops::Clip{}, {x, bound(lowest_of(q->dtype)), bound(highest_of(q->dtype))});
+  x = r.add(ops::Clip{}, {x, bound(lowest_of(q->dtype())), bound(highest_of(q->dtype()))});
   x = r.add(ops::Sub{}, {r.add(ops::Add{}, {x, rounder}), rounder});
   return {r.add(ops::Mul{}, {x, scale})};
 }
@@ -136,7 +135,7 @@ ValueId quantize_early(Rewriter& r, ValueId x, const Quantizer& q, int hoists) {
       node != nullptr && hoists > 0 && r.used_once(x) && only_selects(graph, *node) &&
       (node->op.is<ops::Concat>() ||
        (r.used_once(node->inputs[0]) &&
-        (is_view(node->op) ||
+        (node->op.is_view() ||
          node->op.is<ops::Transpose, ops::MaxPool, ops::Resize, ops::Pad, ops::DepthToSpace>())));
   if (!climbs) return add_quantizer(r, ops::QuantizeLinear{}, x, q);
   ValueIds data;
@@ -151,8 +150,8 @@ void move_quantizers(Graph& graph) {
   rewrite(graph, round_in_float);
   make_unsigned(graph);
   rewrite(graph, [&](Rewriter& r, const Node& node) -> ValueIds {
-    if (node.op.is<ops::ShapeOf>() && source_of(graph, node.inputs[0]).quantized) {
-      return {r.add(node.op, {source_of(graph, node.inputs[0]).value})};
+    if (node.op.is<ops::ShapeOf>() && operand_of(graph, node.inputs[0]).is_quantized()) {
+      return {r.add(node.op, {operand_of(graph, node.inputs[0]).value})};
     }
     if (only_selects(graph, node)) return sink_dequantizer(r, node);
     const std::optional<Quantizer> q = quantizer_of(graph, node);

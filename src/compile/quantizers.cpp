@@ -6,10 +6,8 @@
 #include "base/dtype.h"
 #include "ops/nn/pooling.h"
 #include "ops/nn/quantization.h"
-#include "ops/tensor/indexing.h"
 #include "ops/tensor/movement.h"
 #include "ops/vision/resize.h"
-#include "runtime/cpu/op_kernel.h"
 
 namespace octavo {
 namespace {
@@ -42,11 +40,11 @@ std::optional<Quantizer> quantizer_of(const Graph& graph, const Node& node, size
                                                                : std::nullopt;
 }
 
-Source source_of(const Graph& graph, ValueId real) {
+Operand operand_of(const Graph& graph, ValueId real) {
   const Node* node = graph.produced_by<ops::DequantizeLinear>(real);
   const std::optional<Quantizer> quantizer = node ? quantizer_of(graph, *node) : std::nullopt;
-  if (!quantizer || quantizer->dtype != DType::kUInt8) return {real};
-  return {node->inputs[0], *quantizer, true};
+  if (!quantizer || quantizer->dtype() != DType::kUInt8) return {real};
+  return {node->inputs[0], *quantizer};
 }
 
 std::optional<QuantizedConstant> quantized_constant(const Graph& graph, ValueId real,
@@ -56,7 +54,9 @@ std::optional<QuantizedConstant> quantized_constant(const Graph& graph, ValueId 
   const auto& op = *node->op.as<ops::DequantizeLinear>();
   const TensorType& type = graph.type(real);
   if (op.block_size != 0 || type.rank() == 0) return std::nullopt;
-  QuantizedConstant stored{node->inputs[0], to_floats(*graph.constant(node->inputs[1])), {0}};
+  ChannelQuantizer stored{QuantSpec(graph.type(node->inputs[0]).dtype).per_axis(axis),
+                          to_floats(*graph.constant(node->inputs[1])),
+                          {0}};
   if (const Tensor* zero_points = graph.constant(node->input(2)))
     stored.zero_points = to_ints(*zero_points);
   if (stored.scales.empty() || stored.zero_points.empty()) return std::nullopt;
@@ -66,7 +66,7 @@ std::optional<QuantizedConstant> quantized_constant(const Graph& graph, ValueId 
   }
   stored.scales.resize(type.dim(axis).value(), float{stored.scales[0]});
   stored.zero_points.resize(stored.scales.size(), int64_t{stored.zero_points[0]});
-  return stored;
+  return QuantizedConstant{node->inputs[0], std::move(stored)};
 }
 
 bool is_real_constant(const Graph& graph, ValueId id) {
@@ -77,7 +77,10 @@ bool is_real_constant(const Graph& graph, ValueId id) {
 
 Tensor real_constant(const Graph& graph, ValueId id) {
   if (const Tensor* constant = graph.constant(id)) return *constant;
-  const Node& node = *graph.producer(id);
+  return dequantize_constants(graph, *graph.producer(id));
+}
+
+Tensor dequantize_constants(const Graph& graph, const Node& node) {
   std::vector<Tensor> inputs;
   for (const ValueId input : node.inputs)
     inputs.push_back(input ? *graph.constant(input) : Tensor());
@@ -94,9 +97,7 @@ bool only_selects(const Graph& graph, const Node& node) {
     return !node.input(2) || (value != nullptr && value->size() == 1 && scalar_of(*value) == 0);
   }
   if (node.op.is<ops::MaxPool>()) return node.outputs.size() == 1;
-  return is_view(node.op) ||
-         node.op.is<ops::Transpose, ops::Concat, ops::Split, ops::Slice, ops::Gather, ops::Expand,
-                    ops::Tile, ops::DepthToSpace, ops::SpaceToDepth>();
+  return node.op.movement() != Movement::kNone;
 }
 
 }  // namespace octavo

@@ -1,51 +1,46 @@
-// Reading QuantizeLinear and DequantizeLinear nodes.
+// Reads the quantization parameters of a graph's QuantizeLinear and DequantizeLinear nodes.
 #pragma once
 
 #include <optional>
 
 #include "ir/graph.h"
+#include "ir/quant_spec.h"
 
 namespace octavo {
 
-// One scale and one zero point for a whole tensor of integers.
-struct Quantizer {
-  DType dtype = DType::kUInt8;
-  float scale = 1;
-  int64_t zero_point = 0;
-
-  friend bool operator==(const Quantizer&, const Quantizer&) = default;
-};
-
-// That of a QuantizeLinear or DequantizeLinear node between float32 and integers of this many
-// bytes, if it is constant.
+// The parameters of a QuantizeLinear or DequantizeLinear node that converts between float32 and
+// integers of `bytes` bytes. Returns nothing for any other node, and unless the node has a single
+// constant scale that is positive.
 std::optional<Quantizer> quantizer_of(const Graph& graph, const Node& node, size_t bytes = 1);
 
-// A real value as the engine reads it: uint8 behind a DequantizeLinear, or else as it is.
-struct Source {
+// An activation in the form in which the engine reads it.
+struct Operand {
   ValueId value;
   Quantizer quantizer;
-  bool quantized = false;
+
+  bool is_quantized() const { return quantizer.spec.is_quantized(); }
 };
+// If `real` is dequantized from uint8, returns those integers. Otherwise returns `real` itself.
+Operand operand_of(const Graph& graph, ValueId real);
 
-Source source_of(const Graph& graph, ValueId real);
-
-// Integer constants behind a DequantizeLinear, with a scale and a zero point for each index along
-// one axis.
+// The integer constant behind a DequantizeLinear.
 struct QuantizedConstant {
   ValueId integers;
-  Floats scales;
-  Ints zero_points;
+  ChannelQuantizer quantizer;
 };
-
-// Nothing unless `real` is such a constant, quantized along `axis` or as a whole.
+// Returns nothing unless `real` is such a constant, with one scale or with scales along `axis`. A
+// single scale is repeated for each index along the axis.
 std::optional<QuantizedConstant> quantized_constant(const Graph& graph, ValueId real, int64_t axis);
 
-// Whether a value is a float32 constant, stored as one or behind a DequantizeLinear.
+// Whether a value is a float32 constant, or is dequantized from constants.
 bool is_real_constant(const Graph& graph, ValueId id);
+// The float32 elements of such a value.
 Tensor real_constant(const Graph& graph, ValueId id);
+// Evaluates a DequantizeLinear node whose inputs are all constants.
+Tensor dequantize_constants(const Graph& graph, const Node& node);
 
-// Whether the node's outputs consist of elements of its first input (of all, for Concat), chosen in
-// a way that quantizing does not change. Padding with zeros counts.
+// Whether the node commutes with quantization because it only selects elements of its first input
+// (of all inputs, for Concat). Max pooling, nearest resizing and padding with zeros count too.
 bool only_selects(const Graph& graph, const Node& node);
 
 }  // namespace octavo

@@ -63,7 +63,7 @@ ValueIds split(Builder& b, const Node& node, const ops::Recurrence& recurrence,
   const Tensor w = real_constant(graph, node.inputs[kW]);
   const Tensor r = real_constant(graph, node.inputs[kR]);
   const Tensor matrix = transposed(w.reshaped({w.shape()[0] * w.shape()[1], w.shape()[2]}), {1, 0});
-  ValueIds inputs(Recurrent::kInputs);
+  ValueIds inputs(Recurrent::kInputCount);
   inputs[Recurrent::kX] = b.add(ops::MatMul{}, {reorder(node.inputs[kX]), b.constant(matrix)});
   inputs[Recurrent::kWeights] = b.constant(r);
   if (node.input(kBias)) {

@@ -51,11 +51,12 @@ double products_of(std::string_view op, std::span<const ValueInfo* const> inputs
     return kProductsPerStep * written * static_cast<double>(inputs.size());
   }
   if (among({"GridSample", "RoiAlign"})) return HUGE_VAL;
-  // The second list is of the engine's operators, which lowering makes of what was left unfolded.
+  // The engine's operators are what lowering makes of the nodes that were left unfolded.
   const bool quadratic =
       among({"AveragePool", "Det", "GRU", "LRN", "LSTM", "LpPool", "MaxPool", "NonMaxSuppression",
              "RNN"}) ||
-      among({"Attention", "IntegerMatMul", "Layer", "OverlapAdd", "Pool", "Recurrent"});
+      among({"engine.Attention", "engine.Conv", "engine.Dense", "engine.IntegerMatMul",
+             "engine.OverlapAdd", "engine.Pool", "engine.Recurrent"});
   return quadratic ? touched * touched : 0;
 }
 

@@ -1,5 +1,7 @@
 #include "ir/op.h"
 
+#include <algorithm>
+
 #include "base/strided_copy.h"
 #include "base/text.h"
 
@@ -44,10 +46,7 @@ bool operator==(const Op& a, const Op& b) {
   if (a.name() != b.name()) return false;
   const std::vector<Field> ours = a.fields();
   const std::vector<Field> theirs = b.fields();
-  for (size_t i = 0; i < ours.size(); ++i) {
-    if (!same_value(ours[i], theirs[i])) return false;
-  }
-  return true;
+  return std::ranges::equal(ours, theirs, same_value);
 }
 
 }  // namespace octavo

@@ -30,6 +30,8 @@ struct Field {
                                std::optional<float>*, std::optional<DType>*>;
   std::string_view name;
   Pointer pointer;
+  std::shared_ptr<int64_t>
+      copy;  // Holds the value of a read-only field: see runtime/engine_attributes.h.
 };
 
 // Whether two fields hold the same value; subgraphs compare by identity.
@@ -54,6 +56,15 @@ std::vector<Field> make_fields(std::string_view names, Members&... members) {
   }                                                                                \
   void infer(::octavo::InferContext& c) const;                                     \
   void run(::octavo::RunContext& c) const
+
+// How an operator's output is made of its first input's elements, if it computes nothing. An
+// operator states this in a member `static constexpr Movement kMovement`.
+enum class Movement : uint8_t {
+  kNone,       // It computes new values.
+  kSelect,     // It picks, repeats, joins or rearranges elements, like Slice and Concat.
+  kTranspose,  // It permutes the axes.
+  kView,       // It gives the same elements, in the same order, another shape.
+};
 
 // An operator with no attributes.
 #define OCTAVO_PLAIN_OP(Name) \
@@ -81,6 +92,10 @@ class Op {
     return is<T>() ? &static_cast<const Holder<T>&>(*impl_).attributes : nullptr;
   }
 
+  Movement movement() const { return impl_->movement; }
+  bool is_view() const { return movement() == Movement::kView; }
+  bool is_view_or_transpose() const { return is_view() || movement() == Movement::kTranspose; }
+
   // For reading only: to change one, go through clone().
   std::vector<Field> fields() const { return impl_->fields(); }
 
@@ -102,11 +117,14 @@ class Op {
     virtual std::vector<Field> fields() = 0;
     virtual void infer(InferContext& context) const = 0;
     virtual void run(RunContext& context) const = 0;
+    Movement movement = Movement::kNone;
   };
 
   template <class T>
   struct Holder final : Base {
-    explicit Holder(T value) : attributes(std::move(value)) {}
+    explicit Holder(T value) : attributes(std::move(value)) {
+      if constexpr (requires { T::kMovement; }) movement = T::kMovement;
+    }
     Op clone() const override { return Op(attributes); }
     std::vector<Field> fields() override { return attributes.fields(); }
     void infer(InferContext& context) const override { attributes.infer(context); }

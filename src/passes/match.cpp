@@ -44,10 +44,6 @@ bool is_unary(const Graph& graph, const Node& node) {
 
 bool is_broadcasting(const Op& op) { return family_of(op) == "binary" || op.is<ops::PRelu>(); }
 
-bool is_reshaping(const Op& op) {
-  return op.is<ops::Reshape, ops::Flatten, ops::Squeeze, ops::Unsqueeze>();
-}
-
 std::optional<ReducedAxes> reduced_axes(const Graph& graph, const Node& node) {
   const ops::Reduction* reduction =
       reduction_among<ops::ReduceL1, ops::ReduceL2, ops::ReduceLogSum, ops::ReduceLogSumExp,

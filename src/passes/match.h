@@ -13,9 +13,6 @@ bool is_unary(const Graph& graph, const Node& node);
 // A function of the corresponding elements of all its inputs, with broadcasting.
 bool is_broadcasting(const Op& op);
 
-// Reshape, Flatten, Squeeze or Unsqueeze.
-bool is_reshaping(const Op& op);
-
 // The attributes that all the Reduce operators have, as keepdims and the axes in order; nothing for
 // another operator, or if the rank or the axes are unknown.
 struct ReducedAxes {

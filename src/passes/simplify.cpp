@@ -84,7 +84,7 @@ ValueId simplify_reshape(Rewriter& r, const Node& node) {
     return reshape_weight(r, x, *shape);
   }
   std::vector<ValueId> sources = {x};
-  for (const Node* link = r.graph().producer(x); link != nullptr && is_reshaping(link->op);
+  for (const Node* link = r.graph().producer(x); link != nullptr && link->op.is_view();
        link = r.graph().producer(link->input(0))) {
     sources.push_back(link->input(0));
   }
@@ -151,7 +151,7 @@ ValueIds inline_constant_if(Rewriter& r, const Node& node) {
 }
 
 ValueIds simplify_view(Rewriter& r, const Node& node) {
-  if (is_reshaping(node.op)) return replacement(simplify_reshape(r, node));
+  if (node.op.is_view()) return replacement(simplify_reshape(r, node));
   const std::optional<Ints> perm = transpose_perm(r.graph(), &node);
   if (!perm) return {};
   const ValueId x = node.input(0);

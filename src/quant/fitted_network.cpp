@@ -173,7 +173,7 @@ QuantizedGraph FittedNetwork::build(const quant::Choices& choices) const {
                                              : layers[i].multiplications(shapes_[i]),
                              choice.precision == Precision::kInt8 ? "" : choice.reason});
     if (choice.precision != Precision::kInt8) continue;
-    if (size_of(quantizers[placement.points.at(layers[i].input()).group].dtype) > 1)
+    if (size_of(quantizers[placement.points.at(layers[i].input()).group].dtype()) > 1)
       result.layers.back().float_reason = "its input has 16 bits, so it computes in float";
     const int span = fits_[i].integers.matrix ? fits_[i].grid.span : first_span(choices.target);
     integers[i] =

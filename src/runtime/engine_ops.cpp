@@ -1,6 +1,5 @@
 #include "runtime/engine_ops.h"
 
-#include <array>
 #include <utility>
 
 #include "base/error.h"
@@ -8,52 +7,9 @@
 #include "ops/nn/convolution.h"
 #include "ops/nn/matrix.h"
 #include "ops/operand_checks.h"
-#include "runtime/node_runner.h"
 
 namespace octavo::engine {
 namespace {
-
-using kernels::Binary;
-using kernels::Unary;
-
-constexpr auto kUnaries = std::to_array<std::pair<std::string_view, Unary>>({
-    {"Abs", Unary::kAbs},
-    {"Clip", Unary::kClip},
-    {"Elu", Unary::kElu},
-    {"Erf", Unary::kErf},
-    {"Exp", Unary::kExp},
-    {"Gelu", Unary::kGelu},
-    {"GeluTanh", Unary::kGeluTanh},
-    {"HardSigmoid", Unary::kHardSigmoid},
-    {"HardSwish", Unary::kHardSwish},
-    {"LeakyRelu", Unary::kLeakyRelu},
-    {"Mish", Unary::kMish},
-    {"Neg", Unary::kNeg},
-    {"Reciprocal", Unary::kReciprocal},
-    {"Sigmoid", Unary::kSigmoid},
-    {"Sqrt", Unary::kSqrt},
-    {"Swish", Unary::kSwish},
-    {"Tanh", Unary::kTanh},
-});
-
-constexpr auto kBinaries = std::to_array<std::pair<std::string_view, Binary>>({
-    {"Add", Binary::kAdd},
-    {"Sub", Binary::kSub},
-    {"Mul", Binary::kMul},
-    {"Div", Binary::kDiv},
-    {"Max", Binary::kMax},
-    {"Min", Binary::kMin},
-    {"PRelu", Binary::kPRelu},
-});
-
-template <class Function, size_t kSize>
-std::optional<Function> find(const std::array<std::pair<std::string_view, Function>, kSize>& table,
-                             std::string_view name) {
-  for (const auto& [key, function] : table) {
-    if (key == name) return function;
-  }
-  return std::nullopt;
-}
 
 Dims spatial_dims(const TensorType& map) {
   if (map.rank() < 3) fail("its input is {}, which has no spatial axes", to_string(map));
@@ -74,28 +30,40 @@ Dims product_dims(const Dims& a, const Dims& b) {
   return dims;
 }
 
+// Sets the output's type, given the dimensions of the accumulators.
+void infer_epilogue(InferContext& c, const Epilogue& epilogue, Dims dims) {
+  ops::expect_dims(c, Linear::kResidual, "the tensor that is added", dims);
+  if (epilogue.concat_channels > 0) dims.back() = epilogue.concat_channels;
+  ops::expect_dims(c, Linear::kConcatenation, "the tensor that it is joined to", dims);
+  c.set(0, {epilogue.output.dtype(), std::move(dims)});
+}
+
 }  // namespace
 
-std::optional<Unary> unary_named(std::string_view name) { return find(kUnaries, name); }
-std::optional<Binary> binary_named(std::string_view name) { return find(kBinaries, name); }
+const Linear* as_linear(const Op& op) {
+  if (const auto* conv = op.as<Conv>()) return conv;
+  return op.as<Dense>();
+}
 
-void Layer::infer(InferContext& c) const {
+void Conv::infer(InferContext& c) const {
   const TensorType& x = c.type(kX);
-  const Dims& weights = *c.type(kWeights).dims;
-  if (!x.has_rank()) return c.set(0, {ends.output_dtype});
+  const Dims& filters = *c.type(kWeights).dims;
+  if (!x.has_rank()) return c.set(0, {epilogue.output.dtype()});
+  merge(x.dim(-1), filters[1] * group, "the input's channels and the weights'");
+  const Dims kernel(filters.begin() + 2, filters.end());
+  infer_epilogue(
+      c, epilogue,
+      map_dims(x.dim(0), ops::window_output(window, spatial_dims(x), kernel), filters[0]));
+}
+
+void Dense::infer(InferContext& c) const {
+  const TensorType& x = c.type(kX);
+  const Dims& matrix = *c.type(kWeights).dims;
+  if (!x.has_rank()) return c.set(0, {epilogue.output.dtype()});
+  merge(x.dim(-1), matrix[0], "the input's last dimension and the weights' first");
   Dims dims = *x.dims;
-  if (weights.size() == 2) {
-    merge(x.dim(-1), weights[0], "the input's last dimension and the weights' first");
-    dims.back() = weights[1];
-  } else {
-    merge(x.dim(-1), weights[1] * group, "the input's channels and the weights'");
-    const Dims kernel(weights.begin() + 2, weights.end());
-    dims = map_dims(x.dim(0), ops::window_output(window, spatial_dims(x), kernel), weights[0]);
-  }
-  ops::expect_dims(c, kResidual, "the tensor that is added", dims);
-  if (joined_channels > 0) dims.back() = joined_channels;
-  ops::expect_dims(c, kJoined, "the tensor that it is joined to", dims);
-  c.set(0, {ends.output_dtype, std::move(dims)});
+  dims.back() = matrix[1];
+  infer_epilogue(c, epilogue, std::move(dims));
 }
 
 void OverlapAdd::infer(InferContext& c) const {
@@ -114,15 +82,14 @@ void Pool::infer(InferContext& c) const {
   const TensorType& x = c.type(0);
   Dims spatial =
       ops::window_output(window, spatial_dims(x), to_dims(window.kernel_shape), ceil_mode);
-  c.set(0,
-        {average ? ends.output_dtype : x.dtype, map_dims(x.dim(0), std::move(spatial), x.dim(-1))});
+  c.set(0, {average ? output.dtype() : x.dtype, map_dims(x.dim(0), std::move(spatial), x.dim(-1))});
 }
 
 void Reduce::infer(InferContext& c) const {
   Dims dims = *c.type(0).dims;
   dims.erase(dims.begin() + first_axis, dims.begin() + end_axis);
   if (keepdims) dims.insert(dims.begin() + first_axis, end_axis - first_axis, 1);
-  c.set(0, {ends.output_dtype, std::move(dims)});
+  c.set(0, {output.dtype(), std::move(dims)});
 }
 
 void FusedElementwise::infer(InferContext& c) const {
@@ -130,13 +97,13 @@ void FusedElementwise::infer(InferContext& c) const {
   for (size_t i = 1; dims && i < c.input_count(); ++i) {
     dims = c.type(i).has_rank() ? std::optional(broadcast(*dims, *c.type(i).dims)) : std::nullopt;
   }
-  c.set(0, {output_dtype, std::move(dims)});
+  c.set(0, {output.dtype(), std::move(dims)});
 }
 
 void LookupTable::infer(InferContext& c) const { c.set(0, c.type(0)); }
 
 void IntegerMatMul::infer(InferContext& c) const {
-  c.set(0, {ends.output_dtype, product_dims(*c.type(0).dims, *c.type(1).dims)});
+  c.set(0, {output.dtype(), product_dims(*c.type(0).dims, *c.type(1).dims)});
 }
 
 void Attention::infer(InferContext& c) const {
@@ -160,15 +127,5 @@ void Recurrent::infer(InferContext& c) const {
   c.set(0, {DType::kFloat32, Dims{x.dim(0), state[0], state[1], state[2]}});
   for (const size_t output : {1, 2}) c.set(output, {DType::kFloat32, state});
 }
-
-void Layer::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
-void OverlapAdd::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
-void Pool::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
-void Reduce::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
-void FusedElementwise::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
-void LookupTable::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
-void IntegerMatMul::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
-void Recurrent::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
-void Attention::run(RunContext& c) const { run_on_portable_kernels(*this, c); }
 
 }  // namespace octavo::engine

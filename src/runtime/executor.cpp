@@ -21,16 +21,16 @@ using Kind = BufferAssignment::Kind;
 Executor::Executor(std::shared_ptr<const Program> program, ThreadPool& pool)
     : program_(std::move(program)),
       pool_(pool),
-      runner_(kernels_for(program_->isa()), &pool),
+      runner_(program_->backend(), &pool),
       store_(graph().outputs().size()),
       tensors_(program_->values().size()),
-      outside_(program_->values().size()) {}
+      output_memory_(program_->values().size()) {}
 
 void Executor::prepare(std::span<const Tensor> inputs) {
   if (!plan_ || !plan_->fits(inputs)) plan_ = program_->plan_for(inputs);
   for (const size_t index : program_->nan_checked_inputs()) {
     const std::span<const float> values = inputs[index].values<float>();
-    if (!kernels_for(program_->isa()).has_nan(values.data(), std::ssize(values))) continue;
+    if (!kernels_for(best_isa()).has_nan(values.data(), std::ssize(values))) continue;
     fail(
         "input '{}' holds a NaN, at element {}, which a quantized model would take for a number; "
         "replace missing values before the run",
@@ -40,31 +40,32 @@ void Executor::prepare(std::span<const Tensor> inputs) {
   }
   if (plan_->arena_bytes > arena_bytes_) {
     const int64_t bytes = with_room_to_grow(plan_->arena_bytes);
-    arena_ = HugePages().allocate(bytes);
+    arena_ = program_->backend().allocate(bytes);
     arena_bytes_ = bytes;
   }
 }
 
-// Gives a tensor to each output whose shape is known by now, and has its step write there.
-void Executor::aim_at(std::span<Tensor> outputs) {
+// Gives a tensor to each output with a static shape, and makes its op kernel write straight into
+// it.
+void Executor::bind_outputs(std::span<Tensor> outputs) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Port& port = graph().outputs()[i];
-    const TensorType& type = place(port.value).facts->type;
+    const TensorType& type = buffer(port.value).info->type;
     if (!type.is_static()) continue;
     if (!outputs[i]) outputs[i] = store_.tensor_for(i, type);
     if (!has_type(outputs[i], type)) refuse_output(port, type, outputs[i]);
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const BufferAssignment& where = place(graph().outputs()[i].value);
-    if (where.kind == Kind::kArena) outside_[where.owner] = outputs[i].bytes();
+    const BufferAssignment& where = buffer(graph().outputs()[i].value);
+    if (where.kind == Kind::kArena) output_memory_[where.owner] = outputs[i].bytes();
   }
 }
 
-// Copies an output that could not be computed in place: a constant, an input, another output's
-// twin, or one whose shape depends on the data.
-void Executor::deliver(size_t index, Tensor& output) const {
+// Copies an output that could not be computed in place: a constant, an input, a value that is
+// another output too, or one whose shape depends on the data.
+void Executor::copy_output(size_t index, Tensor& output) const {
   const Port& port = graph().outputs()[index];
-  if (!place(port.value).facts->type.is_static()) {
+  if (!buffer(port.value).info->type.is_static()) {
     const Tensor made = tensor(port.value);
     if (!output) output = Tensor(made.dtype(), made.shape());
     if (!has_type(output, type_of(made))) refuse_output(port, type_of(made), output);
@@ -74,23 +75,23 @@ void Executor::deliver(size_t index, Tensor& output) const {
 }
 
 std::byte* Executor::target(const BufferAssignment& where) const {
-  std::byte* outside = outside_[where.owner];
+  std::byte* outside = output_memory_[where.owner];
   return outside != nullptr ? outside : arena_.get() + where.offset;
 }
 
 const std::byte* Executor::address(ValueId id) const {
   if (!id) return nullptr;
-  const BufferAssignment& where = place(id);
+  const BufferAssignment& where = buffer(id);
   if (where.kind == Kind::kArena) return target(where);
   return where.kind == Kind::kRuntime ? tensors_[where.owner].bytes()
-                                      : where.facts->constant.bytes();
+                                      : where.info->constant.bytes();
 }
 
 Tensor Executor::tensor(ValueId id) const {
   if (!id) return {};
-  const BufferAssignment& where = place(id);
-  const TensorType& type = where.facts->type;
-  if (where.kind == Kind::kConstant) return where.facts->constant;
+  const BufferAssignment& where = buffer(id);
+  const TensorType& type = where.info->type;
+  if (where.kind == Kind::kConstant) return where.info->constant;
   if (where.kind == Kind::kArena) return Tensor::view(type.dtype, type.shape(), target(where));
   const Tensor& owner = tensors_[where.owner];
   return where.owner == program_->slot(id) ? owner : owner.reshaped(type.shape());
@@ -102,13 +103,13 @@ std::vector<Tensor> Executor::run_body(const Graph& body, const std::vector<Tens
   return executor->run(inputs);
 }
 
-NodeRunner::Result Executor::run_step(const Instruction& instruction, const Node& node) {
+NodeRunner::Result Executor::run_kernel(const Instruction& instruction, const Node& node) {
   sources_.clear();
   targets_.clear();
   for (const ValueId id : node.inputs) sources_.push_back(address(id));
-  for (const ValueId id : node.outputs) targets_.push_back(target(place(id)));
-  runner_.run(*instruction.step, instruction.shared, sources_, targets_);
-  return {{}, instruction.step->kernel, instruction.step->flops};
+  for (const ValueId id : node.outputs) targets_.push_back(target(buffer(id)));
+  runner_.run(*instruction.kernel, sources_, targets_);
+  return {{}, instruction.kernel->kernel, instruction.kernel->flops};
 }
 
 NodeRunner::Result Executor::run_on_tensors(const Instruction& instruction, const Node& node) {
@@ -119,21 +120,22 @@ NodeRunner::Result Executor::run_on_tensors(const Instruction& instruction, cons
   };
   const size_t count = node.outputs.size();
   NodeRunner::Result result =
-      program_->device() == Device::kReference
+      !program_->backend().takes_lowered_graph()
           ? NodeRunner::Result{evaluate(node.op, inputs, count, bodies)}
-          : runner_.bind_and_run(node.op, inputs, count, program_->cache(instruction.node), bodies);
+          : runner_.prepare_and_run(node.op, inputs, count, program_->cache(instruction.node),
+                                    bodies);
   for (size_t i = 0; i < count; ++i) {
-    const BufferAssignment& where = place(node.outputs[i]);
+    const BufferAssignment& where = buffer(node.outputs[i]);
     const Tensor output = std::move(result.outputs[i]);
     if (where.kind == Kind::kArena) {
-      OCTAVO_ASSERT(has_type(output, where.facts->type));
+      OCTAVO_ASSERT(has_type(output, where.info->type));
       std::copy_n(output.bytes(), output.byte_size(), target(where));
       continue;
     }
-    // The steps that follow were bound to the shape that inference promised.
-    if (where.facts->type.is_static() && !has_type(output, where.facts->type)) {
+    // The op kernels that follow were prepared for the shape that inference promised.
+    if (where.info->type.is_static() && !has_type(output, where.info->type)) {
       fail("its output is {}, but the model declares {}", to_string(type_of(output)),
-           to_string(where.facts->type));
+           to_string(where.info->type));
     }
     // An output that shares an input's elements must not stay behind in the arena.
     const bool borrowed = std::less_equal()(arena_.get(), output.bytes()) &&
@@ -143,34 +145,35 @@ NodeRunner::Result Executor::run_on_tensors(const Instruction& instruction, cons
   return result;
 }
 
-// Nothing of the caller's is held between runs.
-void Executor::let_go() {
+// The caller's tensors are not held between runs.
+void Executor::release_ports() {
   for (const Port& input : graph().inputs()) release(tensors_[program_->slot(input.value)]);
-  for (const Port& output : graph().outputs()) outside_[place(output.value).owner] = nullptr;
+  for (const Port& output : graph().outputs()) output_memory_[buffer(output.value).owner] = nullptr;
 }
 
-void Executor::execute(std::span<const Tensor> inputs, FunctionRef<void(size_t)> hand_over,
+void Executor::execute(std::span<const Tensor> inputs, FunctionRef<void(size_t)> on_output,
                        const Watcher* watcher) try {
   for (size_t i = 0; i < inputs.size(); ++i) {
     tensors_[program_->slot(graph().inputs()[i].value)] = inputs[i];
   }
-  std::ranges::for_each(plan_->first_results, hand_over);
+  std::ranges::for_each(plan_->ready_outputs, on_output);
   for (const Instruction& instruction : plan_->instructions) {
     const Node& node = graph().nodes()[instruction.node];
     NodeRunner::Result result;
     try {
-      result = instruction.step ? run_step(instruction, node) : run_on_tensors(instruction, node);
+      result =
+          instruction.kernel ? run_kernel(instruction, node) : run_on_tensors(instruction, node);
     } catch (const Error& error) {
       rethrow_at(node.place(), error);
     }
-    std::ranges::for_each(instruction.results, hand_over);
+    std::ranges::for_each(instruction.finished_outputs, on_output);
     if (watcher != nullptr) (*watcher)(instruction, result);
-    for (const int32_t slot : instruction.expired) release(tensors_[slot]);
+    for (const int32_t slot : instruction.dead_slots) release(tensors_[slot]);
   }
-  let_go();
+  release_ports();
 } catch (...) {
   std::ranges::for_each(tensors_, release);
-  let_go();
+  release_ports();
   throw;
 }
 
@@ -188,9 +191,9 @@ void Executor::run_into(std::span<const Tensor> inputs, std::span<Tensor> output
   }
   prepare(inputs);
   check_apart(graph(), inputs, outputs);
-  aim_at(outputs);
-  const auto hand_over = [&](size_t index) { deliver(index, outputs[index]); };
-  execute(inputs, hand_over, watcher);
+  bind_outputs(outputs);
+  const auto on_output = [&](size_t index) { copy_output(index, outputs[index]); };
+  execute(inputs, on_output, watcher);
 }
 
 std::vector<Tensor> Executor::run(std::span<const Tensor> inputs, const Watcher* watcher) {

@@ -12,11 +12,11 @@
 
 namespace octavo {
 
-// Carries out a program's plans in an arena of its own. Bodies get executors of their own, on the
-// same threads. Request gives the contracts.
+// Runs a program's plans in an arena of its own. The body of an If, Loop or Scan gets another
+// executor, on the same threads. The public functions are documented in runtime/request.h.
 class Executor {
  public:
-  // Called after each action, while its inputs and outputs are still there.
+  // Called after each instruction, while its inputs and outputs are still in memory.
   using Watcher = FunctionRef<void(const Instruction&, const NodeRunner::Result&)>;
 
   Executor(std::shared_ptr<const Program> program, ThreadPool& pool);
@@ -33,17 +33,17 @@ class Executor {
 
  private:
   void prepare(std::span<const Tensor> inputs);
-  void aim_at(std::span<Tensor> outputs);
-  void deliver(size_t index, Tensor& output) const;
-  void execute(std::span<const Tensor> inputs, FunctionRef<void(size_t)> hand_over,
+  void bind_outputs(std::span<Tensor> outputs);
+  void copy_output(size_t index, Tensor& output) const;
+  void execute(std::span<const Tensor> inputs, FunctionRef<void(size_t)> on_output,
                const Watcher* watcher);
-  void let_go();
+  void release_ports();
 
-  const BufferAssignment& place(ValueId id) const { return plan_->places[program_->slot(id)]; }
+  const BufferAssignment& buffer(ValueId id) const { return plan_->buffers[program_->slot(id)]; }
   std::byte* target(const BufferAssignment& where) const;
   const std::byte* address(ValueId id) const;
   std::vector<Tensor> run_body(const Graph& body, const std::vector<Tensor>& inputs);
-  NodeRunner::Result run_step(const Instruction& instruction, const Node& node);
+  NodeRunner::Result run_kernel(const Instruction& instruction, const Node& node);
   NodeRunner::Result run_on_tensors(const Instruction& instruction, const Node& node);
 
   std::shared_ptr<const Program> program_;
@@ -53,8 +53,8 @@ class Executor {
   std::shared_ptr<std::byte> arena_;
   int64_t arena_bytes_ = -1;
   OutputStore store_;
-  std::vector<Tensor> tensors_;      // By slot: those that are not in the arena.
-  std::vector<std::byte*> outside_;  // By slot: an output's tensor, in place of the arena.
+  std::vector<Tensor> tensors_;            // By slot: those that are not in the arena.
+  std::vector<std::byte*> output_memory_;  // By slot: an output's tensor, in place of the arena.
   std::vector<const std::byte*> sources_;
   std::vector<std::byte*> targets_;
   std::map<const Graph*, std::unique_ptr<Executor>> bodies_;

@@ -1,47 +1,41 @@
-// Running single steps and nodes, with the threads and scratch memory that they need.
+// Runs one node at a time, and provides the threads and the scratch memory that its kernel needs.
 #pragma once
 
 #include <memory>
 #include <vector>
 
-#include "runtime/cpu/op_kernel.h"
+#include "runtime/backend.h"
 
 namespace octavo {
 
-// Whether a step has enough work to repay handing some of it to other threads.
-bool worth_sharing(const OpKernel& step, const PrepareContext& binding);
-
-// The size to allocate, so that slightly larger shapes need no new memory. Untouched room is free.
+// The size to allocate, so that slightly larger shapes need no new memory. Pages that are never
+// touched cost nothing.
 inline int64_t with_room_to_grow(int64_t bytes) {
   return round_up(bytes + bytes / 2, int64_t{128} * 1024);
 }
 
 class NodeRunner {
  public:
-  // `pool` may be null.
-  NodeRunner(const kernels::Kernels& kernels, ThreadPool* pool) : kernels_(kernels), pool_(pool) {}
+  // `pool` may be null. Both must outlive the runner.
+  NodeRunner(const Backend& backend, ThreadPool* pool) : backend_(backend), pool_(pool) {}
 
-  void run(const OpKernel& step, bool shared, std::span<const std::byte* const> inputs,
+  void run(const OpKernel& kernel, std::span<const std::byte* const> inputs,
            std::span<std::byte* const> outputs);
 
   struct Result {
-    std::vector<Tensor> outputs;  // These may share the elements of the inputs.
+    std::vector<Tensor> outputs;  // These may share memory with the inputs.
     std::string_view kernel = "reference";
     int64_t flops = 0;
   };
-
-  // Binds a node to these very tensors and runs it, on the kernels if it can.
-  Result bind_and_run(const Op& op, const std::vector<Tensor>& inputs, size_t output_count,
-                      WeightCache& cache, const BodyRunner& run_body = {});
+  // Prepares an op kernel for these tensors and runs it. Without one, it runs the reference code.
+  Result prepare_and_run(const Op& op, const std::vector<Tensor>& inputs, size_t output_count,
+                         WeightCache& cache, const BodyRunner& run_body = {});
 
  private:
-  const kernels::Kernels& kernels_;
+  const Backend& backend_;
   ThreadPool* pool_;
   std::shared_ptr<std::byte> scratch_;
   int64_t scratch_bytes_ = 0;
 };
-
-// The run() of an engine operator.
-void run_on_portable_kernels(const Op& op, RunContext& context);
 
 }  // namespace octavo

@@ -1,47 +1,45 @@
-// A program bound to the shapes of its inputs: a flat, immutable list of actions over one arena.
+// A plan is a program prepared for one set of input shapes: a flat, immutable list of instructions,
+// and a buffer for each value. Buffers whose lifetimes do not overlap share one arena.
 #pragma once
 
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "runtime/cpu/op_kernel.h"
 #include "runtime/program.h"
 
 namespace octavo {
 
-// Where a value lies while the plan runs.
+// Where a value is stored while the plan runs.
 struct BufferAssignment {
   enum class Kind : uint8_t {
-    kConstant,  // In the model, or worked out from the shapes when the plan was made.
+    kConstant,  // In the model, or computed from the shapes when the plan was made.
     kArena,
-    kRuntime,  // A tensor of its own: an input, or the output of a late action.
+    kRuntime,  // In a tensor of its own: it is an input, or has a dynamic shape.
   };
 
   Kind kind = Kind::kConstant;
-  int32_t owner = -1;  // The slot whose memory this is; another one's, for a view.
-  int64_t offset = 0;  // In the arena.
-  const ValueInfo* facts = nullptr;
+  int32_t owner = -1;  // The slot that owns the memory. For a view, it is that of another value.
+  int64_t offset = 0;  // In bytes from the start of the arena.
+  const ValueInfo* info = nullptr;
 };
 
+// Runs one node of the program's graph.
 struct Instruction {
   size_t node = 0;
-
-  // Without a step, it is bound to its very inputs in each run, or else is a reference step.
-  std::optional<OpKernel> step;
-  bool late = false;  // Its shapes depend on the data, so it is bound anew in each run.
-
-  bool shared = false;           // Whether the step uses the thread pool.
-  std::vector<size_t> results;   // The graph's outputs that are complete after it.
-  std::vector<int32_t> expired;  // The runtime tensors that nothing after it needs.
+  // If it is empty, each run tries to prepare one, and otherwise uses the reference code.
+  std::optional<OpKernel> kernel;
+  bool dynamic_shape = false;  // Its outputs are allocated in each run, outside the arena.
+  std::vector<size_t> finished_outputs;  // The graph's outputs that are complete after it.
+  std::vector<int32_t> dead_slots;       // The kRuntime tensors that nothing after it needs.
 };
 
 struct Plan {
   std::vector<TensorType> input_types;
-  std::vector<BufferAssignment> places;  // By slot.
+  std::vector<BufferAssignment> buffers;  // For each slot.
   std::vector<std::vector<ValueInfo>>
-      facts;                          // What the places point to, unless that is in the graph.
-  std::vector<size_t> first_results;  // The outputs that need no action.
+      infos;                          // Owns what `buffers` point to, if the graph does not.
+  std::vector<size_t> ready_outputs;  // The graph's outputs that need no instruction.
   std::vector<Instruction> instructions;
   int64_t arena_bytes = 0;
 

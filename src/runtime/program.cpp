@@ -9,14 +9,17 @@
 namespace octavo {
 namespace {
 
-// A plan is small, and one that has been dropped costs less to make again than to run.
+// A plan is small, and making it again after its eviction costs less than one run.
 constexpr size_t kMaxPlans = 64;
 
 }  // namespace
 
-Program::Program(Graph lowered, Isa isa, Device device)
-    : graph_(std::move(lowered)), isa_(isa), device_(device) {
+Program::Program(Graph graph, std::shared_ptr<const Backend> backend,
+                 std::vector<std::shared_ptr<WeightCache>> caches)
+    : graph_(std::move(graph)), backend_(std::move(backend)), caches_(std::move(caches)) {
   const auto memory = std::make_shared<HugePages>();
+  while (caches_.size() < graph_.nodes().size())
+    caches_.push_back(std::make_shared<WeightCache>(memory));
   slots_.resize(graph_.value_count(), -1);
   const auto number = [&](ValueId id) {
     if (!id || slots_[id.index] >= 0) return;
@@ -27,23 +30,14 @@ Program::Program(Graph lowered, Isa isa, Device device)
   for (const Node& node : graph_.nodes()) {
     std::ranges::for_each(node.inputs, number);
     std::ranges::for_each(node.outputs, number);
-    caches_.push_back(std::make_shared<WeightCache>(memory));
     for (const Subgraph& body : node.op.subgraphs()) {
-      bodies_[body.get()] = std::make_shared<const Program>(*body, isa, device);
+      bodies_[body.get()] = std::make_shared<const Program>(*body, backend_);
     }
   }
   for (const Port& port : graph_.outputs()) number(port.value);
 }
 
 Program::~Program() = default;
-
-Program::Program(Graph lowered, Isa isa, std::vector<std::shared_ptr<WeightCache>> caches)
-    : Program(std::move(lowered), isa) {
-  OCTAVO_ASSERT(caches.size() == caches_.size());
-  caches_ = std::move(caches);
-}
-
-WeightCache& Program::cache(size_t node) const { return *caches_[node]; }
 
 std::shared_ptr<const Plan> Program::plan_for(std::span<const Tensor> inputs) const {
   const std::lock_guard lock(mutex_);

@@ -1,3 +1,4 @@
+// A program is a graph, the backend that runs it, and its packed weights. It is the compiled model.
 #pragma once
 
 #include <list>
@@ -7,34 +8,25 @@
 #include <span>
 #include <vector>
 
-#include "base/threads/fork.h"
 #include "ir/graph.h"
-#include "kernels/isa.h"
+#include "runtime/backend.h"
 
 namespace octavo {
 
-class WeightCache;
 struct Plan;
 
-// On kReference every node runs on its operator's own code, so the graph need not be lowered.
-enum class Device : uint8_t { kCpu, kReference };
-
-// A lowered graph for one instruction set. It makes a plan for each set of input shapes that it
-// meets; the plans share the weights, which are packed when a step first needs them. Any number of
-// threads may use a program at once.
+// It makes a plan for each set of input shapes that it meets. The plans share the weights, which
+// are packed when an op kernel first needs them. Any number of threads may use a program at once.
 class Program {
  public:
-  Program(Graph lowered, Isa isa, Device device = Device::kCpu);
+  // `caches`, if given, has one for each node. Equal nodes of several programs may share a cache.
+  Program(Graph graph, std::shared_ptr<const Backend> backend,
+          std::vector<std::shared_ptr<WeightCache>> caches = {});
   ~Program();
 
-  // With a cache for each node. Equal nodes of other programs may share one, and its packed
-  // weights.
-  Program(Graph lowered, Isa isa, std::vector<std::shared_ptr<WeightCache>> caches);
-
-  // Its ports and metadata are those of the graph that was compiled.
+  // It has the inputs, outputs and metadata of the graph that was compiled.
   const Graph& graph() const { return graph_; }
-  Isa isa() const { return isa_; }
-  Device device() const { return device_; }
+  const Backend& backend() const { return *backend_; }
 
   // The float32 inputs in which a run refuses a NaN. Set them before the program is shared.
   void refuse_nan_in(std::vector<size_t> inputs) { nan_checked_inputs_ = std::move(inputs); }
@@ -43,30 +35,28 @@ class Program {
   // Throws if the inputs do not fit the graph.
   std::shared_ptr<const Plan> plan_for(std::span<const Tensor> inputs) const;
 
-  // The values that are in use, numbered densely.
+  // The values that are in use are numbered from 0 without gaps. A value's number is its slot.
   int32_t slot(ValueId id) const { return slots_[id.index]; }
   const ValueIds& values() const { return values_; }
 
-  WeightCache& cache(size_t node) const;
+  WeightCache& cache(size_t node) const { return *caches_[node]; }
 
   bool has_bodies() const { return !bodies_.empty(); }
-
-  // The program for a body of one of the graph's own nodes.
+  // The program for the body of an If, Loop or Scan node of this graph.
   const std::shared_ptr<const Program>& body(const Graph& graph) const {
     return bodies_.at(&graph);
   }
 
  private:
   Graph graph_;
-  Isa isa_;
-  Device device_;
+  std::shared_ptr<const Backend> backend_;
   std::vector<size_t> nan_checked_inputs_;
   std::vector<int32_t> slots_;
   ValueIds values_;
   std::vector<std::shared_ptr<WeightCache>> caches_;
   std::map<const Graph*, std::shared_ptr<const Program>> bodies_;
   mutable ForkSafeMutex mutex_;
-  mutable std::list<std::shared_ptr<const Plan>> plans_;  // The most recently used first.
+  mutable std::list<std::shared_ptr<const Plan>> plans_;  // The most recently used comes first.
 };
 
 }  // namespace octavo

@@ -50,10 +50,11 @@ std::string_view precision_of(std::string_view kernel, std::span<const Tensor> i
 
 // Scripts read these labels from a profile's JSON and CSV, so they do not follow the types' names.
 std::string_view label_of(const Op& op) {
+  if (op.is<engine::Conv, engine::Dense>()) return "Layer";
   if (op.is<engine::FusedElementwise>()) return "Pointwise";
   if (op.is<engine::LookupTable>()) return "Lookup";
   if (op.is<engine::Reduce>()) return "Total";
-  return op.name();
+  return op.name().substr(op.name().starts_with("engine.") ? op.name().find('.') + 1 : 0);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "session/compile_options.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/error.h"
@@ -35,15 +36,16 @@ std::string export_for(std::string_view device) {
          "(Intel) or '--target onnxruntime' (others), and run it in that runtime";
 }
 
-}  // namespace
-
-Device parse_device(std::string_view name) {
-  const std::string device = lower_case(name);
-  if (device.empty() || device == "cpu") return Device::kCpu;
-  if (device == "reference") return Device::kReference;
-  unsupported("Octavo's devices are cpu and reference. To reach '{}', {}", name,
-              export_for(device));
+std::string resolved_device(std::string_view name) {
+  std::string device = name.empty() ? "cpu" : lower_case(name);
+  if (std::ranges::count(device_names(), device) == 0) {
+    unsupported("Octavo's devices are {}. To reach '{}', {}", join(device_names(), " and "), name,
+                export_for(device));
+  }
+  return device;
 }
+
+}  // namespace
 
 int resolved_threads(int threads, int otherwise) {
   constexpr int kMaxThreads = 1024;
@@ -56,7 +58,7 @@ int resolved_threads(int threads, int otherwise) {
 CompileOptions resolved(const CompileOptions& options) {
   return {.threads = resolved_threads(options.threads, available_cores()),
           .isa = std::string(name_of(parse_isa(options.isa))),
-          .device = parse_device(options.device) == Device::kCpu ? "cpu" : "reference"};
+          .device = resolved_device(options.device)};
 }
 
 }  // namespace octavo

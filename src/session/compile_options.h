@@ -8,9 +8,6 @@
 
 namespace octavo {
 
-// Throws for any other device, and names the export that reaches it.
-Device parse_device(std::string_view name);
-
 // `otherwise` in place of 0. Throws for a number that no pool can have.
 int resolved_threads(int threads, int otherwise);
 

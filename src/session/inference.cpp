@@ -15,10 +15,9 @@ CompiledModel compile(const Model& model, const CompileOptions& options) {
   std::vector<OutputTraits> traits = output_traits(graph);
   AudioFrontEnd front_end = find_audio_front_end(graph);
   std::vector<size_t> checked = inputs_that_hide_nan(graph);
-  const Device device = parse_device(chosen.device);
+  const auto backend = find_backend(chosen.device, parse_isa(chosen.isa));
   auto program = std::make_shared<Program>(
-      device == Device::kReference ? graph_of(model) : lower(std::move(graph)),
-      parse_isa(chosen.isa), device);
+      backend->takes_lowered_graph() ? lower(std::move(graph)) : graph_of(model), backend);
   program->refuse_nan_in(std::move(checked));
   return Internals::make_compiled({.program = std::move(program),
                                    .options = chosen,

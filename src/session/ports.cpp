@@ -58,7 +58,9 @@ Dimension to_dimension(Dim dim) {
 }
 
 std::vector<TensorInfo> describe_inputs(const Graph& graph) {
-  const NodeTest moves = [](const Graph&, const Node& node) { return moves_elements(node.op); };
+  const NodeTest moves = [](const Graph&, const Node& node) {
+    return node.op.is_view_or_transpose();
+  };
   std::vector<TensorInfo> inputs;
   for (const Port& port : graph.inputs()) {
     const Node* reader = is_integer(graph.type(port.value).dtype)
@@ -73,7 +75,8 @@ std::vector<TensorInfo> describe_outputs(const Graph& graph) {
   std::vector<TensorInfo> outputs;
   for (const Port& port : graph.outputs()) {
     const Node* node = graph.producer(port.value);
-    while (node != nullptr && moves_elements(node->op)) node = graph.producer(node->input(0));
+    while (node != nullptr && node->op.is_view_or_transpose())
+      node = graph.producer(node->input(0));
     const bool quantized = node != nullptr && node->op.is<ops::QuantizeLinear>();
     outputs.push_back(describe(graph, port, quantized ? node : nullptr));
   }
@@ -129,11 +132,6 @@ std::string layout_text(const Layout& layout) {
 int64_t axis_of(const Layout& layout, std::string_view name, int64_t rank) {
   (void)layout.axes(rank);
   return normalize_axis(layout.index_of(name), rank);
-}
-
-bool moves_elements(const Op& op) {
-  return op.is<ops::Identity, ops::Reshape, ops::Flatten, ops::Squeeze, ops::Unsqueeze,
-               ops::Transpose>();
 }
 
 const Node* find_reader(const Graph& graph, ValueId start, std::string_view op, NodeTest passes) {

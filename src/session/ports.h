@@ -27,9 +27,6 @@ std::string layout_text(const Layout& layout);
 // The axis of this name in a tensor of this rank, counted from the start.
 int64_t axis_of(const Layout& layout, std::string_view name, int64_t rank);
 
-// Whether the operator only rearranges the elements of its first input.
-bool moves_elements(const Op& op);
-
 // The first `op` node that reads `start`, directly or through nodes that `passes` accepts.
 using NodeTest = bool (*)(const Graph&, const Node&);
 const Node* find_reader(const Graph& graph, ValueId start, std::string_view op, NodeTest passes);

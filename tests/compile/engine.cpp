@@ -35,8 +35,9 @@ void run_in_place(const Program& program, Request& request, const std::vector<Te
   std::ranges::transform(expected, std::back_inserter(targets), guarded_like);
   const int64_t allocations = allocations_in([&] { request.run_into(sources, targets); });
   const auto plan = program.plan_for(inputs);
-  if (std::ranges::all_of(plan->instructions,
-                          [](const Instruction& instruction) { return bool(instruction.step); })) {
+  if (std::ranges::all_of(plan->instructions, [](const Instruction& instruction) {
+        return bool(instruction.kernel);
+      })) {
     EXPECT_EQ(allocations, 0) << to_text(program.graph());
   }
   for (size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(identical(targets[i], expected[i]));

@@ -165,7 +165,7 @@ TEST(Schemes, GiveTheClassicTable) {
       const Quantizer found = quantizer_for({range.low, range.high}, scheme);
       SCOPED_TRACE(fmt::format("[{}, {}] {}", range.low, range.high, static_cast<int>(scheme)));
       EXPECT_NEAR(found.scale, scale, 1e-7);
-      EXPECT_EQ(found.zero_point - (found.dtype == DType::kUInt8 ? 128 : 0), offset);
+      EXPECT_EQ(found.zero_point - (found.dtype() == DType::kUInt8 ? 128 : 0), offset);
     }
   }
   EXPECT_EQ(quantizer_for({-1, 3, 16}, kAsymmetric), Quantizer(DType::kUInt16, 4.0 / 65535, 16384));

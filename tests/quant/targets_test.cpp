@@ -21,7 +21,7 @@ using quant::Precision;
 using quant::Target;
 
 ValueId round_trip(Sketch& s, ValueId x, const Quantizer& q) {
-  const ValueId zero = s.graph.add_constant(from_ints(q.dtype, {}, {q.zero_point}));
+  const ValueId zero = s.graph.add_constant(from_ints(q.dtype(), {}, {q.zero_point}));
   const ValueId levels = s(ops::QuantizeLinear{}, {x, s.scalar(q.scale), zero});
   return s(ops::DequantizeLinear{}, {levels, s.scalar(q.scale), zero});
 }

@@ -33,7 +33,7 @@ void link_steps(const Program& program, const Plan& plan, const std::vector<Step
     const Node& node = graph.nodes()[index];
     Origins read;
     for (const ValueId id : node.inputs) {
-      if (!id || plan.places[program.slot(id)].kind == BufferAssignment::Kind::kConstant) continue;
+      if (!id || plan.buffers[program.slot(id)].kind == BufferAssignment::Kind::kConstant) continue;
       read.steps.insert(origins[id.index].steps.begin(), origins[id.index].steps.end());
       read.inputs.insert(origins[id.index].inputs.begin(), origins[id.index].inputs.end());
     }

@@ -25,9 +25,6 @@ bool converts(const Node& node) { return node.op.is<ops::QuantizeLinear, ops::De
 bool multiplies(const Node& node) {
   return is_one_of(node, {"Conv", "ConvTranspose", "MatMul", "Gemm", "LSTM", "GRU", "RNN"});
 }
-bool rearranges(const Node& node) {
-  return passes::is_reshaping(node.op) || is_one_of(node, {"Transpose", "Identity"});
-}
 
 // A graph, with what the pairing asks of it worked out.
 class Network {
@@ -174,12 +171,12 @@ ValueId counterpart(const Network& model, ValueId real, const Network& reference
   if (reader == nullptr || !stored_form(model.graph, real)) return id;
   const auto clip = unary_function(reference.graph, *reader);
   const auto quantizer = quantizer_of(model.graph, *model.graph.producer(real));
-  if (!clip || clip->name != "Clip" || !quantizer) return id;
+  if (!clip || clip->function != kernels::Unary::kClip || !quantizer) return id;
   const auto level = [&](int64_t stored) {
     return static_cast<float>(stored - quantizer->zero_point) * quantizer->scale;
   };
-  const bool within = level(lowest_of(quantizer->dtype)) >= clip->alpha &&
-                      level(highest_of(quantizer->dtype) - 1) <= clip->beta;
+  const bool within = level(lowest_of(quantizer->dtype())) >= clip->alpha &&
+                      level(highest_of(quantizer->dtype()) - 1) <= clip->beta;
   return within ? reader->output() : id;
 }
 
@@ -261,13 +258,15 @@ bool is_inside_a_layer(const Network& network, ValueId id, const Pairs& pairs, b
 }
 
 bool changes_nothing(const Node* node) {
-  return rearranges(*node) || node->op.is<ops::DequantizeLinear>();
+  return node->op.is_view_or_transpose() || node->op.is<ops::DequantizeLinear>();
 }
 
 int importance(const Graph& graph, const Node& node) {
   if (multiplies(node)) return 5;
   if (node.op.is<ops::DequantizeLinear>()) return -1;
-  if (converts(node) || rearranges(node) || !is_float(graph.type(node.output()).dtype)) return 0;
+  if (converts(node) || node.op.is_view_or_transpose() ||
+      !is_float(graph.type(node.output()).dtype))
+    return 0;
   if (passes::is_unary(graph, node)) return 1;
   if (passes::is_broadcasting(node.op)) return 2;
   return is_one_of(node, {"Pad", "Slice", "Split", "Concat", "Gather"}) ? 3 : 4;

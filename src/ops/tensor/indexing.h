@@ -7,6 +7,7 @@ namespace octavo::ops {
 
 struct Gather {
   int64_t axis = 0;
+  static constexpr Movement kMovement = Movement::kSelect;
   OCTAVO_OP(Gather, axis);
 };
 

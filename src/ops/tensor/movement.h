@@ -8,11 +8,13 @@ namespace octavo::ops {
 // An empty perm reverses the axes.
 struct Transpose {
   Ints perm;
+  static constexpr Movement kMovement = Movement::kTranspose;
   OCTAVO_OP(Transpose, perm);
 };
 
 struct Concat {
   int64_t axis = 0;
+  static constexpr Movement kMovement = Movement::kSelect;
   OCTAVO_OP(Concat, axis);
 };
 
@@ -20,11 +22,13 @@ struct Concat {
 struct Split {
   int64_t axis = 0;
   std::optional<int64_t> num_outputs;
+  static constexpr Movement kMovement = Movement::kSelect;
   OCTAVO_OP(Split, axis, num_outputs);
 };
 
 // (x, starts, ends, axes?, steps?)
 struct Slice {
+  static constexpr Movement kMovement = Movement::kSelect;
   OCTAVO_OP(Slice);
 };
 
@@ -36,23 +40,27 @@ struct Pad {
 
 // (x, shape)
 struct Expand {
+  static constexpr Movement kMovement = Movement::kSelect;
   OCTAVO_OP(Expand);
 };
 
 // (x, repeats)
 struct Tile {
+  static constexpr Movement kMovement = Movement::kSelect;
   OCTAVO_OP(Tile);
 };
 
 struct DepthToSpace {
   int64_t blocksize = 1;
   std::string mode = "DCR";
+  static constexpr Movement kMovement = Movement::kSelect;
   OCTAVO_OP(DepthToSpace, blocksize, mode);
 };
 
 struct SpaceToDepth {
   int64_t blocksize = 1;
   std::string mode = "DCR";
+  static constexpr Movement kMovement = Movement::kSelect;
   OCTAVO_OP(SpaceToDepth, blocksize, mode);
 };
 

@@ -5,7 +5,11 @@
 
 namespace octavo::ops {
 
-OCTAVO_PLAIN_OP(Identity);
+struct Identity {
+  static constexpr Movement kMovement = Movement::kView;
+  OCTAVO_OP(Identity);
+};
+
 OCTAVO_PLAIN_OP(Size);
 
 // ONNX's Shape; the name Shape belongs to the type.
@@ -18,21 +22,25 @@ struct ShapeOf {
 // (x, shape)
 struct Reshape {
   bool allowzero = false;
+  static constexpr Movement kMovement = Movement::kView;
   OCTAVO_OP(Reshape, allowzero);
 };
 
 struct Flatten {
   int64_t axis = 1;
+  static constexpr Movement kMovement = Movement::kView;
   OCTAVO_OP(Flatten, axis);
 };
 
 // (x, axes?)
 struct Squeeze {
+  static constexpr Movement kMovement = Movement::kView;
   OCTAVO_OP(Squeeze);
 };
 
 // (x, axes)
 struct Unsqueeze {
+  static constexpr Movement kMovement = Movement::kView;
   OCTAVO_OP(Unsqueeze);
 };
 

@@ -87,10 +87,10 @@ bool reduces_pairs(const Graph& graph, const Node& node) {
 }
 
 bool keeps_stage(const Graph& graph, const Node& node) {
-  return passes::is_reshaping(node.op) || passes::reduced_axes(graph, node) ||
+  return node.op.is_view() || passes::reduced_axes(graph, node) ||
          node.op.is<ops::Add, ops::Sub, ops::Mul, ops::Div, ops::Sum, ops::Pow, ops::Sqrt, ops::Neg,
-                    ops::Min, ops::Where, ops::Cast, ops::Identity, ops::Transpose, ops::Concat,
-                    ops::Split, ops::Slice, ops::Pad, ops::Expand, ops::Gather, ops::AveragePool>();
+                    ops::Min, ops::Where, ops::Cast, ops::Transpose, ops::Concat, ops::Split,
+                    ops::Slice, ops::Pad, ops::Expand, ops::Gather, ops::AveragePool>();
 }
 
 class FrontEndFinder {

@@ -51,7 +51,7 @@ bool converts(const Op& op) {
   return op.is<ops::Identity, ops::Cast, ops::QuantizeLinear, ops::DequantizeLinear>();
 }
 
-bool rearranges(const Op& op) { return op.is<ops::Transpose>() || passes::is_reshaping(op); }
+bool rearranges(const Op& op) { return op.is<ops::Transpose>() || op.is_view(); }
 
 // The axis of the input of the value's producer that becomes `axis` unchanged, or -1.
 int64_t axis_before(GraphValue value, int64_t axis) {
@@ -60,7 +60,7 @@ int64_t axis_before(GraphValue value, int64_t axis) {
   if (!value.type().has_rank() || !value.input(0).type().has_rank()) return -1;
   const Dims& before = *value.input(0).type().dims;
   const Dims& after = *value.type().dims;
-  if (!passes::is_reshaping(node.op)) return before.size() == after.size() ? axis : -1;
+  if (!node.op.is_view()) return before.size() == after.size() ? axis : -1;
   const auto stride = [](const Dims& dims, int64_t index) {
     return std::accumulate(dims.begin() + index + 1, dims.end(), Dim(1), std::multiplies());
   };

@@ -168,7 +168,7 @@ std::optional<PermutedNode> permute_node(const Graph& graph, const Node& node, c
   }
   if (op.is<ops::Slice, ops::Pad>()) return permute_listed_axes(graph, node, perm);
   if (op.is<ops::Resize>()) return permute_resize(graph, node, perm);
-  if (is_reshaping(op)) return permute_unit_reshape(graph, node, perm);
+  if (op.is_view()) return permute_unit_reshape(graph, node, perm);
   if (const Tensor* repeats = graph.constant(node.input(1));
       repeats != nullptr && op.is<ops::Tile>()) {
     return PermutedNode{op, perm, {{1, permute_entries(*repeats, perm)}}};

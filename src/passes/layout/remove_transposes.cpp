@@ -140,7 +140,7 @@ ValueIds permute_dense_weights(Rewriter& r, const Node& node) {
   std::vector<const Node*> between;
   const Node* source = r.graph().producer(node.input(0));
   while (source != nullptr && r.used_once(source->output()) &&
-         (is_reshaping(source->op) || is_unary(r.graph(), *source))) {
+         (source->op.is_view() || is_unary(r.graph(), *source))) {
     between.push_back(source);
     source = r.graph().producer(source->input(0));
   }

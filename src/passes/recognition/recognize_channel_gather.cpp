@@ -23,7 +23,7 @@ constexpr int64_t kLargestProbe = int64_t{1} << 23;
 constexpr std::array<int64_t, 4> kProbeExtents = {7, 11, 13, 17};
 
 bool is_link(const Graph& graph, const Node& node) {
-  if (is_reshaping(node.op) || node.op.is<ops::Transpose, ops::Concat>()) return true;
+  if (node.op.is_view() || node.op.is<ops::Transpose, ops::Concat>()) return true;
   if (!node.op.is<ops::Gather, ops::Slice, ops::Split>()) return false;
   // What these take from a symbolic axis would depend on its extent.
   const TensorType& x = graph.type(node.input(0));

@@ -13,7 +13,6 @@
 #include "ops/tensor/movement.h"
 #include "ops/tensor/shape.h"
 #include "ops/vision/resize.h"
-#include "runtime/cpu/op_kernel.h"
 
 namespace octavo {
 namespace {
@@ -32,9 +31,10 @@ bool has_scalable_parameters(const Graph& graph, const Node& node) {
 
 // Whether f(a x) = a f(x) for each channel by itself, where a > 0.
 bool is_homogeneous(const Graph& graph, const Node& node, int64_t axis) {
-  if (const std::optional<UnaryFunction> function = unary_function(graph, node)) {
-    return function->name == "LeakyRelu" ||
-           (function->name == "Clip" && function->alpha == 0 && std::isinf(function->beta));
+  if (const std::optional<kernels::Activation> function = unary_function(graph, node)) {
+    return function->function == kernels::Unary::kLeakyRelu ||
+           (function->function == kernels::Unary::kClip && function->alpha == 0 &&
+            std::isinf(function->beta));
   }
   const TensorType& x = graph.type(node.inputs[0]);
   const TensorType& y = graph.type(node.output());
@@ -44,7 +44,7 @@ bool is_homogeneous(const Graph& graph, const Node& node, int64_t axis) {
   if (const auto* resize = node.op.as<ops::Resize>()) {
     return resize->coordinate_transformation_mode != "tf_crop_and_resize";
   }
-  if (is_view(node.op))
+  if (node.op.is_view())
     return y.rank() == 2 && x.rank() >= 2 &&
            std::all_of(x.dims->begin() + 2, x.dims->end(), [](Dim dim) { return dim == 1; });
   return node.op.is<ops::MaxPool, ops::AveragePool, ops::GlobalAveragePool, ops::GlobalMaxPool>();

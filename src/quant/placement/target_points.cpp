@@ -48,8 +48,8 @@ class TargetSites {
 
  private:
   bool is_clip(const Node& node) const {
-    const std::optional<UnaryFunction> function = unary_function(graph_, node);
-    return function && function->name == "Clip";
+    const std::optional<kernels::Activation> function = unary_function(graph_, node);
+    return function && function->function == kernels::Unary::kClip;
   }
 
   static std::span<const ValueId> operands(const Node& node) {

@@ -83,11 +83,11 @@ class QdqBuilder {
 
   ValueId round_trip(ValueId x, Quantizer quantizer, const std::string& name) {
     // The same numbers, in the type that OpenVINO computes in. It gets a Concat of int8 wrong.
-    if (placement_.target == Target::kOpenVino && quantizer.dtype == DType::kInt8)
+    if (placement_.target == Target::kOpenVino && quantizer.dtype() == DType::kInt8)
       quantizer = {DType::kUInt8, quantizer.scale, quantizer.zero_point + 128};
     const ValueId scale = graph_.add_constant(Tensor::scalar(quantizer.scale), name + "_scale");
-    const ValueId zero = graph_.add_constant(from_ints(quantizer.dtype, {}, {quantizer.zero_point}),
-                                             name + "_zero_point");
+    const ValueId zero = graph_.add_constant(
+        from_ints(quantizer.dtype(), {}, {quantizer.zero_point}), name + "_zero_point");
     const ValueId levels =
         add(ops::QuantizeLinear{}, {x, scale, zero}, name + "_quantize", name + "_quantized");
     return add(ops::DequantizeLinear{}, {levels, scale, zero}, name + "_dequantize",
@@ -114,7 +114,7 @@ class QdqBuilder {
   bool add_integer_swish(const Node& node) {
     const auto* swish = node.op.as<ops::Swish>();
     const auto has_bytes = [&](ValueId id) {
-      return site_of(id).for_all && quantizers_[site_of(id).group].dtype == DType::kUInt8;
+      return site_of(id).for_all && quantizers_[site_of(id).group].dtype() == DType::kUInt8;
     };
     if (placement_.target != Target::kOnnxRuntime || swish == nullptr || swish->alpha != 1 ||
         !has_bytes(node.inputs[0]) || !has_bytes(node.output()))

@@ -32,13 +32,7 @@ Quantizer quantizer_for(const TensorChoice& choice, Scheme scheme) {
 }
 
 Range representable_range(const Quantizer& quantizer) {
-  const DType dtype = quantizer.dtype;
-  const int64_t levels = dtype == DType::kUInt16 || dtype == DType::kInt16 ? 65536 : 256;
-  const int64_t least = dtype == DType::kInt8 || dtype == DType::kInt16 ? -levels / 2 : 0;
-  const auto real = [&](int64_t integer) {
-    return static_cast<float>(integer - quantizer.zero_point) * quantizer.scale;
-  };
-  return {real(least), real(least + levels - 1)};
+  return {quantizer.dequantize(quantizer.spec.min()), quantizer.dequantize(quantizer.spec.max())};
 }
 
 }  // namespace octavo::quant

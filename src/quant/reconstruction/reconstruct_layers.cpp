@@ -67,9 +67,9 @@ bool carries_over(const Split& gaps) {
 
 // The same numbers, without a sign.
 Quantizer unsigned_twin(Quantizer quantizer) {
-  if (quantizer.dtype == DType::kInt8)
+  if (quantizer.dtype() == DType::kInt8)
     return {DType::kUInt8, quantizer.scale, quantizer.zero_point + 128};
-  if (quantizer.dtype == DType::kInt16)
+  if (quantizer.dtype() == DType::kInt16)
     return {DType::kUInt16, quantizer.scale, quantizer.zero_point + 32768};
   return quantizer;
 }
@@ -202,7 +202,7 @@ class LayerFitter {
   FittedWeights round_layer(size_t index, const FloatWeights& floats, LayerInputs inputs) {
     const WeightedLayer& layer = floats.layer;
     const WeightGrid& grid = request_.grids[index];
-    if (inputs.quantizer.dtype == DType::kUInt16) narrow_to_bytes(inputs);
+    if (inputs.quantizer.dtype() == DType::kUInt16) narrow_to_bytes(inputs);
     if (layer.transposed || Gptq::bytes_for(layer) > 2 * set_.im2col_bytes)
       return {round_weights(floats, grid, inputs.quantizer.scale), grid};
     // Each patch is held as it is, as its drift and transposed, and gives a float for each output.
@@ -286,7 +286,7 @@ class LayerFitter {
 }  // namespace
 
 float byte_scale(const Quantizer& quantizer) {
-  return size_of(quantizer.dtype) == 1 ? quantizer.scale : quantizer.scale * kWordsInByte;
+  return size_of(quantizer.dtype()) == 1 ? quantizer.scale : quantizer.scale * kWordsInByte;
 }
 
 std::vector<ReconstructedLayer> reconstruct_layers(const ReconstructionRequest& request,

@@ -28,8 +28,8 @@ std::vector<Rectifier> find_rectifiers(const Graph& graph,
       const int64_t axis = layers[*layer].dense() ? -1 : 1;
       if (after.has_rank() && after.rank() == before.rank() && after.dim(axis) == before.dim(axis))
         feeders.emplace(node.output(), *layer);
-    } else if (const std::optional<UnaryFunction> function = unary_function(graph, node);
-               function && function->name == "Clip") {
+    } else if (const std::optional<kernels::Activation> function = unary_function(graph, node);
+               function && function->function == kernels::Unary::kClip) {
       if (const std::optional<size_t> layer = batcher(node.inputs[0]))
         rectifiers.push_back({&node, *layer, function->alpha, function->beta});
     }

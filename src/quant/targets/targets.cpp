@@ -138,13 +138,13 @@ void check_target(const Graph& graph, Target target) {
 }
 
 bool quantizer_subsumes(const Graph& graph, const Node& clip, const Quantizer& quantizer) {
-  const std::optional<UnaryFunction> function = unary_function(graph, clip);
+  const std::optional<kernels::Activation> function = unary_function(graph, clip);
   const auto real = [&](int64_t level) {
     return quantizer.scale * static_cast<float>(level - quantizer.zero_point);
   };
-  return function && function->name == "Clip" &&
-         real(lowest_of(quantizer.dtype)) >= function->alpha &&
-         real(highest_of(quantizer.dtype)) <= function->beta;
+  return function && function->function == kernels::Unary::kClip &&
+         real(lowest_of(quantizer.dtype())) >= function->alpha &&
+         real(highest_of(quantizer.dtype())) <= function->beta;
 }
 
 }  // namespace octavo

@@ -2,7 +2,7 @@
 // leaves to the reference code.
 #pragma once
 
-#include "runtime/cpu/op_kernel.h"
+#include "runtime/cpu/prepare_context.h"
 
 namespace octavo {
 

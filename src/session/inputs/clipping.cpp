@@ -18,7 +18,7 @@ namespace {
 bool only_preprocesses(const Graph& graph, const Node& node) {
   const auto constant = [&](ValueId id) { return graph.constant(id) != nullptr; };
   const bool simple = node.op.is<ops::Cast, ops::Add, ops::Sub, ops::Mul, ops::Div, ops::Gather>();
-  return (simple || moves_elements(node.op)) &&
+  return (simple || node.op.is_view_or_transpose()) &&
          std::all_of(node.inputs.begin() + 1, node.inputs.end(), constant);
 }
 
@@ -27,8 +27,8 @@ void add_count(const Tensor& real, const Quantizer& quantizer, ClipCount& count)
   const auto limit = [&](int64_t level) {
     return static_cast<float>(level - quantizer.zero_point) * quantizer.scale;
   };
-  const float low = limit(lowest_of(quantizer.dtype) - 1);
-  const float high = limit(highest_of(quantizer.dtype) + 1);
+  const float low = limit(lowest_of(quantizer.dtype()) - 1);
+  const float high = limit(highest_of(quantizer.dtype()) + 1);
   for (const float value : to_floats(real)) count.clipped += value < low || value > high ? 1 : 0;
   count.total += real.size();
 }

@@ -4,7 +4,6 @@
 
 #include "compile/compile.h"
 #include "ops/tensor/shape.h"
-#include "runtime/cpu/op_kernel.h"
 #include "tune/evaluator/fingerprint.h"
 
 namespace octavo::tuning {
@@ -75,7 +74,7 @@ std::shared_ptr<const Network> PartialRunner::prepare(Graph graph) {
 }
 
 std::shared_ptr<const Program> PartialRunner::program(const Network& network) const {
-  return std::make_shared<const Program>(network.graph, isa_, network.packed);
+  return std::make_shared<const Program>(network.graph, cpu_backend(isa_), network.packed);
 }
 
 std::vector<Tensor> PartialRunner::inputs(int64_t run, size_t count) {
@@ -127,7 +126,8 @@ Pass::Remainder& Pass::remainder(const ValueIds& cut) {
     if (copies[id.index] && !given(id)) rest.outputs.push_back(id);
   }
   for (const ValueId id : rest.outputs) part.add_output({}, copy_of(id));
-  rest.program = std::make_shared<const Program>(std::move(part), runner_.isa_, std::move(packed));
+  rest.program = std::make_shared<const Program>(std::move(part), cpu_backend(runner_.isa_),
+                                                 std::move(packed));
   rest.requests.resize(workers_);
   return rest;
 }

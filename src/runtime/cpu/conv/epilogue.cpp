@@ -3,54 +3,55 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/cpu/op_kernel.h"
+#include "runtime/cpu/prepare_context.h"
 
 namespace octavo {
 
 using kernels::Unary;
 
-Epilogue::Epilogue(const kernels::Kernels& kernels, const engine::Layer& layer, int64_t channels,
-                   Factors factors, std::optional<DType> residual)
+EpilogueKernel::EpilogueKernel(const kernels::Kernels& kernels, const engine::Epilogue& epilogue,
+                               int64_t channels, Factors factors)
     : kernels_(kernels),
       factors_(std::move(factors)),
-      output_offset_(layer.joined_offset),
-      output_size_(static_cast<int64_t>(size_of(layer.ends.output_dtype))),
-      residual_size_(residual ? static_cast<int64_t>(size_of(*residual)) : 0) {
+      output_offset_(epilogue.concat_offset),
+      output_size_(static_cast<int64_t>(size_of(epilogue.output.dtype()))),
+      residual_size_(
+          epilogue.has_residual ? static_cast<int64_t>(size_of(epilogue.residual.dtype())) : 0) {
   args_.residual_stride = channels * residual_size_;
-  args_.residual_element = element_of(residual.value_or(DType::kFloat32));
-  args_.residual_scale = layer.residual_scale;
-  args_.residual_zero_point = static_cast<int32_t>(layer.residual_zero_point);
-  args_.activation = {engine::unary_named(layer.activation).value_or(Unary::kIdentity), layer.alpha,
-                      layer.beta};
-  args_.low = layer.low;
-  args_.high = layer.high;
-  args_.output_stride = std::max(channels, layer.joined_channels) * output_size_;
-  args_.output_element = element_of(layer.ends.output_dtype);
-  if (const float step = layer.inner_scale; step != 0) {
-    args_.inner = {layer.inner_low / step, layer.inner_high / step, step};
+  args_.residual_element = element_of(epilogue.residual.dtype());
+  args_.residual_scale = epilogue.residual.scale;
+  args_.residual_zero_point = static_cast<int32_t>(epilogue.residual.zero_point);
+  args_.activation = epilogue.activation;
+  args_.low = epilogue.clamp.low;
+  args_.high = epilogue.clamp.high;
+  args_.output_stride = std::max(channels, epilogue.concat_channels) * output_size_;
+  args_.output_element = element_of(epilogue.output.dtype());
+  if (const float step = epilogue.intermediate_scale; step != 0) {
+    args_.inner = {epilogue.intermediate_bounds.low / step,
+                   epilogue.intermediate_bounds.high / step, step};
     count_in_steps(step);
   }
-  if (layer.ends.output_dtype == DType::kUInt8) aim_at_bytes(layer, channels);
+  if (epilogue.output.dtype() == DType::kUInt8) aim_at_bytes(epilogue, channels);
   if (!factors_.sum_scales.empty()) quicken_activation();
   for (Floats* values : {&factors_.sum_scales, &factors_.biases, &factors_.multipliers}) {
     if (!values->empty()) values->resize(channels + kernels::kMaxLanes);
   }
 }
 
-void Epilogue::count_in_steps(float step) {
+void EpilogueKernel::count_in_steps(float step) {
   for (float& scale : factors_.sum_scales) scale /= step;
   for (float& bias : factors_.biases) bias /= step;
 }
 
-void Epilogue::aim_at_bytes(const engine::Layer& layer, int64_t channels) {
-  const float step = layer.ends.output_scale;
-  const auto zero = static_cast<float>(layer.ends.output_zero_point);
-  args_.zero_point = static_cast<int32_t>(layer.ends.output_zero_point);
-  args_.low = std::clamp(layer.low / step, -zero, 255 - zero);
-  args_.high = std::clamp(layer.high / step, -zero, 255 - zero);
-  if (!factors_.sum_scales.empty() && layer.activation.empty() && factors_.multipliers.empty()) {
+void EpilogueKernel::aim_at_bytes(const engine::Epilogue& epilogue, int64_t channels) {
+  const float step = epilogue.output.scale;
+  const auto zero = static_cast<float>(epilogue.output.zero_point);
+  args_.zero_point = static_cast<int32_t>(epilogue.output.zero_point);
+  args_.low = std::clamp(epilogue.clamp.low / step, -zero, 255 - zero);
+  args_.high = std::clamp(epilogue.clamp.high / step, -zero, 255 - zero);
+  if (!factors_.sum_scales.empty() && !epilogue.has_activation() && factors_.multipliers.empty()) {
     // One multiplier a channel takes a sum straight to output steps.
-    if (layer.inner_scale == 0) count_in_steps(step);
+    if (epilogue.intermediate_scale == 0) count_in_steps(step);
     args_.inner.scale /= step;
     args_.residual_scale /= step;
     return;
@@ -61,7 +62,7 @@ void Epilogue::aim_at_bytes(const engine::Layer& layer, int64_t channels) {
 
 // After an integer layer, an error of a small part of a step is lost in the rounding. Float outputs
 // take only the most exact of the three, which squeeze-and-excite blocks need.
-void Epilogue::quicken_activation() {
+void EpilogueKernel::quicken_activation() {
   const auto coarse = [](float multiplier) {
     return std::fabs(multiplier) * kernels::kQuickError <= 0.25F;
   };
@@ -73,13 +74,13 @@ void Epilogue::quicken_activation() {
   if (function == Unary::kGeluTanh) function = Unary::kQuickGeluTanh;
 }
 
-Epilogue::Epilogue(const kernels::Kernels& kernels, const engine::Ends& ends, int64_t channels,
-                   Floats sum_scales)
-    : Epilogue(kernels, engine::Layer{.ends = ends}, channels, {std::move(sum_scales)},
-               std::nullopt) {}
+EpilogueKernel::EpilogueKernel(const kernels::Kernels& kernels, const Quantizer& output,
+                               int64_t channels, Floats sum_scales)
+    : EpilogueKernel(kernels, engine::Epilogue{.output = output}, channels,
+                     {std::move(sum_scales)}) {}
 
-std::optional<Epilogue::Shortcut> Epilogue::shortcut(std::byte* output, int64_t pixel,
-                                                     int64_t channel) const {
+std::optional<EpilogueKernel::Shortcut> EpilogueKernel::shortcut(std::byte* output, int64_t pixel,
+                                                                 int64_t channel) const {
   if (args_.output_element != kernels::Element::kFloat || residual_size_ != 0 ||
       args_.activation.function != Unary::kIdentity || !factors_.sum_scales.empty() ||
       !factors_.biases.empty()) {
@@ -90,8 +91,8 @@ std::optional<Epilogue::Shortcut> Epilogue::shortcut(std::byte* output, int64_t 
                   {args_.low, args_.high}};
 }
 
-void Epilogue::finish(const Tile& tile, std::byte* output, const std::byte* residual,
-                      const float* sum_scales) const {
+void EpilogueKernel::finish(const Tile& tile, std::byte* output, const std::byte* residual,
+                            const float* sum_scales) const {
   kernels::EpilogueArgs args = args_;
   args.sums = tile.sums;
   args.sums_stride = tile.sums_stride;

@@ -6,7 +6,7 @@
 namespace octavo {
 
 // The constant part of an epilogue, for an output of [pixels][channels].
-class Epilogue {
+class EpilogueKernel {
  public:
   // One value for each channel, or none.
   struct Factors {
@@ -15,12 +15,12 @@ class Epilogue {
     Floats multipliers;  // Of the activated values, before they become bytes.
   };
 
-  Epilogue(const kernels::Kernels& kernels, const engine::Layer& layer, int64_t channels,
-           Factors factors, std::optional<DType> residual);
+  EpilogueKernel(const kernels::Kernels& kernels, const engine::Epilogue& epilogue,
+                 int64_t channels, Factors factors);
 
   // With nothing but a conversion.
-  Epilogue(const kernels::Kernels& kernels, const engine::Ends& ends, int64_t channels,
-           Floats sum_scales);
+  EpilogueKernel(const kernels::Kernels& kernels, const Quantizer& output, int64_t channels,
+                 Floats sum_scales);
 
   struct Tile {
     std::byte* sums;
@@ -45,7 +45,7 @@ class Epilogue {
 
  private:
   void count_in_steps(float step);
-  void aim_at_bytes(const engine::Layer& layer, int64_t channels);
+  void aim_at_bytes(const engine::Epilogue& epilogue, int64_t channels);
   void quicken_activation();
 
   const kernels::Kernels& kernels_;

@@ -69,7 +69,8 @@ class FloatDepthwiseLayer {
     const std::byte* const image = frame.input(0) + row / down.output * down.input * row_bytes;
     const int64_t pixel = row * g_.width.output + column;
     const auto shortcut = packed_->ends.shortcut(frame, pixel, 0);
-    const Epilogue::Shortcut to = shortcut.value_or(Epilogue::Shortcut{scratch, packed_->stride});
+    const EpilogueKernel::Shortcut to =
+        shortcut.value_or(EpilogueKernel::Shortcut{scratch, packed_->stride});
     kernels::FloatDepthwiseArgs args{
         .row = begin < end ? image + (top + begin * down.dilation) * row_bytes : image,
         .row_stride = down.dilation * row_bytes,

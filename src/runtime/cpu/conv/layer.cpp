@@ -8,21 +8,21 @@
 namespace octavo {
 namespace {
 
-using engine::Layer;
+using engine::Linear;
 
 LayerGeometry geometry_of(const PrepareContext& binding) {
-  const Layer& layer = *binding.op.as<Layer>();
-  const Shape x = binding.shape(Layer::kX);
-  const Shape weights = binding.shape(Layer::kWeights);
-  const bool dense = weights.size() == 2;
-  LayerGeometry geometry{.groups = layer.group,
+  const auto* conv = binding.op.as<engine::Conv>();
+  const Shape x = binding.shape(Linear::kX);
+  const Shape weights = binding.shape(Linear::kWeights);
+  const bool dense = conv == nullptr;
+  LayerGeometry geometry{.groups = dense ? 1 : conv->group,
                          .inputs = weights[dense ? 0 : 1],
-                         .outputs = dense ? weights[1] : weights[0] / layer.group,
-                         .integer = binding.dtype(Layer::kX) == DType::kUInt8};
+                         .outputs = dense ? weights[1] : weights[0] / conv->group,
+                         .integer = engine::as_linear(binding.op)->is_integer()};
   bool pointwise = true;
   if (!dense) {
     const std::vector<ops::WindowAxis> axes = ops::resolve(
-        layer.window, {x.begin() + 1, x.end() - 1}, {weights.begin() + 2, weights.end()});
+        conv->window, {x.begin() + 1, x.end() - 1}, {weights.begin() + 2, weights.end()});
     const std::array targets = {&geometry.width, &geometry.height, &geometry.depth};
     for (size_t i = 0; i < axes.size(); ++i) {
       const ops::WindowAxis& axis = *targets[i] = axes[axes.size() - 1 - i];
@@ -42,7 +42,7 @@ LayerGeometry geometry_of(const PrepareContext& binding) {
 OpKernel prepare_with_known_weights(const PrepareContext& binding) {
   const LayerGeometry geometry = geometry_of(binding);
   const bool depthwise = geometry.groups > 1 && geometry.inputs == 1 && geometry.outputs == 1 &&
-                         binding.inputs[Layer::kWeights]->type.rank() < 5;
+                         binding.inputs[Linear::kWeights]->type.rank() < 5;
   const int64_t tile = winograd_tile_for(binding, geometry);
   const auto prepare_depthwise =
       geometry.integer ? prepare_depthwise_conv : prepare_float_depthwise_conv;
@@ -50,17 +50,18 @@ OpKernel prepare_with_known_weights(const PrepareContext& binding) {
                   : tile > 0 ? prepare_winograd_conv(binding, geometry, tile)
                              : prepare_gemm_conv(binding, geometry);
   step.flops = geometry.flops();
-  if (binding.has(Layer::kJoined)) {
-    step.overwritable = {Layer::kJoined};
+  if (binding.has(Linear::kConcatenation)) {
+    step.overwritable = {Linear::kConcatenation};
     const auto bytes = count_of(binding.outputs[0].type) * size_of(binding.outputs[0].type.dtype);
     step.run = [bytes, run = std::move(step.run)](const KernelContext& frame) {
-      const std::byte* joined = frame.input(Layer::kJoined);
+      const std::byte* joined = frame.input(Linear::kConcatenation);
       if (joined != frame.output()) std::copy_n(joined, bytes, frame.output());
       run(frame);
     };
-  } else if (binding.has(Layer::kResidual) && binding.op.as<Layer>()->joined_channels == 0 &&
-             binding.dtype(Layer::kResidual) == binding.outputs[0].type.dtype) {
-    step.overwritable = {Layer::kResidual};
+  } else if (binding.has(Linear::kResidual) &&
+             engine::as_linear(binding.op)->epilogue.concat_channels == 0 &&
+             binding.dtype(Linear::kResidual) == binding.outputs[0].type.dtype) {
+    step.overwritable = {Linear::kResidual};
   }
   return step;
 }
@@ -68,20 +69,20 @@ OpKernel prepare_with_known_weights(const PrepareContext& binding) {
 }  // namespace
 
 std::optional<OpKernel> prepare_layer(const PrepareContext& binding) {
-  if (binding.op.as<Layer>()->fixed_weights) {
+  if (const auto* conv = binding.op.as<engine::Conv>(); conv == nullptr || conv->constant_weights) {
     std::optional<OpKernel> step = prepare_with_known_weights(binding);
-    const Tensor& stored = binding.inputs[Layer::kWeights]->constant;
+    const Tensor& stored = binding.inputs[Linear::kWeights]->constant;
     release_pages({stored.bytes(), stored.byte_size()});  // They are packed by now.
     return step;
   }
   // A node that has no step is bound again in each run, when all its inputs are known.
-  if (!binding.constant(Layer::kWeights) ||
-      (binding.has(Layer::kBias) && !binding.constant(Layer::kBias))) {
+  if (!binding.constant(Linear::kWeights) ||
+      (binding.has(Linear::kBias) && !binding.constant(Linear::kBias))) {
     return std::nullopt;
   }
   WeightCache for_this_run;
   return prepare_with_known_weights(
-      {binding.op, binding.inputs, binding.outputs, binding.kernels, for_this_run});
+      {{binding.op, binding.inputs, binding.outputs, for_this_run}, binding.kernels});
 }
 
 }  // namespace octavo

@@ -1,11 +1,11 @@
-// What the ways to run an engine::Layer have in common.
+// What the ways to run an engine::Conv or an engine::Dense have in common.
 #pragma once
 
 #include <array>
 
 #include "runtime/cpu/conv/column_blocks.h"
 #include "runtime/cpu/conv/epilogue.h"
-#include "runtime/cpu/op_kernel.h"
+#include "runtime/cpu/prepare_context.h"
 #include "runtime/engine_ops.h"
 
 namespace octavo {
@@ -68,11 +68,12 @@ class BiasAndEpilogue {
   // Adds to what the integer sums of the channels from `first` on start from.
   void shift(int64_t first, std::span<const uint32_t> amounts);
 
-  void finish(const KernelContext& frame, const Epilogue::Tile& tile) const {
-    epilogue_.finish(tile, frame.output(), frame.input(engine::Layer::kResidual), scales_in(frame));
+  void finish(const KernelContext& frame, const EpilogueKernel::Tile& tile) const {
+    epilogue_.finish(tile, frame.output(), frame.input(engine::Linear::kResidual),
+                     scales_in(frame));
   }
-  std::optional<Epilogue::Shortcut> shortcut(const KernelContext& frame, int64_t pixel,
-                                             int64_t channel) const {
+  std::optional<EpilogueKernel::Shortcut> shortcut(const KernelContext& frame, int64_t pixel,
+                                                   int64_t channel) const {
     return epilogue_.shortcut(frame.output(), pixel, channel);
   }
 
@@ -82,7 +83,7 @@ class BiasAndEpilogue {
                              : nullptr;
   }
 
-  Epilogue epilogue_;
+  EpilogueKernel epilogue_;
   Tensor initial_;
   std::vector<uint32_t> weight_sums_;
   int32_t zero_point_;

@@ -9,7 +9,7 @@
 namespace octavo {
 namespace {
 
-using engine::Layer;
+using engine::Linear;
 
 // Calls body(first, count, output, step) for stretches of weights that lie next to each other.
 // Weight first + i belongs to the output channel output + i * step.
@@ -53,24 +53,21 @@ std::vector<uint32_t> sum_weights(const LayerWeights& weights, int64_t outputs) 
   return totals;
 }
 
-Epilogue finisher_of(const PrepareContext& binding, const LayerGeometry& geometry) {
-  const Layer& layer = *binding.op.as<Layer>();
+EpilogueKernel finisher_of(const PrepareContext& binding, const LayerGeometry& geometry) {
+  const Linear& layer = *engine::as_linear(binding.op);
   Floats scales;
   Floats biases;
   if (geometry.integer) {
-    scales = to_floats(binding.constant(Layer::kWeightScales));
-    for (float& scale : scales) scale *= layer.ends.input_scale;
-    const Tensor bias = binding.constant(Layer::kBias);
+    scales = to_floats(binding.constant(Linear::kWeightScales));
+    for (float& scale : scales) scale *= layer.input.scale;
+    const Tensor bias = binding.constant(Linear::kBias);
     if (bias && bias.dtype() == DType::kFloat32) biases = to_floats(bias);
   }
-  const auto residual =
-      binding.has(Layer::kResidual) ? std::optional(binding.dtype(Layer::kResidual)) : std::nullopt;
-  const Tensor multipliers = binding.constant(Layer::kMultipliers);
+  const Tensor multipliers = binding.constant(Linear::kMultipliers);
   return {binding.kernels,
-          layer,
+          layer.epilogue,
           geometry.groups * geometry.outputs,
-          {std::move(scales), std::move(biases), multipliers ? to_floats(multipliers) : Floats()},
-          residual};
+          {std::move(scales), std::move(biases), multipliers ? to_floats(multipliers) : Floats()}};
 }
 
 // Sums wrap, here as in the kernels, so only the final one has to fit 32 bits.
@@ -83,12 +80,12 @@ void subtract_multiple(const uint32_t* from, int32_t factor, const std::vector<u
 }  // namespace
 
 LayerWeights weights_of(const PrepareContext& binding, const LayerGeometry& geometry) {
-  const Tensor stored = binding.constant(Layer::kWeights);
+  const Tensor stored = binding.constant(Linear::kWeights);
   const bool dense = stored.rank() == 2;
   LayerWeights weights{stored, dense ? 1 : geometry.inputs * geometry.taps(),
                        dense ? geometry.outputs : geometry.taps()};
   if (!geometry.integer) return weights;
-  const Ints zero_points = to_ints(binding.constant(Layer::kWeightZeros));
+  const Ints zero_points = to_ints(binding.constant(Linear::kWeightZeroPoints));
   if (stored.dtype() != DType::kInt8 ||
       std::ranges::count(zero_points, 0) != std::ssize(zero_points)) {
     weights.values = without_zero_points(zero_points, weights);
@@ -122,14 +119,14 @@ BiasAndEpilogue::BiasAndEpilogue(const PrepareContext& binding, const LayerGeome
                                  const LayerWeights& weights)
     : epilogue_(finisher_of(binding, geometry)),
       initial_(DType::kUInt32, {geometry.groups * geometry.outputs + kernels::kMaxLanes}),
-      zero_point_(static_cast<int32_t>(binding.op.as<Layer>()->ends.input_zero_point)) {
-  const Tensor bias = binding.constant(Layer::kBias);
+      zero_point_(static_cast<int32_t>(engine::as_linear(binding.op)->input.zero_point)) {
+  const Tensor bias = binding.constant(Linear::kBias);
   if (bias && bias.dtype() == (geometry.integer ? DType::kInt32 : DType::kFloat32)) {
     std::copy_n(bias.bytes(), bias.byte_size(), initial_.bytes());
   }
   if (!geometry.integer) return;
-  if (binding.has(Layer::kSumScales))
-    found_scales_ = element_count(binding.shape(Layer::kSumScales));
+  if (binding.has(Linear::kDynamicScales))
+    found_scales_ = element_count(binding.shape(Linear::kDynamicScales));
   // The kernels multiply the stored inputs, which are too great by the zero point.
   const auto sum =
       weights.values.dtype() == DType::kInt8 ? sum_weights<int8_t> : sum_weights<int16_t>;
@@ -144,11 +141,11 @@ void BiasAndEpilogue::shift(int64_t first, std::span<const uint32_t> amounts) {
 
 BiasAndEpilogue::Start BiasAndEpilogue::start(const KernelContext& frame) const {
   if (float* to = scales_in(frame)) {
-    const auto* scales = frame.input<float>(Layer::kSumScales);
+    const auto* scales = frame.input<float>(Linear::kDynamicScales);
     std::fill_n(to, initial_.size(), scales[0]);
     std::copy_n(scales, found_scales_, to);
   }
-  const auto* zero_point = frame.input<uint8_t>(Layer::kXZero);
+  const auto* zero_point = frame.input<uint8_t>(Linear::kInputZeroPoint);
   if (zero_point == nullptr) return {initial_.bytes(), zero_point_};
   subtract_multiple(initial_.values<uint32_t>().data(), *zero_point - zero_point_, weight_sums_,
                     reinterpret_cast<uint32_t*>(frame.shared_scratch));

@@ -24,19 +24,12 @@ class PointwiseStep {
     inputs_.reserve(binding.inputs.size());
     for (size_t i = 0; i < binding.inputs.size(); ++i) {
       walk_.strides.push_back(broadcast_strides(binding.shape(i), walk_.shape));
-      inputs_.push_back({element_of(binding.dtype(i)), op.input_scales[i],
-                         static_cast<int32_t>(op.input_zero_points[i])});
+      inputs_.push_back({element_of(binding.dtype(i)), op.inputs[i].scale,
+                         static_cast<int32_t>(op.inputs[i].zero_point)});
     }
-    output_ = {element_of(op.output_dtype), op.output_scale,
-               static_cast<int32_t>(op.output_zero_point)};
-    for (size_t i = 0; i < op.functions.size(); ++i) {
-      const kernels::Unary unary =
-          engine::unary_named(op.functions[i]).value_or(kernels::Unary::kIdentity);
-      code_.push_back({engine::binary_named(op.functions[i]),
-                       {unary, op.parameters[2 * i], op.parameters[2 * i + 1]},
-                       op.operands[2 * i],
-                       op.operands[2 * i + 1]});
-    }
+    output_ = {element_of(op.output.dtype()), op.output.scale,
+               static_cast<int32_t>(op.output.zero_point)};
+    code_ = op.functions;
     walk_.simplify(2);
     columns_ = walk_.shape.back();
     rows_ = walk_.shape[walk_.shape.size() - 2];
@@ -75,13 +68,6 @@ class PointwiseStep {
     Element element;
     float scale;
     int32_t zero_point;
-  };
-
-  struct Instruction {
-    std::optional<kernels::Binary> binary;
-    kernels::Activation unary;
-    int64_t a;
-    int64_t b;
   };
 
   struct Register {
@@ -145,17 +131,17 @@ class PointwiseStep {
     float* const direct =
         output_.element == Element::kFloat ? frame.output<float>() + offset : nullptr;
     Register* target = file + inputs_.size();
-    for (const Instruction& instruction : code_) {
-      const Register& a = file[instruction.a];
-      const Register& b = file[instruction.binary ? instruction.b : instruction.a];
+    for (const engine::FusedElementwise::Function& function : code_) {
+      const Register& a = file[function.a];
+      const Register& b = file[function.is_binary ? function.b : function.a];
       target->repeats = a.repeats && b.repeats;
       float* values = target == last && direct != nullptr ? direct : target->buffer;
       const int64_t length = target->repeats ? 1 : count;
-      if (instruction.binary) {
+      if (function.is_binary) {
         kernels_.binary(
-            {*instruction.binary, a.values, a.repeats, b.values, b.repeats, values, length});
+            {function.binary, a.values, a.repeats, b.values, b.repeats, values, length});
       } else {
-        kernels_.unary(instruction.unary, a.values, values, length);
+        kernels_.unary(function.unary, a.values, values, length);
       }
       target->values = values;
       ++target;
@@ -173,7 +159,7 @@ class PointwiseStep {
   StridedWalk walk_;
   std::vector<Storage> inputs_;
   Storage output_{};
-  std::vector<Instruction> code_;
+  std::vector<engine::FusedElementwise::Function> code_;
   int64_t rows_;
   int64_t columns_;
   int64_t block_rows_;

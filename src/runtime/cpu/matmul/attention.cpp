@@ -79,7 +79,7 @@ class AttentionStep {
   }
 
  private:
-  static constexpr size_t kOutput = Attention::kInputs;
+  static constexpr size_t kOutput = Attention::kInputCount;
 
   const Matrices& output() const { return operands_[kOutput]; }
 

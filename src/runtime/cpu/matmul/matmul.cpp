@@ -23,8 +23,8 @@ class MatMulStep {
         a_(a, binding.dtype(0)),
         b_(b, binding.dtype(1)),
         depth_(integer_ ? ceil_div(a_.columns, kLaneBytes) : a_.columns),
-        epilogue_(kernels_, op.ends, b_.columns,
-                  Floats(integer_ ? b_.columns : 0, op.ends.input_scale * op.second_scale)) {
+        epilogue_(kernels_, op.output, b_.columns,
+                  Floats(integer_ ? b_.columns : 0, op.left.scale * op.right.scale)) {
     batch_.shape = *to_numbers(broadcast(to_dims({a_.shape.begin(), a_.shape.end() - 2}),
                                          to_dims({b_.shape.begin(), b_.shape.end() - 2})));
     batch_.strides = {a_.batch_strides(batch_.shape), b_.batch_strides(batch_.shape)};
@@ -111,8 +111,8 @@ class MatMulStep {
     product.left = scratch + rows_at_;
     product.left_stride = stride;
     multiply_block(kernels_, layout, 0, product);
-    const auto za = static_cast<uint32_t>(op_.ends.input_zero_point);
-    const auto z = static_cast<uint32_t>(op_.second_zero_point - 128);
+    const auto za = static_cast<uint32_t>(op_.left.zero_point);
+    const auto z = static_cast<uint32_t>(op_.right.zero_point - 128);
     const auto* column_sums = reinterpret_cast<const uint32_t*>(scratch + column_sums_at_);
     for (int64_t r = 0; r < product.rows; ++r) {
       const auto* row = reinterpret_cast<const uint8_t*>(product.left + r * stride);
@@ -129,7 +129,7 @@ class MatMulStep {
   Matrices a_;
   Matrices b_;
   int64_t depth_;  // In lanes.
-  Epilogue epilogue_;
+  EpilogueKernel epilogue_;
   StridedWalk batch_;
   ScratchLayout scratch_;
   int64_t panel_at_;
@@ -154,8 +154,8 @@ std::optional<OpKernel> prepare_integer_matmul(const PrepareContext& binding) {
     return MatMulStep(binding, op, binding.shape(0), binding.shape(1)).step();
   // Empty sums are zero.
   const int64_t bytes =
-      element_count(binding.output_shape()) * static_cast<int64_t>(size_of(op.ends.output_dtype));
-  const auto zero = static_cast<std::byte>(op.ends.output_zero_point);
+      element_count(binding.output_shape()) * static_cast<int64_t>(size_of(op.output.dtype()));
+  const auto zero = static_cast<std::byte>(op.output.zero_point);
   return OpKernel{[=](const KernelContext& frame) { std::fill_n(frame.output(), bytes, zero); },
                   "fill"};
 }

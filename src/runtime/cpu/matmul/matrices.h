@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/pack.h"
-#include "runtime/cpu/op_kernel.h"
+#include "runtime/cpu/prepare_context.h"
 #include "runtime/cpu/strided_walk.h"
 
 namespace octavo {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/cpu/op_kernel.h"
+#include "runtime/cpu/prepare_context.h"
 
 namespace octavo {
 

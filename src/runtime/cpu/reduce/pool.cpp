@@ -28,10 +28,11 @@ struct Box {
 // Turns the sum of a box into the step's output.
 class Averager {
  public:
-  Averager(const PrepareContext& binding, const engine::Ends& ends, int64_t channels)
+  Averager(const PrepareContext& binding, const Quantizer& input, const Quantizer& output,
+           int64_t channels)
       : kernels_(binding.kernels),
-        ends_(ends),
-        epilogue_(binding.kernels, ends, channels, {}),
+        input_(input),
+        epilogue_(binding.kernels, output, channels, {}),
         channels_(channels),
         size_(static_cast<int64_t>(size_of(binding.dtype(0)))) {}
 
@@ -52,7 +53,7 @@ class Averager {
         kernels_.binary(
             {kernels::Binary::kAdd, totals, false, more, false, totals, plane.channels});
     }
-    const float factor = ends_.input_scale / static_cast<float>(divisor);
+    const float factor = input_.scale / static_cast<float>(divisor);
     kernels_.binary({kernels::Binary::kMul, totals, false, &factor, true, totals, plane.channels});
     epilogue_.finish({scratch, 0, pixel, 1, channel, plane.channels}, output);
   }
@@ -62,14 +63,14 @@ class Averager {
     plane.output = reinterpret_cast<std::byte*>(values);
     kernels_.pool_sum(plane);
     if (plane.element != kernels::Element::kUInt8) return;
-    const int64_t excess = plane.rows * plane.columns * ends_.input_zero_point;
+    const int64_t excess = plane.rows * plane.columns * input_.zero_point;
     for (int64_t c = 0; c < plane.channels; ++c)
       values[c] = static_cast<float>(std::bit_cast<uint32_t>(values[c]) - excess);
   }
 
   const kernels::Kernels& kernels_;
-  engine::Ends ends_;
-  Epilogue epilogue_;
+  Quantizer input_;
+  EpilogueKernel epilogue_;
   int64_t channels_;
   int64_t size_;
 };
@@ -108,7 +109,7 @@ class PoolStep {
       : kernels_(binding.kernels),
         average_(pool.average),
         with_padding_(pool.count_include_pad),
-        averager_(binding, pool.ends, binding.shape(0).back()) {
+        averager_(binding, pool.input, pool.output, binding.shape(0).back()) {
     const Shape x = binding.shape(0);
     auto axes = ops::resolve(pool.window, {x.begin() + 1, x.end() - 1}, pool.window.kernel_shape,
                              pool.ceil_mode);
@@ -234,15 +235,15 @@ std::optional<OpKernel> prepare_reduce(const PrepareContext& binding) {
   const int64_t length = element_count(x, total.first_axis, total.end_axis);
   const int64_t channels = element_count(x, total.end_axis, std::ssize(x));
   if (channels == 1 && length > 0 && binding.dtype(0) == DType::kFloat32 &&
-      total.ends.output_dtype == DType::kFloat32) {
+      total.output.dtype() == DType::kFloat32) {
     return row_totals(binding, total, outer, length);
   }
   const int64_t pixel_bytes = channels * static_cast<int64_t>(size_of(binding.dtype(0)));
   const PoolArgs prototype{element_of(binding.dtype(0)), nullptr, 1, 0, length, pixel_bytes};
   const int64_t blocks = ceil_div(channels, kBlockChannels);
   const auto run = [=, divisor = total.average ? length : 1,
-                    averager =
-                        Averager(binding, total.ends, channels)](const KernelContext& frame) {
+                    averager = Averager(binding, total.input, total.output, channels)](
+                       const KernelContext& frame) {
     frame.for_each(outer * blocks, [&](int64_t task, std::byte* scratch) {
       Box box{prototype};
       box.plane.first = frame.input(0) + task / blocks * length * pixel_bytes;

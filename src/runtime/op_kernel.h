@@ -1,11 +1,12 @@
-// A step is one node, bound to concrete shapes and ready to run on the kernels.
+// An op kernel is the code that runs one node, prepared for the static shapes of the node's inputs.
+// A backend (runtime/backend.h) makes it when a plan is made, and the executor calls it in each
+// run.
 #pragma once
 
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <span>
 #include <string_view>
 
@@ -13,17 +14,16 @@
 #include "base/threads/fork.h"
 #include "base/threads/thread_pool.h"
 #include "ir/op_context.h"
-#include "kernels/kernels.h"
 
 namespace octavo {
 
-// The memory and the threads of one run of a step.
+// The memory and the threads that an op kernel has during one run.
 struct KernelContext {
-  std::span<const std::byte* const> inputs;  // Null where an input is left out.
+  std::span<const std::byte* const> inputs;  // An omitted input is null.
   std::span<std::byte* const> outputs;
-  ThreadPool* pool = nullptr;  // Null for a step that is too small to share out.
+  ThreadPool* pool = nullptr;  // Null if the kernel runs on the calling thread alone.
   std::byte* shared_scratch = nullptr;
-  std::byte* worker_scratch = nullptr;
+  std::byte* worker_scratch = nullptr;  // Worker w's scratch memory starts at w * worker_stride.
   int64_t worker_stride = 0;
 
   template <class T = std::byte>
@@ -35,43 +35,32 @@ struct KernelContext {
     return reinterpret_cast<T*>(outputs[index]);
   }
 
-  // Calls body(task, scratch), where the scratch memory is that of the worker.
+  // A parallel loop. It calls body(task, scratch), where `scratch` belongs to the worker.
   void for_each(int64_t tasks, FunctionRef<void(int64_t, std::byte*)> body) const;
-
-  // For tasks that come in groups with a preparation in common, such as padding a stripe of the
-  // input. Calls body(group, member, fresh, scratch); if `fresh` is false, this worker's last task
-  // was of the same group, and its scratch memory is as that one left it.
+  // A parallel loop over groups of tasks that share some preparation, such as padding the same
+  // input rows. It calls body(group, member, is_new_group, scratch). If `is_new_group` is false,
+  // the worker's previous task was of the same group, and its scratch memory still has the
+  // preparation.
   void for_each_in_groups(int64_t groups, int64_t members,
                           FunctionRef<void(int64_t, int64_t, bool, std::byte*)> body) const;
-
-  // Cuts [0, count) into pieces worth a task each, and calls body(begin, end, scratch).
+  // A parallel loop over [0, count), in ranges that are large enough to be worth a task each. It
+  // calls body(begin, end, scratch).
   void for_ranges(int64_t count, int64_t item_bytes,
                   FunctionRef<void(int64_t, int64_t, std::byte*)> body) const;
 };
 
-// Hands out aligned places in scratch memory, whose contents are undefined at the start of a step.
-class ScratchLayout {
- public:
-  int64_t reserve(int64_t bytes) { return std::exchange(size_, size_ + round_up(bytes, 64)); }
-  int64_t size() const { return size_; }
-
- private:
-  int64_t size_ = 0;
-};
-
 struct OpKernel {
-  std::function<void(const KernelContext&)>
-      run;  // Allocates nothing, and may run in many threads at once.
-  std::string_view kernel;
+  // It allocates nothing, and several requests may call it at once.
+  std::function<void(const KernelContext&)> run;
+  std::string_view kernel;  // The name that a profile shows.
   int64_t flops = 0;
-  int64_t worker_scratch = 0;
+  int64_t worker_scratch = 0;  // In bytes, like the next. Their contents start undefined.
   int64_t shared_scratch = 0;
-
-  // Inputs that the first output may be written over, element for element.
-  std::vector<size_t> overwritable;
+  std::vector<size_t> overwritable;  // The inputs whose memory the first output may reuse.
+  bool parallel = false;             // Whether it gets the thread pool.
 };
 
-// What a node's steps share whatever the shapes: its packed weights.
+// A node's packed weights, which the op kernels for all input shapes share. Thread-safe.
 class WeightCache {
  public:
   explicit WeightCache(std::shared_ptr<HugePages> memory = std::make_shared<HugePages>())
@@ -79,6 +68,7 @@ class WeightCache {
 
   std::shared_ptr<std::byte> allocate(int64_t bytes) { return memory_->allocate(bytes); }
 
+  // Returns the entry for `key`, which `make` creates the first time. The key is not copied.
   template <class Make, class T = std::invoke_result_t<Make>>
   std::shared_ptr<const T> get(std::string_view key, const Make& make) {
     const std::lock_guard lock(mutex_);
@@ -93,36 +83,25 @@ class WeightCache {
   std::map<std::string_view, std::shared_ptr<const void>> entries_;
 };
 
-// A node whose inputs and outputs have static shapes, and whose outputs are not all empty.
-struct PrepareContext {
+// A node whose inputs and outputs all have static shapes.
+struct StaticNode {
   const Op& op;
-  std::span<const ValueInfo* const> inputs;
+  std::span<const ValueInfo* const> inputs;  // An omitted input is null.
   std::span<const ValueInfo> outputs;
-  const kernels::Kernels& kernels;
   WeightCache& cache;
 
   bool has(size_t input) const { return input < inputs.size() && inputs[input] != nullptr; }
   DType dtype(size_t input) const { return inputs[input]->type.dtype; }
   Shape shape(size_t input) const { return inputs[input]->type.shape(); }
   Shape output_shape(size_t output = 0) const { return outputs[output].type.shape(); }
-
-  // A null tensor if the input is left out or not known yet.
+  // A null tensor if the input is omitted, or is not a constant.
   Tensor constant(size_t input) const { return has(input) ? inputs[input]->constant : Tensor(); }
-
-  // Whether every input from `first` on is constant or left out.
+  // Whether every input from `first` on is constant or omitted.
   bool constant_from(size_t first) const;
 };
 
-// Nothing if the node has to run as a reference step.
-std::optional<OpKernel> prepare_op_kernel(const PrepareContext& binding);
-
-// element_count() of a static type, without allocating its shape: plans ask this of every value.
+// The number of elements of a static type. Unlike element_count(), it allocates no Shape, which
+// matters because planning calls it for every value.
 int64_t count_of(const TensorType& type);
-
-// Whether the operator's output is its first input under another shape.
-bool is_view(const Op& op);
-
-// For float32, uint8, int8 and int32.
-kernels::Element element_of(DType dtype);
 
 }  // namespace octavo
