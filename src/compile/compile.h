@@ -1,3 +1,4 @@
+// The compiler: lowers a graph to the engine's fused operators (runtime/engine_ops.h).
 #pragma once
 
 #include <memory>
@@ -7,11 +8,12 @@
 
 namespace octavo {
 
-// Rewrites a graph, float or QDQ, into the engine's operators: channels last, with quantizers,
-// activations and residual sums fused. The result does not depend on the CPU.
+// Takes a float graph, or a QDQ graph (one with QuantizeLinear and DequantizeLinear nodes). The
+// result has channels last, with quantizers, activations and residual sums fused into the layers.
+// It does not depend on the CPU.
 Graph lower(Graph graph);
 
-// Lowers a graph that optimize() has seen, and packs its weights for `isa`.
+// Lowers an optimized graph, and makes a program of it for the CPU backend.
 std::shared_ptr<const Program> compile(Graph graph, Isa isa = best_isa());
 
 }  // namespace octavo

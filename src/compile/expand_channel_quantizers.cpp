@@ -8,14 +8,15 @@
 namespace octavo {
 namespace {
 
-// Shaped to broadcast against the node's input.
-struct ChannelQuantizer {
+// The node's scales and zero points, shaped to broadcast against its input.
+struct BroadcastParameters {
   ValueId scales;
   ValueId zero_points;
 };
 
 template <class QuantizerOp>
-std::optional<ChannelQuantizer> channel_quantizer(Rewriter& r, const Node& node, DType integers) {
+std::optional<BroadcastParameters> channel_quantizer(Rewriter& r, const Node& node,
+                                                     DType integers) {
   const QuantizerOp& op = *node.op.as<QuantizerOp>();
   const Graph& graph = r.graph();
   const TensorType& x = r.type(node.inputs[0]);
@@ -32,7 +33,7 @@ std::optional<ChannelQuantizer> channel_quantizer(Rewriter& r, const Node& node,
   const Tensor shaped = scales->reshaped(shape);
   const Tensor shifts = zero_points != nullptr ? cast(*zero_points, DType::kFloat32).reshaped(shape)
                                                : Tensor(DType::kFloat32, shape);
-  return ChannelQuantizer{r.constant(shaped), r.constant(shifts)};
+  return BroadcastParameters{r.constant(shaped), r.constant(shifts)};
 }
 
 ValueIds expand_quantize(Rewriter& r, const Node& node) {
@@ -40,7 +41,8 @@ ValueIds expand_quantize(Rewriter& r, const Node& node) {
   if (r.type(node.inputs[0]).dtype != DType::kFloat32) return {};
   const auto q = channel_quantizer<ops::QuantizeLinear>(r, node, integers);
   if (!q) return {};
-  // Halves go to even before the zero point is added. A sum with this has no bits for a fraction.
+  // Ties round to even, before the zero point is added. Adding and subtracting 1.5 * 2^23 does
+  // that.
   const ValueId rounder = r.scalar(0x1.8p23);
   ValueId steps = r.add(ops::Div{}, {node.inputs[0], q->scales});
   steps = r.add(ops::Add{}, {steps, rounder});

@@ -3,8 +3,8 @@
 #include <array>
 #include <limits>
 
-#include "base/dtype.h"
 #include "ops/elementwise/activation.h"
+#include "passes/match.h"
 
 namespace octavo {
 namespace {
@@ -51,21 +51,15 @@ std::optional<Function> find(const std::array<std::pair<std::string_view, Functi
 
 }  // namespace
 
-std::optional<float> scalar_constant(const Graph& graph, ValueId id) {
-  const Tensor* constant = graph.constant(id);
-  if (constant == nullptr || constant->size() != 1) return std::nullopt;
-  return static_cast<float>(scalar_of(*constant));
-}
-
 std::optional<Activation> unary_function(const Graph& graph, const Node& node) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   if (graph.type(node.output()).dtype != DType::kFloat32) return std::nullopt;
   if (node.op.is<ops::Relu>()) return Activation{Unary::kClip, 0, kInfinity};
   if (node.op.is<ops::Clip>()) {
     const std::optional<float> low =
-        node.input(1) ? scalar_constant(graph, node.inputs[1]) : -kInfinity;
+        node.input(1) ? passes::constant_scalar(graph, node.inputs[1]) : -kInfinity;
     const std::optional<float> high =
-        node.input(2) ? scalar_constant(graph, node.inputs[2]) : kInfinity;
+        node.input(2) ? passes::constant_scalar(graph, node.inputs[2]) : kInfinity;
     if (!low || !high || !(*low <= *high)) return std::nullopt;
     return Activation{Unary::kClip, *low, *high};
   }

@@ -12,7 +12,4 @@ namespace octavo {
 std::optional<kernels::Activation> unary_function(const Graph& graph, const Node& node);
 std::optional<kernels::Binary> binary_function(const Node& node);
 
-// The value of a constant that has one element.
-std::optional<float> scalar_constant(const Graph& graph, ValueId id);
-
 }  // namespace octavo

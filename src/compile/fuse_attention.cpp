@@ -23,13 +23,13 @@ class AttentionMatcher {
  public:
   explicit AttentionMatcher(Rewriter& rewriter) : r_(rewriter), graph_(rewriter.graph()) {}
 
-  // Works back from the product of the weights with the values.
+  // Matches backwards from the product of the attention weights with V.
   ValueIds match(const Node& mix) {
     const Node* softmax = find_softmax(mix.inputs[0]);
     if (softmax == nullptr) return {};
     const Node* scores =
         r_.sole_producer<ops::MatMul>(past_scales(past_bias(past_mask(softmax->inputs[0]))));
-    // Products with weights are layers, which have better kernels.
+    // A product with constant weights is a dense layer, which has better kernels.
     if (scores == nullptr || is_real_constant(graph_, scores->inputs[1]) ||
         is_real_constant(graph_, mix.inputs[1]))
       return {};
@@ -61,7 +61,7 @@ class AttentionMatcher {
     const ValueId raw = where->inputs[2];
     op_.zero_for_nan = is_nan != nullptr && is_nan->inputs[0] == raw &&
                        graph_.value(raw).uses == 2 &&
-                       scalar_constant(graph_, where->inputs[1]) == 0.0F;
+                       passes::constant_scalar(graph_, where->inputs[1]) == 0.0F;
     return op_.zero_for_nan ? graph_.produced_by<ops::Softmax>(raw) : nullptr;
   }
 
@@ -69,7 +69,7 @@ class AttentionMatcher {
     const Node* where = r_.sole_producer<ops::Where>(x);
     if (where == nullptr || !r_.type(x).has_rank()) return x;
     for (const size_t side : {1, 2}) {
-      const std::optional<float> fill = scalar_constant(graph_, where->inputs[side]);
+      const std::optional<float> fill = passes::constant_scalar(graph_, where->inputs[side]);
       if (!fill || r_.type(where->inputs[side]).rank() > 1) continue;
       op_.fill = *fill;
       inputs_[Attention::kMask] =
@@ -101,7 +101,8 @@ class AttentionMatcher {
     return x;
   }
 
-  // The kernel can read through a transpose that leaves the dense axis among the last `within`.
+  // The op kernel can absorb a Transpose that leaves the contiguous axis among the last `within`
+  // axes.
   ValueId past_transpose(ValueId x, int64_t within, Ints& perm) {
     const int64_t rank = r_.type(x).rank();
     perm = iota(rank);

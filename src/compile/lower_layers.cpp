@@ -11,7 +11,7 @@
 #include "ops/nn/convolution.h"
 #include "ops/nn/matrix.h"
 #include "ops/nn/pooling.h"
-#include "ops/operand_checks.h"
+#include "ops/operands.h"
 #include "ops/tensor/movement.h"
 #include "ops/tensor/reduce.h"
 #include "passes/match.h"
@@ -90,7 +90,8 @@ ValueId add_convolution(Builder& b, LayerBuilder layer, ops::Window window, int6
   return layer.add_to(b);
 }
 
-// Trackers correlate two maps in this way, and modulated convolutions scale their weights.
+// For weights that are not constant. Object trackers correlate two feature maps in this way, and
+// modulated convolutions scale their weights.
 ValueIds lower_conv_with_computed_weights(Builder& b, const Node& node, const ops::Conv& conv) {
   const ValueId weights = node.inputs[1];
   const ValueId bias = node.input(2);

@@ -11,7 +11,7 @@ namespace {
 using engine::FusedElementwise;
 using engine::LookupTable;
 
-// A value as a function of a tensor of bytes.
+// A value that equals table[bytes], for a uint8 tensor `bytes`.
 struct Tabulated {
   ValueId bytes;
   Ints table;

@@ -17,7 +17,7 @@
 namespace octavo {
 namespace {
 
-// How many selecting operators a quantizer climbs past.
+// The maximum number of element-selecting operators that a quantizer is moved across.
 constexpr int kMaxHoists = 8;
 
 ValueId add_quantizer(Builder& b, Op op, ValueId x, const Quantizer& q) {
@@ -50,7 +50,7 @@ ValueId to_unsigned(Builder& b, ValueId x) {
 
 size_t data_inputs(const Node& node) { return node.op.is<ops::Concat>() ? node.inputs.size() : 1; }
 
-// The same selection from other data, in which `zero_point` stands for zero.
+// Applies the node's selection to other data, in which `zero_point` stands for zero.
 ValueIds select_from(Rewriter& r, const Node& node, const ValueIds& data, int64_t zero_point) {
   ValueIds inputs = node.inputs;
   std::ranges::copy(data, inputs.begin());
@@ -99,7 +99,8 @@ ValueIds round_in_float(Rewriter& r, const Node& node) {
     return r.scalar(static_cast<double>(level - q->zero_point));
   };
   const ValueId scale = r.scalar(q->scale);
-  const ValueId rounder = r.scalar(0x1.8p23);  // A sum with this has no bits for a fraction.
+  // Adding and subtracting 1.5 * 2^23 rounds a float to an integer.
+  const ValueId rounder = r.scalar(0x1.8p23);
   ValueId x = r.add(ops::Div{}, {quantize->inputs[0], scale});
   x = r.add(ops::Clip{}, {x, bound(lowest_of(q->dtype())), bound(highest_of(q->dtype()))});
   x = r.add(ops::Sub{}, {r.add(ops::Add{}, {x, rounder}), rounder});
@@ -124,7 +125,8 @@ ValueIds sink_dequantizer(Rewriter& r, const Node& node) {
   return outputs;
 }
 
-// Quantizes as early as costs no more, where a layer's epilogue can do it.
+// Moves a quantizer earlier, as long as that adds no work, so that a layer's epilogue can absorb
+// it.
 ValueId quantize_early(Rewriter& r, ValueId x, const Quantizer& q, int hoists) {
   const Graph& graph = r.graph();
   const Node* node = graph.producer(x);

@@ -1,3 +1,4 @@
+// Finds the inputs in which a quantized model has to refuse NaN.
 #pragma once
 
 #include <vector>
@@ -6,9 +7,10 @@
 
 namespace octavo {
 
-// The float32 inputs that reach a quantizer, which turns a NaN into an ordinary integer: the model
-// would give a confident answer where its float original gives NaN. An input that the graph itself
-// tests with IsNaN is left out, since the model then expects missing values.
+// Returns the indices of the float32 inputs that reach a quantizer. A quantizer turns a NaN into an
+// ordinary integer, so the model would give a confident answer where its float original gives NaN.
+// An input that the graph itself tests with IsNaN is left out, since the model then expects missing
+// values.
 std::vector<size_t> inputs_that_hide_nan(const Graph& graph);
 
 }  // namespace octavo

@@ -1,43 +1,44 @@
-// The stages of lower(), in order.
+// The passes of lower() (compile/compile.h), in the order in which they run.
 #pragma once
 
 #include "ir/graph.h"
 
 namespace octavo {
 
-// Makes one step of attention, with the transposes around it.
+// Fuses attention, with the transposes around it, into one operator.
 void fuse_attention(Graph& graph);
 
-// Spells out quantizers of activations that have a scale for each channel as arithmetic, with the
-// same results, for the elementwise chains to take.
+// Rewrites per-channel quantizers of activations as elementwise arithmetic with the same results,
+// which fuse_elementwise() can then fuse.
 void expand_channel_quantizers(Graph& graph);
 
-// Turns int8 activations into uint8 ones, and moves quantizers across the operators that only
-// select elements, so that those work on bytes and equal pairs of quantizers cancel.
+// Turns int8 activations into uint8 ones. Moves quantizers across the operators that only select
+// elements, so that those operators work on uint8, and equal pairs of quantizers cancel.
 void move_quantizers(Graph& graph);
 
-// Splits LSTM, GRU and RNN into a dense layer over all the steps at once, and the engine's
-// recurrence. Those with peepholes, clipping or unusual activations stay as they are.
+// Splits an LSTM, a GRU or an RNN into a dense layer over all time steps, and an engine::Recurrent.
+// Layers with peepholes, clipping or unusual activations stay as they are.
 void split_recurrences(Graph& graph);
 
-// Replaces convolutions, dense layers and pools with the engine's, each between transposes to
-// channels last and back. They take in the DequantizeLinear nodes before them.
+// Replaces convolutions, dense layers and pools with the engine's operators, each between
+// transposes to channels last and back. They absorb the DequantizeLinear nodes before them.
 void lower_layers(Graph& graph);
 
-// Replaces sums, means and norms with the engine's. Their axes are final only once transposes are
-// gone.
+// Replaces sums, means and norms with engine::Reduce. It runs after remove_transposes(), which can
+// change their axes.
 void lower_reductions(Graph& graph);
 
 // Moves biases, residual sums, activations and quantizers into the layers before them.
 void fuse_epilogues(Graph& graph);
 
-// Lets the layers whose outputs are concatenated by channel write into the result.
+// Removes a Concat along channels, by letting the layers before it write straight into its output.
 void fuse_concats(Graph& graph);
 
-// Gathers the elementwise operators that are left into chains.
+// Fuses the remaining elementwise operators into engine::FusedElementwise nodes.
 void fuse_elementwise(Graph& graph);
 
-// Turns chains that map one byte to another, as in other tools' quantized activations, into tables.
+// Turns each fused elementwise node that maps one uint8 to another into a lookup table. Other
+// tools' quantized activations have that form.
 void make_lookup_tables(Graph& graph);
 
 }  // namespace octavo

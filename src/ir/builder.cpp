@@ -31,17 +31,17 @@ bool worth_running(const Op& op, const std::vector<const ValueInfo*>& inputs,
 }  // namespace
 
 ValueIds Builder::fold(const Op& op, const ValueIds& inputs, size_t output_count) {
-  std::vector<const ValueInfo*> facts;
-  for (const ValueId input : inputs) facts.push_back(input ? &graph_.value(input) : nullptr);
-  while (!facts.empty() && facts.back() == nullptr) facts.pop_back();
+  std::vector<const ValueInfo*> info;
+  for (const ValueId input : inputs) info.push_back(input ? &graph_.value(input) : nullptr);
+  while (!info.empty() && info.back() == nullptr) info.pop_back();
   std::vector<Tensor> results;
   try {
-    const std::vector<ValueInfo> outputs = infer(op, facts, output_count);
+    const std::vector<ValueInfo> outputs = infer(op, info, output_count);
     if (std::ranges::all_of(outputs, [](const ValueInfo& known) { return bool(known.constant); })) {
       for (const ValueInfo& output : outputs) results.push_back(output.constant);
-    } else if (worth_running(op, facts, outputs)) {
+    } else if (worth_running(op, info, outputs)) {
       std::vector<Tensor> tensors;
-      for (const ValueInfo* input : facts) tensors.push_back(input ? input->constant : Tensor());
+      for (const ValueInfo* input : info) tensors.push_back(input ? input->constant : Tensor());
       results = evaluate(op, tensors, output_count);
       if (FoldBudget* budget = FoldScope::budget()) budget->note_results(results);
     }

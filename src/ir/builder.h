@@ -1,3 +1,4 @@
+// Builds graphs, with constant folding. Importers and rewrite rules add their nodes through this.
 #pragma once
 
 #include <string>
@@ -6,9 +7,9 @@
 
 namespace octavo {
 
-// Adds nodes to a graph, folding constants as it goes: where a node's outputs are known, it returns
-// constants and adds no node. It leaves two kinds of node unfolded: DequantizeLinear, which says
-// how a weight is stored, and those whose output would be much larger than their inputs.
+// Where a new node's outputs are already known, add() returns constants and adds no node. Two kinds
+// of node are never folded: a DequantizeLinear, which says how a weight is stored, and a node whose
+// output would be much larger than its inputs.
 class Builder {
  public:
   explicit Builder(Graph& graph) : graph_(graph) {}
@@ -28,7 +29,7 @@ class Builder {
   ValueId floats(const Floats& values);                         // float32, rank 1
   ValueId scalar(double value, DType dtype = DType::kFloat32);  // rank 0
 
-  // The outputs of a node that need not run, as new constants; else nothing.
+  // Returns a node's outputs as new constants, or an empty list if the node cannot be folded.
   ValueIds fold(const Op& op, const ValueIds& inputs, size_t output_count);
 
  private:

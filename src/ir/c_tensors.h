@@ -1,4 +1,4 @@
-// Between tensors and the structs that describe them in C.
+// Converts between Tensor and octavo_tensor, the struct that the C API and extensions use.
 #pragma once
 
 #include "ir/type.h"
@@ -12,7 +12,7 @@ octavo_tensor to_c(const TensorType& type);
 // Points at the tensor's elements, and allocates nothing.
 octavo_tensor to_c(const Tensor& tensor);
 
-// These throw if the struct makes no sense.
+// Both throw if the struct has an invalid type, rank or dimension.
 TensorType type_from_c(const octavo_tensor& tensor);
 Tensor view_from_c(const octavo_tensor& tensor);
 

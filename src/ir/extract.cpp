@@ -33,7 +33,7 @@ std::set<int32_t> find_nodes(const Graph& source, std::map<ValueId, ValueId>& bo
 
 ValueIds copy_nodes(const Graph& source, std::map<ValueId, ValueId> bound, const ValueIds& wanted,
                     Builder& target) {
-  const FoldScope folding;  // Weighing the whole source would cost too much for a small part.
+  const FoldScope folding;  // Summing the source's weights would be too slow for a small part.
   const auto copies = [&](ValueIds ids) {
     for (ValueId& id : ids) id = id ? bound.at(id) : id;
     return ids;

@@ -1,4 +1,4 @@
-// Copying nodes from one graph into another.
+// Copies subgraphs from one graph into another.
 #pragma once
 
 #include <map>

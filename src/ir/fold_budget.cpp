@@ -8,19 +8,20 @@
 namespace octavo {
 namespace {
 
-// A step is one element that is read or written, or this many multiplications.
-constexpr double kProductsPerStep = 8;
+// Time is counted in operations: one element that is read or written, or this many multiplications.
+constexpr double kProductsPerOperation = 8;
 constexpr double kStepsPerByte = 2;
 
 // Arithmetic on shapes, which inference relies on, is well under this.
-constexpr double kFreeSteps = 1024;
+constexpr double kFreeOperations = 1024;
 
 // Enough to widen a float16 weight and then to make three more copies of it.
 constexpr double kBytesPerStoredByte = 8;
 
 thread_local FoldBudget* current_budget = nullptr;
 
-// An empty tensor counts in full, since loops may run over its other axes.
+// The number of elements, with each dimension of 0 counted as 1, since loops may run over the
+// others.
 double span_of(const TensorType& type) {
   double count = 1;
   if (!type.dims) return count;
@@ -30,7 +31,8 @@ double span_of(const TensorType& type) {
   return count;
 }
 
-// Roughly, and erring high, for the operators whose work outgrows the tensors that they touch.
+// An upper estimate of the multiplications, for operators whose work grows faster than their
+// tensors.
 double products_of(std::string_view op, std::span<const ValueInfo* const> inputs, double written,
                    double touched) {
   const auto among = [&](std::initializer_list<std::string_view> names) {
@@ -48,7 +50,7 @@ double products_of(std::string_view op, std::span<const ValueInfo* const> inputs
     return product;
   }
   if (among({"Max", "Mean", "Min", "Sum"})) {
-    return kProductsPerStep * written * static_cast<double>(inputs.size());
+    return kProductsPerOperation * written * static_cast<double>(inputs.size());
   }
   if (among({"GridSample", "RoiAlign"})) return HUGE_VAL;
   // The engine's operators are what lowering makes of the nodes that were left unfolded.
@@ -63,29 +65,30 @@ double products_of(std::string_view op, std::span<const ValueInfo* const> inputs
 }  // namespace
 
 FoldBudget::FoldBudget()
-    : bytes_(static_cast<double>(limits::kFoldedBytes.most)), steps_(bytes_ * kStepsPerByte) {}
+    : bytes_(static_cast<double>(limits::kFoldedBytes.most)), operations_(bytes_ * kStepsPerByte) {}
 
 FoldBudget::FoldBudget(const Graph& graph, int times) : FoldBudget() {
   bytes_ *= times;
-  steps_ *= times;
-  earn(graph);
-  earning_ = false;
+  operations_ *= times;
+  credit(graph);
+  crediting_ = false;
 }
 
-void FoldBudget::earn(const Tensor& weights) {
-  if (!earning_ || weights.size() == 0 || !seen_.insert(weights.bytes()).second) return;
+void FoldBudget::credit(const Tensor& weights) {
+  if (!crediting_ || weights.size() == 0 || !seen_.insert(weights.bytes()).second) return;
   const double bytes = kBytesPerStoredByte * static_cast<double>(weights.byte_size());
   bytes_ += bytes;
-  steps_ += bytes * kStepsPerByte;
+  operations_ += bytes * kStepsPerByte;
 }
 
-void FoldBudget::earn(const Graph& graph) {
+void FoldBudget::credit(const Graph& graph) {
   for (const Node& node : graph.nodes()) {
     for (const ValueId id : node.inputs) {
       const Tensor* weights = graph.constant(id);
-      if (weights != nullptr && static_cast<double>(weights->size()) > kFreeSteps) earn(*weights);
+      if (weights != nullptr && static_cast<double>(weights->size()) > kFreeOperations)
+        credit(*weights);
     }
-    for (const Subgraph& body : node.op.subgraphs()) earn(*body);
+    for (const Subgraph& body : node.op.subgraphs()) credit(*body);
   }
 }
 
@@ -102,20 +105,22 @@ bool FoldBudget::spend(const Op& op, std::span<const ValueInfo* const> inputs,
     bytes += count * static_cast<double>(size_of(output.type.dtype));
   }
   const double steps =
-      read + written + products_of(op.name(), inputs, written, read + written) / kProductsPerStep;
-  if (steps <= kFreeSteps) return true;
+      read + written +
+      products_of(op.name(), inputs, written, read + written) / kProductsPerOperation;
+  if (steps <= kFreeOperations) return true;
   for (const ValueInfo* input : inputs) {
-    if (input != nullptr) earn(input->constant);
+    if (input != nullptr) credit(input->constant);
   }
-  if (bytes > bytes_ || steps > steps_) return false;
+  if (bytes > bytes_ || steps > operations_) return false;
   bytes_ -= bytes;
-  steps_ -= steps;
+  operations_ -= steps;
   return true;
 }
 
 void FoldBudget::note_results(std::span<const Tensor> results) {
   for (const Tensor& result : results) {
-    if (earning_ && static_cast<double>(result.size()) > kFreeSteps) seen_.insert(result.bytes());
+    if (crediting_ && static_cast<double>(result.size()) > kFreeOperations)
+      seen_.insert(result.bytes());
   }
 }
 

@@ -1,8 +1,8 @@
-// A bound on the memory and the time that go into working out constants ahead of a run.
+// Limits the memory and the time that constant folding may take.
 //
-// Without one, a few hundred bytes of nodes could ask for terabytes. The budget grows with the
-// weights that a model stores, so that converting all of them is always within it. A node that it
-// cannot pay for stays in the graph, and runs with the model.
+// Without a limit, a few hundred bytes of nodes could ask for terabytes. The budget grows with the
+// weights that a model stores, so that converting all of them is always within it. A node that
+// exceeds the budget stays in the graph, and runs with the model.
 #pragma once
 
 #include <span>
@@ -14,31 +14,32 @@ namespace octavo {
 
 class FoldBudget {
  public:
-  // For an import, which meets the weights as it goes.
+  // For an import. The budget grows as the import comes across weights.
   FoldBudget();
 
-  // For a graph that holds all its weights. `times` multiplies what any model is granted.
+  // For a complete graph. `times` multiplies the fixed part of the budget, which every model gets.
   explicit FoldBudget(const Graph& graph, int times = 1);
 
-  // Pays for running a node on constant inputs, if it can. Tiny nodes are free.
+  // Deducts the cost of running a node on constant inputs, and returns false if too little is left.
+  // Tiny nodes are free.
   bool spend(const Op& op, std::span<const ValueInfo* const> inputs,
              std::span<const ValueInfo> outputs);
 
-  // Tells it what such a node gave, so that this is not taken for more weights.
+  // Records the outputs of a folded node, so that they are not counted as stored weights.
   void note_results(std::span<const Tensor> results);
 
  private:
-  void earn(const Tensor& weights);
-  void earn(const Graph& graph);
+  void credit(const Tensor& weights);
+  void credit(const Graph& graph);
 
   double bytes_;
-  double steps_;
-  bool earning_ = true;
+  double operations_;
+  bool crediting_ = true;
   std::unordered_set<const std::byte*> seen_;
 };
 
-// While it lives, all the builders of this thread share one budget: those of every body, and of
-// every sweep. Inside another it has no effect.
+// While a scope exists, all the Builders of its thread share one budget, across subgraphs and
+// rewrite passes. A scope inside another scope has no effect.
 class FoldScope {
  public:
   FoldScope();

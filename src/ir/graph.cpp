@@ -24,10 +24,10 @@ std::string Node::place() const {
                       : fmt::format("node '{}' ({})", name, op.name());
 }
 
-ValueId Graph::add_value(ValueInfo facts, std::string name) {
-  name_unknowns(facts.type.dims);
-  name_unknowns(facts.elements);
-  values_.push_back({std::move(facts), std::move(name)});
+ValueId Graph::add_value(ValueInfo info, std::string name) {
+  name_unknowns(info.type.dims);
+  name_unknowns(info.elements);
+  values_.push_back({std::move(info), std::move(name)});
   tidy_ = false;
   return {static_cast<int32_t>(values_.size() - 1)};
 }
@@ -52,12 +52,12 @@ ValueId Graph::add_constant(Tensor tensor, std::string name) {
 }
 
 std::vector<ValueInfo> Graph::infer_outputs(const Node& node, size_t count) const {
-  std::vector<const ValueInfo*> facts;
-  facts.reserve(node.inputs.size());
-  for (const ValueId input : node.inputs) facts.push_back(input ? &value(input) : nullptr);
+  std::vector<const ValueInfo*> info;
+  info.reserve(node.inputs.size());
+  for (const ValueId input : node.inputs) info.push_back(input ? &value(input) : nullptr);
   try {
     if (count == 0) fail("it has no outputs");
-    std::vector<ValueInfo> outputs = infer(node.op, facts, count);
+    std::vector<ValueInfo> outputs = infer(node.op, info, count);
     for (ValueInfo& output : outputs) {
       name_unknowns(output.type.dims);
       name_unknowns(output.elements);
@@ -72,8 +72,8 @@ const Node& Graph::add_node(Op op, ValueIds inputs, size_t output_count, std::st
   limits::kNodes.check(nodes_.size() + 1, "the model");
   while (!inputs.empty() && !inputs.back()) inputs.pop_back();
   Node node{std::move(op), std::move(inputs), {}, std::move(name)};
-  for (ValueInfo& facts : infer_outputs(node, output_count)) {
-    node.outputs.push_back(add_value(std::move(facts), {}));
+  for (ValueInfo& info : infer_outputs(node, output_count)) {
+    node.outputs.push_back(add_value(std::move(info), {}));
     values_[node.outputs.back().index].producer = static_cast<int32_t>(nodes_.size());
   }
   for (const ValueId input : node.inputs) {
@@ -120,7 +120,8 @@ void Graph::set_output(size_t index, Port port) {
 void Graph::remove_unused() {
   if (std::exchange(tidy_, true)) return;
   std::vector<int32_t> uses(values_.size());
-  std::vector<int32_t> later_nodes(values_.size(), -1);  // Those kept after the producer.
+  // The number of kept nodes after each value's producer.
+  std::vector<int32_t> later_nodes(values_.size(), -1);
   for (const Port& output : outputs_) ++uses[output.value.index];
   auto kept = nodes_.rbegin();
   int32_t count = 0;

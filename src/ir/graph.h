@@ -1,7 +1,8 @@
-// The graph: typed values in single assignment, and nodes in the order in which they run.
+// The graph, which is Octavo's intermediate representation: typed values in static single
+// assignment form, and nodes in the order in which they run.
 //
-// There is one dialect, with the meanings of the newest ONNX opset; importers resolve versions and
-// layouts. Constants are values without a node. Ids stay valid in copies and across rewrites.
+// Operators have the meanings of the newest ONNX opset; importers convert other versions and
+// layouts. A constant is a value without a node. Ids stay valid in copies and across rewrites.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +18,7 @@
 
 namespace octavo {
 
-// The default is no value: an optional input that is left out.
+// The default id is null, which stands for an optional input that is omitted.
 struct ValueId {
   int32_t index = -1;
 
@@ -30,7 +31,7 @@ using ValueIds = std::vector<ValueId>;
 struct Value : ValueInfo {
   std::string name;       // As in the source model. It may be empty, and need not be unique.
   int32_t producer = -1;  // An index into Graph::nodes().
-  int32_t uses = 0;       // As an input of a node or an output of the graph.
+  int32_t uses = 0;       // How many node inputs and graph outputs read it.
 };
 
 struct Node {
@@ -38,9 +39,9 @@ struct Node {
   ValueIds inputs;
   ValueIds outputs;
   std::string name;
-  Strings fused;  // The names of other source nodes whose work this one has taken over.
+  Strings fused;  // The names of the source model's other nodes that were fused into this one.
 
-  // No value if the input is left out.
+  // Returns a null id if the input is omitted.
   ValueId input(size_t index) const { return index < inputs.size() ? inputs[index] : ValueId(); }
   ValueId output() const { return outputs.front(); }
 
@@ -71,12 +72,12 @@ class Graph {
   const std::vector<Port>& inputs() const { return inputs_; }
   const std::vector<Port>& outputs() const { return outputs_; }
 
-  // Ids run up to this. References to values and nodes survive additions.
+  // All ids are below this number. References to values and nodes stay valid when more are added.
   size_t value_count() const { return values_.size(); }
   const Value& value(ValueId id) const;
   const TensorType& type(ValueId id) const { return value(id).type; }
 
-  // These give null for no value, too.
+  // Both return null if the id is null, or if the value is not a constant or has no producer.
   const Tensor* constant(ValueId id) const;
   const Node* producer(ValueId id) const;
 
@@ -105,14 +106,14 @@ class Graph {
  private:
   friend class Rewriter;
 
-  ValueId add_value(ValueInfo facts, std::string name);
+  ValueId add_value(ValueInfo info, std::string name);
   std::vector<ValueInfo> infer_outputs(const Node& node, size_t count) const;
 
   StableVector<Value> values_;
   std::deque<Node> nodes_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
-  bool tidy_ = true;  // Whether nothing can have become unused since remove_unused().
+  bool tidy_ = true;  // True if no value can have become unused since remove_unused().
 };
 
 }  // namespace octavo

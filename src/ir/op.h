@@ -1,4 +1,5 @@
-// An operator is a struct of attributes with OCTAVO_OP in it; an Op holds any one of them.
+// Operators. Each operator is a struct of attributes that is declared with OCTAVO_OP. The class Op
+// holds any one of them, by type erasure.
 #pragma once
 
 #include <initializer_list>
@@ -18,8 +19,8 @@ class Graph;
 class InferContext;
 class RunContext;
 
-// The body of a control-flow operator. Bodies are closed: what one uses of the scope around it
-// arrives through extra inputs.
+// The body of an If, Loop or Scan. A body is closed: the values that it uses from the graph around
+// it arrive as extra inputs.
 using Subgraph = std::shared_ptr<const Graph>;
 using Strings = std::vector<std::string>;
 
@@ -30,8 +31,7 @@ struct Field {
                                std::optional<float>*, std::optional<DType>*>;
   std::string_view name;
   Pointer pointer;
-  std::shared_ptr<int64_t>
-      copy;  // Holds the value of a read-only field: see runtime/engine_attributes.h.
+  std::shared_ptr<int64_t> copy;  // Owns the value of a read-only field of an engine operator.
 };
 
 // Whether two fields hold the same value; subgraphs compare by identity.
@@ -96,7 +96,7 @@ class Op {
   bool is_view() const { return movement() == Movement::kView; }
   bool is_view_or_transpose() const { return is_view() || movement() == Movement::kTranspose; }
 
-  // For reading only: to change one, go through clone().
+  // The fields must only be read. To change one, use clone().
   std::vector<Field> fields() const { return impl_->fields(); }
 
   // A copy that shares nothing, whose fields() may be set until it is first copied or used.
@@ -135,7 +135,7 @@ class Op {
   // Out of line, so that each operator does not instantiate a shared_ptr of its own.
   Op(std::string_view name, Base* owned);
 
-  std::string_view name_;  // Every rule asks for it, so it is not behind the pointer.
+  std::string_view name_;  // Every rewrite rule reads the name, so it is kept outside `impl_`.
   std::shared_ptr<Base> impl_;
 };
 

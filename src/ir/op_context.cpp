@@ -25,14 +25,14 @@ bool is_empty(const ValueInfo& output) {
 
 }  // namespace
 
-const ValueInfo& InferContext::facts(size_t input) const {
+const ValueInfo& InferContext::info(size_t input) const {
   if (!has(input)) fail("input {} is missing", input);
   return *inputs_[input];
 }
 
-void InferContext::expect_inputs(size_t least, size_t most) const {
-  for (size_t input = 0; input < least; ++input) facts(input);
-  if (input_count() > most) fail("it has {} inputs, but takes at most {}", input_count(), most);
+void InferContext::expect_inputs(size_t min, size_t max) const {
+  for (size_t input = 0; input < min; ++input) info(input);
+  if (input_count() > max) fail("it has {} inputs, but takes at most {}", input_count(), max);
 }
 
 const Tensor* InferContext::constant(size_t input) const {
@@ -120,16 +120,17 @@ std::vector<ValueInfo> infer(const Op& op, std::span<const ValueInfo* const> inp
 
 std::vector<Tensor> evaluate(const Op& op, const std::vector<Tensor>& inputs, size_t output_count,
                              const BodyRunner& run_body) {
-  std::vector<ValueInfo> facts(inputs.size());
+  std::vector<ValueInfo> info(inputs.size());
   std::vector<const ValueInfo*> pointers(inputs.size(), nullptr);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i]) continue;
-    facts[i] = ValueInfo::of(inputs[i]);
-    pointers[i] = &facts[i];
+    info[i] = ValueInfo::of(inputs[i]);
+    pointers[i] = &info[i];
   }
   const std::vector<ValueInfo> inferred = infer(op, pointers, output_count);
   std::vector<Tensor> outputs(output_count);
-  // With nothing to compute, no operator need cope with the other extents, which may be vast.
+  // Empty outputs need no computing, which spares the operators from loops over huge other
+  // dimensions.
   if (std::ranges::all_of(inferred, is_empty)) {
     for (size_t i = 0; i < output_count; ++i) {
       outputs[i] = Tensor(inferred[i].type.dtype, inferred[i].type.shape());
@@ -141,7 +142,8 @@ std::vector<Tensor> evaluate(const Op& op, const std::vector<Tensor>& inputs, si
   op.run(context);
   for (size_t i = 0; i < output_count; ++i) {
     if (fits(outputs[i], inferred[i].type)) continue;
-    // The types of a body rest on what the model says of its symbols. Any others are our own.
+    // A body's types depend on the model's own claims about its symbols, which may be wrong. Any
+    // other mismatch is our fault.
     OCTAVO_ASSERT(!op.subgraphs().empty());
     fail("its output {} is {}, but its body declares {}", i, to_string(type_of(outputs[i])),
          to_string(inferred[i].type));

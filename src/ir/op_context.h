@@ -11,7 +11,7 @@
 
 namespace octavo {
 
-// All that is known of a tensor.
+// What is known about a tensor before the model runs.
 struct ValueInfo {
   TensorType type;
   Tensor constant;  // Its value, if that is known.
@@ -23,9 +23,10 @@ struct ValueInfo {
   static ValueInfo of(const Tensor& tensor) { return {type_of(tensor), tensor, std::nullopt}; }
 };
 
-// Inference must work with whatever is known, down to unknown ranks. Given static shapes and
-// constant inputs it must give static shapes, unless they depend on the data (NonZero, If).
-// Nothing else checks a node, so it throws for whatever run() could not cope with.
+// The argument of an operator's infer(). Shape inference must work with whatever is known, even
+// with unknown ranks. From static shapes and constant inputs it must give static shapes, unless
+// they depend on the data (NonZero, If). Nothing else validates a node, so infer() throws for any
+// input that run() could not handle.
 class InferContext {
  public:
   // An optional input that is left out is null.
@@ -36,13 +37,13 @@ class InferContext {
   size_t output_count() const { return outputs_.size(); }
   bool has(size_t input) const { return input < inputs_.size() && inputs_[input] != nullptr; }
 
-  // Throws unless the first `least` inputs are there, and there are no more than `most`.
-  void expect_inputs(size_t least, size_t most) const;
+  // Throws unless the first `min` inputs are present, and there are at most `max` inputs.
+  void expect_inputs(size_t min, size_t max) const;
 
   // Throws if the input is missing.
-  const TensorType& type(size_t input) const { return facts(input).type; }
+  const TensorType& type(size_t input) const { return info(input).type; }
 
-  // These give nothing if the input is missing or its value is not known.
+  // These three return nothing if the input is omitted or its value is not known.
   const Tensor* constant(size_t input) const;
   std::optional<Ints> ints(size_t input) const;
   std::optional<Dims> elements(size_t input) const;
@@ -53,16 +54,17 @@ class InferContext {
 
  private:
   friend std::vector<ValueInfo> infer(const Op&, std::span<const ValueInfo* const>, size_t);
-  const ValueInfo& facts(size_t input) const;
+  const ValueInfo& info(size_t input) const;
 
   std::span<const ValueInfo* const> inputs_;
   std::span<ValueInfo> outputs_;
   size_t outputs_set_ = 0;
 };
 
-// Runs a body of a control-flow operator. Each executor brings its own.
+// Runs the body of an If, Loop or Scan. The interpreter and the executor each supply their own.
 using BodyRunner = std::function<std::vector<Tensor>(const Graph&, const std::vector<Tensor>&)>;
 
+// The argument of an operator's run().
 class RunContext {
  public:
   RunContext(std::span<const Tensor> inputs, std::span<const ValueInfo> inferred,
@@ -74,7 +76,7 @@ class RunContext {
   bool has(size_t input) const { return input < inputs_.size() && bool(inputs_[input]); }
   const Tensor& input(size_t index) const;
 
-  // What infer() said of an output.
+  // The type and the shape that infer() gave an output.
   DType output_dtype(size_t output) const { return inferred_[output].type.dtype; }
   Shape output_shape(size_t output) const { return inferred_[output].type.shape(); }
 
@@ -93,7 +95,7 @@ class RunContext {
   const BodyRunner& run_body_;
 };
 
-// Infers a node's outputs. One whose elements all turn out to be numbers becomes a constant.
+// Infers a node's outputs. An output whose elements are all known becomes a constant.
 std::vector<ValueInfo> infer(const Op& op, std::span<const ValueInfo* const> inputs,
                              size_t output_count);
 

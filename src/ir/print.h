@@ -1,3 +1,4 @@
+// Prints a graph as text, for `octavo inspect` and for the tests of passes.
 #pragma once
 
 #include <string>
@@ -6,7 +7,7 @@
 
 namespace octavo {
 
-// The text form, for people and for tests of passes:
+// An example of the text:
 //
 //   input %x: float32[1,3,8,8]
 //   %0 = Conv(%x, float32[4,3,1,1]) {group=1}: float32[1,4,8,8]

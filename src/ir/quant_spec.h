@@ -11,9 +11,9 @@ namespace octavo {
 // Which elements share a scale and a zero point.
 enum class Granularity : uint8_t {
   kTensor,
-  kAxis,   // Those with the same index along `axis`: per-channel quantization.
+  kAxis,   // Elements with the same index along `axis`: per-channel quantization.
   kBlock,  // Each `block_size` consecutive elements along `axis`.
-  kRow,    // Those of one row of the last axis: per-token quantization.
+  kRow,    // The elements of one row of the last axis: per-token quantization.
 };
 
 struct QuantSpec {

@@ -10,8 +10,8 @@
 namespace octavo {
 namespace {
 
-// A node that is replaced again and again, as a transpose is on its way through a network, would
-// else gather the names of all that it passes.
+// Without a limit, a node that is replaced repeatedly, like a Transpose that moves through a
+// network, would collect the name of every node that it passes.
 constexpr size_t kMaxFusedNames = 64;
 
 void add_names(Strings& names, const Node& node) {
@@ -19,13 +19,14 @@ void add_names(Strings& names, const Node& node) {
   names.insert(names.end(), node.fused.begin(), node.fused.end());
 }
 
-// Whether inference is sure to make the same of both.
+// Whether shape inference is sure to give the same results for both.
 bool interchangeable(const ValueInfo& a, const ValueInfo& b) {
   return !a.constant && !b.constant && a.type.dtype == b.type.dtype && a.type.dims == b.type.dims &&
          a.elements == b.elements;
 }
 
-// A large graph outgrows the caches, and a node's parts lie all over the heap.
+// Prefetches the next nodes. A large graph outgrows the caches, and its nodes are scattered over
+// the heap.
 void look_ahead(const Graph& graph, const std::deque<Node>& pending) {
   constexpr size_t kDistance = 4;
   if (pending.size() <= 2 * kDistance) return;
@@ -54,9 +55,9 @@ void Rewriter::refresh(Node& node) {
   if (!stale) return;
   std::vector<ValueInfo> outputs = graph().infer_outputs(node, node.outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
-    ValueInfo& facts = graph().values_[node.outputs[i].index];
-    if (interchangeable(facts, outputs[i])) continue;
-    facts = std::move(outputs[i]);
+    ValueInfo& info = graph().values_[node.outputs[i].index];
+    if (interchangeable(info, outputs[i])) continue;
+    info = std::move(outputs[i]);
     retyped_[node.outputs[i].index] = true;
   }
 }
@@ -68,8 +69,8 @@ void Rewriter::keep(Node node) {
   graph().nodes_.push_back(std::move(node));
 }
 
-// A rule may remember a value and hand it out again after its last use has gone. Giving it a use
-// then brings back its producer, and so on up.
+// A rule may return a value whose last use has already been removed. This restores the value's
+// producer, and recursively the producers of its inputs.
 void Rewriter::revive(const ValueIds& values) {
   if (values.empty()) return;
   dropped_.resize(graph().nodes_.size());
@@ -87,8 +88,8 @@ void Rewriter::revive(const ValueIds& values) {
   }
 }
 
-// Takes one use from each input, and so on up through every node that is left unused. Returns the
-// names of those nodes.
+// Decrements the use count of each input, and recursively drops every node that becomes unused.
+// Returns the names of those nodes.
 Strings Rewriter::release(const ValueIds& inputs) {
   dropped_.resize(graph().nodes_.size());
   Strings names;

@@ -1,4 +1,5 @@
-// The one way to change a graph: a single sweep that offers each node, in order, to a rule.
+// Graph rewriting, on which every pass is built. One sweep offers each node, in order, to a rule
+// that may replace it.
 #pragma once
 
 #include <functional>
@@ -9,23 +10,24 @@ namespace octavo {
 
 class Rewriter;
 
-// Returns the values that replace the node's outputs, one for each, or nothing to keep the node.
+// A rule returns the values that replace the node's outputs, one for each, or an empty list to keep
+// the node.
 //
-// A rule matches backwards from the node: graph().producer() sees the nodes before it as already
-// rewritten, with exact use counts, so a chain fuses link by link in one sweep. Whatever a
-// replacement leaves unused goes away, and so does anything added by a rule that then declines.
+// A rule matches a pattern backwards from the node. graph().producer() shows the earlier nodes as
+// they are after rewriting, with exact use counts, so a chain of nodes fuses in a single sweep.
+// Nodes that end up unused are removed, including any that a rule added before it declined.
 using Rule = std::function<ValueIds(Rewriter&, const Node&)>;
 
-// Returns whether any node was replaced. Types that a change affects are inferred anew on the
-// way. The time is linear in the size of the graph. Bodies are left alone: see rewrite_bodies(). If
-// a rule throws, the graph is no longer usable.
+// Makes one sweep, and returns whether any node was replaced. It infers again the types that a
+// change affects. The time is linear in the size of the graph. It does not enter bodies: see
+// rewrite_bodies(). If a rule throws, the graph is no longer usable.
 bool rewrite(Graph& graph, const Rule& rule);
 
 // Applies `transform` to a copy of each body of the graph's own control-flow nodes.
 void rewrite_bodies(Graph& graph, const std::function<void(Graph&)>& transform);
 
-// New nodes take the name of the node on offer unless set_node_name() says otherwise, and new
-// values the names of those that they replace.
+// What a rule adds its nodes with. New nodes take the name of the offered node, unless
+// set_node_name() gives another. New values take the names of the values that they replace.
 class Rewriter : public Builder {
  public:
   // Whether exactly one node input or graph output reads the value.

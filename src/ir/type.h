@@ -1,4 +1,4 @@
-// What is known of a tensor before the model runs.
+// Tensor types: an element type, and dimensions that may be symbolic.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@
 
 namespace octavo {
 
-// A number, a symbol or unknown.
+// One dimension. It is a number, a symbol such as "batch", or unknown.
 class Dim {
  public:
   Dim() = default;  // Unknown.
@@ -33,7 +33,8 @@ class Dim {
     return !a.unknown() && a.kind_ == b.kind_ && a.value_ == b.value_;
   }
 
-  // A number where both sides are; adding 0 or multiplying by 1 keeps a symbol; else unknown.
+  // The result is a number if both operands are. Adding 0 or multiplying by 1 keeps a symbol. Any
+  // other result is unknown.
   friend Dim operator+(Dim a, Dim b);
   friend Dim operator*(Dim a, Dim b);
 
@@ -55,7 +56,8 @@ std::optional<Ints> to_numbers(const Dims& dims);
 // Whether the two are sure to differ.
 bool conflict(Dim a, Dim b);
 
-// The better known of two dimensions that must be equal. Throws, naming `what`, if they conflict.
+// Returns the more specific of two dimensions that must be equal. Throws, naming `what`, if they
+// conflict.
 Dim merge(Dim a, Dim b, std::string_view what);
 
 // NumPy's broadcasting. Throws if the two cannot be broadcast.

@@ -1,3 +1,4 @@
+// Consistency checks of a graph, and of the tensors that are given to it.
 #pragma once
 
 #include <span>

@@ -45,7 +45,7 @@ Dim seen_from_outside(const InferContext& c, const Graph& body, size_t captured,
     const TensorType& outer = c.type(c.input_count() - back);
     if (!inner.has_rank() || !outer.has_rank() || inner.rank() != outer.rank()) continue;
     for (int64_t axis = 0; axis < inner.rank(); ++axis) {
-      // Nothing holds a model to its named symbols, so no number is concluded from one.
+      // A model's named symbols are not enforced, so no number is inferred from one.
       if (inner.dim(axis) == dim && !outer.dim(axis).known()) return outer.dim(axis);
     }
   }
@@ -59,7 +59,7 @@ TensorType result_type(const InferContext& c, const Graph& body, size_t captured
   return type;
 }
 
-// What is true of a tensor of either type.
+// The most specific type that covers both.
 TensorType either(const TensorType& a, const TensorType& b, size_t output) {
   if (a.dtype != b.dtype) {
     fail("output {} may be {} or {}, but must be of one type", output, name_of(a.dtype),
@@ -90,7 +90,7 @@ Tensor one_value(const TensorType& declared, int64_t value) {
   return from_ints(declared.dtype, Shape(declared.has_rank() ? declared.rank() : 0, 1), {value});
 }
 
-// Joins what the trips gave for one output of the body along a new axis.
+// Stacks the values of one body output from all iterations along a new axis.
 Tensor stack(const Tensors& parts, const Graph& body, size_t output, int64_t axis) {
   const TensorType& declared = body.type(body.outputs()[output].value);
   Shape shape;

@@ -1,5 +1,6 @@
-// Operators with bodies. What a body uses of the scope around it, constants aside, is captured:
-// passed as the node's last inputs and received as the body's last inputs.
+// ONNX's control flow: operators with subgraphs, called bodies. A value that a body uses from the
+// graph around it is "captured", unless it is a constant. Captured values are the node's last
+// inputs, and the body receives them as its own last inputs.
 #pragma once
 
 #include "ir/op.h"

@@ -37,7 +37,7 @@ std::vector<T> take_front(std::span<const T>& rest, int64_t count) {
   return {front.begin(), front.end()};
 }
 
-// A node in the terms of C.
+// A node's tensors and attributes, as the C structs that an extension takes.
 class ExtensionCall {
  public:
   ExtensionCall(const Custom& op, size_t input_count, size_t output_count)

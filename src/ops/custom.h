@@ -1,4 +1,4 @@
-// Operators that an extension brings.
+// Custom operators, which an extension library implements (include/octavo/c_extension.h).
 #pragma once
 
 #include <string>
@@ -11,7 +11,8 @@
 
 namespace octavo::ops {
 
-// Any of them. It holds only names and numbers, so that it is stored like every other operator.
+// This one struct stands for every custom operator. Its attributes are flattened into lists of
+// names and numbers, so that it is stored like any other operator.
 struct Custom {
   // The order is part of the .oct format.
   using Attribute = std::variant<int64_t, float, std::string, Ints, Floats, Strings>;
@@ -22,7 +23,8 @@ struct Custom {
   std::string type;  // The domain, a dot and the name.
   int64_t opset = 1;
 
-  // For each attribute: its name, its index in Attribute, and how many of the values it takes.
+  // For each attribute: its name, the index of its type in Attribute, and how many items of `ints`,
+  // `floats` or `strings` belong to it.
   Strings names;
   Ints kinds;
   Ints counts;
@@ -32,7 +34,7 @@ struct Custom {
   OCTAVO_OP(Custom, type, opset, names, kinds, counts, ints, floats, strings);
 };
 
-// Adds all of an extension's operators for the rest of the process, or throws and adds none.
+// Registers all of an extension's operators until the process ends, or throws and registers none.
 void add_custom_operators(const octavo_operators& extension);
 
 bool is_custom_operator(std::string_view type);

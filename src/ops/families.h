@@ -1,4 +1,5 @@
-// Each family's source file registers its own operators.
+// A family is a group of related operators that share a source file. Each of these functions adds
+// one family to the registry (ops/registry.h).
 #pragma once
 
 #include "ops/registry.h"

@@ -34,21 +34,14 @@ void expect_one_element(const InferContext& c, size_t input) {
   }
 }
 
-void expect_rank(const InferContext& c, size_t input, int64_t least, int64_t most) {
+void expect_rank(const InferContext& c, size_t input, int64_t min, int64_t max) {
   if (!c.has(input) || !c.type(input).has_rank()) return;
   const TensorType& type = c.type(input);
-  if (type.rank() >= least && type.rank() <= most) return;
-  const bool low = type.rank() < least;
+  if (type.rank() >= min && type.rank() <= max) return;
+  const bool low = type.rank() < min;
   const char* bound = low ? "at least " : "at most ";
-  fail("input {} is {}, but its rank must be {}{}", input, to_string(type),
-       least == most ? "" : bound, low ? least : most);
-}
-
-void expect_choice(std::string_view attribute, std::string_view value,
-                   std::initializer_list<std::string_view> choices) {
-  if (std::ranges::find(choices, value) != choices.end()) return;
-  unsupported("{} '{}' is not supported; use one of: {}", attribute, value,
-              join({choices.begin(), choices.end()}, ", "));
+  fail("input {} is {}, but its rank must be {}{}", input, to_string(type), min == max ? "" : bound,
+       low ? min : max);
 }
 
 std::optional<Dims> integer_list(const InferContext& c, size_t input) {
@@ -98,6 +91,65 @@ AxisView::AxisView(const Shape& shape, int64_t axis) {
   outer = element_count(shape, 0, at);
   extent = shape[at];
   inner = element_count(shape, at + 1, std::ssize(shape));
+}
+
+int choice_of(std::string_view attribute, std::string_view value,
+              std::initializer_list<std::string_view> choices) {
+  const auto* found = std::ranges::find(choices, value);
+  if (found != choices.end()) return static_cast<int>(found - choices.begin());
+  unsupported("{} '{}' is not supported; use one of: {}", attribute, value,
+              join({choices.begin(), choices.end()}, ", "));
+}
+
+const TensorType& float_input(const InferContext& c, size_t input) {
+  expect_kind(c, input, Kinds::kFloats);
+  return c.type(input);
+}
+
+Dims dims_of_rank(const InferContext& c, size_t input, std::string_view what, int64_t rank) {
+  const TensorType& type = c.type(input);
+  if (!type.has_rank()) return Dims(rank);
+  if (type.rank() != rank) {
+    fail("{} must have rank {}, but the shape is {}", what, rank, to_string(*type.dims));
+  }
+  return *type.dims;
+}
+
+void expect_dims(const InferContext& c, size_t input, std::string_view what, const Dims& dims) {
+  if (!c.has(input) || !c.type(input).has_rank()) return;
+  const Dims& found = *c.type(input).dims;
+  if (!std::ranges::equal(found, dims, [](Dim a, Dim b) { return !conflict(a, b); })) {
+    fail("{} must have shape {}, not {}", what, to_string(dims), to_string(found));
+  }
+}
+
+void expect_broadcasts_to(const std::optional<Dims>& dims, std::string_view what,
+                          const Dims& target) {
+  const auto fits = [](Dim dim, Dim wanted) { return dim == 1 || !conflict(dim, wanted); };
+  if (dims && (dims->size() > target.size() ||
+               !std::equal(dims->rbegin(), dims->rend(), target.rbegin(), fits))) {
+    fail("{} has shape {}, which cannot be broadcast to {}", what, to_string(*dims),
+         to_string(target));
+  }
+}
+
+void expect_bytes(const InferContext& c) {
+  for (size_t i = 0; i < c.input_count(); ++i) {
+    if (c.has(i) && c.type(i).dtype != DType::kInt8 && c.type(i).dtype != DType::kUInt8) {
+      fail("input {} is {}, but must be int8 or uint8", i, name_of(c.type(i).dtype));
+    }
+  }
+}
+
+void expect_spatial(const TensorType& type) {
+  if (type.has_rank() && type.rank() < 3) {
+    fail("the input is {}, but must have a batch, channels and spatial axes", to_string(type));
+  }
+}
+
+Dims with_leading(Dim batch, Dim channels, Dims extents) {
+  extents.insert(extents.begin(), {batch, channels});
+  return extents;
 }
 
 }  // namespace octavo::ops

@@ -1,4 +1,4 @@
-// Operators by name, for importers, stored files and the list in the docs.
+// Finds operators by name, for the importers, for .oct files and for the list in the manual.
 #pragma once
 
 #include <map>
@@ -32,7 +32,7 @@ class Registry {
   std::map<std::string_view, Entry> entries_;
 };
 
-// Every operator of the dialect.
+// All of Octavo's operators, apart from the engine's fused ones.
 const Registry& registry();
 
 }  // namespace octavo::ops

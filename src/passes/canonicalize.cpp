@@ -1,4 +1,4 @@
-// One way to write each simple thing.
+// Canonicalization: rewrites equivalent forms of arithmetic, clipping and global pooling into one.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -46,7 +46,7 @@ struct Bounds {
   double high = kInfinity;
 };
 
-// For a node that clamps input 0 to constants.
+// Returns the bounds of a node that clamps input 0 to constants.
 std::optional<Bounds> bounds_of(const Graph& graph, const Node& node) {
   if (node.op.is<ops::Relu>()) return Bounds{.low = 0};
   std::optional<double> low = -kInfinity;
@@ -136,7 +136,7 @@ ValueIds recognize_global_pool(Rewriter& r, const Node& node) {
   }
   const std::optional<ReducedAxes> reduced = reduced_axes(r.graph(), node);
   if (!reduced || std::ssize(reduced->axes) != type.rank() - 2 || reduced->axes[0] != 2) return {};
-  // A mean over the last of three axes is more often one over a sequence's features.
+  // A mean over the last of three axes is usually over a sequence's features, and is not a pool.
   if (type.rank() == 3 && !follows_spatial_layer(r.graph(), x)) return {};
   return replacement(reshape(r, r.add(ops::GlobalAveragePool{}, {x}), *r.type(node.output()).dims));
 }

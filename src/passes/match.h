@@ -1,4 +1,4 @@
-// Questions that rules ask of a graph.
+// Predicates and accessors with which rewrite rules match patterns in a graph.
 #pragma once
 
 #include <optional>
@@ -7,13 +7,13 @@
 
 namespace octavo::passes {
 
-// A function of each element of input 0, whose other inputs, if any, are single values.
+// Whether the node is an elementwise function of input 0, whose other inputs are all scalars.
 bool is_unary(const Graph& graph, const Node& node);
 
-// A function of the corresponding elements of all its inputs, with broadcasting.
+// Whether the operator is an elementwise function of all its inputs, with broadcasting.
 bool is_broadcasting(const Op& op);
 
-// The attributes that all the Reduce operators have, as keepdims and the axes in order; nothing for
+// The sorted axes and the keepdims of any Reduce operator. reduced_axes() returns nothing for
 // another operator, or if the rank or the axes are unknown.
 struct ReducedAxes {
   Ints axes;
@@ -44,7 +44,7 @@ bool restores_integers(const Graph& graph, const Node* dequantize, const Node* q
 // Whether a constant found in a graph is `expected`, to the digits that exporters write.
 bool is_about(double value, double expected);
 
-// A rule's answer for a node with one output: nothing if there is no value.
+// What a rule returns to replace a node that has one output. A null id keeps the node.
 inline ValueIds replacement(ValueId id) { return id ? ValueIds{id} : ValueIds(); }
 
 }  // namespace octavo::passes

@@ -1,4 +1,4 @@
-// Computing each thing once.
+// Common subexpression elimination.
 #include <algorithm>
 
 #include "base/dtype.h"
@@ -23,7 +23,7 @@ const Tensor* small_constant(const Graph& graph, ValueId id) {
   return constant != nullptr && constant->byte_size() <= kMaxComparedBytes ? constant : nullptr;
 }
 
-// It leaves out the attributes.
+// The hash does not cover the attributes.
 uint64_t hash_of(const Graph& graph, const Node& node) {
   uint64_t hash = hash_text(node.op.name());
   for (const ValueId& input : node.inputs) {
@@ -45,7 +45,8 @@ bool are_duplicates(const Graph& graph, const Node& a, const Node& b) {
          std::ranges::equal(a.inputs, b.inputs, same_input) && a.op == b.op;
 }
 
-// It adds no node, so one that it keeps becomes the graph's next. They are chained by their hashes.
+// The rule adds no nodes, so a node that it keeps gets the next index in the graph. Kept nodes are
+// chained in hash buckets.
 class DuplicateMerger {
  public:
   ValueIds operator()(Rewriter& r, const Node& node) {
@@ -103,7 +104,7 @@ class DimensionSharer {
     return element.known() || std::ranges::find(extents_, element) != extents_.end();
   }
 
-  // PyTorch's expand() asks which entries of a shape are -1, and no tensor's extent is.
+  // PyTorch's expand() compares a shape with -1, which no real dimension equals.
   ValueIds decide_equal(Rewriter& r, const Node& node) const {
     const std::optional<Dims>& elements = r.graph().value(node.input(0)).elements;
     const Tensor* other = r.graph().constant(node.input(1));

@@ -5,8 +5,9 @@
 
 namespace octavo {
 
-// Keeps the results (to rounding), the ports and the metadata, and optimizes bodies too. Weights
-// behind DequantizeLinear stay so. What is left are ordinary operators, in these forms:
+// Optimizes a graph and its bodies. The results stay the same, apart from rounding, and so do the
+// inputs, outputs and metadata. Quantized weights stay quantized. The graph still consists of
+// ordinary operators, in these canonical forms:
 //
 // - Constants are folded; no-ops and repeated work are gone; a Reshape's target is a constant
 //   wherever the symbols allow.

@@ -1,5 +1,4 @@
-// The rules that optimize() is made of, by the file that defines them. Each is a Rule for
-// rewrite().
+// The rewrite rules (ir/rewriter.h) that optimize() applies, listed by the file that defines them.
 #pragma once
 
 #include "ir/rewriter.h"
@@ -9,23 +8,25 @@ namespace octavo::passes {
 // simplify.cpp
 ValueIds fold_constants(Rewriter& r, const Node& node);
 ValueIds drop_no_op(Rewriter& r, const Node& node);
-// Leaves an Expand to broadcasting, or moves it past arithmetic that can then be folded.
+// Drops an Expand whose reader broadcasts anyway, or moves it after arithmetic that can then be
+// folded.
 ValueIds delay_expansion(Rewriter& r, const Node& node);
 ValueIds inline_constant_if(Rewriter& r, const Node& node);
 // Merges chains of reshapes and of transposes, makes targets constant, and folds both into weights.
 ValueIds simplify_view(Rewriter& r, const Node& node);
 
-// merge_duplicates.cpp: these remember what they have seen, so each serves one sweep.
+// merge_duplicates.cpp: common subexpression elimination. These rules remember the nodes that they
+// have seen, so each serves for one sweep.
 Rule duplicate_merger();
-// Reads each symbolic shape from the first tensor that has it, and decides comparisons of shapes.
+// Reads each symbolic shape from the first tensor that has it, and folds comparisons of shapes.
 Rule dimension_sharer();
 
-// canonicalize.cpp
+// canonicalize.cpp: rewrites equivalent forms into one.
 ValueIds canonicalize_arithmetic(Rewriter& r, const Node& node);
 ValueIds canonicalize_clip(Rewriter& r, const Node& node);
 ValueIds recognize_global_pool(Rewriter& r, const Node& node);
 
-// matrix_products.cpp
+// matrix_products.cpp: Gemm and Einsum become MatMul.
 ValueIds canonicalize_matrix_product(Rewriter& r, const Node& node);
 
 // fold_affine.cpp: constant scales and shifts go into the layer before them.
@@ -40,13 +41,13 @@ ValueIds fold_into_conv(Rewriter& r, const Node& node);
 // fold_channel_scales.cpp: a depthwise Conv's input gets one quantizer for all its channels.
 ValueIds fold_channel_scales(Rewriter& r, const Node& node);
 
-// recognize_activations.cpp
+// recognize_activations.cpp: an activation that is written out in arithmetic becomes one operator.
 ValueIds recognize_activation(Rewriter& r, const Node& node);
 
-// recognize_normalizations.cpp
+// recognize_normalizations.cpp: the same for layer and RMS normalization.
 ValueIds recognize_normalization(Rewriter& r, const Node& node);
 
-// recognize_channel_gather.cpp
+// recognize_channel_gather.cpp: a channel shuffle becomes one Gather.
 ValueIds recognize_channel_gather(Rewriter& r, const Node& node);
 
 }  // namespace octavo::passes

@@ -23,7 +23,7 @@ namespace {
 bool is_all(const Graph& graph, ValueId id, double value) {
   const Tensor* tensor = graph.constant(id);
   if (tensor == nullptr || tensor->size() == 0) return false;
-  // The first element spares converting nearly every tensor that fails.
+  // Testing the first element avoids converting most of the tensors that do not match.
   if (scalar_of(gather_strided(*tensor, {}, {})) != value) return false;
   return std::ranges::all_of(to_doubles(*tensor), [&](double element) { return element == value; });
 }

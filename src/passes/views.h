@@ -1,4 +1,4 @@
-// Adding reshapes and transposes in their simplest form.
+// Helpers with which passes add a Reshape or a Transpose in its simplest form.
 #pragma once
 
 #include <optional>
@@ -9,8 +9,8 @@ namespace octavo::passes {
 
 bool is_identity(const Ints& perm);
 
-// `perm` without the axes whose dimension is 1. Two transposes of a tensor that agree in this hold
-// the elements in one order.
+// Returns `perm` without the axes of size 1. If this is equal for two transposes of a tensor, they
+// give its elements in the same order.
 Ints element_order(const Dims& dims, const Ints& perm);
 
 bool moves_only_unit_axes(const Dims& dims, const Ints& perm);
@@ -18,22 +18,26 @@ bool moves_only_unit_axes(const Dims& dims, const Ints& perm);
 // The axes whose dimension is not known to be 1.
 Ints long_axes(const Dims& dims);
 
-// Joins a Transpose that produces `x`, folds into a weight, and adds nothing for the identity.
+// Adds a Transpose of `x`. It merges with a Transpose that produces `x`, folds into a constant, and
+// adds nothing for the identity.
 ValueId transpose(Builder& builder, ValueId x, const Ints& perm);
 
-// A value seen through the Transpose that makes it for one reader only, if there is one. The first
-// layer of a channels-last model has one between it and whatever prepares the input.
+// Looks through a Transpose: the value is Transpose(source, perm). If no Transpose makes the value
+// for a single reader, `source` is the value itself and `perm` is the identity. A channels-last
+// model has such a Transpose between its input's preprocessing and its first layer.
 struct Transposed {
   Transposed(const Graph& graph, ValueId id, int64_t rank);
   ValueId source;
   Ints perm;
 };
 
-// A constant target, with 0 and -1, that reshapes `x` to `dims`. A -1 beside a copied dimension
-// fails when that is 0, so it is used only where that dimension is one of the graph's inputs'.
+// Returns a constant shape input for a Reshape of `x` to `dims`, in which 0 copies a dimension and
+// -1 infers one. ONNX cannot infer a -1 beside a copied dimension of size 0, so the two are
+// combined only where the copied dimension is one of the graph's inputs' own.
 std::optional<Ints> constant_target(const Graph& graph, ValueId x, const Dims& dims);
 
-// `x` with dimensions `dims`, of the same size; no value if that takes a computed target.
+// Reshapes `x` to `dims`. Returns a null id if that would need a shape that is computed at run
+// time.
 ValueId reshape(Builder& builder, ValueId x, const Dims& dims);
 
 }  // namespace octavo::passes

@@ -1,3 +1,5 @@
+// Assigns offsets in one block of memory, the arena, to tensors that are created and freed in a
+// known order. It allocates by best fit, which keeps the arena small and in the cache.
 #pragma once
 
 #include <cstdint>
@@ -5,16 +7,15 @@
 
 namespace octavo {
 
-// Plans where tensors lie in one block of memory, as they come and go in the order of the steps.
-// It takes the smallest gap that fits, so that the block stays small and warm in the cache.
 class ArenaPlanner {
  public:
+  // Returns the offset of a free range of this size. The arena grows if there is none.
   int64_t acquire(int64_t bytes);
   void release(int64_t offset, int64_t bytes);
   int64_t size() const { return size_; }
 
  private:
-  std::map<int64_t, int64_t> gaps_;  // Offset to length. No two touch.
+  std::map<int64_t, int64_t> gaps_;  // The free ranges, from offset to length. No two are adjacent.
   int64_t size_ = 0;
 };
 

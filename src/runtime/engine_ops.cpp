@@ -6,7 +6,7 @@
 #include "ir/op_context.h"
 #include "ops/nn/convolution.h"
 #include "ops/nn/matrix.h"
-#include "ops/operand_checks.h"
+#include "ops/operands.h"
 
 namespace octavo::engine {
 namespace {

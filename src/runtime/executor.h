@@ -1,3 +1,4 @@
+// The executor: the loop that runs a plan's instructions (runtime/plan.h).
 #pragma once
 
 #include <map>
@@ -53,8 +54,9 @@ class Executor {
   std::shared_ptr<std::byte> arena_;
   int64_t arena_bytes_ = -1;
   OutputStore store_;
-  std::vector<Tensor> tensors_;            // By slot: those that are not in the arena.
-  std::vector<std::byte*> output_memory_;  // By slot: an output's tensor, in place of the arena.
+  std::vector<Tensor> tensors_;  // For each slot: its tensor, if that is not in the arena.
+  // For each slot: the caller's output memory that replaces its arena buffer, or null.
+  std::vector<std::byte*> output_memory_;
   std::vector<const std::byte*> sources_;
   std::vector<std::byte*> targets_;
   std::map<const Graph*, std::unique_ptr<Executor>> bodies_;

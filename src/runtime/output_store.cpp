@@ -37,7 +37,7 @@ void check_apart(const Graph& graph, std::span<const Tensor> inputs,
 
 const Tensor& OutputStore::tensor_for(size_t output, const TensorType& type) {
   auto& [memory, tensor] = entries_[output];
-  // Counting through a copy orders this after the last reads of a thread that has just let go.
+  // Taking a copy before counting synchronizes with a thread that has just dropped its own copy.
   constexpr long kOurCopies = 3;
   if (!has_type(tensor, type) || std::shared_ptr(memory).use_count() > kOurCopies) {
     Shape shape = type.shape();

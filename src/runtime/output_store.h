@@ -1,4 +1,4 @@
-// The tensors that a run's outputs go to: the caller's own, or ones that serve run after run.
+// Output tensors that are reused from run to run, so that a run in steady state allocates nothing.
 #pragma once
 
 #include <memory>
@@ -12,8 +12,8 @@ namespace octavo {
 // Whether the tensor has this type, which must be static. It allocates nothing.
 bool has_type(const Tensor& tensor, const TensorType& type);
 
-// Lets go of a tensor's elements, but keeps the room for its shape, so that assigning another of
-// the same rank allocates nothing.
+// Releases a tensor's elements but keeps the memory for its shape, so that assigning another tensor
+// of the same rank allocates nothing.
 inline void release(Tensor& tensor) {
   const Tensor none;
   tensor = none;
@@ -27,7 +27,8 @@ class OutputStore {
  public:
   explicit OutputStore(size_t outputs) : entries_(outputs) {}
 
-  // The last tensor for this output if it fits and nobody has kept a copy, or else a new one.
+  // Returns the previous run's tensor for this output, if it has this type and the caller has kept
+  // no copy of it. Otherwise returns a new tensor.
   const Tensor& tensor_for(size_t output, const TensorType& type);
 
  private:

@@ -1,3 +1,4 @@
+// A request holds the state of one inference. It is the runtime's entry point.
 #pragma once
 
 #include <memory>
@@ -13,17 +14,17 @@ namespace octavo {
 class Executor;
 class ThreadPool;
 
-// One step of a run, as a profile shows it.
+// A step is one instruction of a plan, as a profile shows it.
 struct StepProfile {
-  std::string name;       // The source node's.
+  std::string name;       // The name of the node in the source model.
   Strings fused;          // Other source nodes that the step covers.
   std::string op;         // The engine's operator.
   std::string kernel;     // "reference" if the operator has no fast kernel.
   std::string precision;  // "int8", "fp32", or the name of the type that it moves.
-  Shape shape;            // Of its first output.
+  Shape shape;            // The shape of its first output.
   int64_t flops = 0;
-  int64_t bytes = 0;  // Of its inputs, weights and outputs.
-  size_t node = 0;    // In the program's graph.
+  int64_t bytes = 0;  // The size of its inputs, weights and outputs.
+  size_t node = 0;    // An index into the program's graph.
 };
 
 // Runs a program, one inference at a time. It owns the threads and the arena, so any number of
@@ -39,9 +40,9 @@ class Request {
   // Inputs and outputs are in the order of the graph's ports. The outputs belong to the caller.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs);
 
-  // The same, into `outputs`, where steps write directly. A null tensor there is replaced by one of
-  // the request's, which serves again once no copy of it is left. In steady state, with static
-  // shapes and no reference step, nothing is allocated.
+  // Runs, and writes straight into `outputs`. A null tensor there is replaced by one that the
+  // request owns, and reuses once the caller has dropped it. In steady state, with static shapes
+  // and an op kernel for every node, nothing is allocated.
   void run_into(std::span<const Tensor> inputs, std::span<Tensor> outputs);
 
   // Hands each output to `sink` as soon as it is complete, without a copy. The tensor is valid only
@@ -52,7 +53,7 @@ class Request {
   // Runs once, and describes each step.
   std::vector<StepProfile> profile(const std::vector<Tensor>& inputs);
 
-  // Runs once, and appends each step's seconds. They leave no gaps, so they add up to the run's.
+  // Runs once, and appends each step's time in seconds. The times add up to that of the whole run.
   void time_steps(const std::vector<Tensor>& inputs, std::vector<double>& seconds);
 
   int threads() const;

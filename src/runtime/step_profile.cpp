@@ -11,7 +11,7 @@ namespace octavo {
 namespace {
 
 // The customary counts: two operations for a multiply-add or a term of a mean, one for a term of a
-// maximum, and three for an element of a softmax. 0 leaves the count to the step.
+// maximum, and three for an element of a softmax. With 0, the op kernel's own count is used.
 int64_t count_operations(const Op& op, std::span<const Tensor> inputs, const Tensor& output) {
   const auto terms = [&](const ops::Window& window) {
     return output.size() * element_count(window.kernel_shape);
@@ -41,7 +41,7 @@ int64_t count_bytes(const Op& op, std::span<const Tensor> inputs, std::span<cons
 
 std::string_view precision_of(std::string_view kernel, std::span<const Tensor> inputs,
                               const Tensor& output) {
-  // Elementwise steps compute in float whatever they read, unless both ends are 8-bit.
+  // An elementwise step counts as float, whatever it reads, unless its output is 8-bit too.
   const bool widens = kernel == "pointwise" && size_of(output.dtype()) > 1;
   const DType dtype = widens || inputs.empty() ? output.dtype() : inputs[0].dtype();
   if (dtype == DType::kFloat32) return "fp32";

@@ -1,3 +1,4 @@
+// Describes one executed node for a profile: its kernel, precision, operations and bytes.
 #pragma once
 
 #include <span>
@@ -7,7 +8,7 @@
 
 namespace octavo {
 
-// What a profile says of a node that has run on these tensors, but for its place in the graph.
+// Fills in everything except StepProfile::node.
 StepProfile describe_step(const Node& node, std::span<const Tensor> inputs,
                           std::span<const Tensor> outputs, const NodeRunner::Result& result);
 

@@ -14,7 +14,7 @@ namespace octavo::ops {
 namespace {
 
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
-double softplus(double x) { return larger(x, 0.0) + std::log1p(std::exp(-std::fabs(x))); }
+double softplus(double x) { return max_or_nan(x, 0.0) + std::log1p(std::exp(-std::fabs(x))); }
 double unit_clamp(double x) { return std::clamp(x, 0.0, 1.0); }
 
 double shrink(double x, double lambd, double bias) {
@@ -53,7 +53,7 @@ void Relu::run(RunContext& c) const {
 }
 
 void Gelu::infer(InferContext& c) const {
-  expect_choice("approximate", approximate, {"none", "tanh"});
+  choice_of("approximate", approximate, {"none", "tanh"});
   infer_same(c, Kinds::kFloats);
 }
 

@@ -1,4 +1,4 @@
-// Activation functions.
+// ONNX's activation functions, with its attribute names and defaults.
 #pragma once
 
 #include "ir/op.h"

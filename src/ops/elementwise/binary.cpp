@@ -42,7 +42,7 @@ Dim broadcast_element(const Dims& elements, size_t i) {
   return elements[elements.size() == 1 ? 0 : i];
 }
 
-// Follows arithmetic on shapes.
+// Also tracks the symbolic elements, for arithmetic on shapes.
 void infer_arithmetic(InferContext& c, Dim (*combine)(Dim, Dim)) {
   infer_pair(c, Kinds::kNumbers);
   const DType dtype = c.type(0).dtype;
@@ -120,7 +120,7 @@ T quotient(T a, T b) {
   return a / b;
 }
 
-// With the sign of `a`, or else, if `floored`, that of `b`.
+// The remainder, with the sign of `a`, or with that of `b` if `floored`.
 template <class T>
 T modulo(T a, T b, bool floored) {
   if constexpr (std::is_floating_point_v<T>) {
@@ -199,12 +199,12 @@ void Pow::run(RunContext& c) const {
 
 void Max::infer(InferContext& c) const { infer_many(c, Kinds::kAny); }
 void Max::run(RunContext& c) const {
-  run_all(c, [](auto a, auto b) { return larger(a, b); });
+  run_all(c, [](auto a, auto b) { return max_or_nan(a, b); });
 }
 
 void Min::infer(InferContext& c) const { infer_many(c, Kinds::kAny); }
 void Min::run(RunContext& c) const {
-  run_all(c, [](auto a, auto b) { return smaller(a, b); });
+  run_all(c, [](auto a, auto b) { return min_or_nan(a, b); });
 }
 
 void Sum::infer(InferContext& c) const { infer_many(c, Kinds::kNumbers); }
@@ -234,7 +234,7 @@ void BitwiseXor::infer(InferContext& c) const { infer_pair(c, Kinds::kIntegers);
 void BitwiseXor::run(RunContext& c) const { run_as<int64_t>(c, std::bit_xor()); }
 
 void BitShift::infer(InferContext& c) const {
-  expect_choice("direction", direction, {"LEFT", "RIGHT"});
+  choice_of("direction", direction, {"LEFT", "RIGHT"});
   infer_pair(c, Kinds::kIntegers);
 }
 void BitShift::run(RunContext& c) const {

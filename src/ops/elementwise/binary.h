@@ -1,4 +1,4 @@
-// Functions of several elements, with broadcasting.
+// ONNX's elementwise operators of two or more inputs, with NumPy's broadcasting.
 #pragma once
 
 #include "ir/op.h"
@@ -11,7 +11,7 @@ OCTAVO_PLAIN_OP(Mul);
 OCTAVO_PLAIN_OP(Div);
 OCTAVO_PLAIN_OP(Pow);
 
-// Any number of inputs.
+// These four take any number of inputs.
 OCTAVO_PLAIN_OP(Max);
 OCTAVO_PLAIN_OP(Min);
 OCTAVO_PLAIN_OP(Mean);

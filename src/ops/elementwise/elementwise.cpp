@@ -36,15 +36,15 @@ void for_each_row(const Shape& shape, std::initializer_list<Shape> operands,
   std::vector<Ints> strides;
   for (const Shape& operand : operands) strides.push_back(broadcast_strides(operand, shape));
 
-  // The row takes in trailing axes for as long as every operand keeps its step.
+  // A row spans trailing axes for as long as every operand's stride stays regular.
   BroadcastRow row;
   Shape outer = shape;
   for (; !outer.empty(); outer.pop_back()) {
     const size_t axis = outer.size() - 1;
     bool joins = true;
     for (size_t k = 0; k < strides.size(); ++k) {
-      if (row.count == 1) row.steps[k] = strides[k][axis];
-      joins = joins && strides[k][axis] == row.steps[k] * row.count;
+      if (row.count == 1) row.strides[k] = strides[k][axis];
+      joins = joins && strides[k][axis] == row.strides[k] * row.count;
     }
     if (!joins && shape[axis] != 1) break;
     row.count *= shape[axis];

@@ -1,4 +1,4 @@
-// Visiting the elements of tensors of any type, for the reference implementations.
+// Loops over the elements of tensors of any type, for the operators' reference implementations.
 #pragma once
 
 #include <array>
@@ -13,7 +13,8 @@ namespace octavo::ops {
 // Infers an operator with one input, whose output is of the same type.
 void infer_same(InferContext& c, Kinds kinds);
 
-// Sets output 0 to `function` of each element of input 0. With `exact`, integers go through that.
+// Sets output 0 to `function` of each element of input 0. In the second form, integers go through
+// `exact` instead, since a double cannot hold every int64.
 void map_elements(RunContext& c, FunctionRef<double(double)> function);
 void map_elements(RunContext& c, FunctionRef<double(double)> function,
                   FunctionRef<int64_t(int64_t)> exact);
@@ -21,15 +22,15 @@ void map_elements(RunContext& c, FunctionRef<double(double)> function,
 // Consecutive elements of a broadcast result. Element `first + i` reads operand k at `at(k, i)`.
 struct BroadcastRow {
   static constexpr size_t kMaxOperands = 3;
-  int64_t at(size_t operand, int64_t i) const { return offsets[operand] + i * steps[operand]; }
+  int64_t at(size_t operand, int64_t i) const { return offsets[operand] + i * strides[operand]; }
 
   int64_t first = 0;
   int64_t count = 1;
   std::array<int64_t, kMaxOperands> offsets{};
-  std::array<int64_t, kMaxOperands> steps{};
+  std::array<int64_t, kMaxOperands> strides{};
 };
 
-// Covers `shape` with rows as long as the operands' shapes allow.
+// Visits all of `shape` in rows that are as long as the operands' strides allow.
 void for_each_row(const Shape& shape, std::initializer_list<Shape> operands,
                   FunctionRef<void(BroadcastRow)> visit);
 
@@ -52,7 +53,7 @@ Tensor filled(const Shape& shape, const Tensor& value);
 // The slices of `source` at `positions` along `axis`. A negative position gives the element `fill`.
 Tensor take(const Tensor& source, int64_t axis, const Ints& positions, const Tensor& fill = {});
 
-// Integers that are ordered as the elements are, with NaN above everything.
+// Returns sort keys: integers in the same order as the elements, with NaN above everything.
 Ints order_keys(const Tensor& tensor);
 
 // Two's-complement arithmetic, where plain signed overflow would be undefined.
@@ -64,13 +65,13 @@ constexpr int64_t wrapping_mul(int64_t a, int64_t b) {
 }
 constexpr int64_t wrapping_neg(int64_t a) { return wrapping_mul(a, -1); }
 
-// The larger and the smaller of two numbers; NaN if either is.
+// The maximum and the minimum of two numbers, which are NaN if either number is.
 template <class T>
-constexpr T larger(T a, T b) {
+constexpr T max_or_nan(T a, T b) {
   return a >= b || a != a ? a : b;  // NOLINT(misc-redundant-expression): tests for NaN.
 }
 template <class T>
-constexpr T smaller(T a, T b) {
+constexpr T min_or_nan(T a, T b) {
   return a <= b || a != a ? a : b;  // NOLINT(misc-redundant-expression): tests for NaN.
 }
 

@@ -1,4 +1,4 @@
-// Functions of one element.
+// ONNX's elementwise operators of one input.
 #pragma once
 
 #include "ir/op.h"

@@ -5,7 +5,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "ops/families.h"
-#include "ops/operand_checks.h"
+#include "ops/operands.h"
 
 namespace octavo::ops {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 using Doubles = std::vector<double>;
 
 // Keeps the arithmetic on a transposed convolution's extents far from overflow.
-constexpr int64_t kLargestExtent = int64_t{1} << 30;
+constexpr int64_t kMaxExtent = int64_t{1} << 30;
 
 // The dimensions of the input and the weights, unless the ranks of both are unknown.
 std::optional<std::pair<Dims, Dims>> operand_dims(const InferContext& c, int64_t group) {
@@ -43,10 +43,10 @@ void check_float_operands(const InferContext& c) {
   expect_same_dtype(c, 2, 0);
 }
 
-// A stretch of windows in which one tap of the kernel meets the map, and not its padding.
+// Consecutive windows in which one tap of the kernel falls on the feature map, and not on padding.
 struct Run {
-  int64_t window;   // The first of them, as an offset into the plane of windows.
-  int64_t element;  // What that one meets, as an offset into the plane of the map.
+  int64_t window;   // The offset of the first window in the plane of windows.
+  int64_t element;  // The offset of the element that its tap reads in the feature map.
   int64_t count;
 };
 
@@ -151,7 +151,7 @@ Doubles convolve(const RunContext& c, const Window& window, int64_t group, const
   return y;
 }
 
-// An operand less its zero point, of which there is one, or one for each index of axis 0.
+// An operand minus its zero point, which is a scalar or has a value for each index of axis 0.
 Doubles centered(const RunContext& c, size_t operand, size_t zero_point) {
   Doubles values = to_doubles(c.input(operand));
   if (!c.has(zero_point) || values.empty()) return values;
@@ -175,7 +175,7 @@ Ints stated_output(const ConvTranspose& op, size_t rank) {
 }
 
 void check_extents(std::string_view name, const Ints& values, size_t rank) {
-  const auto valid = [](int64_t value) { return value >= 0 && value <= kLargestExtent; };
+  const auto valid = [](int64_t value) { return value >= 0 && value <= kMaxExtent; };
   if (values.empty() || (values.size() == rank && std::ranges::all_of(values, valid))) return;
   fail("{} is {}, but must be {} numbers of at least 0", name, to_string(values), rank);
 }
@@ -190,7 +190,7 @@ std::vector<WindowAxis> stated_axes(const ConvTranspose& op, size_t rank, const 
 
 WindowAxis fit_transposed(const ConvTranspose& op, const std::vector<WindowAxis>& stated, size_t i,
                           int64_t input) {
-  if (input > kLargestExtent) fail("the input's extent, {}, is too large", input);
+  if (input > kMaxExtent) fail("the input's extent, {}, is too large", input);
   WindowAxis axis = stated[i];
   axis.input = input;
   const int64_t extra = op.output_padding.empty() ? 0 : op.output_padding[i];
@@ -219,7 +219,7 @@ Dims transposed_output(const ConvTranspose& op, const Dims& input, const Dims& k
     } else if (!op.output_shape.empty()) {
       output[i] = stated_output(op, input.size())[i];
     } else if (stated[i].stride == 1 &&
-               fit_transposed(op, stated, i, kLargestExtent).output == kLargestExtent) {
+               fit_transposed(op, stated, i, kMaxExtent).output == kMaxExtent) {
       output[i] = input[i];
     }
   }

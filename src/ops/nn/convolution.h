@@ -1,4 +1,4 @@
-// Convolutions over one to three spatial axes, channels first.
+// ONNX's convolutions, over one to three spatial axes, with channels first.
 #pragma once
 
 #include "ir/op.h"
@@ -32,8 +32,8 @@ struct ConvInteger {
             window.dilations, group);
 };
 
-// Where a transposed convolution puts its products, for spatial extents `input` and `kernel`.
-// Padding may be negative: the output then reaches past the last product.
+// The geometry of each spatial axis of a transposed convolution, given the sizes of its input and
+// its kernel. Padding may be negative; the output then extends past the last product.
 std::vector<WindowAxis> resolve_transposed(const ConvTranspose& op, const Ints& input,
                                            const Ints& kernel);
 

@@ -1,4 +1,4 @@
-// Einsum, of the matrix family.
+// The reference implementation of Einsum, which ops/nn/matrix.h declares.
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "ops/nn/matrix.h"
-#include "ops/operand_checks.h"
+#include "ops/operands.h"
 
 namespace octavo::ops {
 namespace {
@@ -86,7 +86,7 @@ Equation parse(std::string text, const std::vector<TensorType>& types) {
   return equation;
 }
 
-// How far a step of each of `all` labels moves in a tensor.
+// The stride in a tensor for each of `all` labels.
 Ints label_strides(const Labels& all, const Labels& labels, const Shape& shape) {
   const Ints own = broadcast_strides(shape, shape);
   Ints strides(all.size());
@@ -144,7 +144,7 @@ void Einsum::run(RunContext& c) const {
   std::vector<TensorType> types;
   for (size_t i = 0; i < c.input_count(); ++i) types.push_back(type_of(c.input(i)));
   const Equation parsed = parse(equation, types);
-  // A label that no tensor has gives scalars a loop to run in.
+  // A dummy label, so that an equation of scalars has a loop too.
   Labels all = {0};
   Shape extents = {1};
   for (const auto& [label, extent] : parsed.extents) {

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/strided_copy.h"
 #include "ops/families.h"
-#include "ops/operand_checks.h"
+#include "ops/operands.h"
 
 namespace octavo::ops {
 namespace {

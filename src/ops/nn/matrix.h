@@ -1,4 +1,4 @@
-// Matrix products.
+// ONNX's matrix products, and the determinant.
 #pragma once
 
 #include "ir/op.h"

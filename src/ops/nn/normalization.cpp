@@ -8,7 +8,7 @@
 #include "base/function_ref.h"
 #include "base/strided_copy.h"
 #include "ops/families.h"
-#include "ops/operand_checks.h"
+#include "ops/operands.h"
 
 namespace octavo::ops {
 namespace {
@@ -88,7 +88,7 @@ struct Standardized {
 
 enum class Center { kOnMean, kOnZero };
 
-// Cuts `x` into `count` consecutive blocks, and gives each of them a deviation of 1.
+// Cuts `x` into `count` consecutive blocks, and scales each to a standard deviation of 1.
 Standardized standardize(const Tensor& x, int64_t count, double epsilon, Center center) {
   Standardized result{to_doubles(x), Doubles(count), Doubles(count)};
   for (int64_t b = 0; b < count; ++b) {
@@ -160,7 +160,8 @@ void LogSoftmax::infer(InferContext& c) const { infer_along_axis(c, axis); }
 void LogSoftmax::run(RunContext& c) const {
   map_lines(c, axis, [](Doubles& line) {
     subtract_maximum(line);
-    // Without the maximum's own 1, which would swallow the rest where they are tiny.
+    // The sum leaves out the maximum's own term of 1, beside which tiny terms would be rounded
+    // away.
     const double* const largest = &*std::ranges::max_element(line);
     double rest = std::expm1(*largest);
     for (const double& value : line) rest += &value == largest ? 0 : std::exp(value);

@@ -1,4 +1,5 @@
-// Normalisations, for inference.
+// ONNX's softmax and normalization operators, in inference mode. A comment such as (x, bias?) lists
+// an operator's inputs, with ? after an optional one.
 #pragma once
 
 #include "ir/op.h"

@@ -8,15 +8,15 @@
 #include "base/error.h"
 #include "base/function_ref.h"
 #include "ops/families.h"
-#include "ops/operand_checks.h"
+#include "ops/operands.h"
 
 namespace octavo::ops {
 namespace {
 
 // What one window covers.
 struct Patch {
-  Ints offsets;        // Of its elements in a plane of the input.
-  double padded_size;  // How many places it has in the input or its padding.
+  Ints offsets;        // The offsets of its elements in a plane of the input.
+  double padded_size;  // The number of its positions that lie in the input or the padding.
 };
 
 Patch patch_at(const std::vector<WindowAxis>& axes, const Ints& index) {

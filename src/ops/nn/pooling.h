@@ -1,4 +1,4 @@
-// Pooling over one to three spatial axes, channels first.
+// ONNX's pooling operators, over one to three spatial axes, with channels first.
 #pragma once
 
 #include "ir/op.h"

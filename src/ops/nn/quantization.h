@@ -1,4 +1,4 @@
-// Conversions between real numbers and integers: real = (q - zero_point) * scale.
+// ONNX's conversions between real numbers and integers: real = (q - zero_point) * scale.
 #pragma once
 
 #include "ir/op.h"

@@ -9,7 +9,7 @@
 #include "base/function_ref.h"
 #include "base/text.h"
 #include "ops/families.h"
-#include "ops/operand_checks.h"
+#include "ops/operands.h"
 
 namespace octavo::ops {
 namespace {
@@ -18,7 +18,7 @@ using Doubles = std::vector<double>;
 
 enum Input : size_t { kX, kW, kR, kBias, kLengths, kInitialH, kInitialC, kPeepholes };
 
-// What tells the three layers apart, outside a step.
+// How LSTM, GRU and RNN differ, apart from the formula of one time step.
 struct CellKind {
   int64_t gates;
   size_t states;
@@ -32,7 +32,7 @@ CellKind rnn_kind() { return {1, 1, {"Tanh"}}; }
 struct Activation {
   std::string_view name;
   double (*function)(double x, double alpha, double beta);
-  std::optional<double> alpha;  // None if it takes none.
+  std::optional<double> alpha;  // Empty if the function has no alpha.
   std::optional<double> beta;
 
   double operator()(double x) const { return function(x, alpha.value_or(0), beta.value_or(0)); }
@@ -55,11 +55,11 @@ constexpr std::array<Activation, 11> kActivations = {{
 }};
 
 int64_t direction_count(const Recurrence& recurrence) {
-  expect_choice("direction", recurrence.direction, {"forward", "reverse", "bidirectional"});
+  choice_of("direction", recurrence.direction, {"forward", "reverse", "bidirectional"});
   return recurrence.direction == "bidirectional" ? 2 : 1;
 }
 
-// Those of all directions. Each takes the next alpha and beta only if it has a use for them.
+// The activations of all directions. Each consumes the next alpha and beta only if it has them.
 std::vector<Activation> activations_of(const Recurrence& recurrence, const CellKind& kind) {
   const size_t count = kind.activations.size() * direction_count(recurrence);
   const Strings& names = recurrence.activations.empty() ? kind.activations : recurrence.activations;

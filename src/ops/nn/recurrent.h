@@ -1,10 +1,12 @@
-// Recurrent layers.
+// ONNX's recurrent layers. A comment such as (x, bias?) -> y lists an operator's inputs and
+// outputs, with ? after an optional one.
 #pragma once
 
 #include "ir/op.h"
 
 namespace octavo::ops {
 
+// The attributes that the three layers share.
 struct Recurrence {
   Floats activation_alpha;
   Floats activation_beta;

@@ -8,10 +8,10 @@ namespace octavo::ops {
 namespace {
 
 // Keeps the products and sums of a window's numbers far from overflow.
-constexpr int64_t kLargest = int64_t{1} << 30;
+constexpr int64_t kMaxSize = int64_t{1} << 30;
 
 void check_list(std::string_view name, const Ints& values, size_t size, int64_t least) {
-  const auto valid = [&](int64_t value) { return value >= least && value <= kLargest; };
+  const auto valid = [&](int64_t value) { return value >= least && value <= kMaxSize; };
   if (values.empty() || (values.size() == size && std::ranges::all_of(values, valid))) return;
   fail("{} is {}, but must be {} numbers of at least {}", name, to_string(values), size, least);
 }
@@ -32,9 +32,9 @@ void check(const Window& window, size_t rank, size_t kernel_rank) {
   }
 }
 
-// All that does not depend on the input.
+// The part of an axis's geometry that does not depend on the input's size.
 WindowAxis stated_axis(const Window& window, size_t axis, int64_t kernel) {
-  if (kernel < 1 || kernel > kLargest) fail("the kernel's extent is {}", kernel);
+  if (kernel < 1 || kernel > kMaxSize) fail("the kernel's extent is {}", kernel);
   if (!window.kernel_shape.empty() && window.kernel_shape[axis] != kernel) {
     fail("kernel_shape is {}, which the weights do not match", to_string(window.kernel_shape));
   }
@@ -65,7 +65,7 @@ WindowAxis fit(const Window& window, WindowAxis axis, int64_t input, bool ceil_m
          axis.span(), padded);
   }
   axis.output = room / axis.stride + 1;
-  // A window that rounding up adds must start inside the input.
+  // The extra window of ceil mode must start inside the input.
   if (ceil_mode && (axis.output - 1) * axis.stride >= input + axis.pad_begin) --axis.output;
   return axis;
 }

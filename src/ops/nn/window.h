@@ -1,4 +1,4 @@
-// The geometry that convolutions and pooling share.
+// The geometry of the sliding window of a convolution or a pool, with ONNX's attributes.
 #pragma once
 
 #include <string>
@@ -8,17 +8,19 @@
 
 namespace octavo::ops {
 
-// Empty lists mean the defaults: the weights' extents, strides and dilations of 1, no padding.
+// An empty list stands for the default: the weights' kernel size, strides and dilations of 1, and
+// no padding.
 struct Window {
   std::string auto_pad = "NOTSET";  // Or VALID, SAME_UPPER, SAME_LOWER.
   Ints kernel_shape;
   Ints strides;
-  Ints pads;  // All the beginnings, then all the ends.
+  Ints pads;  // The padding before each axis, and then the padding after each axis.
   Ints dilations;
 };
 
-// Output o reads the inputs o * stride - pad_begin + k * dilation, for k < kernel. In ceil mode the
-// last window may reach past pad_end. (A transposed convolution swaps the roles of the two sides.)
+// One spatial axis. Output o reads the inputs o * stride - pad_begin + k * dilation, for k <
+// kernel. In ceil mode the last window may extend past pad_end. For a transposed convolution, input
+// and output swap roles.
 struct WindowAxis {
   int64_t input = 1;
   int64_t output = 1;
@@ -36,7 +38,7 @@ struct WindowAxis {
 Dims window_output(const Window& window, const Dims& input, const Dims& kernel,
                    bool ceil_mode = false);
 
-// The same for known extents, with every default and the automatic padding worked out.
+// The geometry of each axis for a static input size, with defaults and automatic padding resolved.
 std::vector<WindowAxis> resolve(const Window& window, const Ints& input, const Ints& kernel,
                                 bool ceil_mode = false);
 

@@ -1,11 +1,11 @@
-// Operators that make a tensor from a description.
+// ONNX's operators that generate a tensor from a shape, a range or indices.
 #pragma once
 
 #include "ir/op.h"
 
 namespace octavo::ops {
 
-// (shape). With no value, float32 zeros.
+// Its input is the shape. Without a `value`, it gives float32 zeros.
 struct ConstantOfShape {
   Tensor value;
   OCTAVO_OP(ConstantOfShape, value);

@@ -17,8 +17,8 @@ int64_t checked_index(int64_t index, int64_t extent) {
   return index < 0 ? index + extent : index;
 }
 
-// The places in a tensor that some indices address: slices of equal length, by their first
-// elements.
+// The slices of a tensor that some indices address. They have equal lengths, and are given by the
+// offsets of their first elements.
 struct Places {
   Ints offsets;
   int64_t length = 1;
@@ -70,8 +70,8 @@ void gather(RunContext& c, const Places& places) {
 
 template <class T>
 T reduce_pair(std::string_view reduction, T a, T b) {
-  if (reduction == "max") return larger(a, b);
-  if (reduction == "min") return smaller(a, b);
+  if (reduction == "max") return max_or_nan(a, b);
+  if (reduction == "min") return min_or_nan(a, b);
   if constexpr (std::is_integral_v<T>) {
     return reduction == "mul" ? wrapping_mul(a, b) : wrapping_add(a, b);
   } else {
@@ -154,7 +154,7 @@ std::optional<Dims> addressed_dims(const InferContext& c, int64_t batch_dims) {
 
 void infer_scatter(InferContext& c, const std::optional<Dims>& updated,
                    std::string_view reduction) {
-  expect_choice("reduction", reduction, {"none", "add", "mul", "max", "min", "mean"});
+  choice_of("reduction", reduction, {"none", "add", "mul", "max", "min", "mean"});
   expect_same_dtype(c, 2, 0);
   if (updated) {
     expect_rank(c, 2, std::ssize(*updated), std::ssize(*updated));

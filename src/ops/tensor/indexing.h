@@ -1,4 +1,4 @@
-// Operators that move elements by indices or conditions.
+// ONNX's operators that gather or scatter elements by indices or by a condition.
 #pragma once
 
 #include "ir/op.h"

@@ -67,9 +67,9 @@ Dim sliced_dim(Dim extent, Dim start, Dim end, Dim step) {
 }
 
 Dim padded_dim(Dim extent, Dim before, Dim after, bool needs_source) {
-  constexpr int64_t kLargest = limits::kShapeElements.most;
+  constexpr int64_t kMaxSize = limits::kShapeElements.most;
   for (const Dim amount : {before, after}) {
-    if (amount.known() && (amount.value() > kLargest || amount.value() < -kLargest)) {
+    if (amount.known() && (amount.value() > kMaxSize || amount.value() < -kMaxSize)) {
       fail("a pad of {} is too large", amount.value());
     }
   }
@@ -119,7 +119,7 @@ Dim divided(Dim dim, Dim divisor) {
 Dims block_input(const InferContext& c, int64_t blocksize, const std::string& mode) {
   c.expect_inputs(1, 1);
   expect_rank(c, 0, 4, 4);
-  expect_choice("mode", mode, {"DCR", "CRD"});
+  choice_of("mode", mode, {"DCR", "CRD"});
   if (blocksize < 1) fail("blocksize is {}, but must be positive", blocksize);
   return c.type(0).dims.value_or(Dims(4));
 }
@@ -290,7 +290,7 @@ void Slice::run(RunContext& c) const {
 
 void Pad::infer(InferContext& c) const {
   c.expect_inputs(2, 4);
-  expect_choice("mode", mode, {"constant", "reflect", "edge", "wrap"});
+  choice_of("mode", mode, {"constant", "reflect", "edge", "wrap"});
   expect_same_dtype(c, 2, 0);
   if (c.constant(2) == nullptr || c.constant(2)->size() != 0) expect_one_element(c, 2);
   const TensorType& x = c.type(0);
@@ -315,7 +315,8 @@ void Pad::run(RunContext& c) const {
   const Ints pads = to_ints(c.input(1));
   const Ints axes = c.has(3) ? to_ints(c.input(3)) : iota(result.rank());
   const Tensor fill = c.has(2) && c.input(2).size() == 1 ? c.input(2) : Tensor();
-  // Axes that shrink go first, so that nothing on the way is larger than both ends.
+  // Axes that shrink go first, so that no intermediate tensor is larger than both the input and the
+  // output.
   Ints order = iota(std::ssize(axes));
   std::ranges::stable_partition(order,
                                 [&](int64_t i) { return pads[i] + pads[axes.size() + i] < 0; });

@@ -1,4 +1,5 @@
-// Operators that move elements by a fixed pattern.
+// ONNX's operators that copy elements in a pattern which does not depend on their values. A comment
+// such as (x, axes?) lists an operator's inputs, with ? after an optional one.
 #pragma once
 
 #include "ir/op.h"
@@ -77,7 +78,7 @@ struct ReverseSequence {
   OCTAVO_OP(ReverseSequence, batch_axis, time_axis);
 };
 
-// The permutation in full, for an input of this rank.
+// Returns the permutation for an input of this rank, with the default written out.
 Ints permutation_of(const Transpose& op, int64_t rank);
 
 // What a Slice takes along one axis: `count` elements from `start`, `step` apart.

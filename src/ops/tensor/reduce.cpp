@@ -79,7 +79,7 @@ class Reducer {
     return fold(T{0}, [&](T total, T x, int64_t) { return total + term(x); });
   }
 
-  // Integers are summed as bits, which wrap.
+  // Integers are summed as unsigned numbers, so that they wrap.
   template <class Term>
   void set_sum(const Term& term) const {
     if (is_float(x_.dtype())) return set(sum<double>(term));
@@ -99,7 +99,7 @@ class Reducer {
 
   void set_extreme(bool largest) const {
     const auto step = [&](auto total, auto x, int64_t) {
-      return largest ? larger(total, x) : smaller(total, x);
+      return largest ? max_or_nan(total, x) : min_or_nan(total, x);
     };
     const DType dtype = x_.dtype();
     if (is_float(dtype)) return set(fold(largest ? -kInfinity : kInfinity, step));
@@ -212,7 +212,7 @@ void ReduceLogSumExp::infer(InferContext& c) const {
 void ReduceLogSumExp::run(RunContext& c) const {
   const Reducer reducer(c, reduction);
   std::vector<double> peaks =
-      reducer.fold(-kInfinity, [](double peak, double x, int64_t) { return larger(peak, x); });
+      reducer.fold(-kInfinity, [](double peak, double x, int64_t) { return max_or_nan(peak, x); });
   for (double& peak : peaks) peak = std::isfinite(peak) ? peak : 0;
   std::vector<double> totals = reducer.fold(
       0.0, [&](double total, double x, int64_t at) { return total + std::exp(x - peaks[at]); });

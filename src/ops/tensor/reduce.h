@@ -1,4 +1,4 @@
-// Reductions along axes.
+// ONNX's reductions and cumulative operators along axes.
 #pragma once
 
 #include "ir/op.h"

@@ -40,8 +40,8 @@ void cancel_symbols(Monomial& a, Monomial& b) {
   });
 }
 
-// Works out what the sizes on both sides say of the dimensions of `output` that are not numbers.
-// Returns false if the sizes cannot be equal.
+// Solves for the symbolic dimensions of `output`, given that both shapes have the same number of
+// elements. Returns false if they cannot.
 bool balance(const Dims& input, Dims& output) {
   Monomial have(input);
   Monomial want(output);

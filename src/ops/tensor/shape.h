@@ -1,4 +1,4 @@
-// Operators that read or change a shape and leave the elements in their order.
+// ONNX's operators that read or change a shape, and leave the elements in their order.
 #pragma once
 
 #include "ir/op.h"

@@ -65,7 +65,7 @@ void Unique::run(RunContext& c) const {
   const AxisView view(x.shape(), axis.value_or(0));
   if (x.size() == 0 && view.extent > 1) unsupported("its slices along the axis are empty");
   const Ints keys = order_keys(x);
-  std::map<Ints, Ints> places;  // Of each distinct slice.
+  std::map<Ints, Ints> places;  // The positions of each distinct slice.
   for (int64_t p = 0; p < view.extent; ++p) {
     Ints slice;
     for (int64_t o = 0; o < view.outer && !keys.empty(); ++o) {

@@ -1,4 +1,4 @@
-// Operators that order elements.
+// ONNX's operators that sort elements.
 #pragma once
 
 #include "ir/op.h"

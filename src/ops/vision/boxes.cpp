@@ -28,10 +28,10 @@ Ints rank_scores(std::span<const float> scores, float threshold) {
 }
 
 Ints suppress_overlaps(std::span<const Box> boxes, const Ints& candidates, float threshold,
-                       int64_t most) {
+                       int64_t max_boxes) {
   Ints kept;
   for (const int64_t candidate : candidates) {
-    if (std::ssize(kept) >= most) break;
+    if (std::ssize(kept) >= max_boxes) break;
     const auto overlaps = [&](int64_t earlier) {
       return intersection_over_union(boxes[earlier], boxes[candidate]) > threshold;
     };

@@ -1,4 +1,4 @@
-// Boxes, and the greedy suppression of those that overlap.
+// Greedy non-maximum suppression of bounding boxes.
 #pragma once
 
 #include <span>
@@ -7,7 +7,7 @@
 
 namespace octavo::ops {
 
-// In float32, like the frameworks: rounding decides about an overlap that is at the threshold.
+// Boxes are float32, as in the frameworks, because rounding decides an overlap at the threshold.
 struct Box {
   float left = 0;
   float top = 0;
@@ -18,9 +18,9 @@ struct Box {
 // The indices of the scores above `threshold`, best first, and equal ones in order.
 Ints rank_scores(std::span<const float> scores, float threshold);
 
-// The first `most` of `candidates` whose intersection over union with each one that was kept
-// before is at most `threshold`. A box that is empty or inside out overlaps nothing.
+// Goes through `candidates` in order, and keeps each box whose intersection over union with every
+// kept box is at most `threshold`, up to `max_boxes`. An empty or inverted box overlaps nothing.
 Ints suppress_overlaps(std::span<const Box> boxes, const Ints& candidates, float threshold,
-                       int64_t most);
+                       int64_t max_boxes);
 
 }  // namespace octavo::ops

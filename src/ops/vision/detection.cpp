@@ -6,7 +6,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "ops/families.h"
-#include "ops/operand_checks.h"
+#include "ops/operands.h"
 #include "ops/vision/boxes.h"
 
 namespace octavo::ops {

@@ -1,4 +1,4 @@
-// Choosing among boxes.
+// ONNX's non-maximum suppression. Each row of its output is (batch, class, box index).
 #pragma once
 
 #include "ir/op.h"

@@ -1,4 +1,4 @@
-// Interpolation filters: the weight of a sample at `distance` from the place that is wanted.
+// Interpolation filters. Each gives the weight of a sample at `distance` from the output position.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,7 @@ namespace octavo::ops {
 
 inline double linear_weight(double distance) { return std::max(1 - std::fabs(distance), 0.0); }
 
-// Keys's cubic, whose slope at distance 1 is `a`.
+// Cubic convolution (Keys 1981). `a` is the filter's slope at distance 1.
 inline double cubic_weight(double distance, double a) {
   const double x = std::fabs(distance);
   if (x <= 1) return ((a + 2) * x - (a + 3)) * x * x + 1;

@@ -6,7 +6,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "ops/families.h"
-#include "ops/operand_checks.h"
+#include "ops/operands.h"
 #include "ops/vision/interpolation.h"
 
 namespace octavo::ops {
@@ -48,8 +48,8 @@ Modes modes_of(const Resize& op) {
                "asymmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn"}))};
 }
 
-// How one axis is stretched. Places are worked out in float32, as in ONNX Runtime: where the
-// nearest mode meets a tie, that decides which element it takes.
+// The scaling of one axis. Coordinates are computed in float32, as in ONNX Runtime, because their
+// rounding decides ties in the nearest mode.
 struct Stretch {
   int64_t input = 0;
   int64_t output = 0;
@@ -128,7 +128,7 @@ Dims sized_extents(const InferContext& c, Aspect aspect, const Dims& inputs) {
   return aspect == Aspect::kStretch ? c.elements(kSizes).value_or(unknown) : unknown;
 }
 
-// The place in the input that an output element is taken from.
+// The input coordinate of an output element.
 float source_of(Coordinates coordinates, const Stretch& stretch, int64_t index) {
   const auto x = static_cast<float>(index);
   const auto input = static_cast<float>(stretch.input);
@@ -294,7 +294,8 @@ void Resize::run(RunContext& c) const {
   Shape shape = x.shape();
   std::vector<double> values = to_doubles(x);
   auto changes = resize_axes(*this, shape, optional(kRoi), optional(kScales), optional(kSizes));
-  // Axes that shrink go first, so that nothing on the way is larger than both ends.
+  // Axes that shrink go first, so that no intermediate tensor is larger than both the input and the
+  // output.
   std::ranges::stable_partition(
       changes, [&](const ResizeAxis& axis) { return std::ssize(axis.outside) < shape[axis.axis]; });
   for (const ResizeAxis& axis : changes)

@@ -1,4 +1,4 @@
-// Resampling to another size.
+// ONNX's Resize, and its filter taps, which the reference code and the op kernel share.
 #pragma once
 
 #include "ir/op.h"

@@ -7,7 +7,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "ops/families.h"
-#include "ops/operand_checks.h"
+#include "ops/operands.h"
 #include "ops/vision/interpolation.h"
 
 namespace octavo::ops {
@@ -53,7 +53,7 @@ class GridSampler {
             Padding(choice_of("padding_mode", op.padding_mode, {"zeros", "border", "reflection"}))),
         margin_(op.align_corners ? 0 : 0.5) {}
 
-  // Along one axis, for a coordinate that runs from -1 to 1 over the map.
+  // The taps along one axis, for a coordinate that runs from -1 to 1 over the feature map.
   Taps taps(double coordinate, int64_t extent) const {
     const auto last = static_cast<double>(extent - 1);
     const double place = (coordinate + 1) / 2 * (last + 2 * margin_) - margin_;
@@ -87,7 +87,7 @@ class GridSampler {
   double margin_;  // How far the map's edge lies beyond the centre of its last element.
 };
 
-// The taps of a sample double with each axis.
+// The number of taps doubles with each axis.
 constexpr int64_t kMaxSampledAxes = 5;
 
 // Far more than any real region needs, and few enough to keep a damaged one from hanging.
@@ -181,9 +181,9 @@ void GridSample::run(RunContext& c) const {
 
 void RoiAlign::infer(InferContext& c) const {
   c.expect_inputs(3, 3);
-  expect_choice("mode", mode, {"avg", "max"});
-  expect_choice("coordinate_transformation_mode", coordinate_transformation_mode,
-                {"half_pixel", "output_half_pixel"});
+  choice_of("mode", mode, {"avg", "max"});
+  choice_of("coordinate_transformation_mode", coordinate_transformation_mode,
+            {"half_pixel", "output_half_pixel"});
   if (output_height < 1 || output_width < 1 || sampling_ratio < 0) {
     fail("output_height and output_width must be at least 1, and sampling_ratio at least 0");
   }

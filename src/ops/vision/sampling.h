@@ -1,4 +1,4 @@
-// Sampling a map at computed places.
+// ONNX's operators that sample a feature map at coordinates which are given as an input.
 #pragma once
 
 #include "ir/op.h"

@@ -140,7 +140,8 @@ class FrontEndFinder {
     }
   }
 
-  // Nothing unless all the floats that the node reads at run time belong to the front end.
+  // Merges the signals that a node reads. Returns nothing unless all its non-constant float inputs
+  // belong to the front end.
   std::optional<Signal> joined_inputs(const Graph& graph, const Node& node,
                                       const SignalsByValue& signals) const {
     std::optional<Signal> joined;
@@ -150,7 +151,7 @@ class FrontEndFinder {
       if (found == signals.end()) return std::nullopt;
       const Signal& source = signals_[found->second];
       if (!joined) joined = Signal{source.stage, source.input};
-      // Scaling a signal by its own level leaves it what it was.
+      // Normalizing a signal by its own level does not change its stage.
       if (!node.op.is<ops::Mul, ops::Div>()) joined->stage = std::max(joined->stage, source.stage);
       joined->sources.push_back(found->second);
     }
@@ -199,7 +200,7 @@ class FrontEndFinder {
     return true;
   }
 
-  // Returns whether the input is one.
+  // Records the input as a waveform if it has that shape, and returns whether it has.
   bool note_waveform(size_t input) {
     if (!has_waveform_shape(top_.type(top_.inputs()[input].value))) return false;
     result_.waveform_inputs.insert(input);

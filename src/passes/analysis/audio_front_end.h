@@ -19,7 +19,7 @@ struct AudioFrontEnd {
   std::map<std::string, std::string> layers;  // By node name: why it needs its dynamic range.
 };
 
-// For a graph that optimize() has seen. Layers in the bodies of its nodes count too.
+// The graph must be optimized. Layers in the bodies of its nodes are found too.
 AudioFrontEnd find_audio_front_end(const Graph& graph);
 
 }  // namespace octavo

@@ -1,5 +1,5 @@
-// What a graph's last operators say about the meaning of its outputs. The comparison of two models
-// (eval/comparator.h) judges each output by these traits.
+// Infers what each output of a model means (values, class scores, class numbers) from the graph's
+// last operators. The comparison of two models (eval/comparison) judges each output accordingly.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@ namespace octavo {
 struct OutputTraits {
   enum class Kind : uint8_t {
     kUnknown,      // There is no graph to ask, so the element type decides.
-    kValues,       // Magnitudes.
+    kValues,       // Real numbers, which are compared by their error.
     kClassScores,  // The result of a softmax along `class_axis`.
     kClasses,      // Class numbers or truth values, which are equal or not.
     kRanking,      // The indices of a TopK, which form a set along the last axis.
@@ -37,7 +37,7 @@ struct OutputTraits {
   int64_t layer_channels = 0;
 };
 
-// One for each output of a graph that optimize() has seen.
+// Returns the traits of each output of an optimized graph.
 std::vector<OutputTraits> output_traits(const Graph& graph);
 
 }  // namespace octavo

@@ -1,4 +1,5 @@
-// Scaling and shifting by constants that vary along one axis at most.
+// Describes a node as y = scale * x + shift, with constants that vary along at most one axis. The
+// folding passes use this to merge batch normalization, Add and Mul into layers.
 #pragma once
 
 #include <optional>
@@ -8,8 +9,8 @@
 
 namespace octavo::passes {
 
-// scale * x + shift
 struct Affine {
+  // Whether any scale differs from 1, and whether any shift differs from 0.
   bool scales() const;
   bool shifts() const;
 
@@ -25,8 +26,8 @@ struct Affine {
   std::vector<double> shift = {0};
 };
 
-// For batch normalisation, and Add, Sub, Mul or Div by a constant, in float32 or float64. Extreme
-// constants, such as those of attention masks, do not count: merging them could overflow.
+// Recognizes batch normalization, and Add, Sub, Mul or Div by a constant, in float32 or float64. It
+// rejects extreme constants, such as those of attention masks, since merging them could overflow.
 std::optional<Affine> affine_of(const Graph& graph, const Node& node);
 
 // `outer` applied to the result of `inner`; nothing if they vary along different axes.

@@ -102,7 +102,8 @@ ValueId into_layer(Rewriter& r, const Affine& affine) {
                                       ops::LayerNormalization, ops::RMSNormalization>(affine.x);
   if (layer == nullptr || layer->outputs.size() != 1 || !r.type(layer->input(1)).is_static())
     return {};
-  // The extents of weights that are empty or computed cost a file nothing, but a bias would.
+  // A tiny file can declare huge dimensions for empty or computed weights, but a bias would have to
+  // be allocated.
   constexpr int64_t kMaxComputed = 1 << 24;
   const int64_t count = element_count(r.type(layer->input(1)).shape());
   if (count == 0 || (count > kMaxComputed && !is_weight(r.graph(), layer->input(1)))) return {};
@@ -110,7 +111,7 @@ ValueId into_layer(Rewriter& r, const Affine& affine) {
   return into_last_axis(r, *layer, affine);
 }
 
-// A bias that is stored as integers becomes that of a convolution which has none.
+// Folds a quantized bias into a convolution that has none.
 ValueId adopt_quantized_bias(Rewriter& r, const Node& node) {
   const Node* conv = r.sole_producer<ops::Conv, ops::ConvTranspose>(node.input(0));
   if (!node.op.is<ops::Add>() || conv == nullptr || conv->input(2) ||

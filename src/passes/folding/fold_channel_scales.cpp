@@ -17,7 +17,7 @@
 namespace octavo::passes {
 namespace {
 
-// What a Relu or a Clip reads, if below `ceiling` it does no more than to cut off at 0.
+// Returns the input of a Relu or a Clip that, below `ceiling`, only clamps at 0.
 ValueId before_rectifier(const Rewriter& r, ValueId x, double ceiling) {
   const Node* node = r.sole_producer<ops::Relu, ops::Clip>(x);
   if (node == nullptr) return {};
@@ -27,7 +27,8 @@ ValueId before_rectifier(const Rewriter& r, ValueId x, double ceiling) {
   return rectifies ? node->input(0) : ValueId();
 }
 
-// Multiplies by positive factors, as early as it can: next to a layer they fold into its weights.
+// Multiplies by positive factors as early as possible, since next to a layer they fold into its
+// weights.
 ValueId stretched(Rewriter& r, ValueId x, ValueId factors, double ceiling) {
   const ValueId linear = before_rectifier(r, x, ceiling);
   if (!linear) return r.add(ops::Mul{}, {x, factors});

@@ -11,7 +11,7 @@
 namespace octavo::passes {
 namespace {
 
-// A weight taken apart. A plain constant has no scale.
+// The constants that make up a weight. A plain constant has no scale.
 struct Stored {
   Stored(const Graph& graph, ValueId weight) : name(graph.value(weight).name) {
     if (const Tensor* constant = graph.constant(weight)) {
@@ -27,7 +27,7 @@ struct Stored {
     }
   }
 
-  // Makes the parameters those at `positions` of the present ones, along `new_axis`.
+  // Keeps the scales and zero points at `positions`, which now run along `new_axis`.
   void select_parameters(int64_t new_axis, const Ints& positions) {
     for (Tensor* parameter : {&scale, &zero_point}) {
       if (!*parameter) continue;
@@ -49,7 +49,7 @@ struct Stored {
   Tensor data;
   Tensor scale;
   Tensor zero_point;
-  std::optional<int64_t> axis;  // Along which the parameters vary.
+  std::optional<int64_t> axis;  // The axis along which the scales vary.
 };
 
 Tensor product(const Tensor& tensor, const Tensor& factors) {

@@ -1,4 +1,5 @@
-// Changing weights: constants, and constants behind a DequantizeLinear, which stay behind one.
+// Transforms weights, whether they are plain constants or integer constants behind a
+// DequantizeLinear. Quantized weights stay quantized.
 #pragma once
 
 #include <vector>
@@ -7,7 +8,7 @@
 
 namespace octavo::passes {
 
-// Block-quantized constants do not count.
+// Whether a value is such a weight. Block-quantized constants do not count.
 bool is_weight(const Graph& graph, ValueId id);
 
 // All of these take a value for which is_weight() holds.
@@ -16,11 +17,12 @@ ValueId transpose_weight(Builder& builder, ValueId weight, const Ints& perm);
 // The slices at `positions` along `axis`.
 ValueId take_weight(Builder& builder, ValueId weight, int64_t axis, const Ints& positions);
 
-// Gives no value if the quantized axis would be split.
+// Returns a null id if the reshape would split the axis along which the scales vary.
 ValueId reshape_weight(Builder& builder, ValueId weight, const Shape& shape);
 
-// Multiplies by `factors`, whose shape broadcasts into the weight's. Gives no value if that would
-// take other integers, or scales that are not positive or vary along two axes.
+// Multiplies by `factors`, which broadcast to the weight's shape. For a quantized weight only the
+// scales change, so it returns a null id if they would not be positive or would vary along two
+// axes.
 ValueId scale_weight(Builder& builder, ValueId weight, const Tensor& factors);
 
 }  // namespace octavo::passes

@@ -10,34 +10,34 @@ constexpr double kUncuttable = std::numeric_limits<double>::infinity();
 
 }  // namespace
 
-Choices::Id Choices::add() {
+MinCut::Id MinCut::add() {
   leaving_.emplace_back();
   return static_cast<Id>(leaving_.size() - 1);
 }
 
-void Choices::connect(Id from, Id to, double capacity) {
+void MinCut::connect(Id from, Id to, double capacity) {
   leaving_[from].push_back(static_cast<int32_t>(edges_.size()));
   edges_.push_back({to, capacity});
   leaving_[to].push_back(static_cast<int32_t>(edges_.size()));
   edges_.push_back({from, 0});
 }
 
-void Choices::charge_if_any_yes(const std::vector<Id>& choices, double cost) {
+void MinCut::charge_if_any_yes(const std::vector<Id>& choices, double cost) {
   if (choices.empty()) return;
   const Id any = add();
   for (const Id choice : choices) connect(choice, any, kUncuttable);
   connect(any, kNo, cost);
 }
 
-void Choices::charge_if_any_no(const std::vector<Id>& choices, double cost) {
+void MinCut::charge_if_any_no(const std::vector<Id>& choices, double cost) {
   if (choices.empty()) return;
   const Id all = add();
   connect(kYes, all, cost);
   for (const Id choice : choices) connect(all, choice, kUncuttable);
 }
 
-// Over edges with capacity left; -1 where there is no way.
-std::vector<int32_t> Choices::distances_to_no() const {
+// Breadth-first distances to the sink in the residual graph, or -1 where there is no path.
+std::vector<int32_t> MinCut::distances_to_no() const {
   std::vector<int32_t> distances(leaving_.size(), -1);
   distances[kNo] = 0;
   std::vector<Id> queue = {kNo};
@@ -52,8 +52,8 @@ std::vector<int32_t> Choices::distances_to_no() const {
   return distances;
 }
 
-// Sends flow along ways that descend `distances` until none is left.
-void Choices::saturate(const std::vector<int32_t>& distances) {
+// Finds a blocking flow: augments along shortest paths until none is left.
+void MinCut::saturate(const std::vector<int32_t>& distances) {
   std::vector<size_t> tried(leaving_.size());
   std::vector<int32_t> path;
   while (true) {
@@ -79,7 +79,7 @@ void Choices::saturate(const std::vector<int32_t>& distances) {
   }
 }
 
-std::vector<bool> Choices::solve() {
+std::vector<bool> MinCut::solve() {
   std::vector<int32_t> distances = distances_to_no();
   for (; distances[kYes] >= 0; distances = distances_to_no()) saturate(distances);
   std::vector<bool> answers(distances.size());

@@ -1,3 +1,5 @@
+// Makes many binary choices at the lowest total cost, by finding a minimum s-t cut with Dinic's
+// maximum flow algorithm. Each choice is a vertex, and its side of the cut is its answer.
 #pragma once
 
 #include <cstdint>
@@ -5,18 +7,18 @@
 
 namespace octavo::passes {
 
-// Makes many yes-or-no choices at the least total cost, as a minimum cut (by Dinic's algorithm).
-class Choices {
+class MinCut {
  public:
   using Id = int32_t;
 
+  // Adds a choice.
   Id add();
 
-  // Each charges `cost` once, however many of the choices go that way.
+  // Adds `cost` once if any of the choices is answered yes, or no, however many of them are.
   void charge_if_any_yes(const std::vector<Id>& choices, double cost);
   void charge_if_any_no(const std::vector<Id>& choices, double cost);
 
-  // The answers, by Id. Of all the cheapest, it is the one with the most yeses.
+  // Returns the answers by Id. Of all the cheapest solutions, it is the one with the most yeses.
   std::vector<bool> solve();
 
  private:

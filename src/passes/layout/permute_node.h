@@ -1,4 +1,4 @@
-// How each operator works on permuted tensors.
+// Moves a Transpose through one node: op(Transpose(u, perm)) = Transpose(op'(u), output_perm).
 #pragma once
 
 #include <map>
@@ -8,21 +8,21 @@
 
 namespace octavo::passes {
 
-// For a node whose data are Transpose(u, perm): the node to run on each u instead.
+// Describes op'.
 struct PermutedNode {
   Op op;
-  Ints output_perm;  // Transposes its outputs, scalars aside, into the original's.
-  std::map<size_t, Tensor> constants;  // Inputs to replace.
-  bool slower = false;                 // It no longer works along the last axis.
+  Ints output_perm;                    // Applies to all outputs except scalars.
+  std::map<size_t, Tensor> constants;  // New constant inputs, such as axes, by index.
+  bool slower = false;                 // Whether op' has left the fast, last axis.
 
   // Set, instead of `op`, where the node only adds or removes axes of 1.
   std::optional<Dims> reshaped;
 };
 
-// How many of a node's first inputs are data, which it would take permuted.
+// The number of a node's leading inputs that are data, as opposed to axes, sizes and the like.
 size_t data_input_count(const Node& node);
 
-// Nothing if the node cannot work so. `perm` has the rank of the node's widest data.
+// Returns nothing if there is no such op'. `perm` has the highest rank among the data inputs.
 std::optional<PermutedNode> permute_node(const Graph& graph, const Node& node, const Ints& perm);
 
 }  // namespace octavo::passes

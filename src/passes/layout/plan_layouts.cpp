@@ -18,9 +18,9 @@
 namespace octavo::passes {
 namespace {
 
-constexpr double kTypicalExtent = 32;    // Of a symbolic dimension.
-constexpr double kTypicalGrowth = 4;     // Where an operator enlarges one.
-constexpr double kNodeCost = 1.0 / 256;  // Of equal bytes, fewer transposes are better.
+constexpr double kTypicalExtent = 32;    // The assumed size of a symbolic dimension.
+constexpr double kTypicalGrowth = 4;     // The assumed factor by which an operator enlarges one.
+constexpr double kNodeCost = 1.0 / 256;  // A tie between equal bytes goes to fewer transposes.
 
 class Planner {
  public:
@@ -54,17 +54,17 @@ class Planner {
     double growth = 1;
   };
 
-  // Who makes or reads a root in one order of its elements.
+  // The nodes that produce or read a root in one order of its elements.
   struct Demand {
     bool always = false;
-    std::vector<Choices::Id> if_moved;
-    std::vector<Choices::Id> if_staying;
+    std::vector<MinCut::Id> if_moved;
+    std::vector<MinCut::Id> if_staying;
   };
 
   struct Candidate {
     ValueId output;
     Ints perm;
-    Choices::Id choice;
+    MinCut::Id choice;
   };
 
   bool tracked(ValueId id) const {
@@ -99,14 +99,14 @@ class Planner {
     return demands_[{own.root, element_order(*graph_.type(own.root).dims, axes)}];
   }
 
-  void want_as_is(ValueId id, std::optional<Choices::Id> unless_moved) {
+  void want_as_is(ValueId id, std::optional<MinCut::Id> unless_moved) {
     if (!tracked(id)) return;
     Demand& wanted = demand(id, iota(graph_.type(id).rank()));
     if (unless_moved) wanted.if_staying.push_back(*unless_moved);
     wanted.always = wanted.always || !unless_moved;
   }
 
-  void want_either(ValueId id, const Ints& perm, Choices::Id choice) {
+  void want_either(ValueId id, const Ints& perm, MinCut::Id choice) {
     if (!tracked(id)) return;
     Demand& moved = demand(id, inverse_permutation(perm));
     if (&moved == &demand(id, iota(std::ssize(perm)))) return want_as_is(id, std::nullopt);
@@ -127,7 +127,7 @@ class Planner {
 
   void add_candidate(const Node& node, ValueId leader, const PermutedNode& moved) {
     const Ints perm = view(leader).pending;
-    const Choices::Id choice = choices_.add();
+    const MinCut::Id choice = choices_.add();
     candidates_.push_back({node.output(), perm, choice});
     if (moved.slower) choices_.charge_if_any_yes({choice}, bytes(leader) / 4);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
@@ -175,7 +175,7 @@ class Planner {
   std::vector<View> views_;
   std::map<std::pair<ValueId, Ints>, Demand> demands_;
   std::vector<Candidate> candidates_;
-  Choices choices_;
+  MinCut choices_;
 };
 
 }  // namespace

@@ -1,3 +1,5 @@
+// Decides for remove_transposes() which nodes the transposes move through. It minimizes the number
+// of bytes that are transposed over the whole graph at once, as a minimum cut.
 #pragma once
 
 #include <map>
@@ -6,8 +8,7 @@
 
 namespace octavo::passes {
 
-// Chooses the nodes that should work on permuted tensors so that the fewest bytes are transposed.
-// Gives, by first output, the `perm` for permute_node().
+// Returns the `perm` for permute_node() of each chosen node, by the id of the node's first output.
 std::map<ValueId, Ints> plan_layouts(const Graph& graph);
 
 }  // namespace octavo::passes

@@ -19,7 +19,8 @@
 namespace octavo::passes {
 namespace {
 
-// Carries out a plan in one sweep, making each order of a tensor's elements at most once.
+// Carries out the choices of plan_layouts() in one sweep. It transposes a tensor to each order at
+// most once.
 class Mover {
  public:
   explicit Mover(std::map<ValueId, Ints> plan) : plan_(std::move(plan)) {}
@@ -40,7 +41,8 @@ class Mover {
     const Node* producer = r.graph().producer(node.input(0));
     const std::optional<Ints> perm = transpose_perm(r.graph(), producer);
     if (!perm) return {};
-    // The node selects from the permutation just as it does from a shape.
+    // Shape inference, run on the permutation as if it were a shape, shows which axes the node
+    // selects.
     const ValueInfo axes{{DType::kFloat32, to_dims(*perm)}};
     const std::array inputs = {&axes};
     const ValueId selected = r.constant(infer(node.op, inputs, 1)[0].constant);
@@ -112,7 +114,8 @@ class Mover {
   std::map<ValueId, Ints> plan_;
   std::map<View, ValueId> made_;
   std::map<View, ValueId> made_in_order_;  // By element_order().
-  std::map<ValueId, View> sources_;  // Of all that is made, whether by Transpose or by Reshape.
+  // The source of every value that was added, by Transpose or by Reshape.
+  std::map<ValueId, View> sources_;
 };
 
 // For each element of the last `count` that a Transpose reads, the place where it puts it. Nothing
@@ -132,7 +135,7 @@ std::optional<Ints> places_within(const Dims& output, const Ints& perm, int64_t 
   return to_ints(transposed(Tensor::of(shape, iota(count)), inverse_permutation(block_perm)));
 }
 
-// A dense layer does not mind the order of its inputs if the rows of its weights follow.
+// Removes a Transpose before a dense layer, by permuting the rows of the layer's weights.
 ValueIds permute_dense_weights(Rewriter& r, const Node& node) {
   const ValueId weights = node.input(1);
   if (!node.op.is<ops::MatMul>() || !is_weight(r.graph(), weights) || r.type(weights).rank() != 2)
@@ -169,7 +172,7 @@ ValueIds cheapen_transpose(Rewriter& r, const Node& node) {
   if (moves_only_unit_axes(*r.type(x).dims, *perm)) {
     return replacement(reshape(r, x, *r.type(node.output()).dims));
   }
-  // Integers are fewer bytes, and whatever follows keeps sight of how they are quantized.
+  // Transposing the integers moves fewer bytes, and the next node still sees its DequantizeLinear.
   const Node* dequantize = r.sole_producer<ops::DequantizeLinear>(x);
   if (dequantize == nullptr || !is_unary(r.graph(), *dequantize)) return {};
   ValueIds inputs = dequantize->inputs;

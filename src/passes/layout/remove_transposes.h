@@ -1,15 +1,16 @@
+// Layout optimization: cancels the transposes between channels-first and channels-last operators.
 #pragma once
 
 #include "ir/graph.h"
 
 namespace octavo {
 
-// Lets operators work on permuted tensors wherever that leaves fewer bytes to transpose, so that
-// the transposes around them cancel. Of equally good places, a Transpose takes the latest. One that
-// moves only axes of 1 becomes a Reshape, and one before a dense layer permutes its weights.
+// Moves transposes through operators wherever that leaves fewer bytes to transpose. Among equally
+// good positions, a Transpose takes the latest. A Transpose that moves only axes of size 1 becomes
+// a Reshape, and one before a dense layer is folded into the layer's weights.
 //
-// It never leaves more bytes to transpose than it found (counting a typical extent for each
-// symbol). Operators outside the registry are opaque. Bodies are left alone.
+// The number of bytes to transpose never grows, counting a typical size for each symbolic
+// dimension. Transposes do not move through the engine's operators, and bodies are not entered.
 void remove_transposes(Graph& graph);
 
 }  // namespace octavo

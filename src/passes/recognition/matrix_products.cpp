@@ -29,7 +29,7 @@ ValueId from_gemm(Rewriter& r, const Node& node, const ops::Gemm& gemm) {
 struct Labelled {
   bool has(char label) const { return labels.find(label) != std::string::npos; }
 
-  // Where each of `wanted` is.
+  // The index of each label of `wanted`.
   Ints places(const std::string& wanted) const {
     Ints axes;
     for (const char label : wanted) axes.push_back(static_cast<int64_t>(labels.find(label)));
@@ -111,7 +111,7 @@ ValueId from_einsum(Rewriter& r, const Node& node, std::string_view equation) {
   const std::optional<Roles> roles = result ? find_roles(*a, *b, *result) : std::nullopt;
   if (!roles) return {};
 
-  // Against one matrix, all rows but the last can stay batch axes.
+  // If the second operand is a single matrix, all row axes but the last can stay batch axes.
   const size_t kept = roles->batch.empty() && !roles->rows.empty() ? roles->rows.size() - 1 : 0;
   const ValueId left = as_matrices(r, node.input(0), *a, roles->batch + roles->rows.substr(0, kept),
                                    roles->rows.substr(kept), roles->inner);

@@ -36,7 +36,7 @@ std::optional<Line> line_of(const Graph& graph, const Node& node) {
   return c && node.op.is<ops::Sub>() ? std::optional(Line{node.input(1), -1, *c}) : std::nullopt;
 }
 
-// Takes in the scalar arithmetic before line.x that nothing else reads.
+// Extends the line backwards over scalar arithmetic that nothing else reads.
 Line extended(const Rewriter& r, Line line) {
   for (int step = 0; step < kDeepest && r.used_once(line.x); ++step) {
     const Node* node = r.graph().producer(line.x);
@@ -118,7 +118,7 @@ std::optional<Activation> as_gelu(const Node& gate, const Line& outer, Cubic inn
   return Activation{ops::Gelu{exact ? "none" : "tanh"}, 2 * outer.offset};
 }
 
-// What x * outer is, if it is an activation of x.
+// Matches x * outer as an activation of x, such as Swish or GELU.
 std::optional<Activation> as_gated(const Rewriter& r, ValueId x, const Line& outer) {
   const Node* gate =
       r.sole_producer<ops::Erf, ops::Tanh, ops::Sigmoid, ops::HardSigmoid, ops::Clip>(outer.x);
@@ -147,7 +147,7 @@ std::optional<Activation> as_gated(const Rewriter& r, ValueId x, const Line& out
   return Activation{ops::HardSwish{}, outer.slope * *height};
 }
 
-// A factor that is left over meets its inverse, or the next layer, when scales are folded.
+// A leftover factor cancels against its inverse, or folds into the next layer, in a later pass.
 ValueId emit(Rewriter& r, ValueId x, const Activation& activation) {
   const ValueId y = r.add(activation.op, {x});
   if (static_cast<float>(activation.factor) == 1) return y;

@@ -42,7 +42,7 @@ bool reorders(const Graph& graph, const Node& node) {
   return std::ranges::any_of(steps, [](int64_t step) { return step < 0; });
 }
 
-// Runs links on a source whose elements are their own indices.
+// Runs a chain of nodes on a source tensor whose elements are their own indices.
 class Probe {
  public:
   Probe(const Graph& graph, ValueId source) : graph_(graph), source_(source) {
@@ -53,7 +53,8 @@ class Probe {
     shape_ = extents(*graph.type(source).dims);
   }
 
-  // The channels of the source that make up `id`, if that is all that it is.
+  // Returns the source's channels that make up `id`, or nothing if `id` is not just a selection of
+  // channels.
   std::optional<Ints> channels_of(ValueId id, int64_t axis) {
     if (!shape_ || element_count(*shape_) == 0 || element_count(*shape_) > kLargestProbe ||
         !comes_from_source(id, kLongestChain)) {
@@ -145,7 +146,7 @@ class Probe {
   std::map<ValueId, Tensor> reached_;
 };
 
-// Whether the two have one shape, but for numbers on `axis`.
+// Whether the two shapes are equal, except for static sizes on `axis`.
 bool differ_only_on(const TensorType& a, const TensorType& b, int64_t axis) {
   if (!a.has_rank() || a.rank() != b.rank() || !a.dim(axis).known() || !b.dim(axis).known())
     return false;
@@ -196,7 +197,7 @@ ValueId as_selection(Rewriter& r, ValueId output, const ValueIds& sources) {
 ValueIds recognize_channel_gather(Rewriter& r, const Node& node) {
   const ValueIds sources = possible_sources(r.graph(), node);
   if (sources.empty()) return {};
-  // The node on offer is not in the graph, where a probe looks for it; this copy is.
+  // A probe finds its nodes in the graph, where the offered node is not yet, so this adds a copy.
   ValueIds outputs = r.add(node.op, node.inputs, node.outputs.size());
   for (ValueId& output : outputs) {
     output = as_selection(r, output, sources);

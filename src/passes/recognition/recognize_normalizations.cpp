@@ -1,5 +1,5 @@
-// Normalisations that exporters spell out. They come out with a scale of 1, and take in the Mul and
-// Add after them when scales are folded.
+// Recognizes normalizations that exporters write out in arithmetic. The result has a scale of 1; a
+// later folding pass merges the Mul and the Add after it.
 #include "base/dtype.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/elementwise.h"
@@ -28,7 +28,7 @@ std::optional<Reduced> reduction_of(const Graph& graph, ValueId id) {
   return Reduced{node->input(0), reduced->axes};
 }
 
-// For x - T(x) over `axes`, x; else no value.
+// Matches x - T(x) over `axes`, and returns x or a null id.
 template <class T>
 ValueId before_subtracting(const Graph& graph, ValueId id, const Ints& axes) {
   const Node* sub = graph.produced_by<ops::Sub>(id);
@@ -46,7 +46,7 @@ ValueId base_of_power(const Graph& graph, ValueId id, double exponent) {
   return matches ? node->input(0) : ValueId();
 }
 
-// For 1 / sqrt(v), v.
+// Matches 1 / sqrt(v), and returns v.
 ValueId base_of_inverse_root(const Graph& graph, ValueId id) {
   const Node* node = graph.produced_by<ops::Reciprocal, ops::Div>(id);
   if (node == nullptr) return base_of_power(graph, id, -0.5);
@@ -96,7 +96,7 @@ ValueId recognize_scaling(Rewriter& r, const Node& node) {
   return {};
 }
 
-// For a product with `factor`, the other operand.
+// Matches a product with `factor`, and returns the other operand.
 ValueId cofactor(const Node* product, ValueId factor) {
   if (product == nullptr || (product->input(0) != factor && product->input(1) != factor)) return {};
   return product->input(product->input(0) == factor ? 1 : 0);

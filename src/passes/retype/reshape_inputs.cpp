@@ -96,7 +96,8 @@ class Resizer {
                                         builder_.ints({list.begin() + index + 1, list.end()})});
   }
 
-  // An axis that merges others with the batch holds `lead` runs of it.
+  // The position of the batch in a shape. If its axis also merges earlier axes, `lead` is the
+  // product of their sizes.
   struct BatchPlace {
     int64_t axis = 0;
     int64_t lead = 1;
@@ -163,7 +164,7 @@ class Resizer {
     return ops::Reshape{};
   }
 
-  // A guess in relax_reshape() may have put the samples side by side in another axis.
+  // Throws if a wrong guess in relax_reshape() has moved the batch into another axis of an output.
   void check_batched(const Port& output) {
     const TensorType& before = source_.type(output.value);
     if (!relaxed_ || !before.has_rank() || before.rank() == 0 || before.dim(0) != batch_ ||
@@ -189,7 +190,8 @@ class Resizer {
     inputs[3] = with_entry(*sizes, index, extent_of(inputs[0], 0));
   }
 
-  // Such as a vision transformer's class token, which an exporter has expanded to a batch of 1.
+  // Expands constants that an exporter has written for a batch of 1, such as a vision transformer's
+  // class token.
   void stretch_constants(const Node& node, ValueIds& inputs) {
     const auto batched =
         std::ranges::find_if(node.inputs, [&](ValueId id) { return batch_axis(id) == 0; });
@@ -238,7 +240,8 @@ void reshape_inputs(Graph& graph, const std::map<std::string, Dims>& dims_by_inp
     if (std::ranges::find(names, name) != names.end()) continue;
     fail("the model has no input '{}'; its inputs are {}", name, join(names, ", "));
   }
-  // Symbols hide most misfits from inference, so a batch that was a number first tries another.
+  // Shape inference finds few mismatches among symbols, so a fixed batch is first tried with
+  // another number.
   std::map<std::string, Dims> trial = dims_by_input;
   for (const Port& input : graph.inputs()) {
     const auto found = trial.find(input.name);

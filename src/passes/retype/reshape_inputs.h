@@ -1,4 +1,4 @@
-// Giving a finished graph inputs of other sizes.
+// Changes the input shapes or the batch size of a graph that has already been imported.
 #pragma once
 
 #include <map>
@@ -8,13 +8,13 @@
 
 namespace octavo {
 
-// Gives the named inputs new dimensions, numbers or symbols, and infers all types anew. Where the
-// first dimension changes from a number, constant Reshape targets and Resize sizes that merely
-// repeat that number follow it. Throws, leaving the graph as it was, if there is no such input or
-// a node cannot take its new inputs.
+// Gives the named inputs new dimensions, and infers all types again. Exporters often write a fixed
+// batch size into constant Reshape shapes and Resize sizes; these follow the new batch size.
+// Throws, and leaves the graph as it was, if there is no such input or a node cannot take the new
+// shapes.
 void reshape_inputs(Graph& graph, const std::map<std::string, Dims>& dims_by_input);
 
-// The same, for the first dimension of every input that has one.
+// Calls reshape_inputs() to change the first dimension of every input that has one.
 void set_batch(Graph& graph, Dim batch);
 
 }  // namespace octavo

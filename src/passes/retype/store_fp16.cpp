@@ -13,20 +13,20 @@ namespace {
 
 constexpr int64_t kMinElements = 32;
 
-// The power of the error over that of the weights. Rounding within the normal range of float16
-// stays under 2^-22; overflow and underflow do not.
+// The limit on the ratio of the error's power to the weights'. Rounding within the normal range of
+// float16 stays under 2^-22; overflow and underflow do not.
 constexpr double kMaxNoise = 0x1p-20;
 
 // A null tensor if the weights have to stay in float32.
-Tensor halves_of(const Tensor& weights, Rounding rounding) {
+Tensor to_fp16(const Tensor& weights, Rounding rounding) {
   if (weights.dtype() != DType::kFloat32 || weights.rank() < 2 || weights.size() < kMinElements) {
     return {};
   }
   const auto exact = [](float value) { return float16_to_float(float_to_float16(value)) == value; };
   if (rounding == Rounding::kNone && !std::ranges::all_of(weights.values<float>(), exact))
     return {};
-  Tensor halves = cast(weights, DType::kFloat16);
-  const auto* bits = reinterpret_cast<const uint16_t*>(halves.bytes());
+  Tensor fp16 = cast(weights, DType::kFloat16);
+  const auto* bits = reinterpret_cast<const uint16_t*>(fp16.bytes());
   double signal = 0;
   double noise = 0;
   for (const double value : weights.values<float>()) {
@@ -34,7 +34,7 @@ Tensor halves_of(const Tensor& weights, Rounding rounding) {
     signal += value * value;
     noise += error * error;
   }
-  return noise <= kMaxNoise * signal ? halves : Tensor();
+  return noise <= kMaxNoise * signal ? fp16 : Tensor();
 }
 
 }  // namespace
@@ -49,8 +49,8 @@ void store_fp16(Graph& graph, Rounding rounding) {
       const Tensor* weights = r.graph().constant(id);
       if (weights == nullptr) continue;
       const auto [entry, added] = replacements.emplace(id, id);
-      if (Tensor halves = added ? halves_of(*weights, rounding) : Tensor()) {
-        const ValueId stored = r.graph().add_constant(std::move(halves), r.graph().value(id).name);
+      if (Tensor fp16 = added ? to_fp16(*weights, rounding) : Tensor()) {
+        const ValueId stored = r.graph().add_constant(std::move(fp16), r.graph().value(id).name);
         entry->second = r.graph().add_node(ops::Cast{DType::kFloat32}, {stored}).output();
       }
       id = entry->second;

@@ -1,3 +1,4 @@
+// Halves the size of a float model's file, by storing its weights as float16.
 #pragma once
 
 #include "ir/graph.h"
@@ -6,9 +7,9 @@ namespace octavo {
 
 enum class Rounding : uint8_t { kNone, kToNearest };
 
-// Stores float32 weights as float16, each behind a Cast that widen_floats() removes again. Without
-// rounding, only those that float16 holds exactly. With it, all that are within float16's range.
-// Biases, scales and other small constants stay as they are.
+// Replaces float32 weights with float16 ones and a Cast, which widen_floats() removes again. With
+// kNone it takes only the weights that float16 holds exactly. With kToNearest it takes all that are
+// within float16's range. Biases, scales and other small constants stay as they are.
 void store_fp16(Graph& graph, Rounding rounding);
 
 }  // namespace octavo

@@ -1,11 +1,12 @@
+// Converts a 16-bit float model to float32, which is the only float type that the engine runs.
 #pragma once
 
 #include "ir/graph.h"
 
 namespace octavo {
 
-// Makes a graph that has float16 or bfloat16 tensors compute in float32, its bodies too. The ports
-// keep their types, through a Cast each. A graph without such tensors is left as it is.
+// Makes all float16 and bfloat16 tensors float32, in bodies too. The graph's inputs and outputs
+// keep their types, through a Cast each.
 void widen_floats(Graph& graph);
 
 }  // namespace octavo
