@@ -1,4 +1,4 @@
-// Pass or fail: a model's outputs against those that it should give, and layer by layer.
+// Checks a model's outputs, and optionally each of its layers, against the expected ones.
 #pragma once
 
 #include <cstdint>
@@ -21,12 +21,12 @@ struct CheckOptions {
   std::optional<Sample> input;  // Without one, random_inputs() with this seed.
   uint32_t seed = 0;
 
-  // At most one of these; with neither, the model itself on the reference interpreter. The tensors
-  // are keyed by output name, which a single one need not have.
+  // What to compare with: at most one of these, or else the model itself on the reference
+  // interpreter. `expected` is keyed by output name; a single tensor may have any name.
   std::optional<Model> reference;
   std::map<std::string, Tensor> expected;
 
-  // In percent, by the measure's name. The others have defaults, wider if either side is quantized.
+  // In percent, by the measure's name. Unset limits have defaults, wider if a model is quantized.
   std::map<std::string, double> limits;
 
   std::optional<int64_t> expected_class;  // Of the first output that scores classes.
@@ -60,15 +60,15 @@ struct OutputCheck {
 };
 
 struct CheckResult {
-  bool passed = false;  // Every output did, and no layer diverges.
+  bool passed = false;  // Whether every output passed, and no layer diverges.
   std::string against;  // "interpreter", "reference" or "expected"
   std::map<std::string, double> limits;
   CompileOptions engine;
 
   std::vector<OutputCheck> outputs;
   std::vector<LayerCheck> layers;
-  std::optional<int64_t> first_diverging;  // An index into them.
-  std::vector<Finding> findings;           // The weightiest first.
+  std::optional<int64_t> first_diverging;  // An index into `layers`.
+  std::vector<Finding> findings;           // The most important first.
 
   // What was compared, by output name. Quantized outputs are real numbers here.
   std::map<std::string, Tensor> result;
@@ -78,8 +78,8 @@ struct CheckResult {
 CheckResult check(const Model& model, const CheckOptions& options = {});
 
 enum class CheckFile {
-  kResult,    // An .npz, or for a single output an .npy.
-  kExpected,  // Likewise.
+  kResult,    // The model's outputs, as .npz, or as .npy if there is one.
+  kExpected,  // The expected outputs, in the same form.
   kCsv,       // A row for each measure of each output and layer.
 };
 

@@ -1,4 +1,4 @@
-// What comparing a model with a reference finds. docs/guide/checking.md defines the measures.
+// The results of comparing a model with a reference. docs/guide/checking.md defines the measures.
 #pragma once
 
 #include <cstdint>
@@ -14,13 +14,12 @@ namespace OCTAVO_PUBLIC octavo {
 struct Measure {
   std::string name;
   double value = 0;
-  std::optional<double> limit;  // None if it is only shown.
+  std::optional<double> limit;  // None if the measure is only for information.
 
   bool passed() const { return !limit || value <= *limit; }
 };
 
-// How one output, or one part of it, fared against the reference. docs/reference/verdict.md has the
-// rules.
+// How one output, or a part of it, compares with the reference's. See docs/reference/verdict.md.
 struct OutputComparison {
   std::string name;   // The output's; "detections" for a detector's boxes; or a labelled score's.
   std::string slice;  // "[:,4:84]"; empty for the whole.
@@ -40,7 +39,7 @@ struct OutputComparison {
   }
 };
 
-// The values that reach a quantizer.
+// The values that reach one QuantizeLinear node, beside the range that it can represent.
 struct TensorRange {
   std::string tensor;
   double low = 0;  // What the quantizer can represent.
@@ -57,10 +56,10 @@ struct TensorRange {
 // A node with the bias, activation and quantizer that follow it. Errors are the root mean square of
 // the difference, in percent of that of the reference's values.
 struct LayerCheck {
-  std::string name;  // As in the reference, like the next two.
+  std::string name;  // The name, `op` and `nodes` are the reference's.
   std::string op;
   std::vector<std::string> nodes;
-  std::vector<int64_t> inputs;  // The earlier layers that it reads.
+  std::vector<int64_t> inputs;  // The indices of the earlier layers that it reads.
   Shape shape;
 
   double own_error = 0;          // When it is given the reference's inputs.
@@ -68,13 +67,13 @@ struct LayerCheck {
   double clipped = 0;            // The most that any of its quantizers clips, in percent.
   std::vector<TensorRange> ranges;
 
-  // Its own error is over the limit, or some channels are wrong.
+  // Whether its own error is over the limit, or some channels are wrong.
   bool diverges = false;
   std::vector<int64_t> wrong_channels;
   std::optional<double> wrong_factor;  // If one factor explains most of its own error.
 };
 
-// Something that is worth knowing, in plain words.
+// A diagnosis in plain words, with what to do about it.
 struct Finding {
   std::string text;
   std::string remedy;

@@ -25,7 +25,7 @@ struct ImagePlacement {
   double offset_y = 0;
 };
 
-// What became of one sample. Outputs are in the model's order, and of that sample alone.
+// The results of one sample. Outputs are in the model's order, and hold that sample alone.
 struct Outcome {
   int64_t index = 0;
   std::vector<Tensor> outputs;
@@ -33,8 +33,7 @@ struct Outcome {
   Annotation truth;
   ImagePlacement placement;
 
-  // What the model's metadata says: the decoder of its boxes, and how many classes it has names
-  // for.
+  // From the model's metadata: the decoder of its boxes, and the number of its class names.
   std::string decoder;
   int64_t named_classes = 0;
 };
@@ -60,16 +59,16 @@ class Metric {
 struct MetricOptions {
   int output = 0;  // The output that is scored, by metrics that take only one.
 
-  // For "map". docs/reference/data.md lists the decoders. If it is empty, the model's metadata
-  // decides, or else outputs that fit only one.
+  // For "map": how to read boxes from the outputs (see docs/reference/data.md). If it is empty, the
+  // model's metadata decides, or else the outputs must fit exactly one decoder.
   std::string decoder;
   double score_threshold = 0.001;
   double nms_threshold = 0.6;  // A box that overlaps a better one of its class by more is dropped.
 
   int64_t ignore_label = 255;  // For "miou": mask pixels that do not count.
 
-  // For "map", where keypoints follow a box's class scores: how many of those there are. If it is
-  // 0, the model's class names tell.
+  // For "map", if keypoints follow a box's class scores: the number of class scores. If it is 0,
+  // the number of the model's class names is used.
   int64_t classes = 0;
 };
 

@@ -1,4 +1,4 @@
-// A float network with seeded samples, and all that a search needs to work on it.
+// A float network with seeded samples, and everything that a search needs to work on it.
 #pragma once
 
 #include <numeric>
@@ -35,6 +35,17 @@ inline Graph dense_chain(int layers) {
     x = s(ops::Add{},
           {x, s(ops::MatMul{}, {s(ops::Relu{}, {x}), s.random({16, 16}, -0.05, 0.05)})});
   s.graph.add_output("y", x);
+  return s.graph;
+}
+
+// The sum of dense layers on the same input, with weights of these sizes.
+inline Graph parallel_layers(const Doubles& sizes) {
+  testing::Sketch s;
+  const ValueId x = s.input({4, 32});
+  ValueId sum = x;
+  for (const double size : sizes)
+    sum = s(ops::Add{}, {sum, s(ops::MatMul{}, {x, s.random({32, 32}, -size, size)})});
+  s.graph.add_output("y", sum);
   return s.graph;
 }
 

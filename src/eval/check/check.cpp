@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "eval/check/check_outputs.h"
 #include "eval/check/findings.h"
-#include "eval/check/probe_inputs.h"
 #include "eval/layers/model_pair.h"
 #include "eval/verdict/verdict.h"
 #include "interp/interpreter.h"
@@ -29,7 +28,7 @@ Tensor as_real(const Tensor& tensor, const TensorInfo& info) {
   return info.scale != 0 || is_float(tensor.dtype()) ? real_values(tensor, info) : tensor;
 }
 
-// Of real numbers, so that it suits a reference that takes floats where the model takes integers.
+// The sample holds real numbers, so that it also suits a float reference of an integer model.
 Sample random_sample(const Model& model, uint32_t seed) {
   const std::vector<TensorInfo> inputs = model.inputs();
   Sample sample;
@@ -42,7 +41,7 @@ Sample random_sample(const Model& model, uint32_t seed) {
 
 bool is_quantized(const Model& model) { return summarize(model).precision.starts_with("int"); }
 
-// For tensors, the input itself stands for the image.
+// If the sample is a tensor instead of an image, the input itself stands for the image.
 ImagePlacement placement_of(const Model& model, const Feed& feed) {
   if (feed.placement.input_width > 0 || feed.tensors.empty()) return feed.placement;
   const TensorInfo info = model.inputs()[0];
@@ -86,7 +85,7 @@ class Checker {
     const bool saved = !options_.expected.empty();
     result_.against = options_.reference ? "reference" : saved ? "expected" : "interpreter";
     Limits limits = default_limits(quantized);
-    // Roundings add up from layer to layer, but within one the engine must be all but exact.
+    // Rounding errors add up across layers, but within one layer the engine must be nearly exact.
     if (!options_.reference) limits["layer_error"] = default_limits(false).at("layer_error");
     result_.limits = with_overrides(limits, options_.limits);
     result_.engine = resolved(options_.engine);
@@ -118,7 +117,7 @@ class Checker {
     return outputs;
   }
 
-  // The counterpart of each output: by name, or else by place if no name is shared.
+  // Returns the counterpart of each output: by name, or else by position if no name is shared.
   Tensors counterparts(const std::vector<TensorInfo>& infos, const Tensors& tensors,
                        bool ordered) const {
     const auto match = [&](const TensorInfo& info) { return try_find_tensor(infos, info.name); };
@@ -151,7 +150,7 @@ class Checker {
     return tensors;
   }
 
-  // `change` gives the inputs to run on, from those of the sample.
+  // `change` maps the sample's inputs to the inputs to run on.
   template <class Change>
   Tensors reference_outputs(const CompiledModel& compiled, const Change& change) const {
     const Model& other = *options_.reference;
@@ -245,7 +244,7 @@ class Checker {
     result_.findings = layer_findings(layers, !options_.reference);
   }
 
-  // For outputs that fail with no layer to blame.
+  // Adds a finding for outputs that fail although no layer diverges.
   void explain_failure() {
     const auto close = [](const OutputCheck& output) {
       return std::ranges::all_of(output.measures, &Measure::passed);

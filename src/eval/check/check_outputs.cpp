@@ -5,9 +5,10 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "eval/check/match_detections.h"
 #include "eval/comparison/comparator.h"
+#include "eval/detection/decoder_choice.h"
 #include "eval/detection/decoders.h"
-#include "eval/detection/match_detections.h"
 #include "eval/metrics/classification.h"
 #include "session/internals.h"
 
@@ -46,7 +47,7 @@ double sqnr_without_offset(const OutputPart& part, size_t index, const OutputsOf
   return energy.sqnr_db();
 }
 
-// The figure of the shared comparison, as a percentage with a limit.
+// Converts OutputComparator's SQNR or agreement into a percentage with a limit.
 std::vector<Measure> shared_measures(const OutputComparison& found, const Limits& limits) {
   if (found.kind == "values" && found.sqnr_db) {
     const double error =
@@ -57,7 +58,7 @@ std::vector<Measure> shared_measures(const OutputComparison& found, const Limits
   return {{"disagreement", 100 - *found.agreement, limits.at("disagreement")}};
 }
 
-// For a fault that no measure has caught, such as the loss of a rare class from a map.
+// Reports a fault that no measure has caught, such as the loss of a rare class from a map.
 void add_problem(const OutputComparison& found, OutputCheck& check) {
   const bool is_one_decision =
       found.kind == "class_scores" && element_count(check.shape) == std::ranges::max(check.shape);
@@ -78,7 +79,7 @@ std::vector<OutputCheck> check_output(const Model& model, size_t index, const Ou
     return {whole};
   }
   std::vector<OutputComparison> compared = comparator.judge(index, Estimate::kLenient);
-  if (compared.empty()) return {};  // The boxes stand for it.
+  if (compared.empty()) return {};  // Only its boxes are judged.
   if (result.shape() != expected.shape()) {
     whole.problem = fmt::format("The shape should be {}.", to_string(expected.shape()));
     return {whole};
@@ -123,6 +124,21 @@ void check_class(const Model& model, const OutputsOfRun& run, int64_t wanted,
 }
 
 }  // namespace
+
+std::vector<std::vector<Tensor>> probe_inputs(const std::vector<Tensor>& inputs) {
+  if (std::ranges::count(inputs, DType::kFloat32, &Tensor::dtype) == 0) return {};
+  std::vector<std::vector<Tensor>> probes;
+  for (const auto& [gain, thirds] : {std::pair(0.F, 0), {-1.F, 0}, {1.F, 1}, {2.F, 2}}) {
+    for (Tensor& input : probes.emplace_back(inputs)) {
+      if (input.dtype() != DType::kFloat32) continue;
+      Floats values = to_floats(input);
+      std::ranges::rotate(values, values.begin() + std::ssize(values) * thirds / 3);
+      for (float& value : values) value *= gain;
+      input = Tensor::of(input.shape(), values);
+    }
+  }
+  return probes;
+}
 
 std::vector<ClassScore> best_classes(const Model& model, const Tensor& scores, int64_t count) {
   Strings names = model.class_names();

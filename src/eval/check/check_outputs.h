@@ -1,4 +1,4 @@
-// Judging the outputs of one run.
+// Judges the outputs of one run for `check`: by their elements, their classes or their boxes.
 #pragma once
 
 #include <vector>
@@ -9,19 +9,24 @@
 
 namespace octavo {
 
-// Real values, in the order of the model's outputs.
+// The tensors hold dequantized values, in the order of the model's outputs.
 struct OutputsOfRun {
   std::vector<Tensor> result;
   std::vector<Tensor> expected;
   ImagePlacement placement;
-  std::vector<std::vector<Tensor>> probed;  // The reference's outputs on other inputs, if any.
+  std::vector<std::vector<Tensor>> probed;  // The reference's outputs on probe_inputs(), if any.
 };
+
+// Returns four variants of the inputs, on which to see how far a model's outputs vary at all. Each
+// float32 tensor is zeroed, negated, or rotated and scaled; they need not be realistic. The result
+// is empty if no input is float32.
+std::vector<std::vector<Tensor>> probe_inputs(const std::vector<Tensor>& inputs);
 
 std::vector<OutputCheck> check_outputs(const Model& model, const OutputsOfRun& run,
                                        const ComparisonHints& hints, const Limits& limits,
                                        const CheckOptions& options);
 
-// The `count` best classes, under the model's names for them.
+// Returns the `count` best classes, with the model's names for them.
 std::vector<ClassScore> best_classes(const Model& model, const Tensor& scores, int64_t count);
 
 }  // namespace octavo

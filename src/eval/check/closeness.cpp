@@ -46,24 +46,24 @@ std::vector<Measure> measure_closeness(std::span<const float> result,
     if (std::isfinite(value)) range = std::max(range, std::abs(value));
   }
   const double tolerated = range * limits.at("tolerance") / 100;
-  double most = 0;
+  double largest = 0;
   double sum = 0;
   double squares = 0;
   double wrong = 0;
   for (size_t i = 0; i < result.size(); ++i) {
     const double distance =
         result[i] == expected[i] ? 0 : std::abs(static_cast<double>(result[i]) - expected[i]);
-    most = std::max(most, distance);
+    largest = std::max(largest, distance);
     sum += distance;
     squares += distance * distance;
     wrong += distance > tolerated ? 1 : 0;
   }
-  if (std::isnan(sum)) most = wrong = sum;
+  if (std::isnan(sum)) largest = wrong = sum;
   const auto count = static_cast<double>(std::max<size_t>(result.size(), 1));
   const auto percent = [&](const char* name, double part, double whole) {
     return Measure{name, part == 0 ? 0 : 100 * part / whole, limits.at(name)};
   };
-  return {percent("max_error", most, range),
+  return {percent("max_error", largest, range),
           percent("mean_error", sum / count, range),
           percent("wrong_values", wrong, count),
           percent("l2_error", std::sqrt(squares / count), range),

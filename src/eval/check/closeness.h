@@ -1,4 +1,4 @@
-// The classic measures of how far a tensor is from the expected one.
+// The elementwise error measures of `check`, which are those of the Movidius NCSDK's mvNCCheck.
 #pragma once
 
 #include <map>
@@ -10,17 +10,18 @@
 
 namespace octavo {
 
-// By the measure's name.
+// Percentages, keyed by the measure's name.
 using Limits = std::map<std::string, double>;
 
-// What is expected of a model that computes as its reference does, or of a quantized one.
+// Returns tight limits for a model that computes as its reference does, wide ones if `quantized`.
 Limits default_limits(bool quantized);
 
 // Throws for a name that has no default, and for a negative value.
 Limits with_overrides(Limits limits, const Limits& overrides);
 
-// max_error, mean_error, wrong_values and l2_error, in percent, and sum_difference. An infinity
-// matches only itself, and a NaN nothing.
+// With d = |result - expected|, returns max_error, mean_error and l2_error (the maximum, mean and
+// RMS of d, in percent of max |expected|), wrong_values (the percentage with d over the
+// "tolerance") and sum_difference. An infinity matches only itself, and a NaN nothing.
 std::vector<Measure> measure_closeness(std::span<const float> result,
                                        std::span<const float> expected, const Limits& limits);
 

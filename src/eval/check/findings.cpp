@@ -88,11 +88,11 @@ Finding cause_of(const LayerCheck& layer) {
   return {"", kKeepInFloat};
 }
 
-Finding divergence_of(const LayerCheck& layer, bool first, bool engine_on_trial) {
-  Finding finding = engine_on_trial ? Finding{.remedy =
-                                                  "This is a fault in Octavo's engine; please "
-                                                  "report it. Another `isa` may avoid it."}
-                                    : cause_of(layer);
+Finding divergence_of(const LayerCheck& layer, bool first, bool against_interpreter) {
+  Finding finding = against_interpreter ? Finding{.remedy =
+                                                      "This is a fault in Octavo's engine; please "
+                                                      "report it. Another `isa` may avoid it."}
+                                        : cause_of(layer);
   finding.text =
       fmt::format("'{}' ({}) {}: given the right inputs, it is off by {:.1f}%.{}{}", layer.name,
                   layer.op, first ? "is the first layer that diverges" : "diverges too",
@@ -114,18 +114,19 @@ Finding largest_errors(const std::vector<LayerCheck>& layers) {
 
 }  // namespace
 
-std::vector<Finding> layer_findings(const std::vector<LayerCheck>& layers, bool engine_on_trial) {
+std::vector<Finding> layer_findings(const std::vector<LayerCheck>& layers,
+                                    bool against_interpreter) {
   std::vector<Finding> findings;
   for (int64_t i = 0; i < std::ssize(layers) && findings.size() < kMaxOfAKind; ++i) {
     if (!layers[i].diverges) continue;
-    findings.push_back(divergence_of(layers[i], findings.empty(), engine_on_trial));
+    findings.push_back(divergence_of(layers[i], findings.empty(), against_interpreter));
     findings.back().layer = i;
   }
-  if (findings.empty() && !engine_on_trial) findings.push_back(largest_errors(layers));
+  if (findings.empty() && !against_interpreter) findings.push_back(largest_errors(layers));
   // Behind a layer that diverges, clipping is only a consequence.
-  const size_t most = findings.size() + kMaxOfAKind;
-  for (int64_t i = 0; i < std::ssize(layers) && !layers[i].diverges && findings.size() < most;
-       ++i) {
+  const size_t max_findings = findings.size() + kMaxOfAKind;
+  for (int64_t i = 0;
+       i < std::ssize(layers) && !layers[i].diverges && findings.size() < max_findings; ++i) {
     if (layers[i].clipped < kNotableClippedPercent) continue;
     findings.push_back(clipping_of(layers[i]));
     findings.back().layer = i;

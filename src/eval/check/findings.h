@@ -1,4 +1,4 @@
-// Saying in plain words what a comparison of layers shows, and what to do about it.
+// Turns a layer-by-layer comparison into Findings: diagnoses in plain words, with remedies.
 #pragma once
 
 #include <vector>
@@ -10,11 +10,12 @@ namespace octavo {
 // Calibration itself leaves a few rare values outside the range.
 constexpr double kNotableClippedPercent = 2;
 
-// First the layers that diverge, in order, or else those that err most; then others that clip much.
-// `engine_on_trial` says that the reference was the interpreter, so the model cannot be at fault.
-std::vector<Finding> layer_findings(const std::vector<LayerCheck>& layers, bool engine_on_trial);
+// Reports the layers that diverge, or else those that err most; then others that clip many values.
+// If the reference was the interpreter, a divergence is the engine's fault and not the model's.
+std::vector<Finding> layer_findings(const std::vector<LayerCheck>& layers,
+                                    bool against_interpreter);
 
-// Puts a finding first, if this percentage of the model's input is notable.
+// Prepends a finding if `percent`, the share of the model's input that is clipped, is notable.
 void add_clipped_input(double percent, std::vector<Finding>& findings);
 
 }  // namespace octavo

@@ -7,6 +7,11 @@
 
 namespace octavo {
 
+WilsonInterval wilson_interval(double p, int64_t n, double z) {
+  const double k = z * z / static_cast<double>(n);
+  return {p + k / 2, std::sqrt(k * p * (1 - p) + k * k / 4), 1 + k};
+}
+
 double Agreement::percent() const {
   return decisions == 0 ? 100 : 100 * static_cast<double>(same) / static_cast<double>(decisions);
 }
@@ -14,9 +19,8 @@ double Agreement::percent() const {
 double Agreement::disagreement(bool lower_bound) const {
   const double share = 1 - percent() / 100;
   if (!lower_bound || same == decisions) return share;
-  const double slack = 4 / static_cast<double>(decisions);
-  const double spread = std::sqrt(slack * share * (1 - share) + slack * slack / 4);
-  return (share + slack / 2 - spread) / (1 + slack);
+  const auto [centre, half_width, divisor] = wilson_interval(share, decisions, 2);
+  return (centre - half_width) / divisor;
 }
 
 void ClassAgreement::add(const Ints& classes, const Ints& reference) {

@@ -9,29 +9,39 @@
 
 namespace octavo {
 
+// The Wilson score interval (Wilson 1927) of a proportion p in n trials, at z standard deviations:
+//   (p + z²/2n ± sqrt(z²/n p (1 - p) + z⁴/4n²)) / (1 + z²/n) = (centre ± half_width) / divisor
+struct WilsonInterval {
+  double centre;
+  double half_width;
+  double divisor;
+};
+WilsonInterval wilson_interval(double p, int64_t n, double z);
+
 struct Agreement {
   int64_t decisions = 0;
   int64_t same = 0;
 
   double percent() const;
 
-  // The share that differs. With `lower_bound`, the least share that so few decisions leave
-  // plausible: Wilson's score interval at two standard deviations.
+  // Returns the share of decisions that differ. With `lower_bound`, it returns the smallest share
+  // that so few decisions leave plausible: the low end of the Wilson interval at z = 2.
   double disagreement(bool lower_bound) const;
 };
 
 class ClassAgreement {
  public:
-  // Position by position. If the lengths differ, no position agrees.
+  // Compares position by position. If the lengths differ, no position agrees.
   void add(const Ints& classes, const Ints& reference);
 
-  // Each stretch of `length` is a set, whose order does not count.
+  // Compares each run of `length` classes as a set, whose order does not count.
   void add_sets(const Ints& classes, const Ints& reference, int64_t length);
 
   const Agreement& counts() const { return counts_; }
 
-  // The disagreement over that of guessing by the reference's class frequencies, which is about
-  // 1 - Cohen's kappa. A map that is all background scores a half or more, however few the objects.
+  // Returns the disagreement divided by that of guessing by the reference's class frequencies:
+  // about 1 - Cohen's kappa. A map that is all background scores 0.5 or more, however few the
+  // objects.
   double relative_disagreement(bool lower_bound) const;
 
  private:
@@ -39,7 +49,7 @@ class ClassAgreement {
   std::map<int64_t, int64_t> frequencies_;
 };
 
-// The index of the highest score along an axis, for each position on the others.
+// Returns the index of the highest score along an axis, for each position on the other axes.
 Ints argmax_along(const Tensor& scores, int64_t axis);
 
 }  // namespace octavo

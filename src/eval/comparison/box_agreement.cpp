@@ -8,7 +8,6 @@
 #include "base/strided_copy.h"
 #include "eval/detection/decoder_choice.h"
 #include "eval/detection/decoders.h"
-#include "eval/detection/match_detections.h"
 
 namespace octavo {
 namespace {
@@ -18,7 +17,6 @@ using Tensors = std::vector<Tensor>;
 constexpr double kConfidentScore = 0.3;
 constexpr double kScoreTolerance = 0.2;
 constexpr double kMinIou = 0.7;
-constexpr int64_t kBoxChannels = 4;
 
 Tensor channels_of(const Tensor& tensor, int64_t axis, int64_t begin, int64_t end) {
   Shape shape = tensor.shape();
@@ -35,16 +33,11 @@ Tensor with_batch_axis(const Tensor& tensor) {
   return tensor.reshaped(shape);
 }
 
-bool is_table(const Tensor& tensor, int64_t columns) {
-  const bool batched = tensor.rank() == 3 && tensor.shape()[0] == 1;
-  return (batched || tensor.rank() == 2) && tensor.shape().back() == columns;
-}
-
 // Boxes [1, n, 4], with scores [1, n, classes] or with a class and a score for each.
 std::optional<DetectorLayout> separate_boxes(const Tensors& outputs, const ComparisonHints& hints,
                                              bool known_detector) {
-  const auto boxes =
-      std::ranges::find_if(outputs, [](const Tensor& t) { return is_table(t, kBoxChannels); });
+  const auto boxes = std::ranges::find_if(
+      outputs, [](const Tensor& t) { return is_table(t) && t.shape().back() == kBoxColumns; });
   if (boxes == outputs.end()) return std::nullopt;
   const Shape rows(boxes->shape().begin(), boxes->shape().end() - 1);
   DetectorLayout lists{"ssd", {boxes - outputs.begin()}};
@@ -65,9 +58,7 @@ std::optional<DetectorLayout> separate_boxes(const Tensors& outputs, const Compa
     }
   }
   if (lists.outputs.size() != 3) return std::nullopt;
-  const auto is_whole = [&](int64_t i) {
-    return std::ranges::all_of(to_floats(outputs[i]), [](float x) { return x == std::floor(x); });
-  };
+  const auto is_whole = [&](int64_t i) { return are_whole_numbers(to_floats(outputs[i])); };
   if (!known_detector && !is_whole(lists.outputs[1]) && !is_whole(lists.outputs[2]))
     return std::nullopt;
   if (counts.size() == 1) lists.outputs.push_back(counts[0]);
@@ -77,17 +68,17 @@ std::optional<DetectorLayout> separate_boxes(const Tensors& outputs, const Compa
 std::optional<DetectorLayout> yolo_head(const Tensors& outputs, const ComparisonHints& hints,
                                         bool known_detector) {
   const Tensor& head = outputs[0];
-  if (head.rank() != 3 || head.shape()[0] != 1) return std::nullopt;
+  if (!is_batched_table(head)) return std::nullopt;
   const int64_t axis = head.shape()[1] > head.shape()[2] ? 2 : 1;
   const int64_t first_class = axis == 2 ? 5 : 4;
   int64_t channels = head.shape()[axis] - mask_weights(outputs);
   if (hints.class_names > 0) channels = std::min(channels, first_class + hints.class_names);
-  if (channels <= first_class || !are_fractions(head, axis, kBoxChannels, channels))
+  if (channels <= first_class || !are_fractions(head, axis, kBoxColumns, channels))
     return std::nullopt;
   // Boxes in fractions of the image look like scores, unless the graph joins them to the rest.
   const bool joined = !hints.outputs.empty() && hints.outputs[0].concat_ends.contains(axis) &&
-                      std::ranges::count(hints.outputs[0].concat_ends.at(axis), kBoxChannels) > 0;
-  const Floats sizes = to_floats(channels_of(head, axis, 2, kBoxChannels));
+                      std::ranges::count(hints.outputs[0].concat_ends.at(axis), kBoxColumns) > 0;
+  const Floats sizes = to_floats(channels_of(head, axis, 2, kBoxColumns));
   const bool in_pixels =
       !sizes.empty() && std::ranges::min(sizes) >= 0 && std::ranges::max(sizes) > 2;
   if (!known_detector && !joined && !in_pixels) return std::nullopt;
@@ -122,8 +113,8 @@ void count_matches(Candidates own, const Candidates& others, double nms_threshol
   }
 }
 
-}  // namespace
-
+// Returns the layout that the hints name, or else one that an image model's outputs fit. Unlike
+// choose_decoder(), it is asked about every model, so it needs evidence of boxes and never throws.
 std::optional<DetectorLayout> recognize_detector(const Tensors& outputs,
                                                  const ComparisonHints& hints) {
   const std::string& named = hints.scoring.decoder;
@@ -148,6 +139,8 @@ std::optional<DetectorLayout> recognize_detector(const Tensors& outputs,
   return DetectorLayout{named, {hints.scoring.output}};
 }
 
+}  // namespace
+
 void BoxAgreement::add(const Tensors& outputs, const Tensors& reference,
                        const ComparisonHints& hints) {
   if (!is_detector_) return;
@@ -164,8 +157,8 @@ void BoxAgreement::add(const Tensors& outputs, const Tensors& reference,
       return std::nullopt;
     }
   };
-  // Outputs that the decoder rejects are no boxes: for the reference, it is no such detector, and
-  // for the model, it has found nothing.
+  // If the decoder rejects the reference's outputs, the reference is no such detector. If it
+  // rejects the model's, the model has found nothing.
   const std::optional<Candidates> expected = decode(reference);
   is_detector_ = expected.has_value();
   if (!is_detector_) return;

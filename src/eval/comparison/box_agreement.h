@@ -14,10 +14,11 @@
 
 namespace octavo {
 
-// Which of the outputs hold the boxes, and in what form.
+// Which of a detector's outputs hold the boxes, and which decoder (detection/decoders.h) reads
+// them.
 struct DetectorLayout {
   std::string decoder;
-  Ints outputs;  // Those that the decoder reads.
+  Ints outputs;  // The indices of the outputs that the decoder reads.
 
   // A YOLO head has its box and class scores in the first `channels` indices of `axis`. Mask
   // weights or key points may follow. 0 channels stands for all.
@@ -27,17 +28,12 @@ struct DetectorLayout {
   bool operator==(const DetectorLayout&) const = default;
 };
 
-// The layout that the hints name, or else one that both the shapes and the values of an image
-// model's outputs fit. Nothing for any other model.
-std::optional<DetectorLayout> recognize_detector(const std::vector<Tensor>& outputs,
-                                                 const ComparisonHints& hints);
-
 class BoxAgreement {
  public:
   void add(const std::vector<Tensor>& outputs, const std::vector<Tensor>& reference,
            const ComparisonHints& hints);
 
-  // Nothing unless the reference was a detector of one layout on every sample.
+  // Returns nothing unless the reference was a detector of the same layout on every sample.
   std::optional<DetectorLayout> layout() const { return is_detector_ ? layout_ : std::nullopt; }
 
   // Whether the model sorts or suppresses its boxes, so that its elements cannot be compared.

@@ -12,7 +12,7 @@ namespace {
 
 using Kind = OutputTraits::Kind;
 
-// Fewer boxes than this do not stand for the outputs that they were decoded from.
+// With fewer boxes than this, the outputs that they were decoded from are judged as values too.
 constexpr int64_t kMinBoxes = 20;
 
 bool is_discrete(const OutputTraits& traits) {
@@ -57,7 +57,7 @@ void OutputComparator::start(const std::vector<Tensor>& reference) {
   }
 }
 
-// The axis of an output's class scores, or -1. It takes evidence: a softmax, labels or class names.
+// Returns the axis of class scores, or -1 without evidence: a softmax, labels or class names.
 int64_t OutputComparator::class_axis(size_t output, const Tensor& reference) const {
   const OutputTraits& traits = outputs_[output].traits;
   const Shape& shape = reference.shape();
@@ -130,7 +130,7 @@ std::vector<OutputPart> OutputComparator::parts(size_t output) const {
 }
 
 // Whether the boxes' agreement judges this part, in place of its own figures.
-bool OutputComparator::boxes_stand_for(size_t output, const OutputPart& part) const {
+bool OutputComparator::is_judged_by_boxes(size_t output, const OutputPart& part) const {
   const auto layout = boxes_.layout();
   if (!layout || std::ranges::count(layout->outputs, output) == 0) return false;
   if (boxes_.counts().decisions < (boxes_.is_suppressed() ? 1 : kMinBoxes)) return false;
@@ -141,7 +141,7 @@ bool OutputComparator::boxes_stand_for(size_t output, const OutputPart& part) co
 std::vector<OutputComparison> OutputComparator::judge(size_t index, Estimate estimate) const {
   const Output& output = outputs_[index];
   const OutputTraits& traits = output.traits;
-  if ((boxes_.is_suppressed() || is_discrete(traits)) && boxes_stand_for(index, {})) return {};
+  if ((boxes_.is_suppressed() || is_discrete(traits)) && is_judged_by_boxes(index, {})) return {};
   std::vector<OutputComparison> results;
   if (is_discrete(traits))
     results.push_back(judge_classes(output.classes, traits.kind == Kind::kRanking, estimate));
@@ -150,7 +150,7 @@ std::vector<OutputComparison> OutputComparator::judge(size_t index, Estimate est
         holds_class_scores(output)
             ? judge_class_scores(part.energy, output.classes, samples_, estimate)
             : judge_values(part, output.moments.grid(), traits, estimate);
-    if (boxes_stand_for(index, part))
+    if (is_judged_by_boxes(index, part))
       result = {.kind = "detections", .sqnr_db = result.sqnr_db, .margin_db = kMaxSqnrDb};
     result.slice = part.text();
     results.push_back(std::move(result));

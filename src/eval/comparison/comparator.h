@@ -1,7 +1,10 @@
-// The comparison of a model with its reference, which quantize, tune, eval, check and the report
-// share. It judges every output as what it is: values by their SQNR, part by part; class scores by
-// SQNR and agreement; class numbers by agreement; and a detector's outputs by their boxes.
-// docs/reference/verdict.md has the limits.
+// Compares a model's outputs with its reference's, for quantize, tune, eval, check and the report.
+// Each kind of output has its own measure, which limits.h turns into a pass or a failure:
+//
+//   values           the SQNR (error_moments.h) of each part (output_parts.h)
+//   class scores     the SQNR, and the agreement on the top class
+//   class numbers    the agreement
+//   boxes            the share of boxes that match (box_agreement.h)
 #pragma once
 
 #include <memory>
@@ -16,19 +19,19 @@ class OutputComparator {
  public:
   explicit OutputComparator(ComparisonHints hints = {}) : hints_(std::move(hints)) {}
 
-  // One sample. The results do not depend on the order of the samples.
+  // Adds one sample. The results do not depend on the order of the samples.
   void add(const std::vector<Tensor>& outputs, const std::vector<Tensor>& reference);
 
-  // In the order of the outputs, after the boxes if there are any.
+  // Returns the comparison of the boxes, if there are any, and then those of the outputs in order.
   std::vector<OutputComparison> results(Estimate estimate = Estimate::kLenient) const;
 
-  // Those of one output: one for each of its parts, or none if the boxes stand for it.
+  // Returns a comparison for each part of one output, or none if only its boxes are judged.
   std::vector<OutputComparison> judge(size_t index, Estimate estimate) const;
 
-  // Nothing unless the reference is a detector, and one of the two has found a box.
+  // Returns nothing unless the reference is a detector, and one of the two models found a box.
   std::optional<OutputComparison> judge_detections(Estimate estimate) const;
 
-  // Of an output that holds values or class scores. Empty for class numbers.
+  // Returns the parts of an output that holds values or class scores; none for class numbers.
   std::vector<OutputPart> parts(size_t output) const;
 
  private:
@@ -44,7 +47,7 @@ class OutputComparator {
   int64_t class_axis(size_t output, const Tensor& reference) const;
   void add_output(size_t index, const Tensor& output, const Tensor& reference);
   bool holds_class_scores(const Output& output) const;
-  bool boxes_stand_for(size_t output, const OutputPart& part) const;
+  bool is_judged_by_boxes(size_t output, const OutputPart& part) const;
 
   ComparisonHints hints_;
   int64_t samples_ = 0;
@@ -52,11 +55,11 @@ class OutputComparator {
   BoxAgreement boxes_;
 };
 
-// The lowest SQNR as the score "sqnr_db", or the lowest agreement as "output_agreement".
+// A Metric that scores the lowest SQNR as "sqnr_db", or the lowest agreement as "output_agreement".
 enum class ComparisonScore : uint8_t { kSqnr, kAgreement };
 std::unique_ptr<Metric> make_comparison_metric(ComparisonScore score, ComparisonHints hints = {});
 
-// The lowest of one figure, such as &OutputComparison::sqnr_db. Null if none has it.
+// Returns the entry with the lowest `figure`, such as &OutputComparison::sqnr_db, or null if none.
 const OutputComparison* lowest_by(const std::vector<OutputComparison>& outputs,
                                   std::optional<double> OutputComparison::*figure);
 

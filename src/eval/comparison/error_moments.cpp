@@ -56,7 +56,7 @@ double Energy::sqnr_db(double min_signal) const {
 
 Shape ErrorMoments::grid_for(const Shape& shape) const {
   Shape grid = shape;
-  for (const int64_t axis : open_axes_) {
+  for (const int64_t axis : dynamic_axes_) {
     if (axis < std::ssize(grid)) grid[axis] = 1;
   }
   while (element_count(grid) > kMaxCells) *std::max_element(grid.rbegin(), grid.rend()) = 1;

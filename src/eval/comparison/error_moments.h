@@ -5,8 +5,8 @@
 // where r is the reference's value, y the model's, and the mean is that of each element over the
 // samples. So a constant offset is no signal, and 10 dB is an R^2 of 0.9 against the reference.
 //
-// The sums are kept in a grid of cells, one for each element. An axis is pooled, which makes its
-// indices count as further samples, if its size is open or varies, or if the grid would be too big.
+// The sums are kept in a grid of cells, one for each element. An axis is pooled, so that its
+// indices count as more samples, if its size is dynamic or if the grid would be too big.
 #pragma once
 
 #include <cstdint>
@@ -17,24 +17,24 @@
 
 namespace octavo {
 
-// SQNR is held to plus or minus this, so that it is always a number: equal outputs reach it.
+// SQNR is clamped to plus or minus this, so that it is finite even for equal outputs.
 inline constexpr double kMaxSqnrDb = 200;
 
-// Over some cells and all samples.
+// Sums over some cells and all samples.
 struct Energy {
   double count = 0;
-  double sum = 0;        // Of the reference's values.
-  double squares = 0;    // Likewise.
-  double variation = 0;  // Their squared deviations from the mean of their own cell.
-  double noise = 0;      // Infinite if the two differ where one is not finite.
+  double sum = 0;        // Of r.
+  double squares = 0;    // Of r^2.
+  double variation = 0;  // Of (r - the mean of r's cell)^2.
+  double noise = 0;      // Of (y - r)^2. Infinite if they differ where one is not finite.
 
   void operator+=(const Energy& other);
 
   // Whether the reference changes from sample to sample, by more than float32 rounds.
   bool varies() const;
 
-  // The variation. Where there is none, as with one sample, the squared deviations from the mean
-  // of all the cells stand in, and where there are none of those either, the squares.
+  // Returns `variation`. If there is none, as with one sample, it returns the squared deviations
+  // from the mean of all the cells, and if those are zero too, `squares`.
   double signal() const;
 
   // Rounded to 0.0001 dB, so that the order of the samples does not show.
@@ -43,9 +43,9 @@ struct Energy {
 
 class ErrorMoments {
  public:
-  explicit ErrorMoments(Ints pooled_axes = {}) : open_axes_(std::move(pooled_axes)) {}
+  explicit ErrorMoments(Ints pooled_axes = {}) : dynamic_axes_(std::move(pooled_axes)) {}
 
-  // The two have the same number of elements.
+  // Adds one sample. The two tensors must have the same number of elements.
   void add(const Tensor& output, const Tensor& reference);
 
   // The output's shape, with 1 for each pooled axis.
@@ -53,7 +53,7 @@ class ErrorMoments {
 
   Energy total() const;
 
-  // One for each index of an axis of the grid.
+  // Returns the sums for each index along an axis of the grid.
   std::vector<Energy> along(int64_t axis) const;
 
  private:
@@ -67,7 +67,7 @@ class ErrorMoments {
   void pool_into(const Shape& grid);
   Energy energy_of(const Cell& cell) const;
 
-  Ints open_axes_;
+  Ints dynamic_axes_;
   Shape grid_;
   std::vector<Cell> cells_;
   int64_t values_ = 0;  // In all the cells together. Each has an equal share.

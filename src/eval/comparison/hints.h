@@ -11,12 +11,12 @@
 namespace octavo {
 
 struct ComparisonHints {
-  std::vector<OutputTraits> outputs;  // Empty if there is no graph to ask.
+  std::vector<OutputTraits> outputs;  // What the graph shows of each. Empty without a graph.
   bool takes_images = false;
-  int64_t class_names = 0;     // How many the model has.
-  std::string stated_decoder;  // From its metadata.
+  int64_t class_names = 0;     // The number of class names in the model's metadata.
+  std::string stated_decoder;  // The box decoder that its metadata names.
 
-  // The labels tell what the scored output is. A decoder says that the model is a detector.
+  // The kind of labels tells what the scored output is. A decoder in `scoring` means a detector.
   LabelKind labels = LabelKind::kNone;
   MetricOptions scoring;
 };

@@ -10,8 +10,9 @@
 namespace octavo {
 namespace {
 
-// SQNR of values. Each value of a short output is an answer by itself. A wide feature vector, such
-// as an embedding or the logits of many classes, is read as a whole, which averages its noise.
+// The SQNR limits for values. Each value of a short output is an answer by itself. A wide feature
+// vector, such as an embedding or many classes' logits, is read as a whole, which averages its
+// noise.
 constexpr double kShortOutputLimitDb = 18;
 constexpr double kValuesLimitDb = 15;
 constexpr double kFeaturesLimitDb = 10;
@@ -32,12 +33,12 @@ constexpr double kMaxBoxDisagreement = 0.15;
 // The last places of a ranking change with little noise.
 constexpr double kMaxRankingDisagreement = 0.3;
 
-// A labelled score may lose this share, and what chance adds. An error may grow by twice as much.
+// A labelled score may lose this share plus sampling error. An error metric may grow twice as much.
 constexpr double kMaxScoreLoss = 0.1;
-constexpr double kScoreLossByChance = 0.75;  // Over the root of the number of samples.
+constexpr double kScoreLossByChance = 0.75;  // Divided by sqrt(samples).
 constexpr int64_t kMinScoredSamples = 10;
 
-// Outputs that change by under 3% of their variation ruin no score, whatever its zero is.
+// Outputs that change by under 3% of their variation pass, even against a score near zero.
 constexpr double kHarmlessSqnrDb = 30;
 
 double rate_margin_db(double rate, double limit) {
@@ -46,7 +47,7 @@ double rate_margin_db(double rate, double limit) {
 
 // A variance from few samples may be far too small. This is about the 90% bound of a chi-squared
 // distribution with few degrees of freedom; correlated cells add fewer than one each.
-double variance_doubt_db(const Energy& energy, int64_t cells, Estimate estimate) {
+double variance_allowance_db(const Energy& energy, int64_t cells, Estimate estimate) {
   constexpr int64_t kMaxIndependentCells = 8;
   if (estimate == Estimate::kExact || !energy.varies()) return 0;
   const double samples = energy.count / static_cast<double>(cells);
@@ -82,7 +83,8 @@ OutputComparison judge_values(const OutputPart& part, const Shape& grid, const O
                           : is_short  ? kShortOutputLimitDb
                                       : kValuesLimitDb;
   OutputComparison result{.kind = "values", .sqnr_db = part.energy.sqnr_db()};
-  result.margin_db = *result.sqnr_db + variance_doubt_db(part.energy, cells, estimate) - limit_db;
+  result.margin_db =
+      *result.sqnr_db + variance_allowance_db(part.energy, cells, estimate) - limit_db;
   if (result.margin_db < 0) result.problem = sqnr_problem(part.energy, limit_db);
   return result;
 }

@@ -1,5 +1,5 @@
-// The limits beyond which a model has collapsed, for each kind of output. docs/reference/verdict.md
-// lists them.
+// The accuracy limits for each kind of output, which docs/reference/verdict.md lists. A model that
+// is past a limit has collapsed.
 //
 // Every figure becomes a margin in decibels from its limit, so that unlike figures can be ranked.
 // For an error rate the margin is 20 log10(limit / rate), since decisions flip in proportion to the
@@ -15,10 +15,10 @@
 
 namespace octavo {
 
-// A verdict gives few samples the benefit of the doubt. A search needs the figures as they are.
+// kLenient, for a verdict, takes the favourable confidence bound. A search needs kExact estimates.
 enum class Estimate : uint8_t { kLenient, kExact };
 
-// These fill in the kind, the figures, the margin and the problem.
+// These set the result's kind, its SQNR or agreement, its margin and its problem.
 OutputComparison judge_values(const OutputPart& part, const Shape& grid, const OutputTraits& traits,
                               Estimate estimate);
 OutputComparison judge_class_scores(const Energy& energy, const ClassAgreement& classes,
@@ -26,7 +26,7 @@ OutputComparison judge_class_scores(const Energy& energy, const ClassAgreement& 
 OutputComparison judge_classes(const ClassAgreement& classes, bool is_ranking, Estimate estimate);
 OutputComparison judge_boxes(const Agreement& boxes, Estimate estimate);
 
-// What cannot be compared fails.
+// Marks `result` as failed, because the output's shape differed from the reference's.
 void fail_for_shape(OutputComparison& result, int64_t mismatched_samples, int64_t samples);
 
 // A score on labelled samples, beside the reference's.
@@ -38,8 +38,8 @@ struct LabelledScore {
   int64_t samples = 0;
 };
 
-// `sqnr_db` is the lowest of the outputs. Nothing if the score cannot tell: there are too few
-// samples, or the reference cannot do the task.
+// Judges the loss of score. `sqnr_db` is the lowest of the outputs'. Returns nothing if the score
+// cannot tell: there are too few samples, or the reference cannot do the task.
 std::optional<OutputComparison> judge_score(const LabelledScore& score,
                                             std::optional<double> sqnr_db);
 

@@ -21,7 +21,7 @@ struct OutputPart {
 
   // "[:,4:84]" or "[:,[0,2]]"; empty for the whole.
   std::string text() const;
-  Floats values_of(const Tensor& tensor) const;
+  Floats values_of(const Tensor& tensor) const;  // The elements that lie in this part.
 };
 
 // The output is cut where the graph concatenates it, and then between channels whose standard

@@ -10,14 +10,13 @@
 namespace octavo {
 namespace {
 
-constexpr int64_t kBoxColumns = 4;
 constexpr int64_t kQueries = 300;  // Of RT-DETR.
 
 [[noreturn]] void refuse(const std::vector<Tensor>& outputs, std::string_view cause) {
   unsupported("no decoder is known to read outputs of shapes {}: {}", shapes_of(outputs), cause);
 }
 
-// Whether a head without anchors, on strides of 8, 16 and 32, has this many rows.
+// Whether an anchor-free head, on strides of 8, 16 and 32, has this many rows.
 bool has_a_row_per_cell(int64_t rows, const ImagePlacement& placement) {
   int64_t cells = 0;
   for (const int64_t stride : {8, 16, 32})
@@ -90,9 +89,12 @@ bool are_fractions(const Tensor& tensor) {
   return are_fractions(tensor.reshaped({tensor.size()}), 0, 0, tensor.size());
 }
 
+bool are_whole_numbers(std::span<const float> values) {
+  return std::ranges::all_of(values, [](float x) { return x == std::floor(x); });
+}
+
 bool is_end_to_end_table(const Tensor& tensor) {
-  const bool is_table = tensor.rank() == 2 || (tensor.rank() == 3 && tensor.shape()[0] == 1);
-  if (!is_table || tensor.shape().back() < 6) return false;
+  if (!is_table(tensor) || tensor.shape().back() < 6) return false;
   const Floats values = to_floats(tensor);
   for (size_t i = 0; i < values.size(); i += tensor.shape().back()) {
     const float* row = &values[i];
@@ -113,12 +115,25 @@ int64_t mask_weights(const std::vector<Tensor>& outputs) {
   return outputs.size() == 2 && outputs[1].rank() == 4 ? outputs[1].shape()[1] : 0;
 }
 
+bool is_batched_table(const Tensor& tensor) { return tensor.rank() == 3 && tensor.shape()[0] == 1; }
+
+bool is_table(const Tensor& tensor) { return tensor.rank() == 2 || is_batched_table(tensor); }
+
 bool is_detection_output(const Tensor& tensor) {
   return tensor.rank() == 4 && tensor.shape()[1] == 1 && tensor.shape()[3] == 7;
 }
 
+bool holds_detections(const Tensor& tensor) {
+  if (!is_detection_output(tensor) || tensor.shape()[0] != 1) return false;
+  const Floats values = to_floats(tensor);
+  for (size_t i = 0; i < values.size(); i += 7) {
+    if (!are_whole_numbers(std::span(values).subspan(i, 2))) return false;
+  }
+  return true;
+}
+
 bool is_box_table(const Tensor& tensor) {
-  return tensor.rank() == 3 && tensor.shape()[0] == 1 && tensor.shape()[2] == kBoxColumns;
+  return is_batched_table(tensor) && tensor.shape()[2] == kBoxColumns;
 }
 
 std::string decoder_of_logits(const Tensor& logits) {
@@ -143,8 +158,7 @@ std::string choose_decoder(const std::vector<Tensor>& outputs, const ImagePlacem
   const Tensor& main = chosen_output(outputs, options.output);
   if (is_detection_output(main)) return "ssd";
   if (std::ranges::any_of(outputs, is_box_table)) return decoder_of_separate_boxes(outputs);
-  if (main.rank() == 3 && main.shape()[0] == 1)
-    return decoder_of_head(outputs, main, placement, options.classes);
+  if (is_batched_table(main)) return decoder_of_head(outputs, main, placement, options.classes);
   if (outputs.size() == 1 && is_fastestdet_grid(main)) return "fastestdet";
   refuse(outputs, "export the model with its own decoding");
 }

@@ -1,6 +1,7 @@
-// Choosing a decoder from a detector's outputs alone.
+// Tells from the shapes and values of a detector's outputs which decoder (decoders.h) reads them.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -8,28 +9,34 @@
 
 namespace octavo {
 
-// The only decoder that these shapes and values fit. Throws if there is none, or several.
+inline constexpr int64_t kBoxColumns = 4;
+
+// Returns the one decoder that fits a model known to be a detector. Throws if none or several do.
 std::string choose_decoder(const std::vector<Tensor>& outputs, const ImagePlacement& placement,
                            const MetricOptions& options);
 
-// Of logits [1, queries, classes]: "detr" if the last class stands for no object, "rtdetr" if none
-// does, and nothing if the first does, as in an SSD whose decoding was not exported.
+// For logits [1, queries, classes], returns "detr" if the last class means no object, "rtdetr" if
+// no class does, and "" if the first does, as in an SSD whose decoding was not exported.
 std::string decoder_of_logits(const Tensor& logits);
 
 // Whether all of the indices [begin, end) of an axis hold values from 0 to 1.
 bool are_fractions(const Tensor& tensor, int64_t axis, int64_t begin, int64_t end);
 bool are_fractions(const Tensor& tensor);
+bool are_whole_numbers(std::span<const float> values);
 
-// Rows of corners, a score and a class, which further columns may follow.
+// Whether its rows are corners, a score and a class, as YOLOv10's are. More columns may follow.
 bool is_end_to_end_table(const Tensor& tensor);
 
-// Objectness, four raw box channels, and a softmax over the classes.
+// Whether its channels are objectness, four raw box values, and a softmax over the classes.
 bool is_fastestdet_grid(const Tensor& tensor);
 
-// A segmenting YOLO ends each row with a weight for each of its mask prototypes [1, n, h, w].
+// Returns how many mask weights end each row of a segmenting YOLO: n for prototypes [1, n, h, w].
 int64_t mask_weights(const std::vector<Tensor>& outputs);
 
-bool is_detection_output(const Tensor& tensor);  // [1, 1, n, 7]
+bool is_batched_table(const Tensor& tensor);     // [1, n, m]
+bool is_table(const Tensor& tensor);             // [1, n, m] or [n, m]
+bool is_detection_output(const Tensor& tensor);  // [1, 1, n, 7], of SSD's DetectionOutput layer
+bool holds_detections(const Tensor& tensor);     // The same, with whole image and class numbers
 bool is_box_table(const Tensor& tensor);         // [1, n, 4]
 std::string shapes_of(const std::vector<Tensor>& outputs);
 

@@ -1,7 +1,6 @@
-// The layouts in which detectors give their boxes.
+// Decoders, which read boxes and scores from the output layouts of YOLO, SSD, DETR and FastestDet.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -12,13 +11,13 @@ namespace octavo {
 // Throws for a name that is neither empty nor a decoder's.
 void check_decoder_name(const std::string& name);
 
-// `options` with what the model's metadata says, where they leave that open.
+// Returns `options` with an unset decoder or class count filled in from the model's metadata.
 MetricOptions scoring_for(const Outcome& outcome, MetricOptions options);
 
-// The name of the decoder that reads this outcome. Empty if there is none.
+// Returns the name of the decoder that reads this outcome, or "" if there is none.
 std::string decoder_for(const Outcome& outcome, const MetricOptions& options);
 
-// Every box and class that scores above the threshold.
+// Returns every box and class that scores above the threshold, before non-maximum suppression.
 Candidates decode_candidates(const std::vector<Tensor>& outputs, const ImagePlacement& placement,
                              const MetricOptions& options);
 

@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kMaxDetections = 100;
 
-// Maps the stretch from `start` of `length`, in fractions of the input, into the image.
+// Maps the interval [start, start + length] from fractions of the input to pixels of the image.
 void map_back(double& start, double& length, int64_t input_size, double scale, double offset,
               int64_t image_size, bool clips) {
   const auto in_image = [&](double fraction) {

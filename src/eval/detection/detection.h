@@ -1,4 +1,4 @@
-// Turning the outputs of detectors into boxes.
+// Post-processing for object detectors: decoding, non-maximum suppression, and undoing the resize.
 #pragma once
 
 #include <cstdint>
@@ -9,26 +9,27 @@
 namespace octavo {
 
 struct Detection {
-  Box box;  // In the original image.
+  Box box;
   int64_t label = 0;
   float score = 0;
 };
 
+// What a decoder reads from the outputs, before non-maximum suppression.
 struct Candidates {
   std::vector<Detection> detections;  // In fractions of the input's size.
   int64_t classes = 0;                // 0 if the outputs do not tell.
   bool suppressed = false;            // Whether the model has removed overlapping boxes itself.
-  bool is_clipped = true;  // To the image. DETR's own evaluation leaves boxes as they are.
+  bool is_clipped = true;  // Whether to clip boxes to the image. DETR's evaluation does not.
 };
 
-// At most 100, best first, after non-maximum suppression unless the model has done that.
+// Returns the best 100 at most, after per-class non-maximum suppression unless the model did that.
 std::vector<Detection> best_detections(Candidates found, double nms_threshold);
 
-// Intersection over union; against a crowd, the share of `a` that lies in it.
+// Returns the intersection over union (IoU); against a crowd, the share of `a` that lies in it.
 double overlap(const Box& a, const Box& b, bool b_is_crowd = false);
 
-// At most 100 detections after non-maximum suppression, best first. `classes` gets the number of
-// classes that the model knows, or 0 if its outputs do not tell.
+// Returns best_detections() of the outputs, in pixels of the original image. `classes` receives the
+// number of classes that the model knows, or 0 if its outputs do not tell.
 std::vector<Detection> decode_detections(const std::vector<Tensor>& outputs,
                                          const ImagePlacement& placement,
                                          const MetricOptions& options, int64_t* classes = nullptr);

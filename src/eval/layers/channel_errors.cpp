@@ -7,7 +7,7 @@ namespace octavo {
 
 void ChannelErrors::add(const Tensor& actual, const Tensor& expected, int64_t axis,
                         int64_t channels) {
-  // Masks are of this size or more. They would drown everything else, unless they differ.
+  // Additive masks reach this size. They would drown all else, so they count only if they differ.
   constexpr double kHuge = 1e30;
   if (actual.size() == 0) return;
   channels_.resize(channels);
@@ -22,17 +22,17 @@ void ChannelErrors::add(const Tensor& actual, const Tensor& expected, int64_t ax
       const double difference = ours[i] - wanted;
       sums.signal += wanted * wanted;
       sums.noise += difference * difference;
-      const double unforced = ours[i] - std::clamp(wanted, range_.first, range_.second);
-      sums.unforced += unforced * unforced;
+      const double in_range_noise = ours[i] - std::clamp(wanted, range_.first, range_.second);
+      sums.in_range_noise += in_range_noise * in_range_noise;
       sums.product += difference * wanted;
     }
   }
 }
 
-ChannelErrors::Sums ChannelErrors::total(const Floats& gains) const {
+ChannelErrors::Sums ChannelErrors::total(const Floats& scales) const {
   Sums total;
   for (size_t c = 0; c < channels_.size(); ++c) {
-    const double weight = gains.empty() ? 1 : std::pow(gains[c], -2);
+    const double weight = scales.empty() ? 1 : std::pow(scales[c], -2);
     total.signal += weight * channels_[c].signal;
     total.noise += weight * channels_[c].noise;
     total.product += weight * channels_[c].product;
@@ -40,8 +40,8 @@ ChannelErrors::Sums ChannelErrors::total(const Floats& gains) const {
   return total;
 }
 
-double ChannelErrors::percent(const Floats& gains) const {
-  const Sums sums = total(gains);
+double ChannelErrors::percent(const Floats& scales) const {
+  const Sums sums = total(scales);
   return sums.noise == 0 ? 0 : 100 * std::sqrt(sums.noise / sums.signal);
 }
 
@@ -54,16 +54,16 @@ Ints ChannelErrors::wrong_channels() const {
   std::vector<double> noises;
   for (const Sums& sums : channels_) {
     if (std::isnan(sums.noise)) return {};
-    if (sums.signal > 0) noises.push_back(sums.unforced);
+    if (sums.signal > 0) noises.push_back(sums.in_range_noise);
   }
   if (noises.size() < kMinChannels) return {};
   std::ranges::sort(noises);
   const double mean_signal = total().signal / static_cast<double>(noises.size());
-  const double least =
+  const double threshold =
       std::max(kOfUsualNoise * noises[noises.size() / 2], kOfMeanSignal * mean_signal);
   Ints wrong;
   for (int64_t c = 0; c < std::ssize(channels_); ++c) {
-    if (channels_[c].unforced > std::max(least, kOfOwnSignal * channels_[c].signal))
+    if (channels_[c].in_range_noise > std::max(threshold, kOfOwnSignal * channels_[c].signal))
       wrong.push_back(c);
   }
   return wrong;

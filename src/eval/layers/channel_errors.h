@@ -1,3 +1,4 @@
+// Accumulates the error of a layer's output against the reference's, channel by channel.
 #pragma once
 
 #include <cmath>
@@ -9,32 +10,31 @@
 
 namespace octavo {
 
-// The distance of a layer's output from the reference's, channel by channel, over any samples.
 class ChannelErrors {
  public:
-  // What the layer can represent. A channel is not wrong for being clipped to that.
+  // Sets the range of the layer's quantizer. A channel is not wrong for being clipped to it.
   void set_range(double low, double high) { range_ = {low, high}; }
 
-  // Both are float32 of one shape, with `channels` along `axis`; or 1 to take them as a whole.
+  // Both tensors are float32 of one shape. With `channels` = 1 they are taken as a whole.
   void add(const Tensor& actual, const Tensor& expected, int64_t axis, int64_t channels);
 
-  // The relative error in percent, after dividing each channel by its gain, if there are any.
-  double percent(const Floats& gains) const;
+  // Returns 100 |actual - expected| / |expected|, after dividing out any equalization `scales`.
+  double percent(const Floats& scales) const;
 
-  // Those that are mostly error, and have far more of it than rounding gives the others.
+  // Returns the channels that are largely error, with far more of it than the median channel has.
   Ints wrong_channels() const;
 
-  // The factor between the two, if without it little of the error would be left.
+  // Returns the least-squares f in actual = f * expected, if that explains most of the error.
   std::optional<double> factor() const;
 
  private:
   struct Sums {
     double signal = 0;
     double noise = 0;
-    double unforced = 0;  // The noise that is left if the expected values are clipped too.
-    double product = 0;   // Of the difference and the expected value.
+    double in_range_noise = 0;  // The noise that is left if the expected values are clipped too.
+    double product = 0;         // The sum of (actual - expected) * expected.
   };
-  Sums total(const Floats& gains = {}) const;
+  Sums total(const Floats& scales = {}) const;
 
   std::vector<Sums> channels_;
   std::pair<double, double> range_ = {-INFINITY, INFINITY};

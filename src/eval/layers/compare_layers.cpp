@@ -35,7 +35,7 @@ ValueIds values_of(const std::vector<LayerPair>& pairs, ValueId LayerPair::*side
   return values;
 }
 
-// The few of the bound values that `id` is computed from.
+// Returns the entries of `bound` that `id` is directly computed from.
 std::map<ValueId, ValueId> bound_before(const Graph& graph, ValueId id,
                                         const std::map<ValueId, ValueId>& bound) {
   std::map<ValueId, ValueId> needed;
@@ -53,9 +53,9 @@ std::map<ValueId, ValueId> bound_before(const Graph& graph, ValueId id,
   return needed;
 }
 
-// The model's layers side by side. After the model's own inputs, it takes the value that each layer
-// should have; each layer reads those in place of what the layers before it computed.
-Graph unchained(const Graph& model, const std::vector<LayerPair>& pairs) {
+// Returns a graph of the model's layers, disconnected. After the model's own inputs it takes each
+// layer's expected output, which later layers read in place of the computed one.
+Graph isolated_layers(const Graph& model, const std::vector<LayerPair>& pairs) {
   Graph result;
   Builder builder(result);
   std::map<ValueId, ValueId> bound;
@@ -66,7 +66,7 @@ Graph unchained(const Graph& model, const std::vector<LayerPair>& pairs) {
     result.add_output(
         {}, copy_nodes(model, bound_before(model, pair.value, bound), {pair.value}, builder)[0]);
     const ValueId given = result.add_input(pair.value_name, model.type(pair.value));
-    const ValueId stored = stored_form(model, pair.value);
+    const ValueId stored = quantized_form(model, pair.value);
     if (!stored) {
       bound[pair.value] = given;
       continue;
@@ -82,34 +82,35 @@ Graph unchained(const Graph& model, const std::vector<LayerPair>& pairs) {
   return result;
 }
 
-// The factors that take the reference's value to the model's.
-std::vector<EqualizationScales> gains_between(const Graph& model, const Graph& reference,
-                                              const LayerPair& pair) {
-  std::vector<EqualizationScales> gains;
+// Returns the equalization scales that take the reference's value to the model's.
+std::vector<EqualizationScales> scales_between(const Graph& model, const Graph& reference,
+                                               const LayerPair& pair) {
+  std::vector<EqualizationScales> scales;
   if (const auto ours = recorded_equalization_scales(model, pair.value_name))
-    gains.push_back(*ours);
+    scales.push_back(*ours);
   if (auto theirs = recorded_equalization_scales(reference, pair.value_name)) {
     for (float& factor : theirs->factors) factor = 1 / factor;
-    gains.push_back(*theirs);
+    scales.push_back(*theirs);
   }
   if (const Tensor* factors = model.constant(pair.factors)) {
     const Shape& shape = factors->shape();
-    gains.push_back({std::ranges::max_element(shape) - shape.end(), to_floats(*factors)});
+    scales.push_back({std::ranges::max_element(shape) - shape.end(), to_floats(*factors)});
   }
-  return gains;
+  return scales;
 }
 
-// The sums of one layer.
-class Tally {
+// Accumulates the own and the accumulated error of one layer.
+class LayerErrors {
  public:
-  Tally(const Graph& model, const Graph& reference, const LayerPair& pair) {
+  LayerErrors(const Graph& model, const Graph& reference, const LayerPair& pair) {
     check_ = {.name = reference.value(pair.reference).name,
               .op = "Input",
               .nodes = pair.nodes,
               .inputs = pair.inputs};
     if (pair.main != nullptr && !pair.nodes.empty()) check_.name = pair.main->name;
     if (pair.main != nullptr) check_.op = pair.main->op.name();
-    const Node* quantize = model.produced_by<ops::QuantizeLinear>(stored_form(model, pair.value));
+    const Node* quantize =
+        model.produced_by<ops::QuantizeLinear>(quantized_form(model, pair.value));
     if (const auto counter =
             quantize != nullptr ? RangeCounter::of(model, *quantize) : std::nullopt) {
       own_.set_range(counter->result().low, counter->result().high);
@@ -117,26 +118,26 @@ class Tally {
     const Dims& dims = *model.type(pair.value).dims;
     if (dims.empty()) return;
 
-    const std::vector<EqualizationScales> gains = gains_between(model, reference, pair);
+    const std::vector<EqualizationScales> scales = scales_between(model, reference, pair);
     const bool map = check_.op.starts_with("Conv") || (dims.size() == 4 && check_.op != "MatMul");
     const int64_t usual_axis = map && dims.size() > 1 ? 1 : -1;
-    axis_ = normalize_axis(gains.empty() ? usual_axis : gains[0].axis, std::ssize(dims));
+    axis_ = normalize_axis(scales.empty() ? usual_axis : scales[0].axis, std::ssize(dims));
     if (dims[axis_].known()) channels_ = dims[axis_].value();
-    for (const EqualizationScales& part : gains) scale_by(part.factors);
+    for (const EqualizationScales& part : scales) scale_by(part.factors);
   }
 
-  // The reference's value as the model should have it. If the shapes differ, it cannot be judged.
+  // Returns the reference's value with the model's equalization applied. Throws if shapes differ.
   Tensor expected(const Tensor& reference, const Tensor& actual) {
     check_.shape = actual.shape();
     if (reference.shape() != actual.shape()) {
       fail("layer '{}' gives {}, but the reference's gives {}; give both the same `shape`",
            check_.name, to_string(actual.shape()), to_string(reference.shape()));
     }
-    if (gains_.empty()) return reference;
+    if (scales_.empty()) return reference;
     Tensor scaled = reference.clone();
     const int64_t run = strides_of(scaled.shape())[axis_];
     int64_t i = 0;
-    for (float& value : scaled.values<float>()) value *= gains_[i++ / run % channels_];
+    for (float& value : scaled.values<float>()) value *= scales_[i++ / run % channels_];
     return scaled;
   }
 
@@ -150,8 +151,8 @@ class Tally {
 
   LayerCheck result(double limit) const {
     LayerCheck check = check_;
-    check.own_error = own_.percent(gains_);
-    check.accumulated_error = accumulated_.percent(gains_);
+    check.own_error = own_.percent(scales_);
+    check.accumulated_error = accumulated_.percent(scales_);
     check.wrong_channels = own_.wrong_channels();
     check.diverges = !(check.own_error <= limit) || !check.wrong_channels.empty();
     if (check.diverges) check.wrong_factor = own_.factor();
@@ -164,14 +165,14 @@ class Tally {
       fail("layer '{}' has {} channels, but the metadata has gains for {}", check_.name, channels_,
            factors.size());
     }
-    gains_.resize(channels_, 1);
-    for (int64_t c = 0; c < channels_; ++c) gains_[c] *= factors[c];
+    scales_.resize(channels_, 1);
+    for (int64_t c = 0; c < channels_; ++c) scales_[c] *= factors[c];
   }
 
   LayerCheck check_;
   int64_t axis_ = 0;
   int64_t channels_ = 1;
-  Floats gains_;
+  Floats scales_;
   ChannelErrors own_;
   ChannelErrors accumulated_;
 };
@@ -181,12 +182,12 @@ class LayerComparer {
   LayerComparer(const Graph& model, const Graph& reference, std::vector<LayerPair> pairs,
                 const LayerCompareOptions& options)
       : model_(model), reference_(reference), pairs_(std::move(pairs)), options_(options) {
-    for (const LayerPair& pair : pairs_) tallies_.emplace_back(model, reference, pair);
+    for (const LayerPair& pair : pairs_) errors_.emplace_back(model, reference, pair);
   }
 
   void measure_errors(const Samples& ours, const Samples& theirs, Progress& progress) {
     Request chained = request_for(with_outputs(model_, values_of(pairs_, &LayerPair::value)));
-    Request apart = request_for(unchained(model_, pairs_));
+    Request isolated = request_for(isolated_layers(model_, pairs_));
     const Graph oracle = with_outputs(reference_, values_of(pairs_, &LayerPair::reference));
     std::optional<Request> engine;
     if (&model_ != &reference_) engine = request_for(oracle);
@@ -195,16 +196,16 @@ class LayerComparer {
       Tensors expected = engine ? engine->run(given) : interpret(oracle, given);
       Tensors inputs = ours.inputs(sample);
       chained.run(inputs, [&](size_t i, const Tensor& actual) {
-        expected[i] = tallies_[i].expected(expected[i], actual);
-        tallies_[i].add_accumulated(actual, expected[i]);
+        expected[i] = errors_[i].expected(expected[i], actual);
+        errors_[i].add_accumulated(actual, expected[i]);
       });
       inputs.insert(inputs.end(), expected.begin(), expected.end());
-      apart.run(inputs,
-                [&](size_t i, const Tensor& own) { tallies_[i].add_own(own, expected[i]); });
+      isolated.run(inputs,
+                   [&](size_t i, const Tensor& own) { errors_[i].add_own(own, expected[i]); });
     }
   }
 
-  // Looking at a quantizer's input parts it from its layer, so this takes a run of its own.
+  // Reading a quantizer's input stops it from fusing with its layer, so this takes a separate run.
   void measure_ranges(const Samples& samples, Progress& progress) {
     ValueIds watched;
     for (size_t layer = 0; layer < pairs_.size(); ++layer) {
@@ -225,7 +226,7 @@ class LayerComparer {
 
   std::vector<LayerCheck> results() const {
     std::vector<LayerCheck> layers;
-    for (const Tally& tally : tallies_) layers.push_back(tally.result(options_.limit));
+    for (const LayerErrors& errors : errors_) layers.push_back(errors.result(options_.limit));
     for (const auto& [index, counter] : counters_) {
       LayerCheck& layer = layers[index];
       layer.clipped = std::max(layer.clipped, layer.ranges.emplace_back(counter.result()).clipped);
@@ -242,8 +243,8 @@ class LayerComparer {
   const Graph& reference_;
   std::vector<LayerPair> pairs_;
   const LayerCompareOptions& options_;
-  std::vector<Tally> tallies_;
-  std::vector<std::pair<size_t, RangeCounter>> counters_;  // After their layers.
+  std::vector<LayerErrors> errors_;
+  std::vector<std::pair<size_t, RangeCounter>> counters_;  // With the index of their layer.
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
-// Where the error of a network arises, and how it grows.
+// Layer-by-layer error analysis. A layer's own error is measured on the reference's inputs to it,
+// and its accumulated error as the whole model runs.
 #pragma once
 
 #include <vector>
@@ -19,14 +20,13 @@ struct LayerCompareOptions {
   double limit = default_limits(true).at("layer_error");  // Of a layer's own error, in percent.
 };
 
-// Runs both graphs, which optimize() has seen, on the engine; each on its own form of the same
-// samples. If they are one and the same object, the reference runs on the interpreter instead.
-// Empty if they have no names in common.
+// Runs both optimized graphs on the engine, each on its own form of the same samples. If they are
+// the same object, the reference runs on the interpreter instead. Empty if no layers can be paired.
 std::vector<LayerCheck> compare_layers(const Graph& model, const Graph& reference,
                                        const Samples& model_inputs, const Samples& reference_inputs,
                                        const LayerCompareOptions& options);
 
-// At most `count` layers: the first that diverges, and then by their own error.
+// Returns at most `count` indices: the first layer that diverges, then others by their own error.
 Ints worst_layers(const std::vector<LayerCheck>& layers, size_t count);
 
 }  // namespace octavo

@@ -26,10 +26,10 @@ bool multiplies(const Node& node) {
   return is_one_of(node, {"Conv", "ConvTranspose", "MatMul", "Gemm", "LSTM", "GRU", "RNN"});
 }
 
-// A graph, with what the pairing asks of it worked out.
-class Network {
+// A graph with the indexes that pairing needs: each value's readers, and whether it is comparable.
+class IndexedGraph {
  public:
-  explicit Network(const Graph& source)
+  explicit IndexedGraph(const Graph& source)
       : graph(source),
         readers_(source.consumers()),
         varies_(source.value_count()),
@@ -53,13 +53,13 @@ class Network {
     return nodes.size() == 1 && !outputs_.contains(id) ? nodes[0] : nullptr;
   }
 
-  // The value as its readers see it, in float32; else no value.
+  // Returns the float32 value that the readers see, after any quantizer; or else no value.
   ValueId real_form(ValueId id) const {
     const Node* reader = sole_reader(id);
     const bool quantized = reader != nullptr && reader->op.is<ops::QuantizeLinear>();
     const ValueId stored = quantized ? reader->output() : id;
     for (const Node* node : readers_[stored.index]) {
-      if (node->op.is<ops::DequantizeLinear>() && stored_form(graph, node->output()) == stored) {
+      if (node->op.is<ops::DequantizeLinear>() && quantized_form(graph, node->output()) == stored) {
         id = node->output();
       }
     }
@@ -67,7 +67,7 @@ class Network {
     return type.dtype == DType::kFloat32 && type.has_rank() ? id : ValueId();
   }
 
-  // The constant by which a Mul scales the value's channels on its way to a quantizer; else none.
+  // Returns the constant of a Mul that scales the value's channels before a quantizer, if any.
   ValueId channel_factors(ValueId id) const {
     const Node* mul = sole_reader(id);
     if (mul == nullptr || !mul->op.is<ops::Mul>() || mul->input(0) != id) return {};
@@ -79,33 +79,33 @@ class Network {
       return {};
     }
     const ValueId real = real_form(mul->output());
-    return real && stored_form(graph, real) ? mul->input(1) : ValueId();
+    return real && quantized_form(graph, real) ? mul->input(1) : ValueId();
   }
 
-  // The nodes between `end` and the values in `cuts`, in order; and those that it starts from.
-  struct Stretch {
+  // The nodes between `end` and the values in `cuts`, in order, and the cuts that they start from.
+  struct Segment {
     std::vector<const Node*> nodes;
     std::set<int64_t> starts;
   };
-  Stretch stretch_to(ValueId end, const std::map<ValueId, int64_t>& cuts) const {
-    Stretch stretch;
+  Segment segment_to(ValueId end, const std::map<ValueId, int64_t>& cuts) const {
+    Segment segment;
     std::set<int32_t> seen;
     for (ValueIds pending = {end}; !pending.empty();) {
       const ValueId id = pending.back();
       pending.pop_back();
       if (const auto cut = cuts.find(id); cut != cuts.end()) {
-        stretch.starts.insert(cut->second);
+        segment.starts.insert(cut->second);
       } else if (const Node* node = varies(id) ? graph.producer(id) : nullptr) {
         if (!seen.insert(graph.value(id).producer).second) continue;
         pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
       }
     }
-    for (const int32_t index : seen) stretch.nodes.push_back(&graph.nodes()[index]);
-    return stretch;
+    for (const int32_t index : seen) segment.nodes.push_back(&graph.nodes()[index]);
+    return segment;
   }
 
   const Graph& graph;
-  ValueIds values;  // Those that can be compared, in order.
+  ValueIds values;  // The values that can be compared, in order.
 
  private:
   static bool reads_only_shape(const Node& node) { return node.op.is<ops::ShapeOf>(); }
@@ -131,13 +131,13 @@ class Network {
   std::vector<bool> selected_;
 };
 
-// By the model's real value.
+// Keyed by the model's float32 value.
 using Pairs = std::map<ValueId, LayerPair>;
 using Keys = std::map<std::string, ValueId>;
 
-// A value that has lost its name goes by its node's, as in the models that we write. Of several
-// nodes that an importer made of one, only that with the weights can stand for it.
-Keys by_name(const Network& network) {
+// An unnamed value is keyed by its node's name, as in the models that Octavo writes. If an importer
+// made several nodes of one, only the node with the weights may use the name.
+Keys by_name(const IndexedGraph& network) {
   std::map<std::string, int> namesakes;
   for (const Node& node : network.graph.nodes()) namesakes[node.name] += converts(node) ? 0 : 1;
   Keys keys;
@@ -159,16 +159,17 @@ Keys by_name(const Network& network) {
   return keys;
 }
 
-Keys by_id(const Network& network) {
+Keys by_id(const IndexedGraph& network) {
   Keys keys;
   for (const ValueId id : network.values) keys[std::to_string(id.index)] = id;
   return keys;
 }
 
-// The reference's value, or that behind its ReLU or Clip if the model's quantizer does their work.
-ValueId counterpart(const Network& model, ValueId real, const Network& reference, ValueId id) {
+// Returns the reference's value, or that after its ReLU or Clip if the model's quantizer clips so.
+ValueId counterpart(const IndexedGraph& model, ValueId real, const IndexedGraph& reference,
+                    ValueId id) {
   const Node* reader = reference.sole_reader(id);
-  if (reader == nullptr || !stored_form(model.graph, real)) return id;
+  if (reader == nullptr || !quantized_form(model.graph, real)) return id;
   const auto clip = unary_function(reference.graph, *reader);
   const auto quantizer = quantizer_of(model.graph, *model.graph.producer(real));
   if (!clip || clip->function != kernels::Unary::kClip || !quantizer) return id;
@@ -180,7 +181,8 @@ ValueId counterpart(const Network& model, ValueId real, const Network& reference
   return within ? reader->output() : id;
 }
 
-Pairs pairs_by(Keys (*keys_of)(const Network&), const Network& model, const Network& reference) {
+Pairs pairs_by(Keys (*keys_of)(const IndexedGraph&), const IndexedGraph& model,
+               const IndexedGraph& reference) {
   const Keys others = keys_of(reference);
   Pairs pairs;
   for (const auto& [key, id] : keys_of(model)) {
@@ -207,9 +209,9 @@ Pairs pairs_by(Keys (*keys_of)(const Network&), const Network& model, const Netw
   return pairs;
 }
 
-// Whether the engine would run `reader` in one step with the node that makes `id`. Residual sums
-// would hide the error of a weak branch, so they count only where the engine itself is on trial.
-bool continues(const Network& network, ValueId id, const Node& reader, bool with_sums) {
+// Whether the engine would fuse `reader` with the node that produces `id`. Residual sums would hide
+// the error of a weak branch, so they count only if the engine itself is being checked.
+bool fuses_with(const IndexedGraph& network, ValueId id, const Node& reader, bool with_sums) {
   const auto is = [](const Node* node, std::string_view op) {
     return node != nullptr && node->op.name() == op;
   };
@@ -225,16 +227,16 @@ bool continues(const Network& network, ValueId id, const Node& reader, bool with
   return is(&reader, "MatMul") && is(network.graph.producer(id), "Softmax");
 }
 
-// For two conversions of one network that share no names: the results of the nodes with weights,
-// with their biases and activations, by their order among those whose weights have that shape.
-Keys by_place(const Network& network) {
+// For two conversions of one network that share no names. Keys the output of each weighted node,
+// after its bias and activation, by its weights' shape and its position among nodes of that shape.
+Keys by_position(const IndexedGraph& network) {
   std::map<std::string, ValueIds> ends;
   for (ValueId id : network.values) {
     const Node* node = network.graph.producer(id);
     if (node == nullptr || !multiplies(*node) || id != node->output()) continue;
     ValueIds& alike = ends[to_string(network.graph.type(node->input(1)))];
     while ((node = network.sole_reader(id)) != nullptr && !converts(*node) &&
-           continues(network, id, *node, /*with_sums=*/false)) {
+           fuses_with(network, id, *node, /*with_sums=*/false)) {
       id = node->output();
     }
     alike.push_back(id);
@@ -247,10 +249,11 @@ Keys by_place(const Network& network) {
   return keys;
 }
 
-bool is_inside_a_layer(const Network& network, ValueId id, const Pairs& pairs, bool with_sums) {
-  if (stored_form(network.graph, id)) return false;
+bool is_inside_a_layer(const IndexedGraph& network, ValueId id, const Pairs& pairs,
+                       bool with_sums) {
+  if (quantized_form(network.graph, id)) return false;
   while (const Node* reader = network.sole_reader(id)) {
-    if (!continues(network, id, *reader, with_sums)) break;
+    if (!fuses_with(network, id, *reader, with_sums)) break;
     id = reader->output();
     if (pairs.contains(id)) return true;
   }
@@ -288,7 +291,7 @@ void describe(const Graph& reference, const std::vector<const Node*>& nodes, Lay
 
 }  // namespace
 
-ValueId stored_form(const Graph& graph, ValueId real) {
+ValueId quantized_form(const Graph& graph, ValueId real) {
   const Node* node = graph.produced_by<ops::DequantizeLinear>(real);
   const auto one_number = [&](ValueId id) {
     return !id || (graph.constant(id) != nullptr && graph.constant(id)->size() == 1);
@@ -299,11 +302,11 @@ ValueId stored_form(const Graph& graph, ValueId real) {
 
 std::vector<LayerPair> pair_layers(const Graph& model, const Graph& reference) {
   const bool same = &model == &reference;
-  const Network ours(model);
-  const Network theirs(reference);
+  const IndexedGraph ours(model);
+  const IndexedGraph theirs(reference);
   Pairs pairs = pairs_by(same ? by_id : by_name, ours, theirs);
   if (pairs.size() <= model.inputs().size() + model.outputs().size()) {
-    pairs.merge(pairs_by(by_place, ours, theirs));
+    pairs.merge(pairs_by(by_position, ours, theirs));
   }
   std::vector<LayerPair> layers;
   std::map<ValueId, int64_t> cuts;
@@ -312,18 +315,18 @@ std::vector<LayerPair> pair_layers(const Graph& model, const Graph& reference) {
   for (const ValueId id : ours.values) {
     const auto found = pairs.find(id);
     if (found == pairs.end() || is_inside_a_layer(ours, id, pairs, same)) continue;
-    const Network::Stretch stretch = ours.stretch_to(id, cuts);
-    if (std::ranges::all_of(stretch.nodes, changes_nothing)) continue;
+    const IndexedGraph::Segment segment = ours.segment_to(id, cuts);
+    if (std::ranges::all_of(segment.nodes, changes_nothing)) continue;
     LayerPair layer = found->second;
-    layer.inputs.assign(stretch.starts.begin(), stretch.starts.end());
-    for (const Node* node : stretch.nodes) {
+    layer.inputs.assign(segment.starts.begin(), segment.starts.end());
+    for (const Node* node : segment.nodes) {
       if (node->op.is<ops::QuantizeLinear>() && taken.insert(node).second) {
         layer.quantizers.push_back(node);
       }
     }
-    describe(reference, theirs.stretch_to(layer.reference, reference_cuts).nodes, layer);
+    describe(reference, theirs.segment_to(layer.reference, reference_cuts).nodes, layer);
     cuts[id] = reference_cuts[layer.reference] = std::ssize(layers);
-    if (const ValueId stored = stored_form(model, id)) cuts[stored] = std::ssize(layers);
+    if (const ValueId stored = quantized_form(model, id)) cuts[stored] = std::ssize(layers);
     layers.push_back(std::move(layer));
   }
   return layers;

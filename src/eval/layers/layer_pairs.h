@@ -1,4 +1,4 @@
-// Cutting two versions of a network into the same layers, at the values that both have.
+// Cuts a model and its reference into corresponding layers, at the values that both graphs have.
 #pragma once
 
 #include <string>
@@ -8,26 +8,25 @@
 
 namespace octavo {
 
-// A layer ends in a float32 value, behind its quantizer if it has one.
+// One layer in both graphs. It ends in a float32 value, after its DequantizeLinear if it has one.
 struct LayerPair {
-  ValueId value;  // In the model.
-  ValueId reference;
-  std::string value_name;  // Under which the model has recorded its gains.
-  ValueId
-      factors;  // A constant with more of them, if the model multiplies by one before quantizing.
+  ValueId value;           // The layer's output in the model.
+  ValueId reference;       // Its output in the reference.
+  std::string value_name;  // The key of its equalization scales in the model's metadata.
+  ValueId factors;         // More such scales, if a Mul applies them before the quantizer.
 
   const Node* main = nullptr;           // The reference's node that does most of its work.
   Strings nodes;                        // All of the reference's nodes that it covers.
-  Ints inputs;                          // The earlier layers that it reads.
-  std::vector<const Node*> quantizers;  // The model's that lie in it, and in no earlier layer.
+  Ints inputs;                          // The indices of the earlier layers that it reads.
+  std::vector<const Node*> quantizers;  // Its QuantizeLinear nodes that no earlier layer has.
 };
 
-// In the order in which the model runs. Values are paired by their names, or failing that by place;
-// if the two are one graph, each is paired with itself. Nothing is paired behind a sorting or a
-// selection, where the least difference moves everything. The result points into the graphs.
+// Returns the layers in execution order; they point into the graphs. Values are paired by name, or
+// failing that by position; if the two are one graph, each value is paired with itself. Nothing is
+// paired after a sort or a selection, where the smallest difference moves everything.
 std::vector<LayerPair> pair_layers(const Graph& model, const Graph& reference);
 
-// The integers that a value is dequantized from with one scale, or else no value.
-ValueId stored_form(const Graph& graph, ValueId real);
+// Returns the integers from which `real` is dequantized with one scale, or else no value.
+ValueId quantized_form(const Graph& graph, ValueId real);
 
 }  // namespace octavo

@@ -1,3 +1,4 @@
+// Feeds the same samples to a model and its reference, which may take them in different forms.
 #pragma once
 
 #include <optional>
@@ -9,8 +10,8 @@
 
 namespace octavo {
 
-// A model and its reference, which may take the same samples in another form. A reference without
-// image options takes the model's. No reference stands for the model on the interpreter.
+// A reference without image preprocessing options takes the model's. Without a reference, the model
+// is compared with itself on the interpreter.
 class ModelPair {
  public:
   ModelPair(Model model, std::optional<Model> reference);

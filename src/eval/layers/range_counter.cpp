@@ -19,11 +19,11 @@ std::optional<RangeCounter> RangeCounter::of(const Graph& graph, const Node& qua
   const Value& input = graph.value(quantize.input(0));
   if (scale == nullptr || scale->size() != 1 || input.type.dtype != DType::kFloat32) return {};
   RangeCounter counter;
-  counter.step_ = scalar_of(*scale);
-  if (!std::isnormal(counter.step_) || counter.step_ < 0) return {};
+  counter.scale_ = scalar_of(*scale);
+  if (!std::isnormal(counter.scale_) || counter.scale_ < 0) return {};
   const auto real = [&](int64_t level) {
     const double zero = zero_point != nullptr ? scalar_of(*zero_point) : 0;
-    return (static_cast<double>(level) - zero) * counter.step_;
+    return (static_cast<double>(level) - zero) * counter.scale_;
   };
   const DType stored = graph.type(quantize.output()).dtype;
   counter.range_ = {.tensor = input.name.empty() ? quantize.name : input.name,
@@ -42,15 +42,15 @@ std::optional<RangeCounter> RangeCounter::of(const Graph& graph, const Node& qua
 void RangeCounter::add(const Tensor& values) {
   const double bins_per_unit = kBinsInRange / (range_.high - range_.low);
   const auto last_bin = static_cast<double>(range_.histogram.size() - 1);
-  const double lowest = rectifies_ ? -INFINITY : range_.low - step_;
+  const double lowest = rectifies_ ? -INFINITY : range_.low - scale_;
   for (const double value : values.values<float>()) {
     ++count_;
-    clipped_ += value >= lowest && value <= range_.high + step_ ? 0 : 1;
+    clipped_ += value >= lowest && value <= range_.high + scale_ ? 0 : 1;
     if (std::isnan(value)) continue;
     range_.min = std::min(range_.min, value);
     range_.max = std::max(range_.max, value);
     double place = (value - range_.low) * bins_per_unit;
-    if (value >= range_.low - step_ && value <= range_.high + step_) {
+    if (value >= range_.low - scale_ && value <= range_.high + scale_) {
       place = std::clamp(place, 0.0, kBinsInRange - 1.0);
     }
     ++range_.histogram[static_cast<size_t>(std::clamp(place + kBinsBeside, 0.0, last_bin))];

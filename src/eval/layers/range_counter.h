@@ -1,3 +1,4 @@
+// Gathers the minimum, maximum, histogram and clipped share of a QuantizeLinear node's input.
 #pragma once
 
 #include <optional>
@@ -7,10 +8,9 @@
 
 namespace octavo {
 
-// Counts the values that reach a QuantizeLinear node.
 class RangeCounter {
  public:
-  // Nothing unless the node takes float32 and has one constant scale.
+  // Returns nothing unless the node takes float32 and has one constant scale.
   static std::optional<RangeCounter> of(const Graph& graph, const Node& quantize);
 
   void add(const Tensor& values);
@@ -18,7 +18,7 @@ class RangeCounter {
 
  private:
   TensorRange range_;
-  double step_ = 0;
+  double scale_ = 0;
   bool rectifies_ = false;  // Other tools leave it to the quantizer to do the work of a ReLU.
   int64_t clipped_ = 0;
   int64_t count_ = 0;

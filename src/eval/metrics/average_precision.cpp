@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/error.h"
 #include "eval/detection/decoders.h"
+#include "eval/metrics/outcome.h"
 
 namespace octavo {
 namespace {
@@ -21,10 +21,7 @@ class MeanAveragePrecision : public Metric {
     const std::vector<Detection> detections = decode_detections(
         outcome.outputs, outcome.placement, scoring_for(outcome, options_), &classes);
     for (const LabelledBox& object : outcome.truth.boxes) {
-      if (classes > 0 && (object.label < 0 || object.label >= classes)) {
-        fail("the label {} is out of range: the model has classes 0 to {}; check `label_offset`",
-             object.label, classes - 1);
-      }
+      if (classes > 0) check_label(object.label, classes);
     }
     precision_.add(outcome.index, detections, outcome.truth.boxes);
   }
@@ -46,12 +43,12 @@ bool AveragePrecision::is_in_range(const Box& box) const {
   return box.width * box.height >= areas_.min && box.width * box.height <= areas_.max;
 }
 
-// A detection claims the free object that it overlaps most. Failing that, a crowd or an object of
-// another size excuses it.
-AveragePrecision::Verdict AveragePrecision::judge(const Detection& detection,
-                                                  const std::vector<LabelledBox>& truth,
-                                                  double threshold,
-                                                  std::vector<bool>& claimed) const {
+// A detection claims the unclaimed object with the highest IoU. Failing that, it is ignored if it
+// matches a crowd or an object outside the area range.
+AveragePrecision::Match AveragePrecision::match_one(const Detection& detection,
+                                                    const std::vector<LabelledBox>& truth,
+                                                    double threshold,
+                                                    std::vector<bool>& claimed) const {
   for (const bool counted : {true, false}) {
     size_t best = truth.size();
     double best_overlap = threshold;
@@ -65,20 +62,20 @@ AveragePrecision::Verdict AveragePrecision::judge(const Detection& detection,
     }
     if (best == truth.size()) continue;
     claimed[best] = !truth[best].crowd;
-    return counted ? Verdict::kRight : Verdict::kIgnored;
+    return counted ? Match::kTruePositive : Match::kIgnored;
   }
-  return is_in_range(detection.box) ? Verdict::kWrong : Verdict::kIgnored;
+  return is_in_range(detection.box) ? Match::kFalsePositive : Match::kIgnored;
 }
 
 // The mean, over evenly spaced recalls, of the best precision at that recall or beyond.
-double AveragePrecision::average(const std::vector<Judged>& ranked, int64_t objects,
-                                 int threshold) {
-  std::vector<double> precisions;  // After each right detection.
+double AveragePrecision::interpolated_ap(const std::vector<MatchedDetection>& ranked,
+                                         int64_t objects, int threshold) {
+  std::vector<double> precisions;  // After each true positive.
   double counted = 0;
-  for (const Judged& detection : ranked) {
-    const Verdict verdict = detection.verdicts[threshold];
-    if (verdict != Verdict::kIgnored) ++counted;
-    if (verdict == Verdict::kRight) {
+  for (const MatchedDetection& detection : ranked) {
+    const Match match = detection.matches[threshold];
+    if (match != Match::kIgnored) ++counted;
+    if (match == Match::kTruePositive) {
       precisions.push_back(static_cast<double>(precisions.size() + 1) / counted);
     }
   }
@@ -101,13 +98,13 @@ void AveragePrecision::add(int64_t sample, const std::vector<Detection>& detecti
   }
   std::vector claimed(kThresholds, std::vector<bool>(truth.size()));
   for (const Detection& detection : detections) {
-    Judged judged{detection.score, sample};
+    MatchedDetection matched{detection.score, sample};
     for (int t = 0; t < kThresholds; ++t) {
       // Rounded as COCO's own tool rounds it, for overlaps that fall on a threshold.
       const double threshold = 0.5 + t * ((0.95 - 0.5) / (kThresholds - 1));
-      judged.verdicts[t] = judge(detection, truth, threshold, claimed[t]);
+      matched.matches[t] = match_one(detection, truth, threshold, claimed[t]);
     }
-    classes_[detection.label].detections.push_back(judged);
+    classes_[detection.label].detections.push_back(matched);
   }
 }
 
@@ -115,12 +112,13 @@ std::map<int64_t, ClassPrecision> AveragePrecision::by_class() const {
   std::map<int64_t, ClassPrecision> all;
   for (const auto& [label, record] : classes_) {
     if (record.objects == 0) continue;
-    std::vector<Judged> ranked = record.detections;
-    std::ranges::stable_sort(ranked, [](const Judged& a, const Judged& b) {
+    std::vector<MatchedDetection> ranked = record.detections;
+    std::ranges::stable_sort(ranked, [](const MatchedDetection& a, const MatchedDetection& b) {
       return a.score != b.score ? a.score > b.score : a.sample < b.sample;
     });
     std::array<double, kThresholds> each{};
-    for (int t = 0; t < kThresholds; ++t) each[t] = 100 * average(ranked, record.objects, t);
+    for (int t = 0; t < kThresholds; ++t)
+      each[t] = 100 * interpolated_ap(ranked, record.objects, t);
     all[label] = {record.objects, std::reduce(each.begin(), each.end()) / kThresholds, each[0],
                   each[5]};
   }

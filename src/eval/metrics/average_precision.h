@@ -1,4 +1,6 @@
-// Average precision as COCO's evaluation defines it: over 101 recalls and 10 IoU thresholds.
+// COCO average precision (Lin et al. 2014), as pycocotools computes it. For each class and each IoU
+// threshold 0.5, 0.55, ..., 0.95, detections are matched to objects greedily by score, and
+//   AP = the mean over recalls r = 0, 0.01, ..., 1 of the highest precision at a recall >= r.
 #pragma once
 
 #include <array>
@@ -12,16 +14,16 @@
 
 namespace octavo {
 
-// In square pixels. Objects outside it do not count, nor do the detections that find them.
+// In square pixels. Objects of other sizes are ignored, as are the detections that match them.
 struct AreaRange {
   double min = 0;
   double max = std::numeric_limits<double>::infinity();
 };
 
-// In percent.
+// The number of objects in a class, and its AP in percent.
 struct ClassPrecision {
   int64_t objects = 0;
-  double mean = 0;  // Over the thresholds.
+  double mean = 0;  // Over the IoU thresholds.
   double at_50 = 0;
   double at_75 = 0;
 };
@@ -30,34 +32,35 @@ class AveragePrecision {
  public:
   explicit AveragePrecision(AreaRange areas = {}) : areas_(areas) {}
 
-  // The detections of one sample, the best first.
+  // Adds one sample. The detections must be sorted by falling score.
   void add(int64_t sample, const std::vector<Detection>& detections,
            const std::vector<LabelledBox>& truth);
 
-  // Both are of the classes that have objects.
+  // Both leave out the classes that have no objects.
   std::map<int64_t, ClassPrecision> by_class() const;
   ClassPrecision mean() const;
 
  private:
-  static constexpr int kThresholds = 10;  // IoUs of 0.5, 0.55, ..., 0.95.
+  static constexpr int kThresholds = 10;
 
-  enum class Verdict : uint8_t { kWrong, kRight, kIgnored };
+  enum class Match : uint8_t { kFalsePositive, kTruePositive, kIgnored };
 
-  struct Judged {
+  struct MatchedDetection {
     float score = 0;
     int64_t sample = 0;
-    std::array<Verdict, kThresholds> verdicts{};
+    std::array<Match, kThresholds> matches{};
   };
 
   struct ClassRecord {
     int64_t objects = 0;
-    std::vector<Judged> detections;
+    std::vector<MatchedDetection> detections;
   };
 
   bool is_in_range(const Box& box) const;
-  Verdict judge(const Detection& detection, const std::vector<LabelledBox>& truth, double threshold,
-                std::vector<bool>& claimed) const;
-  static double average(const std::vector<Judged>& ranked, int64_t objects, int threshold);
+  Match match_one(const Detection& detection, const std::vector<LabelledBox>& truth,
+                  double threshold, std::vector<bool>& claimed) const;
+  static double interpolated_ap(const std::vector<MatchedDetection>& ranked, int64_t objects,
+                                int threshold);
 
   AreaRange areas_;
   std::map<int64_t, ClassRecord> classes_;

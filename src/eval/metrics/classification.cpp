@@ -1,6 +1,7 @@
 #include "eval/metrics/classification.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
 #include "base/dtype.h"
@@ -21,7 +22,11 @@ class TopK : public Metric {
     // A model that ends in ArgMax gives the class itself.
     const bool decided = output.size() == 1 && !is_float(output.dtype());
     const int64_t classes = class_count(output);
-    if (!decided) check(label, classes, output);
+    if (!decided && classes == 0) {
+      fail("top{} needs a score per class, but the output has shape {}; choose another metric", k_,
+           to_string(output.shape()));
+    }
+    if (!decided) check_label(label, classes);
     if (k_ > 1 && k_ >= classes) return;
     const Ints best = decided ? to_ints(output) : top_classes(output, k_);
     hits_ += std::ranges::count(best, label);
@@ -36,25 +41,14 @@ class TopK : public Metric {
   }
 
  private:
-  // It is a probability if it stays within 0..1 on all samples, and else a logit.
+  // The score is read as a probability if it stays within 0..1 on all samples, and else as a logit.
   void add_binary(int64_t label, double score) {
-    check(label, 2, {});
+    check_label(label, 2);
     if (k_ > 1) return;
     has_logits_ = has_logits_ || score < 0 || score > 1;
     hits_ += (score > 0.5) == (label == 1) ? 1 : 0;
     logit_hits_ += (score > 0) == (label == 1) ? 1 : 0;
     ++samples_;
-  }
-
-  void check(int64_t label, int64_t classes, const Tensor& output) const {
-    if (classes == 0) {
-      fail("top{} needs a score per class, but the output has shape {}; choose another metric", k_,
-           to_string(output.shape()));
-    }
-    if (label < 0 || label >= classes) {
-      fail("the label {} is out of range: the model has classes 0 to {}; check `label_offset`",
-           label, classes - 1);
-    }
   }
 
   int64_t k_;
@@ -105,6 +99,14 @@ bool is_binary_score(const Tensor& output) {
 bool is_top_k(std::string_view metric) {
   return metric.size() > 3 && metric.starts_with("top") &&
          metric.find_first_not_of("0123456789", 3) == metric.npos;
+}
+
+int64_t top_k_of(std::string_view name) {
+  if (!name.starts_with("top")) return 0;
+  name.remove_prefix(name.starts_with("top-") ? 4 : 3);
+  int64_t k = 0;
+  const char* end = name.data() + name.size();
+  return std::from_chars(name.data(), end, k).ptr == end ? k : 0;
 }
 
 Ints top_classes(const Tensor& output, int64_t count) {

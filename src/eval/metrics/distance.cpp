@@ -1,4 +1,3 @@
-// Floating-point sums depend on their order, so each sample's are kept and added up by index.
 #include "eval/metrics/distance.h"
 
 #include <algorithm>
@@ -8,7 +7,6 @@
 
 #include "base/dtype.h"
 #include "base/shape.h"
-#include "eval/comparison/comparator.h"
 #include "eval/metrics/outcome.h"
 
 namespace octavo {
@@ -19,11 +17,16 @@ Shape squeezed(Shape shape) {
   return shape;
 }
 
-// The places of the samples, which came in any order, by their indices.
-Ints in_order(const std::deque<int64_t>& indices) {
-  Ints places = iota(std::ssize(indices));
-  std::ranges::sort(places, {}, [&](int64_t place) { return std::pair(indices[place], place); });
-  return places;
+// A float sum depends on its order, and samples come in any order. So each term is kept with its
+// sample's index, and they are added up by index.
+using SampleTerms = std::deque<std::pair<int64_t, double>>;
+
+double sum_by_index(const SampleTerms& terms) {
+  Ints order = iota(std::ssize(terms));
+  std::ranges::sort(order, {}, [&](int64_t i) { return std::pair(terms[i].first, i); });
+  double sum = 0;
+  for (const int64_t i : order) sum += terms[i].second;
+  return sum;
 }
 
 class MeanError : public Metric {
@@ -46,16 +49,13 @@ class MeanError : public Metric {
       const double error = std::abs(actual[i] - expected[i]);
       sum += squared_ ? error * error : error;
     }
-    indices_.push_back(outcome.index);
-    sums_.push_back(sum);
+    sums_.emplace_back(outcome.index, sum);
     elements_ += output.size();
   }
 
   std::vector<Score> scores() const override {
     if (elements_ == 0) return {};
-    double total = 0;
-    for (const int64_t place : in_order(indices_)) total += sums_[place];
-    const double mean = total / static_cast<double>(elements_);
+    const double mean = sum_by_index(sums_) / static_cast<double>(elements_);
     return {{name(), squared_ ? std::sqrt(mean) : mean}};
   }
 
@@ -66,8 +66,7 @@ class MeanError : public Metric {
 
   bool squared_;
   int output_;
-  std::deque<int64_t> indices_;
-  std::deque<double> sums_;
+  SampleTerms sums_;
   int64_t elements_ = 0;
 };
 
@@ -121,20 +120,16 @@ class Cosine : public Metric {
       if (!sample) sample.emplace();
       *sample += energies_of(outcome.outputs[i], reference[i]);
     }
-    indices_.push_back(outcome.index);
-    cosines_.push_back(sample ? sample->cosine() : 0);
+    cosines_.emplace_back(outcome.index, sample ? sample->cosine() : 0);
   }
 
   std::vector<Score> scores() const override {
-    if (indices_.empty()) return {};
-    double sum = 0;
-    for (const int64_t place : in_order(indices_)) sum += cosines_[place];
-    return {{"cosine", sum / static_cast<double>(indices_.size())}};
+    if (cosines_.empty()) return {};
+    return {{"cosine", sum_by_index(cosines_) / static_cast<double>(cosines_.size())}};
   }
 
  private:
-  std::deque<int64_t> indices_;
-  std::deque<double> cosines_;
+  SampleTerms cosines_;
 };
 
 }  // namespace
@@ -149,10 +144,6 @@ std::unique_ptr<Metric> make_rmse(const MetricOptions& options) {
 
 std::unique_ptr<Metric> make_cosine(const MetricOptions& /*options*/) {
   return std::make_unique<Cosine>();
-}
-
-std::unique_ptr<Metric> make_sqnr(const MetricOptions& /*options*/) {
-  return make_comparison_metric(ComparisonScore::kSqnr);
 }
 
 }  // namespace octavo

@@ -1,7 +1,6 @@
-// How far outputs are from target values, or from a reference model's outputs.
-//
-// The cosine leaves out an output whose size differs, and integer outputs if there are float ones.
-// A sample with nothing left has a cosine of 0.
+// Mean absolute and root mean square error against target values, and cosine similarity to a
+// reference model's outputs. The cosine leaves out an output whose size differs, and integer
+// outputs if there are float ones. A sample with no output left has a cosine of 0.
 #pragma once
 
 #include <memory>
@@ -13,6 +12,5 @@ namespace octavo {
 std::unique_ptr<Metric> make_mae(const MetricOptions& options);
 std::unique_ptr<Metric> make_rmse(const MetricOptions& options);
 std::unique_ptr<Metric> make_cosine(const MetricOptions& options);
-std::unique_ptr<Metric> make_sqnr(const MetricOptions& options);
 
 }  // namespace octavo

@@ -1,9 +1,8 @@
 #include "octavo/metric.h"
 
-#include <charconv>
-
 #include "base/error.h"
 #include "base/text.h"
+#include "eval/comparison/comparator.h"
 #include "eval/metrics/average_precision.h"
 #include "eval/metrics/classification.h"
 #include "eval/metrics/distance.h"
@@ -24,17 +23,8 @@ constexpr BuiltIn kBuiltIns[] = {
     {"rmse", make_rmse},
     {"agreement", make_agreement},
     {"cosine", make_cosine},
-    {"sqnr", make_sqnr},
+    {"sqnr", [](const MetricOptions&) { return make_comparison_metric(ComparisonScore::kSqnr); }},
 };
-
-// The k of "top5" or "top-5", or 0.
-int64_t top_k_of(std::string_view name) {
-  if (!name.starts_with("top")) return 0;
-  name.remove_prefix(name.starts_with("top-") ? 4 : 3);
-  int64_t k = 0;
-  const char* end = name.data() + name.size();
-  return std::from_chars(name.data(), end, k).ptr == end ? k : 0;
-}
 
 }  // namespace
 

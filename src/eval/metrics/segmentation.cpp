@@ -112,23 +112,24 @@ class MeanIou : public Metric {
 
   std::vector<Score> scores() const override {
     double total = 0;
-    int64_t right = 0;
+    int64_t correct = 0;
     int64_t pixels = 0;
     for (const auto& [label, counts] : classes_) {
-      total += ratio(counts.right, counts.right + counts.missed + counts.invented);
-      right += counts.right;
-      pixels += counts.right + counts.missed;
+      total +=
+          ratio(counts.correct, counts.correct + counts.false_negatives + counts.false_positives);
+      correct += counts.correct;
+      pixels += counts.correct + counts.false_negatives;
     }
     if (pixels == 0) return {};
     return {{"miou", 100 * total / static_cast<double>(classes_.size())},
-            {"pixel_accuracy", 100 * ratio(right, pixels)}};
+            {"pixel_accuracy", 100 * ratio(correct, pixels)}};
   }
 
  private:
   struct Counts {
-    int64_t right = 0;
-    int64_t missed = 0;
-    int64_t invented = 0;
+    int64_t correct = 0;
+    int64_t false_negatives = 0;
+    int64_t false_positives = 0;
   };
 
   void count(int64_t label, int64_t predicted, const ClassMap& map) {
@@ -139,15 +140,15 @@ class MeanIou : public Metric {
            map.classes - 1);
     }
     if (label == predicted) {
-      ++classes_[label].right;
+      ++classes_[label].correct;
     } else {
-      ++classes_[label].missed;
-      ++classes_[predicted].invented;
+      ++classes_[label].false_negatives;
+      ++classes_[predicted].false_positives;
     }
   }
 
   MetricOptions options_;
-  std::map<int64_t, Counts> classes_;  // Those that are in a mask or a prediction.
+  std::map<int64_t, Counts> classes_;  // Only classes that occur in a mask or a prediction.
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Mean intersection over union of predicted and true masks.
+// Mean intersection over union (mIoU) of masks: the mean over classes of TP / (TP + FP + FN).
 #pragma once
 
 #include <memory>
@@ -7,9 +7,9 @@
 
 namespace octavo {
 
-// Scores at the mask's resolution: each of its pixels that the model saw takes the nearest output.
-// The output has a score per class, channels first or last; or class numbers; or one score for the
-// foreground, and then any mask level but 0 is foreground.
+// Scores at the mask's resolution, on the pixels that the model saw, with nearest-neighbour
+// upsampling. The output holds a score per class (channels first or last), or class numbers, or one
+// foreground score. In the last case, every mask value but 0 is foreground.
 std::unique_ptr<Metric> make_mean_iou(const MetricOptions& options);
 
 }  // namespace octavo

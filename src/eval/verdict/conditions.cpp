@@ -16,10 +16,10 @@ constexpr int64_t kMaxStreamedSamples = 256;
 constexpr int64_t kMaxQuietSamples = 64;  // Of a model without states, whose samples are long.
 constexpr double kQuietDb = 30;
 
-// One model, run step by step.
+// Runs one model on consecutive samples, and feeds its state outputs back to its inputs.
 class Stream {
  public:
-  // `states` and `waveforms` count the ports of `reference`.
+  // `states` and `waveforms` hold indices into the inputs and outputs of `reference`.
   Stream(const SampleRunner& runner, const CompiledModel& reference,
          const std::vector<StatePair>& states, const std::set<size_t>& waveforms)
       : runner_(runner), request_(runner.make_request(runner.model().options().threads)) {

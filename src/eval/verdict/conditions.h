@@ -11,7 +11,7 @@
 
 namespace octavo {
 
-// On the first samples of the dataset, in order. Empty for a model without states or waveforms.
+// Runs the first samples of the dataset in order. Empty for a model without states or waveforms.
 std::vector<OutputComparison> compare_under_conditions(const RunnerPair& runners,
                                                        const Dataset& dataset,
                                                        const ComparisonHints& hints,

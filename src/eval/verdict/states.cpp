@@ -98,8 +98,8 @@ std::vector<StatePair> pair_states(const RunTensors& run, const std::vector<bool
       if (always_zero[i] || evidence > 0) candidates.push_back({{i, o}, evidence});
     }
   }
-  // A candidate is clear if every rival for its input or its output has less evidence. Taking it
-  // may leave another without rivals.
+  // A pair is taken if every rival for its input or its output has less evidence. Taking it may
+  // leave another pair without rivals.
   const auto are_rivals = [](const Candidate& a, const Candidate& b) {
     return a.pair.input == b.pair.input || a.pair.output == b.pair.output;
   };
@@ -115,7 +115,7 @@ std::vector<StatePair> pair_states(const RunTensors& run, const std::vector<bool
     pairs.push_back(taken.pair);
     std::erase_if(candidates, [&](const Candidate& other) { return are_rivals(taken, other); });
   }
-  // Something must drive the model from step to step.
+  // At least one input must carry new data.
   if (pairs.size() == run.inputs.size()) pairs.clear();
   return pairs;
 }

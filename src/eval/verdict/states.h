@@ -1,4 +1,4 @@
-// The states of a streaming model: inputs that take what an output gave on the step before.
+// Finds the states of a streaming model: inputs that are fed an output of the previous time step.
 #pragma once
 
 #include <cstdint>
@@ -23,12 +23,12 @@ struct RunTensors {
   const std::vector<Tensor>& outputs;
 };
 
-// A state and its output are floats of one shape. Their names must also tell that they belong
-// together, as "cache0" and "next0" or "h" and "hn" do, unless the input is `always_zero` and no
-// other pair has that shape. Any other input must be called a state or a cache as well.
+// Pairs each state input with its output. The two must be floats of one shape, with related names
+// such as "cache0" and "next0" or "h" and "hn", and the input must pass is_state_name(). An input
+// that is `always_zero` in the samples needs neither name, if no other pair has its shape.
 std::vector<StatePair> pair_states(const RunTensors& run, const std::vector<bool>& always_zero);
 
-// Whether it is a float tensor with elements, all of them zero.
+// Whether the tensor is a non-empty float tensor of zeros.
 bool is_all_zero(const Tensor& tensor);
 
 // Whether the name has a word such as "state" or "cache".

@@ -33,7 +33,7 @@ void add_labelled_score(Evaluation& evaluation, LabelKind labels, bool higher_is
       evaluation.reference_metrics.empty())
     return;
   const Score& score = evaluation.metrics[0];
-  // These compare with the reference rather than with the labels, and a tuner's have no name.
+  // These scores use the reference instead of the labels, and the tuner's fold scores have no name.
   for (const char* name : {"", "agreement", "sqnr_db", "cosine"}) {
     if (score.name == name) return;
   }

@@ -1,4 +1,4 @@
-// From the comparison of each output to the verdict on a model.
+// Combines the comparisons of a model's outputs into its verdict: whether it has collapsed.
 #pragma once
 
 #include "eval/comparison/comparator.h"
@@ -6,22 +6,21 @@
 
 namespace octavo {
 
-// What the reference's graph and metadata, the labels and the user's options say of the outputs.
-// They are in the model's order.
+// Collects what the reference's graph and metadata, the labels and the user's options say about the
+// outputs, in the order of the model's outputs.
 ComparisonHints comparison_hints(const CompiledModel& model, const CompiledModel& reference,
                                  LabelKind labels, const MetricOptions& scoring);
 
-// Adds the main labelled score to evaluation.outputs, if there is one that can tell.
+// Appends the comparison of the main labelled score to evaluation.outputs, if it is informative.
 void add_labelled_score(Evaluation& evaluation, LabelKind labels, bool higher_is_better);
 
-// Sorts evaluation.outputs, worst first, and sets the figures and the verdict that follow from
-// them.
+// Sorts evaluation.outputs, worst first, and sets the headline figures and the verdict from them.
 void conclude(Evaluation& evaluation);
 
-// That of the worst output, once concluded.
+// Returns the worst output's margin from its limit (comparison/limits.h). Call conclude() first.
 double margin_db(const Evaluation& evaluation);
 
-// evaluate(), for a search.
+// As the public evaluate(), which uses Estimate::kLenient.
 Evaluation evaluate(const CompiledModel& model, const Dataset& dataset,
                     const EvaluateOptions& options, Estimate estimate);
 

@@ -71,11 +71,11 @@ ChannelClasses::ChannelClasses(const Graph& graph, const std::vector<WeightedLay
 ChannelClasses::Channels ChannelClasses::fresh(int64_t axis, int64_t count) {
   Channels channels{axis};
   for (int64_t c = 0; c < count; ++c)
-    channels.members.push_back(leaders_.emplace_back(std::ssize(leaders_)));
+    channels.members.push_back(parents_.emplace_back(std::ssize(parents_)));
   return channels;
 }
 
-// The channels of a value, if they lie along this axis.
+// Returns the channels of a value if they lie along this axis, and otherwise null.
 const ChannelClasses::Channels* ChannelClasses::along(ValueId id, int64_t axis) const {
   const auto found = values_.find(id);
   if (found == values_.end()) return nullptr;
@@ -86,19 +86,19 @@ const ChannelClasses::Channels* ChannelClasses::along(ValueId id, int64_t axis) 
   return same ? &found->second : nullptr;
 }
 
-// The lowest member leads, so the fixed class always goes by 0.
-int64_t ChannelClasses::leader(int64_t member) const {
-  while (leaders_[member] != member) member = leaders_[member];
+// A class's root is its lowest member, so the root of the fixed class is always 0.
+int64_t ChannelClasses::root(int64_t member) const {
+  while (parents_[member] != member) member = parents_[member];
   return member;
 }
 
 void ChannelClasses::fix(ValueId id) {
   const auto found = values_.find(id);
   if (found == values_.end()) return;
-  for (const int64_t member : found->second.members) leaders_[leader(member)] = 0;
+  for (const int64_t member : found->second.members) parents_[root(member)] = 0;
 }
 
-// For Slice, Gather and Split along the channels alone: runs the node on the members' numbers.
+// Follows Slice, Gather or Split along the channel axis, by running it on the members' numbers.
 std::optional<ChannelClasses::Channels> ChannelClasses::select(const Node& node,
                                                                const Channels& from,
                                                                size_t output) const {
@@ -151,9 +151,9 @@ std::optional<ChannelClasses::Channels> ChannelClasses::pass_through(const Node&
     return std::nullopt;
   }
   for (size_t c = 0; c < x.members.size(); ++c) {
-    const int64_t a = leader(x.members[c]);
-    const int64_t b = leader(other->members[c]);
-    leaders_[std::max(a, b)] = std::min(a, b);
+    const int64_t a = root(x.members[c]);
+    const int64_t b = root(other->members[c]);
+    parents_[std::max(a, b)] = std::min(a, b);
   }
   return x;
 }
@@ -173,7 +173,7 @@ void ChannelClasses::visit(const Node& node) {
 Ints ChannelClasses::of(ValueId id) const {
   const auto found = values_.find(id);
   Ints classes = found != values_.end() ? found->second.members : Ints();
-  for (int64_t& member : classes) member = leader(member) == 0 ? -1 : leader(member);
+  for (int64_t& member : classes) member = root(member) == 0 ? -1 : root(member);
   return std::ranges::count(classes, -1) == std::ssize(classes) ? Ints() : classes;
 }
 

@@ -1,4 +1,4 @@
-// Which channels of a network can be scaled without changing what it computes.
+// Finds which channels equalization may scale, and which of them must share one scale.
 #pragma once
 
 #include <map>
@@ -9,27 +9,27 @@
 
 namespace octavo {
 
-// A positive factor on one output channel of a layer or a layer normalisation passes unchanged
-// through rectifiers, pools and copies, until the layers that read it take it out again. Channels
-// that must then share one factor, like the two sides of a residual sum, form a class. A class that
-// meets any other operator, or a port, is fixed.
+// A positive scale on an output channel of a layer or a layer normalization commutes with ReLU,
+// pooling and copies, until the layers that read the channel divide it out. Channels that must
+// share a scale, like the two sides of a residual sum, form a class (a set in a union-find). A
+// class that meets any other operator, or a graph input or output, is fixed: its scale stays 1.
 class ChannelClasses {
  public:
   ChannelClasses(const Graph& graph, const std::vector<WeightedLayer>& layers);
 
-  // Classes are numbered below this.
-  size_t size() const { return leaders_.size(); }
+  // An upper bound on the class numbers.
+  size_t size() const { return parents_.size(); }
 
   // The class of each channel of a value, or -1 for a fixed one. Empty if all are fixed.
   Ints of(ValueId id) const;
 
-  // Where those channels lie: 1, or -1 for the last axis.
+  // The channel axis of such a value: 1, or -1 for the last axis.
   int64_t axis(ValueId id) const { return values_.at(id).axis; }
 
  private:
   struct Channels {
     int64_t axis;  // 1, or -1 for the last.
-    Ints members;
+    Ints members;  // For each channel, its element in the union-find.
   };
 
   Channels fresh(int64_t axis, int64_t count);
@@ -39,11 +39,11 @@ class ChannelClasses {
   std::optional<Channels> concatenate(const Node& node) const;
   void visit(const Node& node);
   void fix(ValueId id);
-  int64_t leader(int64_t member) const;
+  int64_t root(int64_t member) const;
 
   const Graph& graph_;
   std::map<ValueId, Channels> values_;
-  Ints leaders_ = {0};  // Member 0 stands for everything that is fixed.
+  Ints parents_ = {0};  // Member 0 stands for everything that is fixed.
 };
 
 }  // namespace octavo

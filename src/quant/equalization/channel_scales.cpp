@@ -12,38 +12,37 @@ namespace {
 
 using quant::TensorChoice;
 
-constexpr float kMaxRoom = 256;
-constexpr float kMinGain = 0.125F;
+constexpr float kMaxChannelGrowth = 256;
+constexpr float kMinChannelScale = 0.125F;
 constexpr int64_t kSketchedRows = 32;
 
-// Clipping errors all have one sign, and a peak that is clipped has neighbours that are too.
+// A clipped peak counts several times: clipping errors share one sign, and its neighbours clip too.
 constexpr float kPeakWeight = 4;
 
-// Under headroom, a row's largest weight gets about this many steps. Compensation then takes away
-// about half of the error.
+// With accumulator headroom, a row's largest weight is about this many quantization steps. GPTQ
+// then removes about half of the error.
 constexpr double kWeightSteps = 64;
-constexpr double kUncompensated = 0.5;
+constexpr double kErrorLeftByGptq = 0.5;
 
-// A way to turn what the samples showed into gains.
-struct GainRule {
-  // A channel's gain is its room in the range, to this power. Less than 1 shares the loss of
-  // precision with the weights.
+// The parameters of the rule that turns the channels' statistics into scales.
+struct ScaleRule {
+  // A channel's scale is range / expected peak, to this power. Below 1, the activations and the
+  // weights share the loss of precision.
   float strength = 0;
 
-  // A channel that peaks on few samples will peak higher on others: by the ratio of its record to
-  // an ordinary peak, to this power.
+  // A channel that peaks on few samples will peak higher on unseen ones. Its expected peak is its
+  // maximum times (maximum / typical peak) to this power.
   float caution = 0.5F;
 
-  float fill = 1;     // How far the expected peaks may reach, as a share of the range.
+  float fill = 1;     // The share of the range that the expected peaks may fill.
   float balance = 0;  // The shorter side of the range grows to this share of the longer.
-  float shrink = 0;   // Channels that pass the range are scaled down, to this power.
+  float shrink = 0;   // A channel that exceeds the range gets range / peak, to this power.
 };
 
-// One channel's largest magnitude on one side of zero, and that a sixth of the way down the
-// samples.
+// Of one channel's per-sample peaks on one side of zero: the largest, and the 83rd percentile.
 struct Peaks {
-  float record = 0;
-  float ordinary = 0;
+  float max = 0;
+  float typical = 0;
 
   static Peaks of(Floats& peaks) {
     const auto sixth = peaks.begin() + std::ssize(peaks) / 6;
@@ -52,7 +51,7 @@ struct Peaks {
   }
 
   float expected(float caution) const {
-    return record == 0 ? 0 : record * std::pow(record / std::max(ordinary, record / 64), caution);
+    return max == 0 ? 0 : max * std::pow(max / std::max(typical, max / 64), caution);
   }
 };
 
@@ -64,9 +63,10 @@ struct Fold {
 constexpr std::array<Fold, 3> kFolds = {{{0, 2}, {1, 2}, {0, 1}}};
 constexpr size_t kWholeFold = 2;
 
-class TensorModel {
+// Predicts the squared error that quantizing one tensor causes, under given scales.
+class TensorErrorModel {
  public:
-  TensorModel(const WatchedTensor& tensor, quant::Scheme scheme)
+  TensorErrorModel(const ObservedTensor& tensor, quant::Scheme scheme)
       : tensor_(tensor), scheme_(scheme), channels_(tensor.classes.size()) {
     Floats lows;
     Floats highs;
@@ -93,35 +93,37 @@ class TensorModel {
     return range;
   }
 
-  Floats gains(const GainRule& rule, size_t fold) const {
+  Floats scales(const ScaleRule& rule, size_t fold) const {
     TensorChoice limits = range(rule.balance);
-    const quant::Range reach = quant::representable_range(quant::quantizer_for(limits, scheme_));
-    limits = {std::min(limits.low, reach.low), std::max(limits.high, reach.high)};
+    const quant::Range representable =
+        quant::representable_range(quant::quantizer_for(limits, scheme_));
+    limits = {std::min(limits.low, representable.low), std::max(limits.high, representable.high)};
     const auto share = [&](float low, float high) {
       return std::max(limits.low < 0 ? low / -limits.low : 0,
                       limits.high > 0 ? high / limits.high : 0) /
              rule.fill;
     };
-    Floats gains;
+    Floats scales;
     for (const auto& [low, high] : peaks_[fold]) {
-      const float seen = share(low.record, high.record);
+      const float seen = share(low.max, high.max);
       const float expected = share(low.expected(rule.caution), high.expected(rule.caution));
-      gains.push_back(seen > 1 ? std::max(std::pow(seen, -rule.shrink), kMinGain)
-                      : low.ordinary + high.ordinary == 0 || expected == 0
-                          ? 1
-                          : std::pow(std::clamp(1 / expected, 1.0F, kMaxRoom), rule.strength));
+      scales.push_back(
+          seen > 1 ? std::max(std::pow(seen, -rule.shrink), kMinChannelScale)
+          : low.typical + high.typical == 0 || expected == 0
+              ? 1
+              : std::pow(std::clamp(1 / expected, 1.0F, kMaxChannelGrowth), rule.strength));
     }
-    return gains;
+    return scales;
   }
 
-  // On half of the samples.
-  double error(const Floats& gains, float balance, size_t fold) const {
-    return activation_error(gains, quant::quantizer_for(range(balance), scheme_), kFolds[fold]) +
-           weight_error(gains) / 2;
+  // The error on one half of the samples.
+  double error(const Floats& scales, float balance, size_t fold) const {
+    return activation_error(scales, quant::quantizer_for(range(balance), scheme_), kFolds[fold]) +
+           weight_error(scales) / 2;
   }
 
  private:
-  // Each channel's sum of squares about its mean. The peaks stand for the rare large values.
+  // Estimates each channel's sum of squares about its mean. The peaks stand for rare large values.
   void measure_spreads() {
     std::vector<double> sums(channels_);
     spreads_.resize(channels_);
@@ -142,11 +144,11 @@ class TensorModel {
       spreads_[c] = std::max(spreads_[c] - sums[c] * sums[c] / count, 0.0);
   }
 
-  double activation_error(const Floats& gains, const Quantizer& quantizer, Fold fold) const {
+  double activation_error(const Floats& scales, const Quantizer& quantizer, Fold fold) const {
     const float low = quant::representable_range(quantizer).low / quantizer.scale;
     const float high = quant::representable_range(quantizer).high / quantizer.scale;
     Floats to_steps;
-    for (const float gain : gains) to_steps.push_back(gain / quantizer.scale);
+    for (const float scale : scales) to_steps.push_back(scale / quantizer.scale);
     const auto clipped = [=](float steps) {
       const float over = std::max(std::max(low - steps, steps - high), 0.0F);
       return over * over;
@@ -161,7 +163,7 @@ class TensorModel {
       }
       for (size_t first = 0; first < sample.pixels.size(); first += channels_) {
         for (size_t c = 0; c < channels_; ++c) {
-          // Zero is on the grid, so what is near it errs by no more than its own size.
+          // Zero is exact, so a value near it errs by no more than its own size.
           const float steps = sample.pixels[first + c] * to_steps[c];
           sums[c] += sample.weight * (clipped(steps) + std::min(steps * steps, 1.0F / 12));
         }
@@ -173,8 +175,8 @@ class TensorModel {
     return total;
   }
 
-  // On all samples.
-  double weight_error(const Floats& gains) const {
+  // The error from rounding the readers' weights, summed over all samples.
+  double weight_error(const Floats& scales) const {
     double total = 0;
     for (const ReaderSketch& reader : tensor_.readers) {
       double own_scales = 0;
@@ -184,8 +186,8 @@ class TensorModel {
         float peak = 0;
         double spread = 0;
         for (size_t k = 0, c = row.first_channel; k < row.peaks.size(); ++k, ++c) {
-          peak = std::max(peak, row.peaks[k] / gains[c]);
-          spread += spreads_[c] * gains[c] * gains[c];
+          peak = std::max(peak, row.peaks[k] / scales[c]);
+          spread += spreads_[c] * scales[c] * scales[c];
         }
         own_scales += row.importance * spread * peak * peak;
         exposure += row.importance * spread;
@@ -193,30 +195,30 @@ class TensorModel {
       }
       total += reader.per_channel ? own_scales : exposure * largest * largest;
     }
-    return total * kUncompensated / (12 * kWeightSteps * kWeightSteps);
+    return total * kErrorLeftByGptq / (12 * kWeightSteps * kWeightSteps);
   }
 
-  const WatchedTensor& tensor_;
+  const ObservedTensor& tensor_;
   quant::Scheme scheme_;
   size_t channels_;
   std::array<std::vector<std::array<Peaks, 2>>, kFolds.size()> peaks_;  // Below and above zero.
   std::vector<double> spreads_;
 };
 
-class GainSearch {
+class ScaleSearch {
  public:
-  GainSearch(const std::vector<const WatchedTensor*>& tensors, quant::Scheme scheme) {
-    for (const WatchedTensor* tensor : tensors) {
-      const TensorModel& model = models_.emplace_back(*tensor, scheme);
+  ScaleSearch(const std::vector<const ObservedTensor*>& tensors, quant::Scheme scheme) {
+    for (const ObservedTensor* tensor : tensors) {
+      const TensorErrorModel& model = models_.emplace_back(*tensor, scheme);
       const Floats ones(tensor->classes.size(), 1);
-      plain_.push_back(model.error(ones, 0, 0) + model.error(ones, 0, 1));
+      unscaled_errors_.push_back(model.error(ones, 0, 0) + model.error(ones, 0, 1));
     }
   }
 
-  // One setting at a time, but strength and balance together: neither helps without the other
-  // where every channel reaches the short side, as after a GELU.
-  GainPlan run() {
-    const auto vary = [&](GainRule rule, float GainRule::*field,
+  // Coordinate descent, except that strength and balance vary together: neither helps without the
+  // other if every channel fills the short side of the range, as after a GELU.
+  EqualizationPlan run() {
+    const auto vary = [&](ScaleRule rule, float ScaleRule::*field,
                           std::initializer_list<float> values) {
       const float start = rule.*field;
       for (const float value : values) {
@@ -225,56 +227,58 @@ class GainSearch {
       }
     };
     for (const float balance : {0.0F, 0.03F, 0.12F, 0.4F}) {
-      const auto widens = [&](const TensorModel& m) { return m.range(balance) != m.range(0); };
+      const auto widens = [&](const TensorErrorModel& m) { return m.range(balance) != m.range(0); };
       if (balance == 0 || std::ranges::any_of(models_, widens))
-        vary({.balance = balance}, &GainRule::strength, {0.3F, 0.6F, 0.9F});
+        vary({.balance = balance}, &ScaleRule::strength, {0.3F, 0.6F, 0.9F});
     }
-    vary(best_, &GainRule::shrink, {0.5F, 1});
-    vary(best_, &GainRule::caution, {0, 1});
-    vary(best_, &GainRule::fill, {0.7F, 1.4F, 2});
-    vary(best_, &GainRule::strength, {0.15F, 0.3F, 0.45F, 0.6F, 0.75F, 0.9F, 1});
-    if (least_ == 1) return {};
-    GainPlan plan{class_gains(best_, kWholeFold), {}, least_};
-    for (const TensorModel& model : models_) plan.ranges.push_back(model.range(best_.balance));
+    vary(best_, &ScaleRule::shrink, {0.5F, 1});
+    vary(best_, &ScaleRule::caution, {0, 1});
+    vary(best_, &ScaleRule::fill, {0.7F, 1.4F, 2});
+    vary(best_, &ScaleRule::strength, {0.15F, 0.3F, 0.45F, 0.6F, 0.75F, 0.9F, 1});
+    if (best_error_ == 1) return {};
+    EqualizationPlan plan{class_scales(best_, kWholeFold), {}, best_error_};
+    for (const TensorErrorModel& model : models_) plan.ranges.push_back(model.range(best_.balance));
     return plan;
   }
 
  private:
-  // A class takes the least gain of its channels.
-  std::map<int64_t, float> class_gains(const GainRule& rule, size_t fold) const {
-    std::map<int64_t, float> least = {{-1, 1}};
-    for (const TensorModel& model : models_) {
-      const Floats gains = model.gains(rule, fold);
-      for (size_t c = 0; c < gains.size(); ++c) {
+  // A class takes the smallest scale of its channels.
+  std::map<int64_t, float> class_scales(const ScaleRule& rule, size_t fold) const {
+    std::map<int64_t, float> smallest = {{-1, 1}};
+    for (const TensorErrorModel& model : models_) {
+      const Floats scales = model.scales(rule, fold);
+      for (size_t c = 0; c < scales.size(); ++c) {
         if (model.classes()[c] < 0) continue;
-        float& gain = least.try_emplace(model.classes()[c], gains[c]).first->second;
-        gain = std::min(gain, gains[c]);
+        float& scale = smallest.try_emplace(model.classes()[c], scales[c]).first->second;
+        scale = std::min(scale, scales[c]);
       }
     }
-    return least;
+    return smallest;
   }
 
-  void attempt(const GainRule& rule) {
+  void attempt(const ScaleRule& rule) {
     double error = 0;
     for (const size_t fold : {0, 1}) {
-      const std::map<int64_t, float> by_class = class_gains(rule, fold);
+      const std::map<int64_t, float> by_class = class_scales(rule, fold);
       for (size_t i = 0; i < models_.size(); ++i) {
-        Floats gains;
-        for (const int64_t member : models_[i].classes()) gains.push_back(by_class.at(member));
-        error += plain_[i] > 0 ? models_[i].error(gains, rule.balance, 1 - fold) / plain_[i] : 0.5;
+        Floats scales;
+        for (const int64_t member : models_[i].classes()) scales.push_back(by_class.at(member));
+        error += unscaled_errors_[i] > 0
+                     ? models_[i].error(scales, rule.balance, 1 - fold) / unscaled_errors_[i]
+                     : 0.5;
       }
     }
     error /= static_cast<double>(models_.size());
-    if (error < least_) {
-      least_ = error;
+    if (error < best_error_) {
+      best_error_ = error;
       best_ = rule;
     }
   }
 
-  std::vector<TensorModel> models_;
-  std::vector<double> plain_;  // Each one's error without gains.
-  GainRule best_;
-  double least_ = 1;
+  std::vector<TensorErrorModel> models_;
+  std::vector<double> unscaled_errors_;  // Each tensor's error without scaling.
+  ScaleRule best_;
+  double best_error_ = 1;
 };
 
 }  // namespace
@@ -320,8 +324,9 @@ ReaderSketch::ReaderSketch(const FloatWeights& floats, const std::vector<double>
   }
 }
 
-GainPlan choose_gains(const std::vector<const WatchedTensor*>& tensors, quant::Scheme scheme) {
-  return GainSearch(tensors, scheme).run();
+EqualizationPlan choose_channel_scales(const std::vector<const ObservedTensor*>& tensors,
+                                       quant::Scheme scheme) {
+  return ScaleSearch(tensors, scheme).run();
 }
 
 }  // namespace octavo

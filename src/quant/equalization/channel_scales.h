@@ -1,4 +1,10 @@
-// Choosing how much to scale each channel of a tensor before it is quantized.
+// Chooses the equalization scale of each channel (equalize.h). In the basic rule,
+//
+//   s[c] = (the tensor's range / the expected absolute maximum of channel c) ^ strength
+//
+// where `strength` plays the part of SmoothQuant's alpha. The rule's parameters are found by
+// coordinate descent, with two-fold cross-validation over the samples. The objective is a model of
+// the squared error from rounding and clipping the activations, and from rounding the weights.
 #pragma once
 
 #include <map>
@@ -9,28 +15,28 @@
 
 namespace octavo {
 
-// What one sample showed of a tensor's channels.
+// The statistics of a tensor's channels on one sample.
 struct ChannelSample {
   static constexpr int64_t kPixels = 4;
 
-  // The tensor has channels last. `index` picks the pixels.
+  // The tensor has channels last. The sample's `index` seeds the choice of pixels.
   static ChannelSample of(const Tensor& tensor, int64_t index);
 
-  Floats low;  // Each range holds 0.
+  Floats low;  // For each channel, min(0, its minimum); `high` is max(0, its maximum).
   Floats high;
-  Floats pixels;     // Up to kPixels of them, whole.
-  float weight = 0;  // How many each stands for.
+  Floats pixels;     // [up to kPixels, channels]
+  float weight = 0;  // How many of the tensor's pixels each of those stands for.
 };
 
-// Some rows of a layer that reads the tensor: enough to tell how gains coarsen its weights.
+// Some weight rows of a layer that reads the tensor, to estimate how scaling coarsens them.
 struct ReaderSketch {
   struct Row {
     int64_t first_channel;
-    Floats peaks;  // The largest magnitude among the weights of each channel that it reads.
+    Floats peaks;  // The row's largest absolute weight on each input channel.
     double importance;
   };
 
-  // `importance` is that of the layer's output channels.
+  // `importance` weights the squared error of each of the layer's output channels.
   ReaderSketch(const FloatWeights& floats, const std::vector<double>& importance,
                bool each_channel);
 
@@ -38,22 +44,23 @@ struct ReaderSketch {
   bool per_channel;
 };
 
-struct WatchedTensor {
+// An activation that will be quantized, with what is known of it on the calibration samples.
+struct ObservedTensor {
   quant::TensorChoice range;
-  Ints classes;                    // Channels of one class share a gain; -1 must keep a gain of 1.
-  std::vector<double> importance;  // Of squared errors, in each channel.
+  Ints classes;                    // Channels of one class share a scale; -1 keeps a scale of 1.
+  std::vector<double> importance;  // The weight of each channel's squared error.
   std::vector<ReaderSketch> readers;
   std::vector<ChannelSample> samples;
 };
 
-struct GainPlan {
-  std::map<int64_t, float> gains;           // By class. Empty if it is best to leave them alone.
-  std::vector<quant::TensorChoice> ranges;  // For each tensor, once scaled.
-  double error = 1;                         // As a share of that without gains.
+struct EqualizationPlan {
+  std::map<int64_t, float> scales;          // By class. Empty if scaling does not help.
+  std::vector<quant::TensorChoice> ranges;  // Of each tensor, after scaling.
+  double error = 1;                         // As a share of the error without scaling.
 };
 
-// For tensors that share classes. Each way of choosing gains is fitted to half of the samples and
-// measured on the other half, by the errors of rounding, of clipping and of the readers' weights.
-GainPlan choose_gains(const std::vector<const WatchedTensor*>& tensors, quant::Scheme scheme);
+// Chooses the scales of tensors that share classes, and so must be equalized together.
+EqualizationPlan choose_channel_scales(const std::vector<const ObservedTensor*>& tensors,
+                                       quant::Scheme scheme);
 
 }  // namespace octavo

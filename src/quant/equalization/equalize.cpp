@@ -18,13 +18,13 @@ namespace {
 
 constexpr int64_t kMinSamplesToEqualize = 12;
 
-// The share of a tensor's error that may remain, for gains to be worth having. They cost nothing in
-// weights or in an epilogue, a little before a dense layer, and more between two convolutions.
-constexpr double kWorthWhenFree = 0.95;
-constexpr double kWorthBeforeDense = 0.8;
-constexpr double kWorthBeforeConvolution = 0.2;
+// Scales are kept if at most this share of a tensor's error remains. They are free when folded into
+// weights or an epilogue. A Mul costs a little before a dense layer, and more before a convolution.
+constexpr double kMaxErrorIfFree = 0.95;
+constexpr double kMaxErrorBeforeDense = 0.8;
+constexpr double kMaxErrorBeforeConv = 0.2;
 
-// No channel counts for less than this share of the mean.
+// Every channel's importance is at least this share of the mean.
 constexpr double kMinImportance = 0.02;
 
 void normalize(std::vector<double>& values) {
@@ -34,11 +34,11 @@ void normalize(std::vector<double>& values) {
 }
 
 // A tensor that will be quantized.
-struct SearchSpace {
+struct TensorToEqualize {
   Probe probe;
   std::vector<const WeightedLayer*> readers;
-  bool has_classes = false;  // Otherwise it takes a Mul to scale it.
-  WatchedTensor watched;
+  bool has_classes = false;  // Whether its scales can be folded away; otherwise it takes a Mul.
+  ObservedTensor observed;
 };
 
 class Equalizer {
@@ -49,42 +49,42 @@ class Equalizer {
         layers_(survey_layers(graph).layers),
         placement_(place_quantizers(graph, layers_, choices)),
         classes_(graph, layers_) {
-    list_subjects();
+    list_tensors();
   }
 
   void run(const Samples& samples, const QuantizerOptions& options, ThreadPool& pool) {
-    if (subjects_.empty()) return;
-    watch(samples, options, pool);
+    if (tensors_.empty()) return;
+    observe(samples, options, pool);
     if (samples.count < kMinSamplesToEqualize) return;
     weigh_channels();
-    const std::vector<std::vector<const SearchSpace*>> families = list_families();
-    std::vector<GainPlan> plans(families.size());
+    const std::vector<std::vector<const TensorToEqualize*>> families = list_families();
+    std::vector<EqualizationPlan> plans(families.size());
     pool.parallel_for(std::ssize(plans), [&](int64_t i, int) {
-      std::vector<const WatchedTensor*> tensors;
-      for (const SearchSpace* space : families[i]) tensors.push_back(&space->watched);
+      std::vector<const ObservedTensor*> tensors;
+      for (const TensorToEqualize* tensor : families[i]) tensors.push_back(&tensor->observed);
       if (std::ranges::any_of(tensors, [](const auto* tensor) { return tensor->range.pinned; }))
         return;
-      plans[i] = choose_gains(tensors, choices_.scheme);
-      if (tensors.size() == 1) try_a_product(*families[i][0], plans[i]);
+      plans[i] = choose_channel_scales(tensors, choices_.scheme);
+      if (tensors.size() == 1) try_explicit_mul(*families[i][0], plans[i]);
     });
     for (size_t i = 0; i < plans.size(); ++i) {
-      if (plans[i].error < worth(*families[i][0])) adopt(families[i], plans[i]);
+      if (plans[i].error < max_error_to_adopt(*families[i][0])) adopt(families[i], plans[i]);
     }
-    scale_channels(graph_, layers_, classes_, gains_, extras_);
+    scale_channels(graph_, layers_, classes_, scales_, muls_);
   }
 
  private:
-  void list_subjects() {
+  void list_tensors() {
     const std::vector<quant::TensorChoice> ranges =
         group_choices(graph_, layers_, placement_, choices_);
-    const auto add = [&](ValueId id, int64_t map_rank, int64_t channels) -> SearchSpace& {
-      SearchSpace& space = subjects_[{id, map_rank}];
-      space.probe = {id, map_rank};
-      space.has_classes = !classes_.of(id).empty();
-      space.watched = {ranges[placement_.points.at(id).group],
-                       space.has_classes ? classes_.of(id) : iota(channels),
-                       std::vector<double>(channels)};
-      return space;
+    const auto add = [&](ValueId id, int64_t map_rank, int64_t channels) -> TensorToEqualize& {
+      TensorToEqualize& tensor = tensors_[{id, map_rank}];
+      tensor.probe = {id, map_rank};
+      tensor.has_classes = !classes_.of(id).empty();
+      tensor.observed = {ranges[placement_.points.at(id).group],
+                         tensor.has_classes ? classes_.of(id) : iota(channels),
+                         std::vector<double>(channels)};
+      return tensor;
     };
     std::set<ValueId> inputs;
     for (size_t i = 0; i < layers_.size(); ++i) {
@@ -93,20 +93,20 @@ class Equalizer {
       add(layer.input(), layer.map_rank(), layer.groups * layer.inputs).readers.push_back(&layer);
       inputs.insert(layer.input());
     }
-    for (const auto& [id, site] : placement_.points) {
+    for (const auto& [id, point] : placement_.points) {
       const int64_t channels = std::ssize(classes_.of(id));
       const TensorType& type = graph_.type(id);
-      if (site.observed && channels > 0 && type.has_rank() && !inputs.contains(id))
+      if (point.observed && channels > 0 && type.has_rank() && !inputs.contains(id))
         add(id, classes_.axis(id) == 1 ? type.rank() : 0, channels);
     }
   }
 
-  void watch(const Samples& samples, const QuantizerOptions& options, ThreadPool& pool) {
+  void observe(const Samples& samples, const QuantizerOptions& options, ThreadPool& pool) {
     std::vector<Probe> probes;
-    std::vector<WatchedTensor*> tensors;
-    for (auto& [key, space] : subjects_) {
-      probes.push_back(space.probe);
-      tensors.emplace_back(&space.watched)->samples.resize(samples.count);
+    std::vector<ObservedTensor*> tensors;
+    for (auto& [key, tensor] : tensors_) {
+      probes.push_back(tensor.probe);
+      tensors.emplace_back(&tensor.observed)->samples.resize(samples.count);
     }
     ProbedNetwork network(graph_, probes, samples, options.isa, pool.size());
     Progress progress(options.observer, "equalizing channels", samples.count);
@@ -118,7 +118,7 @@ class Equalizer {
     });
   }
 
-  // A channel matters as much as the weights that read it, and as the channels that those make.
+  // Works backwards: importance[in] = the sum over outputs of importance[out] * W[out, in]².
   void weigh_channels() {
     std::vector<double> of_class(classes_.size());
     for (size_t i = layers_.size(); i-- > 0;) {
@@ -135,14 +135,14 @@ class Equalizer {
         if (read[c] >= 0) of_class[read[c]] += inputs[c];
       }
       if (!is_integer(placement_.layers[i].precision)) continue;
-      WatchedTensor& tensor = subjects_.at({layer.input(), layer.map_rank()}).watched;
+      ObservedTensor& tensor = tensors_.at({layer.input(), layer.map_rank()}).observed;
       std::ranges::transform(inputs, tensor.importance, tensor.importance.begin(), std::plus());
       tensor.readers.emplace_back(floats, outputs, placement_.layers[i].per_channel);
     }
-    for (auto& [key, space] : subjects_) {
-      WatchedTensor& tensor = space.watched;
-      for (size_t c = 0; space.has_classes && c < tensor.classes.size(); ++c) {
-        if (tensor.classes[c] >= 0) tensor.importance[c] = of_class[tensor.classes[c]];
+    for (auto& [key, tensor] : tensors_) {
+      ObservedTensor& observed = tensor.observed;
+      for (size_t c = 0; tensor.has_classes && c < observed.classes.size(); ++c) {
+        if (observed.classes[c] >= 0) observed.importance[c] = of_class[observed.classes[c]];
       }
     }
   }
@@ -161,71 +161,73 @@ class Equalizer {
     return inputs;
   }
 
-  // Subjects that share a class are one family. It is led by its last, who takes in those before.
-  std::vector<std::vector<const SearchSpace*>> list_families() const {
-    std::vector<std::list<const SearchSpace*>> members;
-    std::vector<size_t> leaders;
+  // Groups the tensors that share a class into families, by union-find with the last one as root.
+  std::vector<std::vector<const TensorToEqualize*>> list_families() const {
+    std::vector<std::list<const TensorToEqualize*>> members;
+    std::vector<size_t> parents;
     std::map<int64_t, size_t> last_with_class;
-    for (const auto& [key, space] : subjects_) {
-      const size_t own = leaders.emplace_back(leaders.size());
-      members.push_back({&space});
-      for (const int64_t member : classes_.of(space.probe.value)) {
+    for (const auto& [key, tensor] : tensors_) {
+      const size_t own = parents.emplace_back(parents.size());
+      members.push_back({&tensor});
+      for (const int64_t member : classes_.of(tensor.probe.value)) {
         if (member < 0) continue;
-        size_t kin = std::exchange(last_with_class.emplace(member, own).first->second, own);
-        while (leaders[kin] != own) {
-          members[own].splice(members[own].end(), members[kin]);
-          kin = std::exchange(leaders[kin], own);
+        size_t related = std::exchange(last_with_class.emplace(member, own).first->second, own);
+        while (parents[related] != own) {
+          members[own].splice(members[own].end(), members[related]);
+          related = std::exchange(parents[related], own);
         }
       }
     }
-    std::vector<std::vector<const SearchSpace*>> families;
+    std::vector<std::vector<const TensorToEqualize*>> families;
     for (const auto& family : members) {
       if (!family.empty()) families.emplace_back(family.begin(), family.end());
     }
     return families;
   }
 
-  // Some channels of a join cannot be scaled where they are made, such as a sigmoid's beside pixel
-  // coordinates. If those are the weak ones, it takes a Mul after all.
-  void try_a_product(const SearchSpace& lone, GainPlan& plan) {
-    if (lone.readers.empty() || std::ranges::count(lone.watched.classes, -1) == 0) return;
-    SearchSpace& space = subjects_.at({lone.probe.value, lone.probe.map_rank});
-    Ints classes = std::exchange(space.watched.classes, iota(std::ssize(lone.watched.classes)));
-    GainPlan product = choose_gains(std::vector{&lone.watched}, choices_.scheme);
-    if (product.error < kWorthBeforeConvolution * plan.error) {
+  // Some channels of a concatenation cannot be scaled where they are produced, such as a sigmoid's
+  // beside pixel coordinates. If those are the weak ones, an explicit Mul does better.
+  void try_explicit_mul(const TensorToEqualize& single, EqualizationPlan& plan) {
+    if (single.readers.empty() || std::ranges::count(single.observed.classes, -1) == 0) return;
+    TensorToEqualize& tensor = tensors_.at({single.probe.value, single.probe.map_rank});
+    Ints classes =
+        std::exchange(tensor.observed.classes, iota(std::ssize(single.observed.classes)));
+    EqualizationPlan product =
+        choose_channel_scales(std::vector{&single.observed}, choices_.scheme);
+    if (product.error < kMaxErrorBeforeConv * plan.error) {
       plan = std::move(product);
-      space.has_classes = false;
+      tensor.has_classes = false;
     } else {
-      space.watched.classes = std::move(classes);
+      tensor.observed.classes = std::move(classes);
     }
   }
 
-  double worth(const SearchSpace& space) const {
-    if (space.has_classes) return kWorthWhenFree;
-    const Node* producer = graph_.producer(space.probe.value);
+  double max_error_to_adopt(const TensorToEqualize& tensor) const {
+    if (tensor.has_classes) return kMaxErrorIfFree;
+    const Node* producer = graph_.producer(tensor.probe.value);
     const bool in_epilogue = choices_.target == quant::Target::kOctavo && producer != nullptr &&
                              unary_function(graph_, *producer) &&
-                             graph_.value(space.probe.value).uses == std::ssize(space.readers);
-    return in_epilogue                 ? kWorthWhenFree
-           : space.probe.map_rank == 0 ? kWorthBeforeDense
-                                       : kWorthBeforeConvolution;
+                             graph_.value(tensor.probe.value).uses == std::ssize(tensor.readers);
+    return in_epilogue                  ? kMaxErrorIfFree
+           : tensor.probe.map_rank == 0 ? kMaxErrorBeforeDense
+                                        : kMaxErrorBeforeConv;
   }
 
-  void adopt(const std::vector<const SearchSpace*>& family, const GainPlan& plan) {
+  void adopt(const std::vector<const TensorToEqualize*>& family, const EqualizationPlan& plan) {
     const auto name_of = [&](size_t i) { return graph_.value(family[i]->probe.value).name; };
     if (family[0]->has_classes) {
-      gains_.insert(plan.gains.begin(), plan.gains.end());
+      scales_.insert(plan.scales.begin(), plan.scales.end());
       for (size_t i = 0; i < family.size(); ++i) choices_.tensors[name_of(i)] = plan.ranges[i];
       return;
     }
-    ExtraGains extra{family[0]->readers, {}, unused_name(name_of(0) + "_equalized")};
-    for (const int64_t c : family[0]->watched.classes) extra.gains.push_back(plan.gains.at(c));
-    // The recipe of an earlier fit may have a choice for the product.
-    quant::TensorChoice& range = choices_.tensors[extra.name];
+    ScalingMul mul{family[0]->readers, {}, unused_name(name_of(0) + "_equalized")};
+    for (const int64_t c : family[0]->observed.classes) mul.scales.push_back(plan.scales.at(c));
+    // The recipe of an earlier run may already have a choice for the Mul's output.
+    quant::TensorChoice& range = choices_.tensors[mul.name];
     if (!range.pinned) {
       range = {plan.ranges[0].low, plan.ranges[0].high, std::max(range.bits, plan.ranges[0].bits)};
     }
-    extras_.push_back(std::move(extra));
+    muls_.push_back(std::move(mul));
   }
 
   std::string unused_name(std::string name) {
@@ -240,9 +242,9 @@ class Equalizer {
   std::vector<WeightedLayer> layers_;
   Placement placement_;
   ChannelClasses classes_;
-  std::map<std::pair<ValueId, int64_t>, SearchSpace> subjects_;
-  std::map<int64_t, float> gains_;
-  std::vector<ExtraGains> extras_;
+  std::map<std::pair<ValueId, int64_t>, TensorToEqualize> tensors_;
+  std::map<int64_t, float> scales_;
+  std::vector<ScalingMul> muls_;
   std::set<std::string> names_;
 };
 

@@ -1,3 +1,11 @@
+// Channel equalization, as in cross-layer equalization (Nagel et al. 2019) and SmoothQuant (Xiao et
+// al. 2023). An activation x has one quantization scale, so a channel that is much weaker than the
+// strongest gets few levels. Each channel c is therefore multiplied by an equalization scale s[c] >
+// 0 where it is produced, and divided by it in the weights W [out, in] that read it:
+//
+//   W x = (W diag(s)⁻¹) (diag(s) x)
+//
+// The float results stay the same. s is folded into the producer's weights, or else takes a Mul.
 #pragma once
 
 #include "base/threads/thread_pool.h"
@@ -6,12 +14,8 @@
 
 namespace octavo {
 
-// One scale serves a whole tensor of activations, so a channel that is much weaker than the
-// strongest gets few steps. Where it measurably helps, this scales channels up where they are made
-// and down again in the weights that read them. The float results stay the same.
-//
-// It brings the ranges up to date, and leaves tensors with pinned ones alone. Throws, naming the
-// sample, if a layer's input is not finite.
+// Equalizes the tensors for which it measurably helps, and updates their ranges in `choices`.
+// Pinned ranges are left alone. Throws, naming the sample, if a layer's input is not finite.
 void equalize_channels(Graph& graph, quant::Choices& choices, const Samples& samples,
                        const QuantizerOptions& options, ThreadPool& pool);
 

@@ -11,22 +11,21 @@
 namespace octavo {
 namespace {
 
-bool changes_nothing(const Floats& gains) {
-  return std::ranges::all_of(gains, [](float gain) { return gain == 1; });
+bool changes_nothing(const Floats& scales) {
+  return std::ranges::all_of(scales, [](float scale) { return scale == 1; });
 }
 
 class Scaler {
  public:
-  Scaler(Graph& graph, const ChannelClasses& classes, const std::map<int64_t, float>& gains)
-      : graph_(graph), classes_(classes), gains_(gains) {}
+  Scaler(Graph& graph, const ChannelClasses& classes, const std::map<int64_t, float>& scales)
+      : graph_(graph), classes_(classes), scales_(scales) {}
 
-  void plan_layer(const WeightedLayer& layer, const ExtraGains* extra) {
+  void plan_layer(const WeightedLayer& layer, const ScalingMul* mul) {
     const Floats in =
-        extra != nullptr ? extra->gains : gains_of(layer.input(), layer.groups * layer.inputs);
-    const Floats out = gains_of(layer.output(), layer.channels());
-    if (extra == nullptr && changes_nothing(in) && changes_nothing(out)) return;
-    changes_[layer.node->output()] = {
-        {{1, scaled_weights(layer, in, out)}}, extra, layer.map_rank()};
+        mul != nullptr ? mul->scales : scales_of(layer.input(), layer.groups * layer.inputs);
+    const Floats out = scales_of(layer.output(), layer.channels());
+    if (mul == nullptr && changes_nothing(in) && changes_nothing(out)) return;
+    changes_[layer.node->output()] = {{{1, scaled_weights(layer, in, out)}}, mul, layer.map_rank()};
     if (!layer.bias) return;
     const Node& holder = layer.bias_add != nullptr ? *layer.bias_add : *layer.node;
     changes_[holder.output()]
@@ -38,16 +37,16 @@ class Scaler {
 
   void plan_node(const Node& node) {
     for (const ValueId id : node.outputs) {
-      const Floats gains = gains_of(id, std::ssize(classes_.of(id)));
-      if (changes_nothing(gains)) continue;
-      record_equalization_scales(graph_, graph_.value(id).name, classes_.axis(id), gains);
+      const Floats scales = scales_of(id, std::ssize(classes_.of(id)));
+      if (changes_nothing(scales)) continue;
+      record_equalization_scales(graph_, graph_.value(id).name, classes_.axis(id), scales);
       for (size_t i = 1; node.op.is<ops::LayerNormalization>() && i < node.inputs.size(); ++i)
-        changes_[id].constants[i] = scaled(node.inputs[i], gains);
+        changes_[id].constants[i] = scaled(node.inputs[i], scales);
     }
   }
 
   void apply() {
-    std::map<const ExtraGains*, ValueId> products;
+    std::map<const ScalingMul*, ValueId> products;
     rewrite(graph_, [&](Rewriter& r, const Node& node) -> ValueIds {
       const auto found = changes_.find(node.output());
       if (found == changes_.end()) return {};
@@ -55,9 +54,9 @@ class Scaler {
       ValueIds inputs = node.inputs;
       for (const auto& [index, tensor] : change.constants)
         inputs[index] = graph_.add_constant(tensor, graph_.value(inputs[index]).name);
-      if (change.extra != nullptr) {
-        ValueId& product = products[change.extra];
-        if (!product) product = multiply(inputs[0], *change.extra, change.map_rank);
+      if (change.mul != nullptr) {
+        ValueId& product = products[change.mul];
+        if (!product) product = multiply(inputs[0], *change.mul, change.map_rank);
         inputs[0] = product;
       }
       return r.add(node.op, inputs, node.outputs.size());
@@ -65,28 +64,28 @@ class Scaler {
   }
 
  private:
-  // What changes in one node. It is worked out first, since a rewrite moves the nodes.
+  // The changes to one node. All are planned first, since a rewrite moves the nodes.
   struct Change {
     std::map<size_t, Tensor> constants;  // By input.
-    const ExtraGains* extra = nullptr;
+    const ScalingMul* mul = nullptr;
     int64_t map_rank = 0;
   };
 
-  Floats gains_of(ValueId id, int64_t channels) const {
-    Floats gains(channels, 1);
+  Floats scales_of(ValueId id, int64_t channels) const {
+    Floats scales(channels, 1);
     const Ints classes = classes_.of(id);
     for (size_t c = 0; c < classes.size(); ++c) {
-      if (const auto found = gains_.find(classes[c]); found != gains_.end())
-        gains[c] = found->second;
+      if (const auto found = scales_.find(classes[c]); found != scales_.end())
+        scales[c] = found->second;
     }
-    return gains;
+    return scales;
   }
 
-  // The constant with each element along its last axis multiplied by a gain.
-  Tensor scaled(ValueId constant, const Floats& gains) const {
+  // Returns the constant, multiplied by `scales` along its last axis.
+  Tensor scaled(ValueId constant, const Floats& scales) const {
     Tensor result = real_constant(graph_, constant).clone();
     const std::span<float> values = result.values<float>();
-    for (size_t c = 0; c < gains.size(); ++c) values[c] *= gains[c];
+    for (size_t c = 0; c < scales.size(); ++c) values[c] *= scales[c];
     return result;
   }
 
@@ -106,33 +105,32 @@ class Scaler {
     return result;
   }
 
-  ValueId multiply(ValueId id, const ExtraGains& extra, int64_t map_rank) {
+  ValueId multiply(ValueId id, const ScalingMul& mul, int64_t map_rank) {
     Shape shape(std::max<int64_t>(map_rank - 1, 1), 1);
-    shape[0] = std::ssize(extra.gains);
-    const ValueId gains =
-        graph_.add_constant(Tensor::of(shape, extra.gains), extra.name + "_gains");
-    const ValueId product = graph_.add_node(ops::Mul{}, {id, gains}, 1, extra.name).output();
-    graph_.set_name(product, extra.name);
+    shape[0] = std::ssize(mul.scales);
+    const ValueId scales = graph_.add_constant(Tensor::of(shape, mul.scales), mul.name + "_gains");
+    const ValueId product = graph_.add_node(ops::Mul{}, {id, scales}, 1, mul.name).output();
+    graph_.set_name(product, mul.name);
     return product;
   }
 
   Graph& graph_;
   const ChannelClasses& classes_;
-  const std::map<int64_t, float>& gains_;
+  const std::map<int64_t, float>& scales_;
   std::map<ValueId, Change> changes_;
 };
 
 }  // namespace
 
 void scale_channels(Graph& graph, const std::vector<WeightedLayer>& layers,
-                    const ChannelClasses& classes, const std::map<int64_t, float>& gains,
-                    const std::vector<ExtraGains>& extras) {
-  std::map<const WeightedLayer*, const ExtraGains*> extra_of;
-  for (const ExtraGains& extra : extras) {
-    for (const WeightedLayer* reader : extra.readers) extra_of[reader] = &extra;
+                    const ChannelClasses& classes, const std::map<int64_t, float>& scales,
+                    const std::vector<ScalingMul>& muls) {
+  std::map<const WeightedLayer*, const ScalingMul*> mul_of;
+  for (const ScalingMul& mul : muls) {
+    for (const WeightedLayer* reader : mul.readers) mul_of[reader] = &mul;
   }
-  Scaler scaler(graph, classes, gains);
-  for (const WeightedLayer& layer : layers) scaler.plan_layer(layer, extra_of[&layer]);
+  Scaler scaler(graph, classes, scales);
+  for (const WeightedLayer& layer : layers) scaler.plan_layer(layer, mul_of[&layer]);
   for (const Node& node : graph.nodes()) scaler.plan_node(node);
   scaler.apply();
 }

@@ -1,4 +1,4 @@
-// Scaling the channels of inner values, without changing what a network computes.
+// Rewrites a graph to apply equalization scales (equalize.h), without changing what it computes.
 #pragma once
 
 #include <map>
@@ -9,16 +9,16 @@
 
 namespace octavo {
 
-// A Mul of its own, for the input of some layers whose channels belong to no class.
-struct ExtraGains {
+// Scales that cannot be folded into a producer, and so take a Mul before the layers that read them.
+struct ScalingMul {
   std::vector<const WeightedLayer*> readers;
-  Floats gains;
-  std::string name;  // Of the product.
+  Floats scales;
+  std::string name;  // Of the Mul and its output.
 };
 
-// A class that is not in `gains` keeps its size. `layers` and `classes` are not valid afterwards.
+// `scales` is keyed by class; other classes keep a scale of 1. Invalidates `layers` and `classes`.
 void scale_channels(Graph& graph, const std::vector<WeightedLayer>& layers,
-                    const ChannelClasses& classes, const std::map<int64_t, float>& gains,
-                    const std::vector<ExtraGains>& extras);
+                    const ChannelClasses& classes, const std::map<int64_t, float>& scales,
+                    const std::vector<ScalingMul>& muls);
 
 }  // namespace octavo

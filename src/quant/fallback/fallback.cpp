@@ -6,7 +6,7 @@
 namespace octavo::tuning {
 namespace {
 
-// The search's samples have calibrated the model, so it aims well above the limit.
+// The search's samples also calibrated the model and so flatter it. It aims well above the limit.
 constexpr double kAimDb = 10;
 constexpr double kEnoughDb = 7;  // Once more than a few layers have fallen back.
 constexpr double kMinGainDb = 3;
@@ -16,7 +16,7 @@ constexpr double kMinGainPerStepDb = 1;
 // multiplications.
 constexpr double kPricePerPercentDb = 0.2;
 
-// Fitting makes a model up to this much better than its estimate.
+// Fitting the weights makes a model up to this much better than its estimate.
 constexpr double kFittingGainDb = 8;
 
 // Beyond a few layers and this share of the multiplications, quantizing has lost its point.
@@ -31,10 +31,10 @@ struct Group {
   friend auto operator<=>(const Group&, const Group&) = default;
 };
 
-// Gives the layers one by one, the most harmful first.
-class HarmRanking {
+// Yields the layers one by one, the most sensitive first, by splitting the worst group.
+class SensitivityRanking {
  public:
-  explicit HarmRanking(const FallbackProblem& problem) : problem_(problem) {
+  explicit SensitivityRanking(const FallbackProblem& problem) : problem_(problem) {
     groups_.push({problem.margin_db, 0, problem.layers.size()});
   }
 
@@ -67,7 +67,7 @@ std::vector<std::string> choose_float_layers(const FallbackProblem& problem) {
   const size_t total = problem.layers.size();
   if (total < 2 || problem.margin_db >= kAimDb) return {};
   const size_t few = std::max<size_t>(4, total / 8);
-  HarmRanking ranking(problem);
+  SensitivityRanking ranking(problem);
   std::vector<std::string> chosen;
   double share = 0;
   size_t best_count = 0;

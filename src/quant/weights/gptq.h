@@ -1,4 +1,15 @@
-// Rounding weights so that their errors cancel in the layer's output.
+// GPTQ (Frantar et al. 2022), which is Babai's nearest-plane rounding, with a ridge refit.
+//
+// X [n, in] holds a layer's im2col rows, and H = cov(X) + damping = L Lᵀ, with L lower triangular.
+// If a row of W [out, in] is rounded with errors e, its output errs with variance |Lᵀe|²; the bias
+// corrects the mean. The weights are rounded from last to first, each to minimize its own term:
+//
+//   (L[k][k] e[k] + the sum over j > k of L[j][k] e[j])²
+//
+// The refit corrects the error in X that earlier quantized layers cause. Let c be the covariance of
+// X with the output error that follows from it, and solve L z = c. The variance is then |Lᵀe - z|²
+// plus a constant. So ridge regression only moves the target of term k from 0 to z[k], and the
+// damping is its ridge.
 #pragma once
 
 #include <vector>
@@ -10,44 +21,42 @@
 
 namespace octavo {
 
-// What the fitting patches of a layer show of its inputs. It serves for any weights that read them.
+// Factorizes H once, from the fitting rows. The result serves for any weights that read them.
 class Gptq {
  public:
-  Gptq(const WeightedLayer& layer, const Im2colRows& patches, const Algebra& algebra);
+  Gptq(const WeightedLayer& layer, const Im2colRows& im2col, const Algebra& algebra);
 
-  // What the covariances of its inputs take.
+  // Returns the memory that H takes.
   static uint64_t bytes_for(const WeightedLayer& layer);
 
-  // The change of the weights that best undoes the drift of their inputs, by ridge regression, in
-  // the form that round() takes.
+  // Returns the targets z: for each diagonal block of H, a matrix [in, out].
   using Refit = std::vector<Matrix>;
   Refit refit(const FloatWeights& floats) const;
 
-  // Rounds the weights again, at the scales that they have, one input at a time. Each takes on the
-  // errors made so far, as far as its input can stand in for theirs. They aim at the float weights
-  // plus `share` of the refit, which may be empty.
+  // Replaces `integers`, which were rounded to nearest, keeping their scales and the headroom
+  // bounds. The targets are `share` times `refit`, or zero if `refit` is empty.
   void round(const FloatWeights& floats, const Headroom& headroom, const Refit& refit, float share,
              QuantizedWeights& integers) const;
 
  private:
-  // Some inputs of one group, which are fitted together.
-  struct Section {
+  // H is approximated as block diagonal. A block covers consecutive inputs of one Conv group.
+  struct Block {
     int64_t group;
     int64_t first;  // Within a row of weights.
     int64_t size;
-    Ints order;                   // By rising variance.
-    std::vector<uint8_t> series;  // In that order, each input's values in a row.
-    Matrix factor;
+    Ints order;                       // The inputs by rising variance (GPTQ's "act-order").
+    std::vector<uint8_t> transposed;  // Xᵀ [size, n], in that order.
+    Matrix cholesky;                  // L
   };
   class Rounder;
 
-  void measure(Section& section, const Algebra& algebra) const;
-  void for_each_section(FunctionRef<void(size_t index, const Algebra& algebra)> work) const;
+  void factorize(Block& block, const Algebra& algebra) const;
+  void for_each_block(FunctionRef<void(size_t index, const Algebra& algebra)> work) const;
 
-  const Im2colRows& patches_;
+  const Im2colRows& im2col_;
   const Algebra& algebra_;
   int64_t depth_;
-  std::vector<Section> sections_;
+  std::vector<Block> blocks_;
 };
 
 }  // namespace octavo

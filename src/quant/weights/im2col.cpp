@@ -7,26 +7,26 @@
 namespace octavo {
 namespace {
 
-constexpr int kNoDrift = 128;
+constexpr int kInputErrorZeroPoint = 128;
 
-Tensor drift_of(const Tensor& bytes, const Tensor& floats, const Quantizer& quantizer) {
-  Tensor drift(DType::kUInt8, bytes.shape());
+Tensor input_errors_of(const Tensor& bytes, const Tensor& floats, const Quantizer& quantizer) {
+  Tensor errors(DType::kUInt8, bytes.shape());
   const uint8_t* __restrict rounded = bytes.values<uint8_t>().data();
   const float* __restrict exact = floats.values<float>().data();
-  uint8_t* __restrict to = drift.values<uint8_t>().data();
+  uint8_t* __restrict to = errors.values<uint8_t>().data();
   const float per_step = 1 / quantizer.scale;
   const auto zero = static_cast<float>(quantizer.zero_point);
-  for (int64_t i = 0, size = drift.size(); i < size; ++i) {
+  for (int64_t i = 0, size = errors.size(); i < size; ++i) {
     const float steps = exact[i] * per_step + zero - static_cast<float>(rounded[i]);
-    const float level = steps / Im2colRows::kDriftUnit + (kNoDrift + 0.5F);
+    const float level = steps / Im2colRows::kDriftUnit + (kInputErrorZeroPoint + 0.5F);
     const float above = level > 0 ? level : 0;
     to[i] = static_cast<uint8_t>(static_cast<int>(above < 255 ? above : 255));
   }
-  return drift;
+  return errors;
 }
 
-void copy_patch(const WeightedLayer& layer, const std::vector<ops::WindowAxis>& axes,
-                const uint8_t* input, int64_t pixel, int zero_point, uint8_t* patch) {
+void copy_im2col_row(const WeightedLayer& layer, const std::vector<ops::WindowAxis>& axes,
+                     const uint8_t* input, int64_t pixel, int zero_point, uint8_t* row) {
   Ints corner(axes.size());
   for (size_t i = axes.size(); i-- > 0; pixel /= axes[i].output)
     corner[i] = pixel % axes[i].output * axes[i].stride - axes[i].pad_begin;
@@ -41,7 +41,7 @@ void copy_patch(const WeightedLayer& layer, const std::vector<ops::WindowAxis>& 
       source = source * axes[i].input + at;
     }
     for (int64_t group = 0; group < layer.groups; ++group) {
-      uint8_t* to = patch + group * depth;
+      uint8_t* to = row + group * depth;
       if (!inside) {
         std::memset(to, zero_point, layer.inputs);
       } else if (layer.inputs == 1) {
@@ -50,7 +50,7 @@ void copy_patch(const WeightedLayer& layer, const std::vector<ops::WindowAxis>& 
         std::memcpy(to, input + (source * layer.groups + group) * layer.inputs, layer.inputs);
       }
     }
-    patch += layer.inputs;
+    row += layer.inputs;
   } while (next_index(tap, layer.kernel));
 }
 
@@ -66,12 +66,13 @@ Im2colRows sample_im2col_rows(const WeightedLayer& layer, const LayerInputs& inp
     starts.push_back(starts.back() + std::min(share, pixels.back()));
   }
   // Where the data decides a shape, the two networks may not agree on it.
-  const bool drifts =
+  const bool has_errors =
       std::ranges::equal(inputs.bytes, inputs.floats, {}, &Tensor::shape, &Tensor::shape);
   const int64_t width = layer.groups * layer.depth();
   const Shape shape = {starts.back(), width};
-  Im2colRows patches{Tensor(DType::kUInt8, shape), drifts ? Tensor(DType::kUInt8, shape) : Tensor(),
-                     inputs.quantizer.zero_point, starts[inputs.fitting]};
+  Im2colRows rows{Tensor(DType::kUInt8, shape),
+                  has_errors ? Tensor(DType::kUInt8, shape) : Tensor(), inputs.quantizer.zero_point,
+                  starts[inputs.fitting]};
   pool.parallel_for(std::ssize(inputs.bytes), [&](int64_t sample, int) {
     const Tensor& input = inputs.bytes[sample];
     const int64_t total = pixels[sample];
@@ -80,22 +81,23 @@ Im2colRows sample_im2col_rows(const WeightedLayer& layer, const LayerInputs& inp
     const auto gather = [&](const Tensor& from, int64_t padding, Tensor& to) {
       PixelWalk walk(total, sample);
       for (int64_t row = starts[sample]; row < starts[sample + 1]; ++row) {
-        copy_patch(layer, axes, from.values<uint8_t>().data(), walk.next(),
-                   static_cast<int>(padding), &to.values<uint8_t>()[row * width]);
+        copy_im2col_row(layer, axes, from.values<uint8_t>().data(), walk.next(),
+                        static_cast<int>(padding), &to.values<uint8_t>()[row * width]);
       }
     };
-    gather(input, patches.zero_point, patches.inputs);
-    if (drifts)
-      gather(drift_of(input, inputs.floats[sample], inputs.quantizer), kNoDrift, patches.drift);
+    gather(input, rows.zero_point, rows.inputs);
+    if (has_errors)
+      gather(input_errors_of(input, inputs.floats[sample], inputs.quantizer), kInputErrorZeroPoint,
+             rows.drift);
   });
-  return patches;
+  return rows;
 }
 
 PixelWalk::PixelWalk(int64_t pixels, int64_t sample)
     : pixels_(pixels),
-      step_(pixels * 618 / 1000),
+      stride_(pixels * 618 / 1000),
       at_(static_cast<int64_t>(((static_cast<uint64_t>(sample) + 1) * 0x9e3779b97f4a7c15U) >> 24)) {
-  while (std::gcd(step_, pixels) != 1) ++step_;
+  while (std::gcd(stride_, pixels) != 1) ++stride_;
 }
 
 }  // namespace octavo

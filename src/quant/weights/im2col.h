@@ -1,4 +1,5 @@
-// What the weights of a layer multiply at some of its output pixels.
+// Samples the im2col matrix X of a layer. X has a row for each output pixel, which holds the inputs
+// that the weights multiply there, ordered by group, tap and channel. GPTQ fits weights to it.
 #pragma once
 
 #include <vector>
@@ -10,14 +11,14 @@
 namespace octavo {
 
 struct Im2colRows {
-  // Drift is counted in quarter steps, from 128. The rare drift that is larger is cut short, which
-  // also keeps it from ruling a fit.
+  // Input errors are stored in quarters of a quantization step, with a zero point of 128. The rare
+  // larger error saturates, which also keeps it from dominating a fit.
   static constexpr float kDriftUnit = 0.25F;
 
-  Tensor inputs;  // uint8 [pixels, groups * depth], as the quantized network has them.
-  Tensor drift;   // Likewise: the float network's values less those. It may be left empty.
+  Tensor inputs;  // X: uint8 [rows, groups * depth], as the quantized network has it.
+  Tensor drift;   // The input errors, the float network's X less `inputs`; or empty.
   int64_t zero_point = 0;
-  int64_t fitting = 0;  // The patches after this many are from held-out samples.
+  int64_t fitting = 0;  // The number of rows to fit to. The rest are from held-out samples.
 
   int64_t width() const { return inputs.shape()[1]; }
   int64_t held_out() const { return inputs.shape()[0] - fitting; }
@@ -26,26 +27,26 @@ struct Im2colRows {
 
 // A layer's input on each sample, with channels last.
 struct LayerInputs {
-  std::vector<Tensor> bytes;
-  std::vector<Tensor> floats;  // In the float network. Without them there is no drift.
+  std::vector<Tensor> bytes;   // In the quantized network.
+  std::vector<Tensor> floats;  // In the float network. Needed only for input errors.
   Quantizer quantizer;
-  int64_t fitting = 0;  // The samples after this many are held out.
+  int64_t fitting = 0;  // The number of samples to fit to. The rest are held out.
 };
 
-// Takes about `wanted` patches, shared evenly among the samples. Not for transposed convolutions.
+// Takes about `wanted` rows, shared evenly among the samples. Not for transposed convolutions.
 Im2colRows sample_im2col_rows(const WeightedLayer& layer, const LayerInputs& inputs, int64_t wanted,
                               ThreadPool& pool);
 
-// Visits a sample's pixels in steps of the golden section, which spread evenly and meet none twice.
+// Visits a sample's pixels with a golden-ratio stride, which spreads them evenly with no repeats.
 class PixelWalk {
  public:
   PixelWalk(int64_t pixels, int64_t sample);
 
-  int64_t next() { return at_ = (at_ + step_) % pixels_; }
+  int64_t next() { return at_ = (at_ + stride_) % pixels_; }
 
  private:
   int64_t pixels_;
-  int64_t step_;
+  int64_t stride_;
   int64_t at_;
 };
 

@@ -9,8 +9,8 @@ namespace {
 constexpr double kUnit = 0x1p40;
 constexpr double kLargestUnitSum = 0x1p60;  // Leaves room to add up 2^26 samples.
 
-// The positions along an axis, sorted into the few kinds that are read by the same taps. Summing
-// kind by kind takes one pass over the input, however many taps there are.
+// The input positions along an axis, sorted into the few kinds that are read by the same kernel
+// taps. Summing kind by kind takes one pass over the input, however many taps there are.
 struct Kinds {
   Ints of_position;
   std::vector<Ints> taps;
@@ -56,7 +56,7 @@ void add_pixels(const T* x, int64_t count, int64_t channels, float zero_point,
   }
 }
 
-// Turns one axis of kinds into an axis of taps.
+// Turns an axis of `totals` that is indexed by kind into one that is indexed by tap.
 std::vector<double> to_taps(const std::vector<double>& totals, const Kinds& kinds, int64_t taps,
                             int64_t inner) {
   const int64_t count = std::ssize(kinds.taps);

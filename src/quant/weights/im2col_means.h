@@ -1,3 +1,5 @@
+// The column means of a layer's im2col matrix (im2col.h), for bias correction. A layer is linear,
+// so its mean output is its weights times these means.
 #pragma once
 
 #include <vector>
@@ -6,18 +8,16 @@
 
 namespace octavo {
 
-// The mean, over a layer's output pixels, of the input that each weight multiplies; padding counts
-// as zero. The layer is linear, so its mean output is its weights times these. The sums are kept in
-// fixed point, so the order of the samples cannot change them.
+// Padding counts as zero. The sums are in fixed point, so the samples' order cannot change them.
 class Im2colMeans {
  public:
-  // For one input with channels last: float, or unsigned steps to be counted from `zero_point`.
+  // Sums one input with channels last, which is float32, or uint8 or uint16 with this `zero_point`.
   Im2colMeans(const WeightedLayer& layer, const Tensor& input, int64_t zero_point = 0);
   Im2colMeans() = default;
 
   void merge(const Im2colMeans& other);
 
-  // By group, tap and input channel. Empty if there were no outputs.
+  // Returns the means [group, tap, input channel]. Empty if the layer had no output pixels.
   std::vector<double> means() const;
 
  private:

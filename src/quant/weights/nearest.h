@@ -1,3 +1,4 @@
+// Symmetric round-to-nearest (RTN) quantization of constants, with a scale for each row.
 #pragma once
 
 #include "base/shape.h"
@@ -12,8 +13,8 @@ struct Rounded {
   Floats scales;
 };
 
-// Rounds finite float32 values symmetrically and to nearest, with a scale for each of `rows` equal
-// stretches that takes the largest of it to `most`. The type is int8, int16 or int32.
-Rounded round_rows(const Tensor& real, int64_t rows, DType dtype, float most);
+// Reads finite float32 values as a matrix of `rows` rows. For each row, scale = max|x| / max_level,
+// and integers = round(x / scale). `dtype` is int8, int16 or int32.
+Rounded round_rows(const Tensor& real, int64_t rows, DType dtype, float max_level);
 
 }  // namespace octavo

@@ -19,9 +19,9 @@ constexpr double kSecondsBetweenSaves = 1;
 std::string job_line(uint64_t job) { return fmt::format("job {}\n", job); }
 
 std::string last_line(std::string_view others) {
-  Fingerprint print;
-  print.add(others);
-  return fmt::format("end {:020}\n", print.value());
+  Fingerprint hash;
+  hash.add(others);
+  return fmt::format("end {:020}\n", hash.value());
 }
 
 std::string about_weights(std::string_view question, Weights weights) {
@@ -35,18 +35,15 @@ T parsed(std::string_view word) {
   return number;
 }
 
-// For structs that consist of doubles.
-template <class T>
-void append(Doubles& numbers, const std::vector<T>& items) {
-  const size_t size = numbers.size();
-  numbers.resize(size + items.size() * sizeof(T) / sizeof(double));
-  if (!items.empty()) std::memcpy(&numbers[size], items.data(), items.size() * sizeof(T));
-}
-
+// These two convert between rows of structs that hold only doubles, and a flat list of doubles.
 template <class T>
 Doubles flattened(const std::vector<std::vector<T>>& rows) {
   Doubles numbers;
-  for (const auto& row : rows) append(numbers, row);
+  for (const auto& row : rows) {
+    const size_t size = numbers.size();
+    numbers.resize(size + row.size() * sizeof(T) / sizeof(double));
+    if (!row.empty()) std::memcpy(&numbers[size], row.data(), row.size() * sizeof(T));
+  }
   return numbers;
 }
 

@@ -1,6 +1,5 @@
-// Going on after an interruption. A search is a pure function of what its evaluator tells it, so a
-// record of the answers is all the state that there is: the search starts again, and gets to where
-// it was without running anything.
+// Resumes an interrupted search by memoization. A search is a pure function of its evaluator's
+// answers, so a new one replays the saved answers, and gets to the same place without inference.
 #pragma once
 
 #include <functional>
@@ -12,7 +11,7 @@
 
 namespace octavo::tuning {
 
-// Asks another evaluator each question once.
+// Forwards each distinct call to `inner` once, and remembers the answer.
 class Checkpoint : public Evaluator {
  public:
   // `job` is a fingerprint of the model, the samples and the metrics. With no path, the answers are
@@ -23,7 +22,7 @@ class Checkpoint : public Evaluator {
   // Throws if the file is damaged, or is of another job.
   void load();
 
-  // It also saves by itself, about once a second.
+  // Writes the file. New answers also trigger this, about once a second.
   void save();
 
   int64_t samples() const override { return inner_.samples(); }

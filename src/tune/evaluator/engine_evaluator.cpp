@@ -11,10 +11,10 @@
 namespace octavo::tuning {
 namespace {
 
-// The field of a race, and what it is raced against.
+// Enough for the arms of successive halving, and for the network that they are compared with.
 constexpr size_t kRecentNetworks = 10;
 
-// Each has packed weights of its own, and all of them save on float runs by going together.
+// Variants in one graph share the float network's run, but each holds its own packed weights.
 constexpr size_t kVariantsAtOnce = 3;
 
 constexpr int64_t kTypicalSamples = 8;
@@ -50,9 +50,7 @@ EngineEvaluator::NetworkPointer EngineEvaluator::network(const Choices& choices,
   return recent_.front().second;
 }
 
-void EngineEvaluator::focus(const Choices& base) { base_choices_ = base; }
-
-// Refitted networks have too little in common to repay storing it.
+// Refitted networks share too few values with the base for caching to pay.
 EngineEvaluator::NetworkPointer EngineEvaluator::base(Weights weights) {
   return base_choices_ && weights != Weights::kRefitted ? network(*base_choices_, weights)
                                                         : nullptr;
@@ -60,7 +58,7 @@ EngineEvaluator::NetworkPointer EngineEvaluator::base(Weights weights) {
 
 void EngineEvaluator::for_outcomes(const Network& network, const NetworkPointer& base,
                                    int64_t count, bool with_reference,
-                                   FunctionRef<void(const Outcome&)> look) {
+                                   FunctionRef<void(const Outcome&)> visit) {
   runner_.store().start_pass();
   const bool is_reference = &network == reference_.get();
   Pass own(runner_, network, base.get(), pool_.size(),
@@ -74,25 +72,25 @@ void EngineEvaluator::for_outcomes(const Network& network, const NetworkPointer&
       expected = is_reference ? outcomes : eval_set_.outcomes(run, reference.run(run, worker));
     for (size_t i = 0; i < outcomes.size() && outcomes[i].index < count; ++i) {
       if (with_reference) outcomes[i].reference = expected[i].outputs;
-      look(outcomes[i]);
+      visit(outcomes[i]);
     }
   });
 }
 
-std::vector<EngineEvaluator::Findings> EngineEvaluator::findings(const Network& network,
-                                                                 const NetworkPointer& base) {
+std::vector<EngineEvaluator::GoalResults> EngineEvaluator::results_of(const Network& network,
+                                                                      const NetworkPointer& base) {
   std::vector<FoldedMetric> metrics;
-  std::vector<Findings> all;
+  std::vector<GoalResults> all;
   for (const Goal& goal : goals_) {
     metrics.emplace_back(goal.make, goal.folding(samples()));
-    all.emplace_back().leads.resize(goal.counts_hits() ? samples() : 0);
+    all.emplace_back().margins.resize(goal.counts_hits() ? samples() : 0);
   }
   std::mutex mutex;
   for_outcomes(network, base, samples(), std::ranges::any_of(goals_, &Goal::needs_reference),
                [&](const Outcome& outcome) {
                  for (size_t i = 0; i < goals_.size(); ++i) {
                    if (goals_[i].counts_hits())
-                     all[i].leads[outcome.index] = leads_of(goals_[i], outcome);
+                     all[i].margins[outcome.index] = logit_margins_of(goals_[i], outcome);
                  }
                  const std::lock_guard lock(mutex);
                  at_place(eval_set_.name(outcome.index), [&] {
@@ -104,25 +102,25 @@ std::vector<EngineEvaluator::Findings> EngineEvaluator::findings(const Network& 
 }
 
 Scores EngineEvaluator::measure(const Choices& choices, Weights weights) {
-  if (reference_findings_.empty()) reference_findings_ = findings(*reference_, nullptr);
-  const std::vector<Findings> own = findings(*network(choices, weights), base(weights));
+  if (reference_results_.empty()) reference_results_ = results_of(*reference_, nullptr);
+  const std::vector<GoalResults> own = results_of(*network(choices, weights), base(weights));
   const double both_sets =
-      std::sqrt(1 + static_cast<double>(samples()) / static_cast<double>(eval_set_.unseen));
-  const auto hits = [](const Findings& found) {
-    return Hits{std::span(found.scores).subspan(1), found.leads};
+      std::sqrt(1 + static_cast<double>(samples()) / static_cast<double>(eval_set_.held_out));
+  const auto hits = [](const GoalResults& found) {
+    return Hits{std::span(found.scores).subspan(1), found.margins};
   };
-  Scores reading;
+  Scores scores;
   for (size_t i = 0; i < goals_.size(); ++i) {
     const Goal& goal = goals_[i];
-    Comparison& found = reading.emplace_back(
-        compare(own[i].scores, reference_findings_[i].scores, goal.folding(samples())));
+    Comparison& found = scores.emplace_back(
+        compare(own[i].scores, reference_results_[i].scores, goal.folding(samples())));
     found.forecast = {found.value, both_sets * found.error};
     if (!goal.counts_hits()) continue;
     found.forecast =
-        forecast_hits(goal, hits(own[i]), hits(reference_findings_[i]), eval_set_.unseen)
+        forecast_hits(goal, hits(own[i]), hits(reference_results_[i]), eval_set_.held_out)
             .value_or(found.forecast);
   }
-  return reading;
+  return scores;
 }
 
 int64_t EngineEvaluator::output_size() {
@@ -160,9 +158,9 @@ std::vector<std::vector<LocalError>> EngineEvaluator::local_errors(
     std::vector<Graph> graphs;
     for (size_t i = first; i < std::min(variants.size(), first + kVariantsAtOnce); ++i)
       graphs.push_back(builder_.build(variants[i], Weights::kApart).graph);
-    const NetworkPointer twins =
+    const NetworkPointer combined =
         runner_.prepare(side_by_side(builder_.float_graph(), space_, graphs));
-    const std::shared_ptr<const Program> program = runner_.program(*twins);
+    const std::shared_ptr<const Program> program = runner_.program(*combined);
     std::vector<Request> requests;
     for (int worker = 0; worker < pool_.size(); ++worker) requests.emplace_back(program);
     std::vector<std::vector<std::vector<LocalError>>> by_run(runs);
@@ -193,13 +191,13 @@ std::vector<Doubles> EngineEvaluator::layer_costs(const std::vector<Choices>& va
 }
 
 double EngineEvaluator::latency_ms(const Choices& choices) {
-  // Any weights take the same time, and refitted ones are packed already.
+  // The weights' values do not affect the time, so take a network that is packed already.
   const uint64_t refitted = key_of(choices, Weights::kRefitted);
-  const bool at_hand =
+  const bool is_cached =
       std::ranges::any_of(recent_, [&](const auto& item) { return item.first == refitted; });
   return median_milliseconds(
-      runner_.program(*network(choices, at_hand ? Weights::kRefitted : Weights::kFirst)), inputs(0),
-      pool_.size());
+      runner_.program(*network(choices, is_cached ? Weights::kRefitted : Weights::kFirst)),
+      inputs(0), pool_.size());
 }
 
 double EngineEvaluator::passes() const {

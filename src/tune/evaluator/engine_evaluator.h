@@ -1,11 +1,10 @@
-// Scores candidates on the engine, with the very steps that would ship.
+// The Evaluator that runs candidates on the engine, with the same kernels as the final model.
 #pragma once
 
 #include <list>
 #include <optional>
 
 #include "base/threads/thread_pool.h"
-
 #include "tune/evaluator/candidate_builder.h"
 #include "tune/evaluator/evaluator.h"
 #include "tune/evaluator/noise.h"
@@ -14,19 +13,19 @@
 
 namespace octavo::tuning {
 
-// The samples of a search. A run takes `per_run` of them, if the model fixes its batch. The
-// functions are called from several threads at once.
+// The samples on which a search scores. One run takes `per_run` of them, which is more than 1 if
+// the model fixes its batch size. The functions are called from several threads at once.
 struct EvaluationSet {
   int64_t samples = 0;
   int64_t per_run = 1;
   PartialRunner::Inputs inputs;
 
-  // What became of each sample of a run, but for the reference.
+  // Splits a run's outputs into an Outcome for each sample, with Outcome::reference left empty.
   std::function<std::vector<Outcome>(int64_t run, const std::vector<Tensor>& outputs)> outcomes;
 
   std::function<std::string(int64_t sample)> name;
 
-  int64_t unseen = 1;  // How many others will give the verdict.
+  int64_t held_out = 1;  // The number of other samples that will give the final verdict.
 };
 
 struct EngineSettings {
@@ -40,13 +39,13 @@ struct EngineSettings {
 
 class EngineEvaluator : public Evaluator {
  public:
-  // Candidates come from `workshop`, and are compared with `reference`.
+  // Candidates come from `builder`, and are compared with the float graph `reference`.
   EngineEvaluator(const Graph& reference, CandidateBuilder& builder, const SearchSpace& space,
                   const std::vector<Goal>& goals, EvaluationSet eval_set, EngineSettings settings);
 
   int64_t samples() const override { return eval_set_.samples; }
   int64_t output_size() override;
-  void focus(const Choices& base) override;
+  void focus(const Choices& base) override { base_choices_ = base; }
   Scores measure(const Choices& choices, Weights weights) override;
   Doubles noise(const Choices& choices, Weights weights, int64_t count) override;
   std::vector<std::vector<LocalError>> local_errors(const std::vector<Choices>& variants,
@@ -54,7 +53,7 @@ class EngineEvaluator : public Evaluator {
   std::vector<Doubles> layer_costs(const std::vector<Choices>& variants) override;
   double latency_ms(const Choices& choices) override;
 
-  // The nodes run so far, counted in runs of a whole network over all samples.
+  // The inference done so far, in units of one whole network run on all samples.
   double passes() const;
 
   uint64_t cached_bytes() { return runner_.store().bytes(); }
@@ -62,20 +61,20 @@ class EngineEvaluator : public Evaluator {
  private:
   using NetworkPointer = std::shared_ptr<const Network>;
 
-  // For one goal.
-  struct Findings {
-    std::vector<Score> scores;        // Of a FoldedMetric.
-    std::vector<LogitMargins> leads;  // For each sample, if the goal counts hits.
+  // One network's results for one goal.
+  struct GoalResults {
+    std::vector<Score> scores;          // Of a FoldedMetric.
+    std::vector<LogitMargins> margins;  // For each sample, if the goal counts hits.
   };
 
   NetworkPointer network(const Choices& choices, Weights weights);
   int64_t runs_for(int64_t samples) const { return ceil_div(samples, eval_set_.per_run); }
 
-  // `look` is called from several threads at once.
+  // Runs the first `count` samples. `visit` is called from several threads at once.
   void for_outcomes(const Network& network, const NetworkPointer& base, int64_t count,
-                    bool with_reference, FunctionRef<void(const Outcome&)> look);
+                    bool with_reference, FunctionRef<void(const Outcome&)> visit);
 
-  std::vector<Findings> findings(const Network& network, const NetworkPointer& base);
+  std::vector<GoalResults> results_of(const Network& network, const NetworkPointer& base);
   NetworkPointer base(Weights weights);
   const NoiseMeter& meter();
   std::vector<Tensor> inputs(int64_t run) {
@@ -93,7 +92,7 @@ class EngineEvaluator : public Evaluator {
   std::optional<Choices> base_choices_;
 
   std::list<std::pair<uint64_t, NetworkPointer>> recent_;
-  std::vector<Findings> reference_findings_;
+  std::vector<GoalResults> reference_results_;
   std::optional<NoiseMeter> meter_;
   int64_t local_runs_ = 0;
 };

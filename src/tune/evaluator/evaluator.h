@@ -1,4 +1,5 @@
-// All that a search can find out about its candidates. Counts are of the first samples.
+// The measurements that a search can ask for about a candidate: its quantization choices, and the
+// weights that it is built with. A `count` limits a measurement to the first `count` samples.
 #pragma once
 
 #include <vector>
@@ -11,11 +12,10 @@ namespace octavo::tuning {
 using quant::Choices;
 using Doubles = std::vector<double>;
 
-// How far a layer and its activation err when they alone are quantized, on the float network's
-// input.
+// The error of one quantized layer with its activation function, given the float network's input.
 struct LocalError {
-  double squared = 0;  // The mean, in the output's own units.
-  double nrmsd = 0;
+  double squared = 0;  // The mean squared error.
+  double nrmsd = 0;    // The RMS error divided by max - min of the float output.
 };
 
 class Evaluator {
@@ -24,24 +24,24 @@ class Evaluator {
 
   virtual int64_t samples() const = 0;
 
-  // The elements in the outputs of one sample.
+  // The number of elements in the outputs of one sample.
   virtual int64_t output_size() = 0;
 
-  // Says what the next candidates are small changes to. It changes no result.
+  // A caching hint: the next candidates will be small changes to `base`. It changes no result.
   virtual void focus(const Choices& base) = 0;
 
-  // On all samples.
+  // Scores each goal's metric on all samples.
   virtual Scores measure(const Choices& choices, Weights weights) = 0;
 
-  // For each sample, the power of the outputs' error as a share of their own. It needs no labels,
-  // and far fewer samples than a task's metric to tell two models apart.
+  // Returns each sample's noise: the outputs' normalized squared error (noise.h). It needs no
+  // labels, and far fewer samples than a task's metric to tell two models apart.
   virtual Doubles noise(const Choices& choices, Weights weights, int64_t count) = 0;
 
-  // For each variant, and each layer of the search's subject, with the weights apart.
+  // Returns errors [variant][layer of the search space], with weights rounded to nearest.
   virtual std::vector<std::vector<LocalError>> local_errors(const std::vector<Choices>& variants,
                                                             int64_t count) = 0;
 
-  // Likewise, in microseconds. Other steps count towards the layer after them.
+  // Returns microseconds [variant][layer]. Other operators count towards the layer after them.
   virtual std::vector<Doubles> layer_costs(const std::vector<Choices>& variants) = 0;
 
   virtual double latency_ms(const Choices& choices) = 0;

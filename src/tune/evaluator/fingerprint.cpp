@@ -24,55 +24,55 @@ void Fingerprint::add_op(const Op& op) {
 }
 
 std::vector<uint64_t> value_fingerprints(const Graph& graph) {
-  std::vector<uint64_t> prints(graph.value_count());
-  const auto print_of = [&](ValueId id) -> uint64_t {
+  std::vector<uint64_t> hashes(graph.value_count());
+  const auto hash_of = [&](ValueId id) -> uint64_t {
     if (!id) return 0;
-    if (prints[id.index] == 0) {
+    if (hashes[id.index] == 0) {
       Fingerprint constant;
       constant.add(graph.value(id).constant);
-      prints[id.index] = constant.value();
+      hashes[id.index] = constant.value();
     }
-    return prints[id.index];
+    return hashes[id.index];
   };
   for (size_t i = 0; i < graph.inputs().size(); ++i)
-    prints[graph.inputs()[i].value.index] = input_fingerprint(i);
+    hashes[graph.inputs()[i].value.index] = input_fingerprint(i);
   for (const Node& node : graph.nodes()) {
-    Fingerprint print;
-    print.add_op(node.op);
-    for (const ValueId id : node.inputs) print.add(print_of(id));
-    print.add(node.outputs.size());
+    Fingerprint hash;
+    hash.add_op(node.op);
+    for (const ValueId id : node.inputs) hash.add(hash_of(id));
+    hash.add(node.outputs.size());
     for (const ValueId id : node.outputs) {
-      print.add("next output");
-      prints[id.index] = print.value();
+      hash.add("next output");
+      hashes[id.index] = hash.value();
     }
   }
-  for (const Port& port : graph.outputs()) print_of(port.value);
-  return prints;
+  for (const Port& port : graph.outputs()) hash_of(port.value);
+  return hashes;
 }
 
 uint64_t fingerprint_of(const Graph& graph) {
   const std::vector<uint64_t> values = value_fingerprints(graph);
-  Fingerprint print;
-  for (const Port& port : graph.outputs()) print.add(values[port.value.index]);
-  return print.value();
+  Fingerprint hash;
+  for (const Port& port : graph.outputs()) hash.add(values[port.value.index]);
+  return hash.value();
 }
 
 uint64_t fingerprint_of(const quant::Choices& choices) {
-  Fingerprint print;
+  Fingerprint hash;
   for (const auto& [name, tensor] : choices.tensors) {
-    print.add(name);
-    print.add(tensor.low);
-    print.add(tensor.high);
-    print.add(tensor.bits);
+    hash.add(name);
+    hash.add(tensor.low);
+    hash.add(tensor.high);
+    hash.add(tensor.bits);
   }
   for (const auto& [name, layer] : choices.layers) {
-    print.add(name);
-    print.add(layer.precision);
-    print.add(layer.per_channel);
-    print.add(layer.span);
-    print.add(layer.weight_limit);
+    hash.add(name);
+    hash.add(layer.precision);
+    hash.add(layer.per_channel);
+    hash.add(layer.span);
+    hash.add(layer.weight_limit);
   }
-  return print.value();
+  return hash.value();
 }
 
 }  // namespace octavo::tuning

@@ -1,4 +1,4 @@
-// Names for things by their contents.
+// Fingerprints: 64-bit hashes of values, graphs and choices, which key the caches of a search.
 #pragma once
 
 #include <cstdint>
@@ -43,15 +43,15 @@ class Fingerprint {
   uint64_t state_ = 0;
 };
 
-// For each value in use, by its index, a fingerprint of how it follows from the graph's inputs.
-// Values with the same one are equal, also across graphs that take the same inputs.
+// Returns, by value index, a hash of the computation that leads from the inputs to each used value.
+// Values with equal fingerprints are equal, also across graphs that take the same inputs.
 std::vector<uint64_t> value_fingerprints(const Graph& graph);
 
 inline uint64_t input_fingerprint(size_t input) { return input + 1; }
 
 uint64_t fingerprint_of(const Graph& graph);
 
-// Reasons do not count.
+// The choices' `reason` texts are left out.
 uint64_t fingerprint_of(const quant::Choices& choices);
 
 }  // namespace octavo::tuning

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/percentile.h"
 #include "base/stopwatch.h"
 #include "runtime/request.h"
 
@@ -50,19 +51,19 @@ std::vector<std::vector<double>> layer_microseconds(
     check_progress();
     steps.push_back(requests.emplace_back(program, threads).profile(inputs));
   }
-  std::vector least(programs.size(),
-                    std::vector(layers.size(), std::numeric_limits<double>::infinity()));
+  std::vector fastest(programs.size(),
+                      std::vector(layers.size(), std::numeric_limits<double>::infinity()));
   const Stopwatch watch;
   for (int turn = 0; wants_turn(turn, watch, programs.size()); ++turn) {
     for (size_t i = 0; i < programs.size(); ++i) {
       check_progress();
       std::vector<double> seconds;
       requests[i].time_steps(inputs, seconds);
-      std::ranges::transform(least[i], by_layer(steps[i], seconds, layers), least[i].begin(),
+      std::ranges::transform(fastest[i], by_layer(steps[i], seconds, layers), fastest[i].begin(),
                              [](double a, double b) { return std::min(a, b); });
     }
   }
-  return least;
+  return fastest;
 }
 
 double median_milliseconds(std::shared_ptr<const Program> program,
@@ -76,8 +77,7 @@ double median_milliseconds(std::shared_ptr<const Program> program,
     request.run(inputs);
     times.push_back(1000 * watch.seconds());
   }
-  std::ranges::sort(times);
-  return times[(times.size() - 1) / 2];
+  return percentile(times, 50);
 }
 
 }  // namespace octavo::tuning

@@ -1,4 +1,4 @@
-// Timing candidates on this CPU.
+// Measures the latency of candidates on this CPU, by layer and as a whole.
 #pragma once
 
 #include <functional>
@@ -10,8 +10,8 @@
 
 namespace octavo::tuning {
 
-// For each program, the time of each of the subject's layers, with the steps that lead up to it.
-// The programs take turns, and a layer's quickest turn counts: other work only ever adds time.
+// Returns times [program][layer], each with that of the other operators since the layer before. The
+// programs take turns, and a layer's fastest turn counts, since other load only adds time.
 std::vector<std::vector<double>> layer_microseconds(
     const std::vector<std::shared_ptr<const Program>>& programs, const SearchSpace& space,
     const std::vector<Tensor>& inputs, int threads, const std::function<void()>& check_progress);

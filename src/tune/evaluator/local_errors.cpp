@@ -21,8 +21,8 @@ std::map<std::string, ValueId> values_by_name(const Graph& graph) {
 
 }  // namespace
 
-// The outputs: for each layer the span of the float result, and then for each variant and layer the
-// mean squared difference from it.
+// The outputs are max - min of each layer's float result, and then for each variant and layer the
+// mean squared difference from that result.
 Graph side_by_side(const Graph& float_graph, const SearchSpace& space,
                    std::span<const Graph> variants) {
   Graph result;

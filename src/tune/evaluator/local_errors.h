@@ -1,20 +1,19 @@
-// The error of each layer when it alone is quantized, for all layers in one run.
+// Measures the LocalError of every layer in one run of a combined graph.
 #pragma once
 
 #include <span>
 #include <vector>
 
 #include "tune/evaluator/evaluator.h"
-#include "tune/search/search_space.h"
 
 namespace octavo::tuning {
 
-// The float network, with each variant's version of each layer beside the original and on the same
-// input. Its outputs are for read_local_errors().
+// Returns the float network with each variant's version of each layer added beside the original, on
+// the same input. Pass the outputs of a run to read_local_errors().
 Graph side_by_side(const Graph& float_graph, const SearchSpace& space,
                    std::span<const Graph> variants);
 
-// For each variant, each layer's error in one run.
+// Returns the errors [variant][layer] of one run.
 std::vector<std::vector<LocalError>> read_local_errors(const std::vector<Tensor>& outputs,
                                                        size_t layers);
 

@@ -9,7 +9,7 @@
 namespace octavo::tuning {
 namespace {
 
-// What an output counts for if it has another size than its reference, or is not finite.
+// The noise of an output that is not finite, or whose shape differs from its reference's.
 constexpr double kMismatch = 1;
 
 // Rarer classes decide nothing, and their probabilities may underflow.

@@ -1,4 +1,5 @@
-// A smooth measure of how far outputs are from the float model's.
+// Noise, the search's smooth and label-free measure of how far outputs y are from the float ones r:
+//   noise = the sum over outputs of |y - r|² / (the mean of |r|² over a few typical samples)
 #pragma once
 
 #include <span>
@@ -8,18 +9,18 @@
 
 namespace octavo::tuning {
 
-// Whether none is negative, and they add up to 1.
+// Whether no value is negative, and they add up to 1.
 bool are_probabilities(std::span<const double> row);
 
-// But for a constant.
+// Returns log(probability), which is the logit up to a constant that all classes share.
 double logit_of(double probability);
 
-// Each output's squared error over its typical power, summed. Probabilities are compared as logits:
-// a confident sample then says as much as a doubtful one. Integer outputs count by the share of
-// their elements that differ, and only where there are no others.
+// Measures the noise of one sample. Probabilities are compared as centred logits, so that a
+// confident sample says as much as a doubtful one. Integer outputs count only if there is no float
+// output, and then by the share of their elements that differ.
 class NoiseMeter {
  public:
-  // The float model's outputs on a few samples.
+  // `typical` holds the float model's outputs on a few samples.
   explicit NoiseMeter(const std::vector<std::vector<Tensor>>& typical);
 
   double operator()(const std::vector<Tensor>& outputs, const std::vector<Tensor>& reference) const;

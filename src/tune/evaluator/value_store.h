@@ -1,4 +1,4 @@
-// Tensors kept from one candidate to the next, under a budget of bytes.
+// A cache of the tensors that candidates have computed, within a budget of bytes.
 #pragma once
 
 #include <cstdint>
@@ -9,23 +9,23 @@
 
 namespace octavo::tuning {
 
-// What it would cost to make a value again, from least to most.
+// By the cost of recomputing: inner values, preprocessed inputs, and the float model's outputs.
 enum class Worth : uint8_t { kInner, kInput, kReference };
 
-// A value goes by the fingerprint of how it is computed, so none can ever be stale. Thread-safe.
+// The key is the value's fingerprint and the run's index, so no entry can be stale. Thread-safe.
 class ValueStore {
  public:
   explicit ValueStore(uint64_t budget_bytes) : budget_(budget_bytes) {}
 
-  // No tensor if it is not there.
+  // Returns an empty Tensor on a miss.
   Tensor find(uint64_t value, int64_t run);
 
-  // Keeps a copy, if there is room or if values of less worth can make room. Inputs get half of the
-  // budget at most.
-  void offer(uint64_t value, int64_t run, const Tensor& tensor, Worth worth);
+  // Stores a copy if there is room, or if evicting values of lower priority makes room. Inputs get
+  // at most half of the budget.
+  void offer(uint64_t value, int64_t run, const Tensor& tensor, Worth priority);
 
-  // Inner values that a pass over the samples uses are safe from each other until the next pass
-  // starts. Otherwise a pass that does not fit would drop each tensor just before it is wanted.
+  // Starts a pass over the samples. Inner values that it uses do not evict each other. With plain
+  // LRU, a pass that does not fit would evict each tensor just before it is needed.
   void start_pass();
 
   uint64_t bytes() const { return bytes_; }
@@ -35,10 +35,10 @@ class ValueStore {
     std::map<int64_t, Tensor> runs;
     uint64_t bytes = 0;
     int64_t last_pass = 0;
-    Worth worth = Worth::kInner;
+    Worth priority = Worth::kInner;
   };
 
-  bool make_room(uint64_t bytes, Worth worth);
+  bool make_room(uint64_t bytes, Worth priority);
 
   uint64_t budget_;
   uint64_t bytes_ = 0;

@@ -13,12 +13,12 @@ std::string span_text(int span) { return span == 0 ? "none" : fmt::format("span 
 
 }  // namespace
 
-std::vector<Change> list_changes(const SearchSpace& space, const Candidate& draft) {
+std::vector<Change> list_changes(const SearchSpace& space, const Candidate& candidate) {
   std::vector<Change> changes;
-  for (const auto& [index, reason] : draft.layer_reasons) {
+  for (const auto& [index, reason] : candidate.layer_reasons) {
     const SearchSpace::Layer& layer = space.layers[index];
     const quant::LayerChoice& from = space.start.layers.at(layer.name);
-    const quant::LayerChoice& to = draft.choices.layers.at(layer.name);
+    const quant::LayerChoice& to = candidate.choices.layers.at(layer.name);
     if (from.precision != to.precision) {
       changes.push_back({layer.name, "precision", std::string(quant::word_for(from.precision)),
                          std::string(quant::word_for(to.precision)), reason});
@@ -30,9 +30,9 @@ std::vector<Change> list_changes(const SearchSpace& space, const Candidate& draf
                          range_text(-to.weight_limit, to.weight_limit), reason});
     }
   }
-  for (const auto& [group, reason] : draft.range_reasons) {
+  for (const auto& [group, reason] : candidate.range_reasons) {
     const quant::TensorChoice& from = space.range(space.start, group);
-    const quant::TensorChoice& to = space.range(draft.choices, group);
+    const quant::TensorChoice& to = space.range(candidate.choices, group);
     if (from.low == to.low && from.high == to.high) continue;
     changes.push_back({space.groups[group].front(), "range", range_text(from.low, from.high),
                        range_text(to.low, to.high), reason});

@@ -1,3 +1,4 @@
+// Describes what a search changed, in the words that the user is shown.
 #pragma once
 
 #include <string>
@@ -15,7 +16,7 @@ struct Change {
   std::string reason;
 };
 
-// How a draft differs from the subject's start: its layers first, and then its ranges.
-std::vector<Change> list_changes(const SearchSpace& space, const Candidate& draft);
+// Lists how `candidate` differs from `space.start`: first its layers, then its activation ranges.
+std::vector<Change> list_changes(const SearchSpace& space, const Candidate& candidate);
 
 }  // namespace octavo::tuning

@@ -1,5 +1,5 @@
-// Two searches that other tools made known. Both score every candidate on all the samples, and take
-// the scores at face value. `statistics` are of the subject's float graph.
+// Two baseline searches from other tools. Both score every candidate on all the samples and ignore
+// sampling error. `statistics` are the calibration statistics of the float graph.
 #pragma once
 
 #include <algorithm>
@@ -15,8 +15,9 @@ struct SweepOptions {
   double boundary = 95;
 };
 
-// Trims all ranges to each threshold from 100% down. If the best misses the goals, layers go back
-// to float until they are met, the worst by NRMSD first.
+// As OpenVINO's calibration tool of 2019. Trims all ranges to cover 100% of the samples, then
+// `step` less each time, down to `boundary`. If the best threshold misses the goals, layers return
+// to float, the largest LocalError::nrmsd first, until the goals are met.
 void sweep_search(Search& search, const quant::Statistics& statistics, const SweepOptions& options);
 
 struct HalvingOptions {
@@ -24,14 +25,16 @@ struct HalvingOptions {
   double drop_to_skip = 5;
 };
 
-// Halves each tensor's range in turn, weights included, and keeps what scores better.
+// As Glow's model tuner. Halves the range of each activation and weight tensor in turn, up to
+// `max_iterations` times, and keeps a range that scores better. A tie with the best score, or a
+// drop of more than `drop_to_skip`, moves on to the next tensor.
 void halving_search(Search& search, const quant::Statistics& statistics,
                     const HalvingOptions& options);
 
-// Half as wide: towards `average` if the scheme is asymmetric, and otherwise towards 0.
+// Returns a range half as wide, shrunk towards `average` in an asymmetric scheme, else towards 0.
 quant::Range halved(quant::Range range, double average, quant::Scheme scheme);
 
-// Float layers can part a group of the statistics into several of the subject.
+// Returns the calibration group of `tensor`. Float layers may split it into several of a search's.
 inline const Strings& group_with(const quant::Statistics& statistics, const std::string& tensor) {
   const auto found = std::ranges::find_if(statistics.groups, [&](const Strings& group) {
     return std::ranges::count(group, tensor) > 0;

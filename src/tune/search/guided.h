@@ -1,4 +1,9 @@
-// The default search.
+// The default search: the fastest mixed-precision model that meets the goals with a safety margin.
+//   1. Sensitivity analysis estimates each layer's share of the output noise (sensitivity.h).
+//   2. Activation ranges are tuned, since that costs no inference time (range_search.h).
+//   3. Layers are upgraded, by the noise removed per microsecond, until the goals are met
+//      (knapsack.h). Successive halving first checks the estimates of the larger upgrades.
+//   4. Layers are downgraded again while the goals still hold.
 #pragma once
 
 #include <vector>
@@ -8,16 +13,14 @@
 namespace octavo::tuning {
 
 struct GuidedOptions {
-  std::vector<quant::Precision> precisions = {quant::Precision::kFloat32};  // To raise layers to.
-  bool may_change_headroom = true;
+  std::vector<quant::Precision> precisions = {quant::Precision::kFloat32};  // To upgrade to.
+  bool may_change_headroom = true;  // Whether to try other values of LayerChoice::span.
 };
 
-// Tunes ranges, raises layers by the noise removed for each microsecond until the goals are met,
-// and then takes back what it can.
 void guided_search(Search& search, const GuidedOptions& options);
 
-// The fastest point that met the goals but lacked the margin, if it is clearly faster than the
-// best.
+// Returns the fastest point that met the goals but not the safety margin, or null unless that point
+// is clearly faster than the best.
 const Point* lost_to_margin(const Search& search);
 
 }  // namespace octavo::tuning

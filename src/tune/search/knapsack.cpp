@@ -10,60 +10,54 @@ namespace {
 
 constexpr double kTiny = 1e-30;
 
-// Takes the step with the most merit, if any has some, and returns how much harm it adds.
-std::optional<double> take_best_step(NetworkOptions& ladders,
-                                     FunctionRef<double(double harm, double cost)> merit) {
+// Switches the layer whose switch has the highest positive merit, and returns the MSE that it adds.
+std::optional<double> switch_best_layer(NetworkOptions& plan,
+                                        FunctionRef<double(double mse, double cost)> merit) {
   LayerOptions* best = nullptr;
-  size_t best_rung = 0;
-  double most = 0;
-  for (LayerOptions& ladder : ladders) {
-    for (size_t i = 0; i < ladder.rungs.size(); ++i) {
-      const double own = merit(ladder.rungs[i].harm - ladder.current().harm,
-                               ladder.rungs[i].cost - ladder.current().cost);
-      if (own <= most) continue;
-      best = &ladder;
-      best_rung = i;
-      most = own;
+  size_t best_option = 0;
+  double max_merit = 0;
+  for (LayerOptions& layer : plan) {
+    for (size_t i = 0; i < layer.options.size(); ++i) {
+      const double own = merit(layer.options[i].expected_mse - layer.current().expected_mse,
+                               layer.options[i].cost - layer.current().cost);
+      if (own <= max_merit) continue;
+      best = &layer;
+      best_option = i;
+      max_merit = own;
     }
   }
   if (best == nullptr) return std::nullopt;
-  const double before = best->current().harm;
-  best->at = best_rung;
-  return best->current().harm - before;
+  const double before = best->current().expected_mse;
+  best->chosen = best_option;
+  return best->current().expected_mse - before;
 }
 
 }  // namespace
 
-double total_harm(const NetworkOptions& ladders) {
+double total_of(const NetworkOptions& plan, double LayerOption::*field) {
   double total = 0;
-  for (const LayerOptions& ladder : ladders) total += ladder.current().harm;
+  for (const LayerOptions& layer : plan) total += layer.current().*field;
   return total;
 }
 
-double total_cost(const NetworkOptions& ladders) {
-  double total = 0;
-  for (const LayerOptions& ladder : ladders) total += ladder.current().cost;
-  return total;
-}
-
-NetworkOptions raised(NetworkOptions ladders, double wanted) {
+NetworkOptions reduce_mse(NetworkOptions plan, double wanted) {
   while (wanted > 0) {
-    // Gain beyond what is wanted is worth nothing, so the last step is the cheapest that will do.
-    const auto harm_added = take_best_step(ladders, [&](double harm, double cost) {
-      return std::min(-harm, wanted) / std::max(cost, kTiny);
+    // A reduction beyond `wanted` does not count, so the last switch is the cheapest that suffices.
+    const auto mse_added = switch_best_layer(plan, [&](double mse, double cost) {
+      return std::min(-mse, wanted) / std::max(cost, kTiny);
     });
-    if (!harm_added) break;
-    wanted += *harm_added;
+    if (!mse_added) break;
+    wanted += *mse_added;
   }
-  return ladders;
+  return plan;
 }
 
-NetworkOptions lowered(NetworkOptions ladders, double slack) {
-  const auto merit = [&](double harm, double cost) {
-    return harm > std::max(slack, 0.0) ? 0 : -cost / std::max(harm, kTiny);
+NetworkOptions reduce_cost(NetworkOptions plan, double slack) {
+  const auto merit = [&](double mse, double cost) {
+    return mse > std::max(slack, 0.0) ? 0 : -cost / std::max(mse, kTiny);
   };
-  while (const auto harm_added = take_best_step(ladders, merit)) slack -= *harm_added;
-  return ladders;
+  while (const auto mse_added = switch_best_layer(plan, merit)) slack -= *mse_added;
+  return plan;
 }
 
 }  // namespace octavo::tuning

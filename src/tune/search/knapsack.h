@@ -1,5 +1,6 @@
-// Trading the layers' time against their noise, on estimates alone. The noises of separate
-// roundings add up, near enough, and so do times: that makes it a knapsack.
+// Mixed precision as a multiple-choice knapsack problem: choose one option for each layer, so as to
+// minimize sum(cost) subject to sum(expected_mse) <= a budget. Both sums hold approximately, since
+// rounding errors are nearly independent. It is solved greedily, by the ratio of the two changes.
 #pragma once
 
 #include <vector>
@@ -8,30 +9,30 @@
 
 namespace octavo::tuning {
 
-// One way to run a layer.
+// One way to run a layer: a precision, or a span (the int16 accumulation depth of its weights).
 struct LayerOption {
   quant::LayerChoice choice;
-  double harm = 0;      // The noise that it adds to the outputs.
-  double cost = 0;      // In microseconds.
-  double screened = 0;  // Its share of the noise with the weights apart, which a race can check.
+  double expected_mse = 0;  // What it adds to the outputs' noise (Evaluator::noise).
+  double cost = 0;          // In microseconds.
+  double sensitivity = 0;   // Its share of the noise when all weights are rounded to nearest.
 };
 
 struct LayerOptions {
-  std::vector<LayerOption> rungs;  // The first is the one that the search started from.
-  size_t at = 0;
+  std::vector<LayerOption> options;  // The first is the one that the search started from.
+  size_t chosen = 0;
 
-  const LayerOption& current() const { return rungs[at]; }
+  const LayerOption& current() const { return options[chosen]; }
 };
 
 using NetworkOptions = std::vector<LayerOptions>;
 
-double total_harm(const NetworkOptions& ladders);
-double total_cost(const NetworkOptions& ladders);
+// Returns the sum of one field over the chosen options.
+double total_of(const NetworkOptions& plan, double LayerOption::*field);
 
-// Does away with `wanted` harm, or with all that it can, by the most gain for each microsecond.
-NetworkOptions raised(NetworkOptions ladders, double wanted);
+// Lowers the expected MSE by `wanted`, or as far as it can, taking the most per microsecond first.
+NetworkOptions reduce_mse(NetworkOptions plan, double wanted);
 
-// Saves what time it can for `slack` more harm.
-NetworkOptions lowered(NetworkOptions ladders, double slack);
+// Saves as much time as it can while the expected MSE grows by at most `slack`.
+NetworkOptions reduce_cost(NetworkOptions plan, double slack);
 
 }  // namespace octavo::tuning

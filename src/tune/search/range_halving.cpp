@@ -12,25 +12,25 @@ using quant::Range;
 using quant::Scheme;
 
 // A tensor whose range can be halved: a group of activations, or a layer's weights.
-struct Entry {
+struct TunedTensor {
   bool weights = false;
   size_t index = 0;
 };
 
-// In the graph's order.
-std::vector<Entry> entries_of(const SearchSpace& space) {
-  std::vector<Entry> entries;
+// Lists the tensors in the graph's order.
+std::vector<TunedTensor> tuned_tensors_of(const SearchSpace& space) {
+  std::vector<TunedTensor> tensors;
   std::vector<bool> listed(space.groups.size());
   const auto list_group = [&](size_t group) {
-    if (!listed[group]) entries.push_back({false, group});
+    if (!listed[group]) tensors.push_back({false, group});
     listed[group] = true;
   };
   for (size_t i = 0; i < space.layers.size(); ++i) {
     list_group(space.layers[i].group);
-    entries.push_back({true, i});
+    tensors.push_back({true, i});
   }
   for (size_t group = 0; group < listed.size(); ++group) list_group(group);
-  return entries;
+  return tensors;
 }
 
 class Halving {
@@ -39,69 +39,70 @@ class Halving {
       : search_(search), space_(search.space()), statistics_(statistics), options_(options) {}
 
   void run() {
-    const std::vector<Entry> entries = entries_of(space_);
-    left_ = static_cast<double>(entries.size()) * static_cast<double>(options_.max_iterations);
+    const std::vector<TunedTensor> tensors = tuned_tensors_of(space_);
+    left_ = static_cast<double>(tensors.size()) * static_cast<double>(options_.max_iterations);
     search_.evaluator().focus(space_.start);
     const Candidate start = search_.best();
     search_.record("as quantized", start, search_.measure(start, left_), true);
-    for (const Entry& entry : entries) {
+    for (const TunedTensor& tuned : tensors) {
       if (all_met(search_.goals(), search_.best_reading())) return;
       left_ -= static_cast<double>(options_.max_iterations);
-      visit(entry);
+      visit(tuned);
     }
   }
 
  private:
-  Range range_of(const Entry& entry) const {
-    if (!entry.weights) {
-      const quant::TensorChoice& tensor = space_.range(space_.start, entry.index);
+  Range range_of(const TunedTensor& tuned) const {
+    if (!tuned.weights) {
+      const quant::TensorChoice& tensor = space_.range(space_.start, tuned.index);
       return {tensor.low, tensor.high};
     }
-    const SearchSpace::Layer& layer = space_.layers[entry.index];
+    const SearchSpace::Layer& layer = space_.layers[tuned.index];
     const float limit = space_.start.layers.at(layer.name).weight_limit;
     const float largest = limit > 0 ? std::min(limit, layer.largest_weight) : layer.largest_weight;
     return {-largest, largest};
   }
 
-  // Returns the name of what it changes.
-  std::string set_range(Candidate& draft, const Entry& entry, Range range, int64_t halvings) const {
+  // Returns the name of the tensor, for the candidate's label.
+  std::string set_range(Candidate& candidate, const TunedTensor& tuned, Range range,
+                        int64_t halvings) const {
     const std::string reason =
         fmt::format("the score is better with the range halved {}",
                     halvings == 1 ? "once" : fmt::format("{} times", halvings));
-    if (!entry.weights) {
-      space_.set_range(draft.choices, entry.index, range.low, range.high);
-      draft.range_reasons[entry.index] = reason;
-      return space_.groups[entry.index].front();
+    if (!tuned.weights) {
+      space_.set_range(candidate.choices, tuned.index, range.low, range.high);
+      candidate.range_reasons[tuned.index] = reason;
+      return space_.groups[tuned.index].front();
     }
-    const std::string& name = space_.layers[entry.index].name;
-    draft.choices.layers.at(name).weight_limit = range.high;
-    draft.layer_reasons[entry.index] = reason;
+    const std::string& name = space_.layers[tuned.index].name;
+    candidate.choices.layers.at(name).weight_limit = range.high;
+    candidate.layer_reasons[tuned.index] = reason;
     return "the weights of " + name;
   }
 
-  void visit(const Entry& entry) {
+  void visit(const TunedTensor& tuned) {
     const Goal& goal = search_.goals().front();
-    const Scheme scheme = entry.weights ? Scheme::kSymmetric : space_.start.scheme;
+    const Scheme scheme = tuned.weights ? Scheme::kSymmetric : space_.start.scheme;
     const double average =
-        entry.weights
+        tuned.weights
             ? 0
-            : statistics_.histogram(group_with(statistics_, space_.groups[entry.index].front()))
+            : statistics_.histogram(group_with(statistics_, space_.groups[tuned.index].front()))
                   .average();
-    Range range = range_of(entry);
+    Range range = range_of(tuned);
     for (int64_t halvings = 1; halvings <= options_.max_iterations && range.low != range.high;
          ++halvings) {
       range = halved(range, average, scheme);
-      Candidate draft = search_.best();
-      search_.evaluator().focus(draft.choices);
-      const std::string name = set_range(draft, entry, range, halvings);
-      const Scores reading =
-          search_.measure(draft, left_ + static_cast<double>(options_.max_iterations - halvings));
+      Candidate candidate = search_.best();
+      search_.evaluator().focus(candidate.choices);
+      const std::string name = set_range(candidate, tuned, range, halvings);
+      const Scores scores = search_.measure(
+          candidate, left_ + static_cast<double>(options_.max_iterations - halvings));
       const double best = search_.best_reading().front().value;
-      if (search_.improves(reading)) {
-        search_.record(fmt::format("{} in [{:.4g}, {:.4g}]", name, range.low, range.high), draft,
-                       reading, true);
-      } else if (reading.front().value == best ||
-                 !(goal.drop(reading.front().value, best) <= options_.drop_to_skip)) {
+      if (search_.improves(scores)) {
+        search_.record(fmt::format("{} in [{:.4g}, {:.4g}]", name, range.low, range.high),
+                       candidate, scores, true);
+      } else if (scores.front().value == best ||
+                 !(goal.drop(scores.front().value, best) <= options_.drop_to_skip)) {
         return;
       }
     }
@@ -111,7 +112,7 @@ class Halving {
   const SearchSpace& space_;
   const quant::Statistics& statistics_;
   const HalvingOptions& options_;
-  double left_ = 0;  // The most candidates that the entries still to come can take.
+  double left_ = 0;  // An upper bound on the candidates for the tensors still to come.
 };
 
 }  // namespace
@@ -121,8 +122,8 @@ Range halved(Range range, double average, Scheme scheme) {
     return {static_cast<float>((average + range.low) / 2),
             static_cast<float>((average + range.high) / 2)};
   }
-  const float reach = std::max(std::abs(range.low), std::abs(range.high)) / 2;
-  return {scheme == Scheme::kSymmetricUInt8 && range.low >= 0 ? 0 : -reach, reach};
+  const float limit = std::max(std::abs(range.low), std::abs(range.high)) / 2;
+  return {scheme == Scheme::kSymmetricUInt8 && range.low >= 0 ? 0 : -limit, limit};
 }
 
 void halving_search(Search& search, const quant::Statistics& statistics,

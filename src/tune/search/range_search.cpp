@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::array kFactors = {0.35, 0.7, 1.6};
 
-// A few samples miss the rare large values, so a small gain is no gain.
+// A few samples miss the rare large values, so a small measured gain may not be real.
 constexpr double kMinLocalGain = 0.1;
 constexpr double kMinGain = 0.03;
 
@@ -20,7 +20,7 @@ struct Proposal {
   size_t group = 0;
   double factor = 1;
   double gain = 0;        // As a share of the network's noise.
-  double local_gain = 0;  // As a share of that of the layers which read the group.
+  double local_gain = 0;  // As a share of the noise of the layers that read the group.
 };
 
 void scale_range(const SearchSpace& space, Choices& choices, size_t group, double factor) {
@@ -34,16 +34,16 @@ Doubles by_group(const SearchSpace& space, const Doubles& by_layer) {
   return sums;
 }
 
-// The best first.
+// Returns the best factor for each group that gains enough, the largest gain first.
 std::vector<Proposal> proposals(const SearchSpace& space, const Choices& choices,
-                                const SensitivityAnalysis& screening) {
+                                const SensitivityAnalysis& sensitivity) {
   std::vector<Choices> variants(kFactors.size(), choices);
   for (size_t i = 0; i < variants.size(); ++i) {
     for (size_t group = 0; group < space.groups.size(); ++group)
       scale_range(space, variants[i], group, kFactors[i]);
   }
-  const Doubles before = by_group(space, screening.shares());
-  const std::vector<Doubles> shares = screening.shares_under(variants);
+  const Doubles before = by_group(space, sensitivity.shares());
+  const std::vector<Doubles> shares = sensitivity.shares_under(variants);
   std::vector<Proposal> best(before.size());
   for (size_t i = 0; i < variants.size(); ++i) {
     const Doubles after = by_group(space, shares[i]);
@@ -59,13 +59,13 @@ std::vector<Proposal> proposals(const SearchSpace& space, const Choices& choices
 
 }  // namespace
 
-std::optional<Candidate> better_ranges(Search& search, const Candidate& draft,
-                                       const SensitivityAnalysis& screening) {
-  const std::vector<Proposal> proposed = proposals(search.space(), draft.choices, screening);
-  // The best 1, 4, 16 and so on, and all of them.
+std::optional<Candidate> better_ranges(Search& search, const Candidate& candidate,
+                                       const SensitivityAnalysis& sensitivity) {
+  const std::vector<Proposal> proposed = proposals(search.space(), candidate.choices, sensitivity);
+  // The bundles are the best 1, 4, 16, ... proposals, and all of them.
   std::vector<Candidate> bundles;
-  std::vector<Arm> entrants;
-  Candidate growing = draft;
+  std::vector<Arm> arms;
+  Candidate growing = candidate;
   double gain = 0;
   size_t count = 0;
   size_t next_size = 1;
@@ -79,14 +79,14 @@ std::optional<Candidate> better_ranges(Search& search, const Candidate& draft,
     next_size *= 4;
     if (gain < kMinGain) continue;
     bundles.push_back(growing);
-    entrants.push_back({growing.choices});
+    arms.push_back({growing.choices});
   }
-  if (entrants.empty()) return std::nullopt;
-  const std::vector<Placing> placings = race(search, draft.choices, entrants);
+  if (arms.empty()) return std::nullopt;
+  const std::vector<ArmResult> results = successive_halving(search, candidate.choices, arms);
   const auto winner = std::ranges::max_element(
-      placings, {}, [](const Placing& p) { return std::pair(p.samples, p.gain.value); });
+      results, {}, [](const ArmResult& p) { return std::pair(p.samples, p.gain.value); });
   if (winner->gain.value <= 2 * winner->gain.error) return std::nullopt;
-  return std::move(bundles[winner - placings.begin()]);
+  return std::move(bundles[winner - results.begin()]);
 }
 
 }  // namespace octavo::tuning

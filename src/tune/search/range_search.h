@@ -1,4 +1,4 @@
-// Better ranges, which cost no time.
+// Tunes the quantization ranges of activations, which costs no inference time.
 #pragma once
 
 #include <optional>
@@ -7,9 +7,10 @@
 
 namespace octavo::tuning {
 
-// Screens wider and narrower ranges for every group, and races the promising ones on the whole
-// network. Nothing unless the winner is clearly better than `draft`, which `screening` is of.
-std::optional<Candidate> better_ranges(Search& search, const Candidate& draft,
-                                       const SensitivityAnalysis& screening);
+// Estimates the noise with each group's range widened or narrowed, and compares bundles of the best
+// changes by successive halving. Returns the winner if it beats `candidate` by two standard errors.
+// `sensitivity` must be the analysis of `candidate`.
+std::optional<Candidate> better_ranges(Search& search, const Candidate& candidate,
+                                       const SensitivityAnalysis& sensitivity);
 
 }  // namespace octavo::tuning

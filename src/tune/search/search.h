@@ -1,4 +1,4 @@
-// What all searches have in common: their candidates, their findings, and the best so far.
+// The state that all search strategies share: the candidates scored so far, and the best of them.
 #pragma once
 
 #include <functional>
@@ -12,22 +12,22 @@
 
 namespace octavo::tuning {
 
-// Choices, with the reasons for which they differ from the start.
+// One way to quantize the model, with the reasons why it differs from SearchSpace::start.
 struct Candidate {
   Choices choices;
   Weights weights = Weights::kFirst;
-  std::map<size_t, std::string> range_reasons;  // By group.
-  std::map<size_t, std::string> layer_reasons;  // By layer of the subject.
+  std::map<size_t, std::string> range_reasons;  // By index into SearchSpace::groups.
+  std::map<size_t, std::string> layer_reasons;  // By index into SearchSpace::layers.
 };
 
+// A scored candidate, as a point on the plot of accuracy against latency.
 struct Point {
   std::string label;
   Scores reading;
   double latency_ms = 0;
 };
 
-// A search can be stopped at any moment, by an exception from its evaluator. What is here is then
-// the result.
+// The evaluator may stop a search at any moment by throwing. best() is then the result.
 class Search {
  public:
   Search(Evaluator& evaluator, const SearchSpace& space, const std::vector<Goal>& goals)
@@ -37,18 +37,18 @@ class Search {
   const SearchSpace& space() const { return space_; }
   const std::vector<Goal>& goals() const { return goals_; }
 
-  // Scores a candidate on all samples. About `more` such are expected to follow.
-  Scores measure(const Candidate& draft, double more);
+  // Scores a candidate on all samples. About `remaining` more calls are expected to follow.
+  Scores measure(const Candidate& candidate, double remaining);
 
-  // Notes a candidate that was judged on fewer samples.
+  // Counts a candidate that was judged on fewer samples.
   void count_trial() { ++candidates_; }
 
-  // Adds a point. The first one is the best so far in any case.
-  void record(std::string label, const Candidate& draft, Scores reading, bool is_best);
+  // Adds a point. The first point becomes the best even without `is_best`.
+  void record(std::string label, const Candidate& candidate, Scores scores, bool is_best);
 
-  // Whether a reading is strictly better than the best so far. Meeting every goal counts first, and
-  // then the first goal that is missed; with all of them met, the first goal's score.
-  bool improves(const Scores& reading, double margin = 0) const;
+  // Whether `scores` beat the best so far: by the number of goals met before the first miss, then
+  // by the shortfall in that missed goal, or in the first goal if all are met. `sigmas`: see Goal.
+  bool improves(const Scores& scores, double sigmas = 0) const;
 
   const Candidate& best() const { return best_; }
   const Scores& best_reading() const { return points_[chosen_].reading; }
@@ -56,12 +56,12 @@ class Search {
   size_t chosen() const { return chosen_; }
   int64_t candidates() const { return candidates_; }
 
-  // Those on all samples that are done, and that are expected to follow.
+  // The calls of measure() that are done, and those that are expected to follow.
   int64_t measured() const { return measured_; }
   double expected() const { return expected_; }
   double seconds_left() const { return expected_ * seconds_each_; }
 
-  std::function<void()> on_change = [] {};  // Called once there is a best.
+  std::function<void()> on_change = [] {};  // Called on any progress, once there is a best.
 
  private:
   Evaluator& evaluator_;

@@ -1,4 +1,4 @@
-// What a search may change in a network.
+// What a search may change in a network: each INT8 layer's choice, and each activation's range.
 #pragma once
 
 #include <string>
@@ -9,32 +9,33 @@
 
 namespace octavo::tuning {
 
+// Which integer weights a candidate is built with.
 enum class Weights : uint8_t {
-  kFirst,     // As they were fitted before the search.
-  kRefitted,  // Fitted again, for the very choices.
-  kApart,     // Each layer rounded by itself. Less accurate, but their errors are their own.
+  kFirst,     // Those that were fitted once, before the search.
+  kRefitted,  // Fitted again for this candidate's choices. The slowest to build.
+  kApart,     // Rounded to nearest. Less accurate, but no layer corrects another's error.
 };
 
 struct SearchSpace {
   struct Layer {
     std::string name;
-    size_t group = 0;  // That of its input.
+    size_t group = 0;  // The index of its input's group.
     float largest_weight = 0;
-    std::string input;   // Values of the float graph.
+    std::string input;   // The name of a value in the float graph, as is `output`.
     std::string output;  // After the activation, if one follows.
     RoundingErrors errors;
   };
 
   quant::Choices start;               // It has an entry for each of the layers and tensors below.
-  std::vector<Layer> layers;          // Those that start in INT8, in the graph's order.
+  std::vector<Layer> layers;          // The layers that start in INT8, in the graph's order.
   std::vector<Strings> groups;        // Tensors that share a range.
-  Weights weights = Weights::kFirst;  // Those of the start.
+  Weights weights = Weights::kFirst;  // The weights that go with `start`.
 
   const quant::TensorChoice& range(const quant::Choices& choices, size_t group) const {
     return choices.tensors.at(groups[group].front());
   }
 
-  // Widens the range to hold 0, and pins it.
+  // Sets a group's range, widened to hold 0, and pins it so that later stages leave it alone.
   void set_range(quant::Choices& choices, size_t group, double low, double high) const;
 };
 

@@ -7,9 +7,9 @@ namespace octavo::tuning {
 namespace {
 
 // Each element of the outputs is a draw of the noise, so few elements call for more samples.
-int64_t screening_samples(int64_t output_size) { return output_size >= 64 ? 8 : 24; }
+int64_t sensitivity_samples(int64_t output_size) { return output_size >= 64 ? 8 : 24; }
 
-// So that a layer whose noise did not show, as behind an ArgMax, is still ranked.
+// The local error is mixed in, to rank layers whose noise does not show, as before an ArgMax.
 constexpr double kWeightOfLocalError = 0.01;
 
 Doubles as_shares(Doubles parts) {
@@ -20,10 +20,10 @@ Doubles as_shares(Doubles parts) {
 
 }  // namespace
 
-double fitted_noise(const RoundingErrors& errors, double first, double on_grid) {
+double fitted_noise(const RoundingErrors& errors, double initial, double on_grid) {
   if (errors.of_nearest_weights <= 0) return on_grid;
-  const double from_inputs =
-      std::min(on_grid, first * errors.of_inputs / (errors.of_inputs + errors.of_nearest_weights));
+  const double from_inputs = std::min(
+      on_grid, initial * errors.of_inputs / (errors.of_inputs + errors.of_nearest_weights));
   return from_inputs +
          (on_grid - from_inputs) * errors.of_fitted_weights / errors.of_nearest_weights;
 }
@@ -36,7 +36,7 @@ Choices with_all_layers(const SearchSpace& space, Choices choices,
 
 SensitivityAnalysis::SensitivityAnalysis(Search& search, const Choices& choices)
     : evaluator_(search.evaluator()),
-      samples_(screening_samples(evaluator_.output_size())),
+      samples_(sensitivity_samples(evaluator_.output_size())),
       errors_(evaluator_.local_errors({choices}, samples_)[0]) {
   const SearchSpace& space = search.space();
   const Choices in_float = with_all_layers(space, choices, [](quant::LayerChoice& layer) {

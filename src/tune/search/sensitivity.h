@@ -1,4 +1,5 @@
-// First estimates of where a network's noise comes from, on a handful of samples.
+// Sensitivity analysis: estimates each layer's share of the output noise, on 8 to 24 samples.
+//   share[i] = noise(only layer i quantized) - noise(all layers in float), normalized to sum to 1
 #pragma once
 
 #include <vector>
@@ -9,14 +10,14 @@ namespace octavo::tuning {
 
 class SensitivityAnalysis {
  public:
-  // Runs the float network with each layer alone quantized. Taking one layer's noise out of the
-  // quantized network would tell far less: it changes how everything after it rounds.
+  // Runs the network once for each layer. The opposite test, with one layer in float and the rest
+  // quantized, would tell far less, because it changes how every later layer rounds.
   SensitivityAnalysis(Search& search, const Choices& choices);
 
-  // For each layer, its share of the noise.
+  // Indexed as SearchSpace::layers.
   const Doubles& shares() const { return shares_; }
 
-  // For each variant, what those would become, going by the layers' local errors.
+  // Predicts the shares [variant][layer] under other choices, from the layers' LocalError::squared.
   std::vector<Doubles> shares_under(const std::vector<Choices>& variants) const;
 
  private:
@@ -26,12 +27,12 @@ class SensitivityAnalysis {
   Doubles shares_;
 };
 
-// Screening rounds weights to nearest, which errs several times as much as fitting does. This is a
-// layer's noise once it is fitted, from that as it is (`first`) and with its weights on another
-// grid.
-double fitted_noise(const RoundingErrors& errors, double first, double on_grid);
+// The analysis rounds weights to nearest, which errs several times as much as GPTQ. This predicts a
+// layer's share after GPTQ, from its share at the start (`initial`) and with the weight grid in
+// question (`on_grid`). Only the part that comes from the weights shrinks.
+double fitted_noise(const RoundingErrors& errors, double initial, double on_grid);
 
-// `choices` with `change` made to every layer of the subject.
+// Returns `choices` with `change` applied to every layer of the search space.
 Choices with_all_layers(const SearchSpace& space, Choices choices,
                         const std::function<void(quant::LayerChoice&)>& change);
 

@@ -19,27 +19,27 @@ Mean share_gained(const Doubles& before, Doubles after) {
 
 }  // namespace
 
-std::vector<Placing> race(Search& search, const Choices& base, const std::vector<Arm>& entrants) {
+std::vector<ArmResult> successive_halving(Search& search, const Choices& base,
+                                          const std::vector<Arm>& arms) {
   Evaluator& evaluator = search.evaluator();
   evaluator.focus(base);
-  std::vector<Placing> placings(entrants.size());
-  Ints field = iota(std::ssize(entrants));
-  for (int64_t count = kFirstSamples; !field.empty(); count *= 2) {
+  std::vector<ArmResult> results(arms.size());
+  Ints survivors = iota(std::ssize(arms));
+  for (int64_t count = kFirstSamples; !survivors.empty(); count *= 2) {
     const Doubles before = evaluator.noise(base, Weights::kApart, count);
-    for (const int64_t i : field) {
-      placings[i] = {
-          share_gained(before, evaluator.noise(entrants[i].choices, Weights::kApart, count)),
-          std::ssize(before)};
+    for (const int64_t i : survivors) {
+      results[i] = {share_gained(before, evaluator.noise(arms[i].choices, Weights::kApart, count)),
+                    std::ssize(before)};
       if (count == kFirstSamples) search.count_trial();
     }
-    if (count >= evaluator.samples() || (field.size() <= 2 && count >= kMinFinalSamples)) break;
-    std::ranges::stable_sort(field, {},
-                             [&](int64_t i) { return -placings[i].gain.value / entrants[i].cost; });
-    field.resize(ceil_div(std::ssize(field), 2));
-    // In their first order, each finds stored what the one before it left.
-    std::ranges::sort(field);
+    if (count >= evaluator.samples() || (survivors.size() <= 2 && count >= kMinFinalSamples)) break;
+    std::ranges::stable_sort(survivors, {},
+                             [&](int64_t i) { return -results[i].gain.value / arms[i].cost; });
+    survivors.resize(ceil_div(std::ssize(survivors), 2));
+    // In their original order, each arm can start from the values that the arm before it cached.
+    std::ranges::sort(survivors);
   }
-  return placings;
+  return results;
 }
 
 }  // namespace octavo::tuning

@@ -1,4 +1,6 @@
-// Finding the best of several changes without running each on all the samples.
+// Successive halving (Karnin, Koren and Somekh 2013) finds the best of several changes, the arms,
+// without running each on all the samples. All arms run on 16 samples. The half with the most gain
+// per cost goes on to twice as many, and so on until two are left or the samples run out.
 #pragma once
 
 #include <vector>
@@ -9,17 +11,16 @@ namespace octavo::tuning {
 
 struct Arm {
   Choices choices;
-  double cost = 1;  // Positive.
+  double cost = 1;  // Positive, in any unit.
 };
 
-struct Placing {
-  Mean gain;  // The share of the base's noise that the entrant does away with.
-  int64_t samples = 0;
+struct ArmResult {
+  Mean gain;            // The share of the base's noise that the arm removes.
+  int64_t samples = 0;  // In the last round that the arm reached.
 };
 
-// All run on a few samples, with their weights apart. Then the half with the most gain for its cost
-// goes on to twice as many, and so on down to a final of two. The result is in the order of the
-// entrants.
-std::vector<Placing> race(Search& search, const Choices& base, const std::vector<Arm>& entrants);
+// Returns a result for each arm. All networks have their weights rounded to nearest.
+std::vector<ArmResult> successive_halving(Search& search, const Choices& base,
+                                          const std::vector<Arm>& arms);
 
 }  // namespace octavo::tuning

@@ -6,16 +6,18 @@
 #include <limits>
 #include <numeric>
 
+#include "eval/comparison/agreement.h"
+
 namespace octavo::tuning {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kZ = 1.959964;  // The normal distribution's 97.5th percentile.
 
-// Enough to know the spread to a sixth, and few enough that a fold has more than an image or two.
+// Enough folds to know the standard error to a sixth, and few enough that each has several images.
 constexpr int64_t kFolds = 20;
 
-// Student's. Past the table, two terms of its expansion in 1 / freedom are good to 0.1%.
+// The 97.5th percentile of Student's t. Past the table, two terms of its series are good to 0.1%.
 double t_percentile(int64_t freedom) {
   constexpr std::array kFew = {kInfinity, 12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365};
   if (freedom < std::ssize(kFew)) return kFew[std::max<int64_t>(freedom, 0)];
@@ -27,9 +29,9 @@ Interval around(double centre, double half_width) {
   return {centre - half_width, centre + half_width};
 }
 
-// Bonett and Price's: Wald's interval, after adding a sample that each side alone gets right. It
-// has a width even where the two never differ.
-Interval paired_hits(std::span<const double> differences) {
+// Bonett and Price's interval is Wald's, after adding for each model one sample that only it gets
+// right. It has a width even if the two models never differ.
+Interval bonett_price_interval(std::span<const double> differences) {
   const auto n = static_cast<double>(differences.size() + 2);
   const auto share = [&](double sign) {
     const auto count = std::ranges::count_if(differences, [&](double d) { return sign * d > 0; });
@@ -40,13 +42,6 @@ Interval paired_hits(std::span<const double> differences) {
   const double error = std::sqrt((won + lost - (won - lost) * (won - lost)) / n);
   const Interval wald = around(100 * (won - lost), 100 * kZ * error);
   return {std::max(wald.low, -100.0), std::min(wald.high, 100.0)};
-}
-
-Interval wilson(double percent, int64_t samples) {
-  const double share = percent / 100;
-  const double slack = kZ * kZ / static_cast<double>(samples);
-  return around(100 * (share + slack / 2) / (1 + slack),
-                100 * std::sqrt(slack * share * (1 - share) + slack * slack / 4) / (1 + slack));
 }
 
 }  // namespace
@@ -94,8 +89,10 @@ Comparison compare(std::span<const Score> model, std::span<const Score> referenc
   }
   Comparison result{model[0].value, reference[0].value, mean_of(differences).error};
   if (folding.hits) {
-    result.difference = paired_hits(differences);
-    result.own = wilson(result.value, folding.folds);
+    result.difference = bonett_price_interval(differences);
+    const auto [centre, half_width, divisor] =
+        wilson_interval(result.value / 100, folding.folds, kZ);
+    result.own = around(100 * centre / divisor, 100 * half_width / divisor);
   } else {
     const double t = t_percentile(std::ssize(values) - 1);
     result.difference = around(result.value - result.reference, t * result.error);

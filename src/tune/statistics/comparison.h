@@ -1,4 +1,10 @@
-// A model's score beside the float model's on the same samples, and how far chance could move it.
+// A model's score beside the float model's on the same samples, with 95% confidence intervals.
+//
+// A metric is a black box, so its variance is estimated by batch means: it is scored on disjoint
+// folds of the samples, and Student's t interval is taken over the folds' scores. If the score is a
+// percentage of hits (correct samples), each sample is a fold. The score then has Wilson's
+// interval, and the difference the adjusted Wald interval for paired proportions (Bonett and Price
+// 2012).
 #pragma once
 
 #include <functional>
@@ -17,23 +23,21 @@ struct Interval {
   double high = 0;
 };
 
-// The score that a verdict on other samples is expected to find, if the float model's is the same.
+// The score that is expected on the held-out samples, if the float model scores the same there.
 struct Forecast {
   double value = 0;
-  double error = 0;  // Standard, with the chance in both sets of samples.
+  double error = 0;  // The standard error, from sampling both the search's set and that one.
 };
 
 struct Comparison {
-  double value = 0;  // Not a number if the metric gave no score.
+  double value = 0;  // NaN if the metric gave no score.
   double reference = 0;
   double error = 0;     // The standard error of their difference.
-  Interval difference;  // With 95% confidence, for value - reference.
-  Interval own;         // Likewise for the value by itself.
-  Forecast forecast;    // Only a search makes one.
+  Interval difference;  // Of value - reference.
+  Interval own;         // Of value.
+  Forecast forecast;    // Set only during a search.
 };
 
-// Metrics are opaque, so their spread is found by scoring disjoint folds of the samples apart.
-// Where a score is the percentage of samples that are hits, each sample is a fold.
 struct Folding {
   int64_t folds = 1;
   bool hits = false;
@@ -41,8 +45,7 @@ struct Folding {
   static Folding of(int64_t samples, bool hits);
 };
 
-// Scores: the main score of all the samples, and then that of each fold. Samples are numbered from
-// 0.
+// Wraps a metric. scores() gives the main score of all the samples, and then that of each fold.
 class FoldedMetric : public Metric {
  public:
   FoldedMetric(const MakeMetric& make, Folding folding);
@@ -54,12 +57,12 @@ class FoldedMetric : public Metric {
   std::vector<std::unique_ptr<Metric>> metrics_;
 };
 
-// Both are the scores of a FoldedMetric.
+// `model` and `reference` are the scores() of two FoldedMetrics.
 Comparison compare(std::span<const Score> model, std::span<const Score> reference, Folding folding);
 
 struct Mean {
   double value = 0;
-  double error = 0;  // Infinite for fewer than two numbers.
+  double error = 0;  // The standard error; infinite for fewer than two numbers.
 };
 
 Mean mean_of(std::span<const double> numbers);

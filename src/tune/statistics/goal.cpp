@@ -11,37 +11,39 @@ namespace {
 // Percentages are ratios of counts: one that is on the limit must not be rounded to either side.
 constexpr double kRounding = 1e-9;
 
-// How far the float model is within the goal, in the goal's units.
-double room_of(const Goal& goal, const Comparison& found) {
-  return goal.kind == Goal::Kind::kMaxDrop ? goal.limit : goal.lead(found.reference, goal.limit);
+// The budget is how much the model may lose against the float model, in the goal's units.
+double budget_of(const Goal& goal, const Comparison& observed) {
+  return goal.kind == Goal::Kind::kMaxDrop ? goal.limit
+                                           : goal.advantage(observed.reference, goal.limit);
 }
 
-// In the goal's units, as are the two below.
-double shortfall_of(const Goal& goal, const Comparison& found, double score) {
-  return goal.kind == Goal::Kind::kMaxDrop ? goal.drop(score, found.reference) - goal.limit
-                                           : goal.lead(goal.limit, score);
+// This and error_of() are in the goal's units too.
+double shortfall_of(const Goal& goal, const Comparison& observed, double score) {
+  return goal.kind == Goal::Kind::kMaxDrop ? goal.drop(score, observed.reference) - goal.limit
+                                           : goal.advantage(goal.limit, score);
 }
 
-double error_of(const Goal& goal, const Comparison& found) {
-  const double error = std::isfinite(found.forecast.error) ? found.forecast.error : 0;
+double error_of(const Goal& goal, const Comparison& observed) {
+  const double error = std::isfinite(observed.forecast.error) ? observed.forecast.error : 0;
   const bool relative = goal.kind == Goal::Kind::kMaxDrop && !goal.percentage && error > 0;
-  return relative ? error * 100 / std::abs(found.reference) : error;
+  return relative ? error * 100 / std::abs(observed.reference) : error;
 }
 
 bool is_strict(const Goal& goal) { return goal.kind == Goal::Kind::kMaxDrop && goal.limit > 0; }
 
-// Hits are lost whole, so the verdict turns halfway between two counts, and not at the limit.
-double room_that_counts(const Goal& goal, double room) {
-  if (!goal.counts_hits() || goal.unseen == 0) return room;
-  const double hit = 100 / static_cast<double>(goal.unseen);
-  return hit * (std::floor(room / hit + (is_strict(goal) ? -kRounding : kRounding)) + 0.5);
+// Continuity correction: hits are lost whole, so the verdict turns halfway between two counts.
+double continuity_corrected(const Goal& goal, double budget) {
+  if (!goal.counts_hits() || goal.held_out == 0) return budget;
+  const double hit = 100 / static_cast<double>(goal.held_out);
+  return hit * (std::floor(budget / hit + (is_strict(goal) ? -kRounding : kRounding)) + 0.5);
 }
 
-// What is added to a forecast loss. It leaves some room, or else too few samples would allow no
-// model but the float one. That room must show in the forecast, which is far finer for hits.
-double doubt_of(const Goal& goal, double room, double errors) {
-  const double most = std::max(room, 0.0) * (goal.counts_hits() ? 0.875 : 0.5);
-  return std::clamp(errors + room - room_that_counts(goal, room), 0.0, most);
+// The safety margin that is added to a forecast loss. It never takes the whole budget, or too few
+// samples would allow only the float model. The rest must be large enough to show in the forecast,
+// and a forecast of hits is far finer than others.
+double safety_margin(const Goal& goal, double budget, double errors) {
+  const double cap = std::max(budget, 0.0) * (goal.counts_hits() ? 0.875 : 0.5);
+  return std::clamp(errors + budget - continuity_corrected(goal, budget), 0.0, cap);
 }
 
 }  // namespace
@@ -57,59 +59,62 @@ Folding Goal::folding(int64_t samples) const {
 }
 
 double Goal::drop(double score, double other) const {
-  const double lost = lead(other, score);
+  const double lost = advantage(other, score);
   return percentage || lost == 0 ? lost : 100 * lost / std::abs(other);
 }
 
-double Goal::shortfall(const Comparison& found, double margin) const {
-  if (std::isnan(found.value)) return INFINITY;
-  const double measured = shortfall_of(*this, found, found.value);
-  if (margin == 0) return measured;
-  const double doubt = doubt_of(*this, room_of(*this, found), margin * error_of(*this, found));
-  return std::max(measured, shortfall_of(*this, found, found.forecast.value) + doubt);
+double Goal::shortfall(const Comparison& observed, double sigmas) const {
+  if (std::isnan(observed.value)) return INFINITY;
+  const double measured = shortfall_of(*this, observed, observed.value);
+  if (sigmas == 0) return measured;
+  const double safety =
+      safety_margin(*this, budget_of(*this, observed), sigmas * error_of(*this, observed));
+  return std::max(measured, shortfall_of(*this, observed, observed.forecast.value) + safety);
 }
 
-bool Goal::met(const Comparison& found, double margin) const {
-  return shortfall(found, margin) < (is_strict(*this) ? -kRounding : kRounding);
+bool Goal::met(const Comparison& observed, double sigmas) const {
+  return shortfall(observed, sigmas) < (is_strict(*this) ? -kRounding : kRounding);
 }
 
-// Scores near a decision flip with the noise's amplitude, while the mean of a smooth score moves
-// with its power. Most losses are between the two. A count's error goes with its root.
-double Goal::excess(const Comparison& found, double margin) const {
-  if (kind == Kind::kMinSqnr) return std::pow(10, shortfall(found, margin) / 10);
-  const double room = room_of(*this, found);
-  if (room <= 0 || std::isnan(found.value)) return met(found, margin) ? 1 : INFINITY;
+// Decisions flip in proportion to the noise's amplitude, while the mean of a smooth score moves
+// with its power. Most losses lie between the two. The error of a count grows with its square root.
+double Goal::noise_ratio(const Comparison& observed, double sigmas) const {
+  if (kind == Kind::kMinSqnr) return std::pow(10, shortfall(observed, sigmas) / 10);
+  const double budget = budget_of(*this, observed);
+  if (budget <= 0 || std::isnan(observed.value)) return met(observed, sigmas) ? 1 : INFINITY;
   const double power = kind == Kind::kMinAgreement ? 0.5 : 0.75;
-  const double error = error_of(*this, found);
-  // Where the noise moves scores at all, a loss of nothing was luck.
-  const double loss = std::max(shortfall_of(*this, found, found.forecast.value) + room,
+  const double error = error_of(*this, observed);
+  // If the noise moves scores at all, a measured loss of zero was luck.
+  const double loss = std::max(shortfall_of(*this, observed, observed.forecast.value) + budget,
                                error / (counts_hits() ? 16 : 4));
   double factor = 8;
-  while (
-      factor > 1e-3 &&
-      loss * std::pow(factor, power) +
-              doubt_of(*this, room, margin * error * std::pow(factor, counts_hits() ? 0.25 : 0.5)) >
-          room)
+  while (factor > 1e-3 &&
+         loss * std::pow(factor, power) +
+                 safety_margin(*this, budget,
+                               sigmas * error * std::pow(factor, counts_hits() ? 0.25 : 0.5)) >
+             budget)
     factor /= 1.02;
-  return met(found) ? 1 / factor : std::max(1 / factor, 1 + shortfall(found) / room);
+  return met(observed) ? 1 / factor : std::max(1 / factor, 1 + shortfall(observed) / budget);
 }
 
-Judgement judge(const Goal& goal, const Comparison& found, int64_t samples) {
-  Judgement result{found.value, found.own, goal.met(found)};
+Judgement judge(const Goal& goal, const Comparison& observed, int64_t samples) {
+  Judgement result{observed.value, observed.own, goal.met(observed)};
   if (goal.kind == Goal::Kind::kMaxDrop) {
     const auto drop = [&](double difference) {
-      return goal.drop(found.reference + difference, found.reference);
+      return goal.drop(observed.reference + difference, observed.reference);
     };
-    result.measured = goal.drop(found.value, found.reference);
-    const auto [low, high] = std::minmax({drop(found.difference.low), drop(found.difference.high)});
+    result.measured = goal.drop(observed.value, observed.reference);
+    const auto [low, high] =
+        std::minmax({drop(observed.difference.low), drop(observed.difference.high)});
     result.interval = {low, high};
   }
   result.resolved = goal.limit < result.interval.low || goal.limit > result.interval.high;
   const double gap = goal.limit - result.measured;
   if (!result.resolved && std::abs(gap) > kRounding) {
-    // The interval narrows with the root of the number of samples.
-    const double reach = (gap > 0 ? result.interval.high : result.interval.low) - result.measured;
-    const double needed = static_cast<double>(samples) * (reach / gap) * (reach / gap);
+    // The interval narrows with the square root of the number of samples.
+    const double half_width =
+        (gap > 0 ? result.interval.high : result.interval.low) - result.measured;
+    const double needed = static_cast<double>(samples) * (half_width / gap) * (half_width / gap);
     if (needed < 1e15) {
       const double step = std::pow(10, std::max(std::floor(std::log10(needed)) - 1, 0.0));
       result.samples_needed = std::llround((std::floor(needed / step) + 1) * step);
@@ -118,9 +123,9 @@ Judgement judge(const Goal& goal, const Comparison& found, int64_t samples) {
   return result;
 }
 
-bool all_met(const std::vector<Goal>& goals, const Scores& reading, double margin) {
+bool all_met(const std::vector<Goal>& goals, const Scores& scores, double sigmas) {
   for (size_t i = 0; i < goals.size(); ++i) {
-    if (!goals[i].met(reading[i], margin)) return false;
+    if (!goals[i].met(scores[i], sigmas)) return false;
   }
   return true;
 }

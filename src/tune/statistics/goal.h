@@ -1,4 +1,4 @@
-// What a tuned model has to achieve.
+// The accuracy goals of `tune`, such as a maximum drop in top-1, and whether a score meets them.
 #pragma once
 
 #include <optional>
@@ -19,45 +19,48 @@ struct Goal {
   bool higher_is_better = true;
   bool needs_reference = false;  // Whether the metric reads Outcome::reference.
   MakeMetric make;
-  int64_t unseen = 0;  // The samples that will give the verdict, if that is known.
+  int64_t held_out = 0;  // The number of samples that will give the verdict; 0 if unknown.
 
-  // Whether the score is the percentage of samples that are right.
+  // Whether the score is a percentage of hits, which are samples that the model gets right.
   bool counts_hits() const;
 
-  // How the samples are divided to find the spread of the score.
+  // How the samples are divided into folds to estimate the score's variance.
   Folding folding(int64_t samples) const;
 
   // How much better `score` is than `other`, in the metric's units.
-  double lead(double score, double other) const {
+  double advantage(double score, double other) const {
     return higher_is_better ? score - other : other - score;
   }
 
-  // How much worse: in points of a percentage, or else in percent of `other`.
+  // How much worse `score` is: in points if it is a percentage, or else in percent of `other`.
   double drop(double score, double other) const;
 
-  // With a margin, the goal must also hold for a score that is so many standard errors worse than
-  // the forecast, but never by all that the goal allows. A drop must stay under its limit, unless
-  // there is none at all; any other goal is met by reaching it.
-  double shortfall(const Comparison& found, double margin = 0) const;
-  bool met(const Comparison& found, double margin = 0) const;
+  // How far the score misses the limit; negative if it passes. A drop must stay under its limit,
+  // unless that is 0, whereas any other goal is met by reaching its limit.
+  //
+  // `sigmas` asks for a safety margin: the goal must also hold for a score that is so many standard
+  // errors worse than the forecast. That margin never takes all that the goal allows.
+  double shortfall(const Comparison& observed, double sigmas = 0) const;
+  bool met(const Comparison& observed, double sigmas = 0) const;
 
-  // Roughly how many times as much noise the model has as the goal leaves room for.
-  double excess(const Comparison& found, double margin) const;
+  // Estimates the model's noise divided by the most noise with which it would meet the goal.
+  double noise_ratio(const Comparison& observed, double sigmas) const;
 };
 
+// The final verdict on one goal, from the held-out samples.
 struct Judgement {
-  double measured = 0;  // What the limit applies to.
+  double measured = 0;  // The drop for kMaxDrop, and otherwise the score.
   Interval interval;
   bool met = false;
-  bool resolved = false;
-  std::optional<int64_t> samples_needed;
+  bool resolved = false;                  // Whether the limit lies outside the confidence interval.
+  std::optional<int64_t> samples_needed;  // To resolve it.
 };
 
-Judgement judge(const Goal& goal, const Comparison& found, int64_t samples);
+Judgement judge(const Goal& goal, const Comparison& observed, int64_t samples);
 
 // A comparison for each goal.
 using Scores = std::vector<Comparison>;
 
-bool all_met(const std::vector<Goal>& goals, const Scores& reading, double margin = 0);
+bool all_met(const std::vector<Goal>& goals, const Scores& scores, double sigmas = 0);
 
 }  // namespace octavo::tuning

@@ -1,11 +1,13 @@
-// What a percentage of hits is likely to be on other samples.
+// Forecasts top-k accuracy or agreement on other samples from logit margins. A sample's margin is
 //
-// A few flips among hundreds of samples tell little. But every sample shows how far the noise moves
-// the right class's lead over its rivals, and where exactly the float model's leads lie around zero
-// is chance. So flips are counted at every threshold near zero, and averaged.
+//   m = logit[true class] - the k-th largest of the other logits,    and it is a hit if m > 0.
 //
-// Under labels most flips cancel, since a near tie is as often won as lost. Counting what is left
-// would be mostly chance, so each flip is weighed by the odds that it is a loss instead.
+// For agreement, the true class is the float model's top class. A few flips of m's sign among
+// hundreds of samples tell little. But every sample shows how far quantization moves m, and where
+// the float margins lie around 0 is chance. So flips are averaged over all thresholds near 0.
+//
+// With labels most flips cancel, since a near tie is as often won as lost, and their net count is
+// mostly chance. Each flip is therefore weighted by the probability that it is a loss.
 #pragma once
 
 #include <optional>
@@ -16,24 +18,23 @@
 
 namespace octavo::tuning {
 
-// For a goal that counts hits.
 struct LogitMargin {
-  double logits = 0;    // By how many it is a hit. Not a number if the right class has no score.
-  bool at_edge = true;  // Whether no class lies between the right one and the rival that decides.
+  double logits = 0;    // m. NaN if the true class has no score.
+  bool at_edge = true;  // Whether no class ranks between the two that m compares.
 };
 
-using LogitMargins = std::vector<LogitMargin>;  // For each output.
-LogitMargins leads_of(const Goal& goal, const Outcome& outcome);
+using LogitMargins = std::vector<LogitMargin>;                            // For each output.
+LogitMargins logit_margins_of(const Goal& goal, const Outcome& outcome);  // `goal` must count hits.
 
-// One model's findings, for each sample.
+// One model's score (100 for a hit, else 0) and margins on each sample.
 struct Hits {
   std::span<const Score> scores;
-  std::span<const LogitMargins> leads;
+  std::span<const LogitMargins> margins;
 };
 
-// For a verdict on `unseen` samples. Nothing if no output's leads account for the scores, as with a
-// metric of the caller's own.
+// Forecasts the score on `held_out` other samples. Returns nothing if no output's margins explain
+// the scores, as with a custom metric.
 std::optional<Forecast> forecast_hits(const Goal& goal, const Hits& model, const Hits& reference,
-                                      int64_t unseen);
+                                      int64_t held_out);
 
 }  // namespace octavo::tuning

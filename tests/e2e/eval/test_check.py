@@ -62,7 +62,7 @@ def failing(output):
     return [name for name, measure in output["measures"].items() if not measure["passed"]]
 
 
-def test_the_classic_example_fails_with_status_1_and_is_saved(compare, tmp_path):
+def test_a_worked_example_fails_with_status_1_and_is_saved(compare, tmp_path):
     result, expected = [0.1, 0.204, 0.488, 0.2], [0.1, 0.2, 0.5, 0.2]
     files = ["--csv", tmp_path / "m.csv", "-o", tmp_path / "r.npy"]
     checked = compare(result, expected, *files, "--save-expected", tmp_path / "e.npz", status=1)
@@ -190,7 +190,7 @@ def test_a_sound_model_passes_layer_by_layer(octavo, shared, mobilenet):
     assert sum(layer["op"] == "Conv" for layer in checked["layers"]) == 28
 
 
-def test_channels_that_were_equalized_are_compared_by_their_stored_gains(octavo, shared, tmp_path):
+def test_channels_that_were_equalized_are_compared_by_their_stored_scales(octavo, shared, tmp_path):
     source = shared("models/squeezenet-cifar10-onnx/squeezenet_cifar10.onnx")
     data, path = shared("data/cifar10-test"), tmp_path / "int8.onnx"
     octavo("quantize", source, "--data", data, "--scale", 256, "--samples", 64, "-o", path)

@@ -10,14 +10,15 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-// Equal layers whose noise adds up. `harmful` gives some of them more; 1 is the limit of collapse.
-FallbackProblem problem_of(int layers, const std::map<std::string, double>& harmful, int& tests) {
+// Equal layers whose noise adds up. `sensitive` gives some of them more; 1 is the limit of
+// collapse.
+FallbackProblem problem_of(int layers, const std::map<std::string, double>& sensitive, int& tests) {
   FallbackProblem problem;
   for (int i = 0; i < layers; ++i) problem.layers.push_back({std::to_string(i), 100.0 / layers});
   problem.estimate = problem.measure = [=, &tests](const LayerNames& in_float) {
     ++tests;
     double noise = 1e-6;
-    for (const auto& [name, own] : harmful) noise += in_float.contains(name) ? 0 : own;
+    for (const auto& [name, own] : sensitive) noise += in_float.contains(name) ? 0 : own;
     return -10 * std::log10(noise);
   };
   problem.margin_db = problem.measure({});
@@ -45,10 +46,10 @@ TEST(Fallback, NeverLeavesEveryLayerInFloat) {
 }
 
 TEST(Fallback, AModelThatPassesGivesUpMuchSpeedOnlyForMuchAccuracy) {
-  const std::map<std::string, double> harmful = {{"0", 0.6}, {"1", 0.1}, {"2", 0.1}};
+  const std::map<std::string, double> sensitive = {{"0", 0.6}, {"1", 0.1}, {"2", 0.1}};
   int tests = 0;
-  EXPECT_EQ(choose_float_layers(problem_of(3, harmful, tests)), Names());
-  EXPECT_NE(choose_float_layers(problem_of(100, harmful, tests)), Names());
+  EXPECT_EQ(choose_float_layers(problem_of(3, sensitive, tests)), Names());
+  EXPECT_NE(choose_float_layers(problem_of(100, sensitive, tests)), Names());
 }
 
 }  // namespace

@@ -1,10 +1,7 @@
 #include "tune/search/classic.h"
 
-#include "compile/compile.h"
-#include "ops/elementwise/binary.h"
-#include "runtime/request.h"
-#include "support/sketch.h"
-#include "tune/evaluator/local_errors.h"
+#include <gtest/gtest.h>
+
 #include "tune/search/changes.h"
 
 namespace octavo::tuning {
@@ -56,8 +53,8 @@ SearchSpace layers_on_one_tensor(size_t layers) {
   return space;
 }
 
-struct Classic {
-  Classic(const std::vector<Floats>& samples, size_t layers, Goal goal, Doubles scores)
+struct ScriptedSearch {
+  ScriptedSearch(const std::vector<Floats>& samples, size_t layers, Goal goal, Doubles scores)
       : space(layers_on_one_tensor(layers)),
         statistics{std::ssize(samples), space.groups},
         goals{std::move(goal)} {
@@ -97,7 +94,7 @@ std::vector<Floats> extremes() {
 std::vector<Floats> skewed() { return {{1, 1, 1, 1, 1, 1, 3, 3, 5, 7}}; }
 
 TEST(Sweep, TrimsSamplesAtEachThreshold) {
-  Classic c(extremes(), 1, one_point(), Doubles(6, 76));
+  ScriptedSearch c(extremes(), 1, one_point(), Doubles(6, 76));
   sweep_search(c.search, c.statistics, {.step = 10, .boundary = 50});
   ASSERT_EQ(c.script.asked.size(), 6) << "it never stops early";
   EXPECT_EQ(c.tried(0), (Range{-9, 30}));
@@ -107,7 +104,7 @@ TEST(Sweep, TrimsSamplesAtEachThreshold) {
 }
 
 TEST(Sweep, HasElevenCandidatesAndFavoursTheHigherThresholdInATie) {
-  Classic c(extremes(), 1, one_point(), {74, 75, 75.2, 75.1, 75.2, 70, 70, 70, 70, 70, 70});
+  ScriptedSearch c(extremes(), 1, one_point(), {74, 75, 75.2, 75.1, 75.2, 70, 70, 70, 70, 70, 70});
   sweep_search(c.search, c.statistics, {});
   ASSERT_EQ(c.search.points().size(), 11);
   EXPECT_EQ(c.tried(1), (Range{-3, 7}));
@@ -118,7 +115,7 @@ TEST(Sweep, HasElevenCandidatesAndFavoursTheHigherThresholdInATie) {
 }
 
 TEST(Sweep, ReturnsLayersWorstFirstAndKeepsThoseThatDidNotHelp) {
-  Classic c(extremes(), 3, one_point(), {75, 74, 75.5});
+  ScriptedSearch c(extremes(), 3, one_point(), {75, 74, 75.5});
   sweep_search(c.search, c.statistics, {.boundary = 100});
   EXPECT_EQ(c.script.asked.size(), 3);
   EXPECT_EQ(c.search.points()[1].label, "b in float too");
@@ -127,30 +124,10 @@ TEST(Sweep, ReturnsLayersWorstFirstAndKeepsThoseThatDidNotHelp) {
 }
 
 TEST(Sweep, KeepsTheBestWhenTheLayersRunOut) {
-  Classic c(extremes(), 3, perfection(), {70, 74, 73, 72});
+  ScriptedSearch c(extremes(), 3, perfection(), {70, 74, 73, 72});
   sweep_search(c.search, c.statistics, {.boundary = 100});
   EXPECT_EQ(c.script.asked.size(), 4);
   EXPECT_EQ(c.in_float(), "b");
-}
-
-TEST(Sweep, MeasuresNrmsd) {
-  const auto nrmsd = [](const Floats& expected, const Floats& error) {
-    const auto graph_adding = [&](const Floats& addend) {
-      testing::Sketch s;
-      const ValueId x = s.input({4});
-      const ValueId y = s(ops::Add{}, {x, s.graph.add_constant(Tensor::of({4}, addend))});
-      s.graph.set_name(x, "x");
-      s.graph.set_name(y, "y");
-      return s.graph;
-    };
-    const Graph twins =
-        side_by_side(graph_adding(Floats(4)), {.layers = {{.input = "x", .output = "y"}}},
-                     std::vector{graph_adding(error)});
-    return read_local_errors(Request(compile(twins)).run({Tensor::of({4}, expected)}), 1)[0][0]
-        .nrmsd;
-  };
-  EXPECT_NEAR(nrmsd({0, 1, 2, 4}, {0, 0.1, -0.1, 0.2}), 0.030619, 1e-6);
-  EXPECT_EQ(nrmsd({3, 3, 3, 3}, {0, 0.1, 0, 0}), 1);
 }
 
 TEST(Halving, ClosesInOnTheAverageOrOnZero) {
@@ -167,7 +144,7 @@ TEST(Halving, ClosesInOnTheAverageOrOnZero) {
 }
 
 TEST(Halving, HalvesTheLastRangeTriedAndKeepsTheBest) {
-  Classic c(skewed(), 1, perfection(), {70, 72, 69, 71, 72});
+  ScriptedSearch c(skewed(), 1, perfection(), {70, 72, 69, 71, 72});
   halving_search(c.search, c.statistics, {});
   // The histogram's bins are 2% wide.
   for (const auto& [candidate, high] : {std::pair(1, 5.2), {2, 3.8}, {3, 3.1}, {4, 5.2}})
@@ -181,18 +158,18 @@ TEST(Halving, HalvesTheLastRangeTriedAndKeepsTheBest) {
 }
 
 TEST(Halving, LeavesATensorAfterALargeDrop) {
-  Classic c(skewed(), 1, perfection(), {70, 65, 64.9, 71, 73});
+  ScriptedSearch c(skewed(), 1, perfection(), {70, 65, 64.9, 71, 73});
   halving_search(c.search, c.statistics, {.max_iterations = 2, .drop_to_skip = 5});
   EXPECT_EQ(c.search.best().choices.layers.at("a").weight_limit, 0.5);
 
-  Classic strict(skewed(), 1, perfection(), {70, 65, 65});
+  ScriptedSearch strict(skewed(), 1, perfection(), {70, 65, 65});
   halving_search(strict.search, strict.statistics, {.drop_to_skip = 4});
   EXPECT_EQ(strict.script.asked.size(), 3);
   EXPECT_EQ(strict.search.chosen(), 0);
 }
 
 TEST(Halving, StopsBeforeTheNextTensorOnceTheTargetIsReached) {
-  Classic c(skewed(), 3, perfection(), {99, 100, 100});
+  ScriptedSearch c(skewed(), 3, perfection(), {99, 100, 100});
   halving_search(c.search, c.statistics, {});
   EXPECT_EQ(c.script.asked.size(), 3);
 }

@@ -6,7 +6,6 @@
 #include <random>
 
 #include "base/shape.h"
-#include "tune/evaluator/noise.h"
 
 namespace octavo::tuning {
 namespace {
@@ -59,7 +58,7 @@ TEST(Goal, ATargetIsMetByReachingIt) {
   EXPECT_TRUE(error.met({1.9, 1}) && !error.met({2.1, 1}));
 }
 
-TEST(Goal, KeepsAMarginOfAtMostHalfTheBudget) {
+TEST(Goal, KeepsASafetyMarginOfAtMostHalfTheBudget) {
   const Goal top1{Kind::kMaxDrop, 1};
   const auto safe = [&](double measured, Forecast forecast) {
     return top1.met({.value = measured, .reference = 76, .forecast = forecast}, 1);
@@ -73,7 +72,7 @@ TEST(Goal, KeepsAMarginOfAtMostHalfTheBudget) {
 
 TEST(Goal, AimsBetweenTheCountsOfHitsOnWhichTheVerdictTurns) {
   const auto safe = [](Goal::Kind kind, double limit, Forecast forecast) {
-    const Goal goal{.kind = kind, .limit = limit, .metric = "top1", .unseen = 200};
+    const Goal goal{.kind = kind, .limit = limit, .metric = "top1", .held_out = 200};
     return goal.met({.value = 76, .reference = 76, .forecast = forecast}, 1);
   };
   // One lost hit in 200 passes, and two make a drop of 1, which does not.
@@ -131,17 +130,6 @@ TEST(Judgement, SaysHowManySamplesWouldResolveTheBudget) {
 
   const Judgement far_off = judge(goal, of_hits(300, 60, 5, 135), 500);
   EXPECT_TRUE(!far_off.met && far_off.resolved && !far_off.samples_needed);
-}
-
-TEST(NoiseMeter, ComparesProbabilitiesAsLogits) {
-  const auto softmax = [](float logit) {
-    return std::vector{
-        Tensor::of({1, 2}, Floats{1 / (1 + std::exp(logit)), 1 / (1 + std::exp(-logit))})};
-  };
-  const NoiseMeter noise({softmax(2)});
-  EXPECT_NEAR(noise(softmax(0.2F), softmax(0)), 0.01, 1e-4);
-  EXPECT_NEAR(noise(softmax(12.2F), softmax(12)), 0.01, 1e-4);
-  EXPECT_EQ(noise({Tensor(DType::kFloat32, {3})}, softmax(0)), 1);
 }
 
 }  // namespace

@@ -13,28 +13,28 @@ namespace {
 
 const Goal kAgreement{Goal::Kind::kMinAgreement, 99, "agreement"};
 
-struct Findings {
-  void add(double lead) {
-    scores.push_back({.value = lead > 0 ? 100.0 : 0.0});
-    leads.push_back({{lead}});
+struct GoalResults {
+  void add(double margin) {
+    scores.push_back({.value = margin > 0 ? 100.0 : 0.0});
+    margins.push_back({{margin}});
   }
-  Hits hits() const { return {scores, leads}; }
+  Hits hits() const { return {scores, margins}; }
 
   std::vector<Score> scores;
-  std::vector<LogitMargins> leads;
+  std::vector<LogitMargins> margins;
 };
 
-TEST(LogitMargins, AreOverTheRivalThatDecidesAHit) {
-  const auto lead = [](const char* metric, const std::vector<float>& scores) {
+TEST(LogitMargins, AreOverTheKthBestOtherClass) {
+  const auto margin = [](const char* metric, const std::vector<float>& scores) {
     const Outcome outcome{.outputs = {Tensor::of({1, 3}, scores)}, .truth = {.label = 1}};
-    return leads_of({Goal::Kind::kMaxDrop, 1, metric}, outcome).at(0).logits;
+    return logit_margins_of({Goal::Kind::kMaxDrop, 1, metric}, outcome).at(0).logits;
   };
-  EXPECT_EQ(lead("top1", {5, 3, -1}), -2);
-  EXPECT_EQ(lead("top2", {5, 3, -1}), 4);
-  EXPECT_NEAR(lead("top1", {0.2F, 0.6F, 0.2F}), std::log(3), 1e-6) << "as logits";
+  EXPECT_EQ(margin("top1", {5, 3, -1}), -2);
+  EXPECT_EQ(margin("top2", {5, 3, -1}), 4);
+  EXPECT_NEAR(margin("top1", {0.2F, 0.6F, 0.2F}), std::log(3), 1e-6) << "as logits";
 }
 
-// Leads are even from 0 to 10, so a normal noise flips its deviation over sqrt(2 pi) in ten.
+// Margins are uniform from 0 to 10, so a normal noise flips its deviation over sqrt(2 pi) in ten.
 TEST(LogitMargins, ForecastAgreementBetterThanCountingFlipsDoes) {
   constexpr int kSamples = 400;
   constexpr double kNoise = 0.2;
@@ -43,13 +43,13 @@ TEST(LogitMargins, ForecastAgreementBetterThanCountingFlipsDoes) {
   double forecast_error = 0;
   double counting_error = 0;
   for (int trial = 0; trial < 50; ++trial) {
-    Findings model;
-    Findings reference;
+    GoalResults model;
+    GoalResults reference;
     double counted = 0;
     for (int i = 0; i < kSamples; ++i) {
-      const double lead = std::uniform_real_distribution<double>(0, 10)(random);
-      reference.add(lead);
-      model.add(lead + std::normal_distribution<double>(0, kNoise)(random));
+      const double margin = std::uniform_real_distribution<double>(0, 10)(random);
+      reference.add(margin);
+      model.add(margin + std::normal_distribution<double>(0, kNoise)(random));
       counted += model.scores.back().value / kSamples;
     }
     const Forecast forecast =
@@ -60,8 +60,8 @@ TEST(LogitMargins, ForecastAgreementBetterThanCountingFlipsDoes) {
   EXPECT_LT(forecast_error, counting_error / 2);
 }
 
-// Two classes, where a lead of x is right with odds of e^(x / unit), and noise knows no labels. The
-// true drop is counted on two million samples.
+// Two classes, where a margin of x is right with odds of e^(x / unit), and noise knows no labels.
+// The true drop is counted on two million samples.
 TEST(LogitMargins, ForecastADropFarBetterThanCountingDoesAtAnyScaleOfTheLogits) {
   constexpr int kSamples = 400;
   constexpr int kTrials = 50;
@@ -69,8 +69,9 @@ TEST(LogitMargins, ForecastADropFarBetterThanCountingDoesAtAnyScaleOfTheLogits) 
   std::mt19937 random(1);
   const auto draw = [&] {
     const double gap = std::uniform_real_distribution<double>(0, 6)(random);
-    const double lead = std::bernoulli_distribution(1 / (1 + std::exp(-gap)))(random) ? gap : -gap;
-    return std::pair(lead, lead + std::normal_distribution<double>(0, 0.4)(random));
+    const double margin =
+        std::bernoulli_distribution(1 / (1 + std::exp(-gap)))(random) ? gap : -gap;
+    return std::pair(margin, margin + std::normal_distribution<double>(0, 0.4)(random));
   };
   const auto lost = [](double before, double after) {
     return (before > 0 ? 100.0 : 0) - (after > 0 ? 100.0 : 0);
@@ -81,8 +82,8 @@ TEST(LogitMargins, ForecastADropFarBetterThanCountingDoesAtAnyScaleOfTheLogits) 
     double forecast_error = 0;
     double counting_error = 0;
     for (int trial = 0; trial < kTrials; ++trial) {
-      Findings model;
-      Findings reference;
+      GoalResults model;
+      GoalResults reference;
       double counted = 0;
       double hits = 0;
       for (int i = 0; i < kSamples; ++i) {
@@ -102,8 +103,8 @@ TEST(LogitMargins, ForecastADropFarBetterThanCountingDoesAtAnyScaleOfTheLogits) 
 }
 
 TEST(LogitMargins, BelieveALossThatTheOddsDoNotExplain) {
-  Findings model;
-  Findings reference;
+  GoalResults model;
+  GoalResults reference;
   for (int i = -1000; i < 1000; ++i) {
     reference.add((i + 0.5) / 100);
     model.add((i + 0.5) / 100 - 0.2);
@@ -113,7 +114,7 @@ TEST(LogitMargins, BelieveALossThatTheOddsDoNotExplain) {
 }
 
 TEST(LogitMargins, ForecastNothingForScoresThatTheyDoNotExplain) {
-  Findings found;
+  GoalResults found;
   for (int i = 1; i <= 100; ++i) found.add(i);
   EXPECT_TRUE(forecast_hits(kAgreement, found.hits(), found.hits(), 100));
   found.scores[7].value = 0;

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "base/shape.h"
-#include "eval/detection/match_detections.h"
+#include "eval/check/match_detections.h"
 #include "octavo/error.h"
 
 namespace octavo {
@@ -48,7 +48,7 @@ Rows boxes(int count) {
   return rows;
 }
 
-TEST(Closeness, GivesTheFiguresOfTheClassicExample) {
+TEST(Closeness, GivesTheFiguresOfAWorkedExample) {
   const Judged judged = measured({0.1F, 0.204F, 0.488F, 0.2F}, {0.1F, 0.2F, 0.5F, 0.2F});
   EXPECT_THAT(judged.values, about({2.4, 0.8, 25, 1.265, 0.016}));
   EXPECT_EQ(judged.verdicts, "FPFF-");

@@ -1,4 +1,4 @@
-#include "eval/detection/match_detections.h"
+#include "eval/check/match_detections.h"
 
 #include <algorithm>
 #include <cmath>
@@ -13,10 +13,10 @@ namespace {
 
 constexpr size_t kScore = 2;
 
-// The summed difference of score and corners, if the two can be the same detection.
+// Returns the L1 distance of score and corners, or nothing if the two rows do not match.
 std::optional<double> distance(const DetectionRow& a, const DetectionRow& b, const Limits& limits) {
   if (a[0] != b[0] || a[1] != b[1]) return std::nullopt;
-  // A difference of just the tolerance must not fail by the rounding of floats.
+  // A difference of exactly the tolerance must not fail through float rounding.
   const double tolerance = limits.at("box_tolerance") / 100 + 1e-7;
   double sum = 0;
   for (size_t i = kScore; i < a.size(); ++i) {
@@ -27,32 +27,21 @@ std::optional<double> distance(const DetectionRow& a, const DetectionRow& b, con
   return sum;
 }
 
-// Of equally close rows, the one in the same place wins.
+// Returns the index of the closest match. Of equally close rows, the one at index `place` wins.
 std::optional<size_t> closest(const DetectionRow& row, size_t place,
                               const std::vector<DetectionRow>& others, const Limits& limits) {
   std::optional<size_t> best;
-  double least = INFINITY;
+  double min_distance = INFINITY;
   for (size_t i = 0; i < others.size(); ++i) {
-    const auto apart = distance(row, others[i], limits);
-    if (!apart || *apart > least || (*apart == least && i != place)) continue;
+    const auto gap = distance(row, others[i], limits);
+    if (!gap || *gap > min_distance || (*gap == min_distance && i != place)) continue;
     best = i;
-    least = *apart;
+    min_distance = *gap;
   }
   return best;
 }
 
 }  // namespace
-
-bool holds_detections(const Tensor& tensor) {
-  const Shape& shape = tensor.shape();
-  if (shape.size() != 4 || shape[0] != 1 || shape[1] != 1 || shape[3] != 7) return false;
-  const Floats values = to_floats(tensor);
-  for (size_t i = 0; i < values.size(); i += 7) {
-    if (values[i] != std::floor(values[i]) || values[i + 1] != std::floor(values[i + 1]))
-      return false;
-  }
-  return true;
-}
 
 std::vector<DetectionRow> rows_of(const Tensor& table) {
   constexpr int64_t kColumns = std::tuple_size_v<DetectionRow>;
