@@ -1,3 +1,4 @@
+// Scores a model on a dataset with metrics, and measures its distance from a reference model.
 #pragma once
 
 #include <cstdint>
@@ -17,11 +18,11 @@
 
 namespace OCTAVO_PUBLIC octavo {
 
-// Called once for each model that is scored.
+// Makes a new metric. It is called once for the model and once for its reference.
 using MetricFactory = std::function<std::unique_ptr<Metric>()>;
 
 struct EvaluateOptions {
-  // Unless given, those that suit the dataset's labels.
+  // If this has no value, default_metrics() chooses by the dataset's labels.
   std::optional<std::vector<MetricFactory>> metrics;
 
   // A model to compare with, on the same samples. Where it has no image options of its own, it
@@ -39,11 +40,11 @@ struct Evaluation {
   int64_t samples = 0;
   std::vector<Score> metrics;
 
-  // With a reference: its own scores, and the distance from it.
+  // These four need a reference: its own scores, and the model's distance from it.
   std::vector<Score> reference_metrics;
-  std::optional<double> agreement;  // The lowest of `outputs`, as is the next.
-  std::optional<double> sqnr_db;
-  std::optional<double> cosine;
+  std::optional<double> agreement;  // The lowest percentage of equal decisions among `outputs`.
+  std::optional<double> sqnr_db;    // The lowest signal-to-quantization-noise ratio among them.
+  std::optional<double> cosine;     // The mean over samples, of all outputs together.
 
   // For a model that quantizes its inputs: the percentage of their values that lie outside the
   // range it was calibrated for, in up to 32 of the samples.
@@ -51,19 +52,19 @@ struct Evaluation {
 
   // With a reference: how each output and the main labelled score fared, the worst first.
   std::vector<OutputComparison> outputs;
-  std::string sqnr_output;  // The title of the one that sqnr_db is from.
-  bool collapsed = false;   // One of them fails, so the model is too far from the reference.
-  std::string problem;      // If so, which and why.
+  std::string sqnr_output;  // The title of the output that sqnr_db is from.
+  bool collapsed = false;   // An output fails, so the model is too far from the reference.
+  std::string problem;      // Which output fails, and why.
 
-  std::string decoder;  // The one that read the boxes, if the labels are boxes.
+  std::string decoder;  // The decoder that read the boxes, if the labels are boxes.
 };
 
-// Runs a sample on each of the model's threads. The result does not depend on their number. Metrics
-// see quantized outputs as real numbers.
+// Runs samples in parallel, one on each of the model's threads. The result does not depend on the
+// number of threads. Metrics see quantized outputs as real numbers.
 Evaluation evaluate(const CompiledModel& model, const Dataset& dataset,
                     const EvaluateOptions& options = {});
 
-// Evaluation::clipped_inputs for one sample. Both warn if it is high.
+// Returns Evaluation::clipped_inputs for one sample. Like evaluate(), it warns if that is high.
 std::optional<double> clipped_inputs(const CompiledModel& model, const Sample& sample,
                                      const Observer& observer = {});
 

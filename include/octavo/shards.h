@@ -1,4 +1,5 @@
-// Calibrating and comparing on samples that are never all in one place, as if they were.
+// Calibration on samples that are never all in one place, with the result that one dataset would
+// give. A shard is a part of a dataset. streaming_evaluator.h does the same for evaluation.
 #pragma once
 
 #include <cstdint>
@@ -13,15 +14,21 @@
 
 namespace OCTAVO_PUBLIC octavo {
 
-// A hash of a sample's inputs. Of a dataset that is not read from files, calibrate() and quantize()
-// take the samples with the lowest keys, so a reader of a stream need keep no others.
+// The most samples that quantize() holds out for its comparison, beyond QuantizeOptions::samples.
+inline constexpr int64_t kMaxHeldOutSamples = 200;
+
+// Returns a hash of a sample's inputs. Unless a dataset is read from files, calibrate() and
+// quantize() take the samples with the lowest keys, so the reader of a stream need keep no others.
 uint64_t sample_key(const Sample& sample);
 
-// Some of a dataset's samples. They keep their names, and a recipe knows them as the same.
+// Returns the rising indices that DatasetOptions::samples = `count` takes of `size` samples.
+std::vector<int64_t> spread_samples(int64_t size, int64_t count);
+
+// Returns the samples at `indices`. They keep their names, and the keys that a recipe records.
 std::shared_ptr<Dataset> make_shard(std::shared_ptr<const Dataset> dataset,
                                     std::vector<int64_t> indices);
 
-// For each sample, the greatest magnitude in each of the model's inputs.
+// peaks[sample][input] is the greatest magnitude in that input of that sample.
 using SamplePeaks = std::vector<std::vector<float>>;
 
 struct ShardCalibration {
@@ -29,28 +36,32 @@ struct ShardCalibration {
   SamplePeaks peaks;
 };
 
-// As calibrate() on all of `shard`, but it leaves out just the given samples: whether one is an
-// outlier depends on the other shards too. So calibrate each with none, join their peaks for
-// find_outliers(), calibrate those that have any again, and merge_recipes().
+// Calibrates on all of `shard` except the samples in `outliers`. Whether a sample is an outlier
+// depends on the other shards too. So calibrate each shard with no outliers, give all their peaks
+// to find_outliers(), calibrate again the shards that hold one, and call merge_recipes().
 ShardCalibration calibrate_shard(const Model& model, const Dataset& shard,
                                  const std::vector<int64_t>& outliers,
                                  const CalibrateOptions& options = {});
 
-// The indices of the samples that calibrate() would leave out, in ascending order.
+// Returns the rising indices of the samples that calibrate() would leave out. The second form also
+// gives calibrate()'s warnings, for which it needs the names in the model and in the whole dataset.
 std::vector<int64_t> find_outliers(const SamplePeaks& peaks);
+std::vector<int64_t> find_outliers(const SamplePeaks& peaks, const Model& model,
+                                   const Dataset& dataset, const Observer& observer);
 
-// The comparison that evaluate() makes, on outcomes that were computed elsewhere. Copies share
-// their sums.
+// Compares outcomes with their reference outputs as evaluate() does, but computes no metrics;
+// StreamingEvaluator does both. Copies share their state.
 class ShardComparison {
  public:
   ShardComparison(const CompiledModel& model, const CompiledModel& reference, LabelKind labels,
                   const MetricOptions& scoring = {});
 
-  // In any order, but never twice at once.
+  // Outcomes may be added in any order, but not from two threads at once.
   void add(const Outcome& outcome);
 
-  // `scores` with the comparison and its verdict. Its outputs that have a condition stay, so they
-  // may come from evaluate() on one shard. `higher_is_better` is that of its first metric.
+  // Returns `scores` with the comparison and its verdict. The entries of scores.outputs that have a
+  // condition are kept, so they may come from evaluate() on one shard. `higher_is_better` describes
+  // the first metric.
   Evaluation conclude(Evaluation scores, bool higher_is_better) const;
 
  private:

@@ -1,5 +1,6 @@
-// Values from and to Python. A struct of options is a dict, in which None leaves the default; any
-// other struct is the package's dataclass of the same name.
+// Converts values between C++ and Python, and defines the module's functions in terms of that. A
+// struct of options comes from a dict, in which None leaves the default. Any other struct becomes
+// the package's dataclass of the same name.
 #pragma once
 
 #include <array>
@@ -11,16 +12,20 @@
 #include <tuple>
 #include <vector>
 
+#include "callback_server.h"
 #include "references.h"
-#include "session.h"
 
 namespace octavo::python {
 
-// One call of a function. It has a session if any argument calls back.
-struct Call {
-  const SharedSession& session() { return opened ? opened : opened = std::make_shared<Session>(); }
+using Text = const std::string&;
 
-  SharedSession opened;
+// The state of one call into the module. It has a CallbackServer if any argument calls back.
+struct Call {
+  const SharedServer& server() {
+    return opened ? opened : opened = std::make_shared<CallbackServer>();
+  }
+
+  SharedServer opened;
   const char* field = "argument";  // What is being converted, for messages.
 };
 
@@ -39,12 +44,13 @@ nb::object to_python(const T& value) {
   return Convert<T>::cast(value);
 }
 
+// Throws "FIELD: expected WANTED, not OBJECT".
 [[noreturn]] void refuse(nb::handle object, const Call& call, const std::string& wanted);
 
-// A null handle if the dict or dataclass has none such, or has None.
+// Returns a field of a dict or dataclass, or a null handle if the field is missing or None.
 nb::object field_of(nb::handle record, const char* name);
 
-// The C++ object behind one of the package's.
+// Returns the C++ object that a Python object holds in `_native`. `wanted` is as in refuse().
 std::any& native_of(nb::handle object, const Call& call, const char* wanted);
 
 template <class T>
@@ -54,6 +60,7 @@ T& native_of(nb::handle object, const Call& call, const char* wanted) {
   return *value;
 }
 
+// Wraps a C++ object for Python to hold.
 nb::object native(std::any value);
 
 template <class T>
@@ -69,7 +76,7 @@ struct Convert<T> {
   static nb::object cast(T value) { return nb::cast(value); }
 };
 
-// Also from a path. Bytes that are not UTF-8 survive the way there and back.
+// A string also loads from a path. Bytes that are not UTF-8 survive the round trip.
 template <>
 struct Convert<std::string> {
   static std::string load(nb::handle object, Call& call);
@@ -142,7 +149,7 @@ struct Convert<std::tuple<T...>> {
   }
 };
 
-// An enumeration is a word. OCTAVO_WORDS lists them in the order of its members.
+// An enumerator is a string in Python. OCTAVO_WORDS lists the strings in the enumerators' order.
 int index_of_word(nb::handle object, Call& call, std::span<const char* const> words);
 
 #define OCTAVO_WORDS(Type, ...)                                                                   \
@@ -172,8 +179,10 @@ struct Fields;
 template <class T>
 requires requires { Fields<T>::kName; }
 struct Convert<T> {
-  static T load(nb::handle object, Call& call) {
-    T record{};
+  static T load(nb::handle object, Call& call) { return load(object, call, T{}); }
+
+  // Starts from `record`, for a struct that has no default value.
+  static T load(nb::handle object, Call& call, T record) {
     Fields<T>::visit(record, [&]<class Field>(const char* name, Field& field) {
       const nb::object value = field_of(object, name);
       call.field = name;
@@ -193,7 +202,7 @@ struct Convert<T> {
   }
 };
 
-// The preprocessor does not recurse, but it rescans: these go through up to 21 fields.
+// The preprocessor does not recurse, so these macros force rescans, enough for 21 fields.
 #define OCTAVO_PARENTHESES ()
 #define OCTAVO_RESCAN(...) \
   OCTAVO_RESCAN4(OCTAVO_RESCAN4(OCTAVO_RESCAN4(OCTAVO_RESCAN4(__VA_ARGS__))))
@@ -213,7 +222,7 @@ struct Convert<T> {
     }                                                      \
   }
 
-// A result, as the struct that it was made from.
+// An argument that is loaded from a result's `_native`: the very struct that it was made from.
 template <class T>
 struct Original {
   T value;
@@ -226,16 +235,30 @@ struct Convert<Original<T>> {
   }
 };
 
-// Makes `function` a function of the module, which runs without the GIL.
+// How a parameter's value is kept during a call. A view needs something that owns what it views.
+template <class T>
+struct Owner {
+  using Type = T;
+};
+
+template <>
+struct Owner<std::string_view> {
+  using Type = std::string;
+};
+
+template <class T>
+using Argument = typename Owner<std::decay_t<T>>::Type;
+
 void define_raw(nb::module_& module, const char* name, size_t arity,
                 std::function<nb::object(const nb::args&, Call&)> body);
 
+// Adds `function` to the module. It runs without the GIL, once its arguments are converted.
 template <class Result, class... Parameters>
-void define(nb::module_& module, const char* name, Result (*function)(Parameters...)) {
+void define_as(nb::module_& module, const char* name, auto function) {
   const auto body = [function](const nb::args& given, Call& call) -> nb::object {
     const auto load_all = [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-      return std::tuple<std::decay_t<Parameters>...>{
-          from_python<std::decay_t<Parameters>>(given[kIndex], call)...};
+      return std::tuple<Argument<Parameters>...>{
+          from_python<Argument<Parameters>>(given[kIndex], call)...};
     };
     auto arguments = load_all(std::index_sequence_for<Parameters...>());
     const auto run = [&](const std::function<void()>& work) {
@@ -245,12 +268,32 @@ void define(nb::module_& module, const char* name, Result (*function)(Parameters
       run([&] { std::apply(function, arguments); });
       return nb::none();
     } else {
-      std::optional<Result> result;
+      std::optional<std::decay_t<Result>> result;
       run([&] { result.emplace(std::apply(function, arguments)); });
       return to_python(*result);
     }
   };
   define_raw(module, name, sizeof...(Parameters), body);
+}
+
+template <class Result, class... Parameters>
+void define(nb::module_& module, const char* name, Result (*function)(Parameters...)) {
+  define_as<Result, Parameters...>(module, name, function);
+}
+
+// A const member function takes its object as the first argument.
+template <class Result, class Object, class... Parameters>
+void define(nb::module_& module, const char* name, Result (Object::*member)(Parameters...) const) {
+  define_as<Result, Object, Parameters...>(module, name, member);
+}
+
+// A member function that changes its object works on a copy, and returns that copy.
+template <class Object, class... Parameters>
+void define(nb::module_& module, const char* name, void (Object::*member)(Parameters...)) {
+  define_as<Object, Object, Parameters...>(module, name, [member](Object copy, Parameters... rest) {
+    (copy.*member)(rest...);
+    return copy;
+  });
 }
 
 void define_models(nb::module_& module);

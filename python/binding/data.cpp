@@ -1,7 +1,9 @@
-// Datasets, metrics and observers: the library's for Python, and Python's for the library.
+// Binds datasets and evaluation, and adapts Python's datasets, metrics and progress reporters to
+// the library's interfaces.
 #include <chrono>
 
 #include "octavo/shards.h"
+#include "octavo/streaming_evaluator.h"
 #include "octavo/synth.h"
 #include "types.h"
 
@@ -20,6 +22,8 @@ OCTAVO_WORDS(DatasetUse, "scoring", "calibration", "quantization");
 OCTAVO_RECORD(DatasetOptions, labels, data_root, class_names, label_offset, samples, skip_bad,
               threads, raw, split, use);
 OCTAVO_RECORD(SynthOptions, samples, width, height, seed);
+OCTAVO_RECORD(EvaluateOptions, metrics, reference, observer, scoring);
+OCTAVO_RECORD(ShardOutcomes, model, reference);
 
 Sample Convert<Sample>::load(nb::handle object, Call& call) {
   if (!nb::isinstance(object, package_class("Sample"))) refuse(object, call, "an octavo.Sample");
@@ -46,44 +50,36 @@ nb::object Convert<std::vector<Score>>::cast(const std::vector<Score>& scores) {
   return dict;
 }
 
-MetricFactory Convert<MetricFactory>::load(nb::handle object, Call& call) {
-  if (!nb::isinstance<nb::tuple>(object)) return metric_factory_of(object, call.session());
-  return [name = from_python<std::string>(object[0], call),
-          options = from_python<MetricOptions>(object[1], call)] {
-    return make_metric(name, options);
-  };
-}
-
 namespace {
 
-// A Python object whose methods any thread of a session may call.
+// A Python object whose methods the library's threads call through a CallbackServer.
 class Remote {
  public:
-  Remote(nb::handle object, SharedSession session)
-      : object_(keep(object)), session_(std::move(session)) {}
+  Remote(nb::handle object, SharedServer server)
+      : object_(keep(object)), server_(std::move(server)) {}
 
   template <class Result, class... Arguments>
   Result ask(const char* method, const Arguments&... arguments) const {
     Result result{};
-    session_->call([&] {
-      Call call{.field = method};
+    server_->call([&] {
+      Call call{.opened = server_, .field = method};
       result = from_python<Result>(attribute(method)(to_python(arguments)...), call);
     });
     return result;
   }
 
   nb::object attribute(const char* name) const { return nb::handle(object_.get()).attr(name); }
-  const SharedSession& session() const { return session_; }
+  const SharedServer& server() const { return server_; }
 
  private:
   Reference object_;
-  SharedSession session_;
+  SharedServer server_;
 };
 
 class PythonDataset : public Dataset {
  public:
-  PythonDataset(nb::handle dataset, const SharedSession& session)
-      : remote_(dataset, session), size_(static_cast<int64_t>(nb::len(dataset))) {
+  PythonDataset(nb::handle dataset, const SharedServer& server)
+      : remote_(dataset, server), size_(static_cast<int64_t>(nb::len(dataset))) {
     Call call{.field = "label_kind"};
     label_kind_ = from_python<LabelKind>(dataset.attr("label_kind"), call);
   }
@@ -101,8 +97,8 @@ class PythonDataset : public Dataset {
 
 class PythonMetric : public Metric {
  public:
-  PythonMetric(nb::handle metric, const SharedSession& session)
-      : remote_(metric, session), higher_is_better_(nb::bool_(metric.attr("higher_is_better"))) {}
+  PythonMetric(nb::handle metric, const SharedServer& server)
+      : remote_(metric, server), higher_is_better_(nb::bool_(metric.attr("higher_is_better"))) {}
 
   void add(const Outcome& outcome) override { remote_.ask<bool>("add", outcome); }
   std::vector<Score> scores() const override { return remote_.ask<std::vector<Score>>("scores"); }
@@ -113,14 +109,14 @@ class PythonMetric : public Metric {
   bool higher_is_better_;
 };
 
-// Passes on the start and the end of each stage, and a few of the steps between.
+// Passes on the start and the end of each stage, and at most ten updates a second between them.
 class PythonProgress {
  public:
   explicit PythonProgress(Remote reporter) : reporter_(std::move(reporter)) {}
 
   bool operator()(std::string_view stage, int64_t done, int64_t total) {
     constexpr std::chrono::milliseconds kInterval(100);
-    if (reporter_.session()->cancelled() || stopped_) return false;
+    if (reporter_.server()->cancelled() || stopped_) return false;
     const auto now = std::chrono::steady_clock::now();
     if (done != 0 && done != total && now < last_ + kInterval) return true;
     last_ = now;
@@ -134,95 +130,62 @@ class PythonProgress {
   bool stopped_ = false;
 };
 
-// A built-in metric, for outcomes that Python gathers.
-struct GuardedMetric {
-  std::mutex mutex;
-  std::unique_ptr<Metric> metric;
-};
+// A Python function that returns the next shard, or None after the last.
+template <class Shard>
+using NextShard = std::function<std::optional<Shard>()>;
 
-using SharedMetric = std::shared_ptr<GuardedMetric>;
-
-}  // namespace
-
-template <>
-struct Convert<SharedMetric> {
-  static SharedMetric load(nb::handle object, Call& call) {
-    return native_of<SharedMetric>(object, call, "a built-in metric");
-  }
-  static nb::object cast(const SharedMetric& metric) { return native(metric); }
-};
-
-template <>
-struct Convert<ShardComparison> {
-  static ShardComparison load(nb::handle object, Call& call) {
-    return native_of<ShardComparison>(object, call, "a comparison");
-  }
-  static nb::object cast(const ShardComparison& comparison) { return native(comparison); }
-};
-
-Observer observer_of(nb::handle reporter, const SharedSession& session) {
-  const Remote remote(reporter, session);
-  return {PythonProgress(remote),
-          [remote](std::string_view message) { remote.ask<bool>("warn", std::string(message)); }};
+// The whole loop is one call, because Python's metrics and reporters can be called back only during
+// the call that converted them.
+template <class Shard>
+Evaluation evaluate_shards(const CompiledModel& model, const Dataset& probe,
+                           const EvaluateOptions& options, int64_t total,
+                           const NextShard<Shard>& next) {
+  StreamingEvaluator evaluator(model, probe, options, total);
+  while (std::optional<Shard> shard = next()) evaluator.add(std::move(*shard));
+  return evaluator.conclude();
 }
-
-std::shared_ptr<Dataset> dataset_of(nb::handle dataset, const SharedSession& session) {
-  return std::make_shared<PythonDataset>(dataset, session);
-}
-
-MetricFactory metric_factory_of(nb::handle factory, const SharedSession& session) {
-  return [remote = Remote(factory, session)] {
-    std::unique_ptr<Metric> metric;
-    remote.session()->call([&] {
-      metric = std::make_unique<PythonMetric>(remote.attribute("__call__")(), remote.session());
-    });
-    return metric;
-  };
-}
-
-namespace {
-
-using Text = const std::string&;
 
 auto described(const SharedDataset& dataset) {
   return std::tuple(dataset, dataset->size(), dataset->label_kind());
 }
 
-void define_metrics(nb::module_& module) {
-  define(module, "default_metrics", default_metrics);
-  define(
-      module, "make_metric", +[](Text name, const MetricOptions& options) {
-        const auto made = std::make_shared<GuardedMetric>();
-        made->metric = make_metric(name, options);
-        return std::tuple(made, made->metric->higher_is_better());
-      });
-  define(
-      module, "add_outcome", +[](const SharedMetric& guarded, const Outcome& outcome) {
-        const std::lock_guard lock(guarded->mutex);
-        guarded->metric->add(outcome);
-      });
-  define(
-      module, "scores", +[](const SharedMetric& guarded) {
-        const std::lock_guard lock(guarded->mutex);
-        return guarded->metric->scores();
-      });
-  define(
-      module, "make_comparison",
-      +[](const CompiledModel& model, const CompiledModel& reference, LabelKind labels,
-          const MetricOptions& scoring) {
-        return ShardComparison(model, reference, labels, scoring);
-      });
-  define(
-      module, "compare_outcome",
-      +[](ShardComparison comparison, const Outcome& outcome) { comparison.add(outcome); });
-  define(
-      module, "conclude",
-      +[](const ShardComparison& comparison, const Evaluation& scores, bool higher_is_better) {
-        return comparison.conclude(scores, higher_is_better);
-      });
+}  // namespace
+
+template <class Shard>
+struct Convert<NextShard<Shard>> {
+  static NextShard<Shard> load(nb::handle object, Call& call) {
+    return [next = Remote(object, call.server())] {
+      return next.ask<std::optional<Shard>>("__call__");
+    };
+  }
+};
+
+Observer Convert<Observer>::load(nb::handle object, Call& call) {
+  const Remote remote(object, call.server());
+  return {PythonProgress(remote),
+          [remote](std::string_view message) { remote.ask<bool>("warn", std::string(message)); }};
 }
 
-}  // namespace
+SharedDataset Convert<SharedDataset>::load(nb::handle object, Call& call) {
+  if (nb::hasattr(object, "_native")) return native_of<SharedDataset>(object, call, "a dataset");
+  return std::make_shared<PythonDataset>(object, call.server());
+}
+
+MetricFactory Convert<MetricFactory>::load(nb::handle object, Call& call) {
+  if (nb::isinstance<nb::tuple>(object)) {
+    const auto name = from_python<std::string>(object[0], call);
+    const auto options = from_python<MetricOptions>(object[1], call);
+    (void)make_metric(name, options);  // A misspelt name should fail now, not after the work.
+    return [name, options] { return make_metric(name, options); };
+  }
+  return [remote = Remote(object, call.server())] {
+    std::unique_ptr<Metric> metric;
+    remote.server()->call([&] {
+      metric = std::make_unique<PythonMetric>(remote.attribute("__call__")(), remote.server());
+    });
+    return metric;
+  };
+}
 
 void define_data(nb::module_& module) {
   define(
@@ -234,19 +197,28 @@ void define_data(nb::module_& module) {
       module, "synthetic_images",
       +[](const SynthOptions& options) { return described(synthetic_images(options)); });
   define(
-      module, "read",
-      +[](const SharedDataset& dataset, int64_t index) { return dataset->read(index); });
-  define(
-      module, "sample_name",
-      +[](const SharedDataset& dataset, int64_t index) { return dataset->name(index); });
-  define(
       module, "make_shard", +[](const SharedDataset& dataset, const std::vector<int64_t>& indices) {
         return described(make_shard(dataset, indices));
       });
+  define_as<Sample, SharedDataset, int64_t>(module, "read", &Dataset::read);
+  define_as<std::string, SharedDataset, int64_t>(module, "sample_name", &Dataset::name);
   define(module, "sample_key", sample_key);
+  define(module, "spread_samples", spread_samples);
   define(module, "read_sample", read_sample);
   define(module, "read_class_names", read_class_names);
-  define_metrics(module);
+
+  define(module, "default_metrics", default_metrics);
+  define(module, "evaluate", evaluate);
+  define(module, "evaluate_datasets", evaluate_shards<DatasetArgument>);
+  define(module, "evaluate_outcomes", evaluate_shards<ShardOutcomes>);
+  define(
+      module, "run_shard",
+      +[](const CompiledModel& model, const Dataset& shard, const EvaluateOptions& options) {
+        const ShardOutcomes outcomes = run_shard(model, shard, options);
+        return std::tuple(outcomes.model, outcomes.reference);
+      });
+  define(
+      module, "summarize_evaluation", +[](const Evaluation& scores) { return summarize(scores); });
 }
 
 }  // namespace octavo::python

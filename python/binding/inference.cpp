@@ -1,4 +1,4 @@
-// Compiled models, requests and queues.
+// Binds compiled models, requests and queues.
 #include <sys/eventfd.h>
 
 #include "octavo/queue.h"
@@ -8,14 +8,13 @@ namespace octavo::python {
 namespace {
 
 using Tensors = std::vector<Tensor>;
-using Text = const std::string&;
 
-// Tensors that are the caller's to write to.
+// Tensors that become writable arrays. Any other Tensor becomes a read-only one.
 struct Outputs {
   Tensors tensors;
 };
 
-// Without the GIL, two Python threads could be inside one request.
+// A request behind a mutex: runs release the GIL, so two Python threads could enter one at once.
 class GuardedRequest {
  public:
   GuardedRequest(const CompiledModel& model, int threads) : request_(model, threads) {}
@@ -31,14 +30,14 @@ class GuardedRequest {
   InferRequest request_;
 };
 
-// A job's ticket, its outputs or else its error, and its latency.
+// A job's id, its outputs or else its error, and its latency.
 using Finished = std::tuple<int64_t, Outputs, std::optional<Error>, double>;
 
-// Keeps finished jobs until Python takes them, and rings an eventfd for each.
-class RingingQueue {
+// Keeps finished jobs until Python takes them, and signals an eventfd for each.
+class SignallingQueue {
  public:
-  RingingQueue(const CompiledModel& model, int requests, int bell)
-      : bell_(bell),
+  SignallingQueue(const CompiledModel& model, int requests, int event_fd)
+      : event_fd_(event_fd),
         queue_(
             model, [this](const FinishedJob& job) { finish(job); }, requests) {}
 
@@ -63,17 +62,17 @@ class RingingQueue {
     const std::lock_guard lock(mutex_);
     finished_.emplace_back(std::any_cast<int64_t>(job.user_data()), std::move(outputs), failure,
                            job.latency_ms());
-    eventfd_write(bell_, 1);
+    eventfd_write(event_fd_, 1);
   }
 
-  int bell_;
+  int event_fd_;
   std::mutex mutex_;
   std::vector<Finished> finished_;
-  InferQueue queue_;  // The last, so that its jobs end before the rest is gone.
+  InferQueue queue_;  // Declared last, so that its jobs end before the other members go.
 };
 
 using Request = std::shared_ptr<GuardedRequest>;
-using Queue = std::shared_ptr<RingingQueue>;
+using Queue = std::shared_ptr<SignallingQueue>;
 
 }  // namespace
 
@@ -129,16 +128,16 @@ void define_requests(nb::module_& module) {
 
 void define_queues(nb::module_& module) {
   define(
-      module, "make_queue", +[](const CompiledModel& model, int requests, int bell) {
-        const auto made = std::make_shared<RingingQueue>(model, requests, bell);
+      module, "make_queue", +[](const CompiledModel& model, int requests, int event_fd) {
+        const auto made = std::make_shared<SignallingQueue>(model, requests, event_fd);
         return std::tuple(made, made->queue().requests(), made->queue().threads_per_request());
       });
   define(
       module, "start",
       +[](const Queue& queue, const Tensors& inputs, const std::optional<Tensors>& outputs,
-          int64_t ticket) {
-        outputs ? queue->queue().start_into(inputs, *outputs, ticket)
-                : queue->queue().start(inputs, ticket);
+          int64_t job_id) {
+        outputs ? queue->queue().start_into(inputs, *outputs, job_id)
+                : queue->queue().start(inputs, job_id);
       });
   define(
       module, "take_finished", +[](const Queue& queue) { return queue->take(); });
@@ -152,9 +151,7 @@ void define_inference(nb::module_& module) {
       module, "describe_compiled", +[](const CompiledModel& model) {
         return std::tuple(model.inputs(), model.outputs(), model.options());
       });
-  define(
-      module, "prepare",
-      +[](const CompiledModel& model, const Sample& sample) { return model.prepare(sample); });
+  define(module, "prepare", &CompiledModel::prepare);
   define_requests(module);
   define_queues(module);
 }

@@ -1,10 +1,8 @@
-// Evaluating, checking and timing.
+// Binds check(), benchmark(), profile() and their reports.
 #include "octavo/report.h"
 #include "types.h"
 
 namespace octavo::python {
-
-OCTAVO_RECORD(EvaluateOptions, metrics, reference, observer, scoring);
 
 OCTAVO_RECORD(CheckOptions, input, seed, reference, expected, limits, expected_class, top,
               detections, layers, engine, observer);
@@ -27,12 +25,6 @@ OCTAVO_RECORD(Profile, engine, iterations, layers, mflops, time_ms, of_limit);
 OCTAVO_WORDS(ProfileFormat, "csv", "dot", "svg", "trace");
 
 void define_measures(nb::module_& module) {
-  using Text = const std::string&;
-  define(
-      module, "evaluate",
-      +[](const CompiledModel& model, const SharedDataset& data, const EvaluateOptions& options) {
-        return evaluate(model, *data, options);
-      });
   define(module, "check", check);
   define(module, "random_inputs", random_inputs);
   define(module, "benchmark", benchmark);
@@ -55,11 +47,6 @@ void define_measures(nb::module_& module) {
         return report_page(result.value, {.title = title});
       });
   define(module, "save_report", save_report);
-  define(
-      module, "style_of_score", +[](Text name) {
-        const ScoreStyle style = style_of_score(name);
-        return std::tuple(style.title, style.unit);
-      });
 }
 
 }  // namespace octavo::python

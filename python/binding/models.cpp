@@ -1,5 +1,6 @@
-// Reading models, layouts and preprocessing. A function that changes a model returns the new one.
+// Binds models, layouts and preprocessing. A function that changes a model returns a changed copy.
 #include "octavo/extension.h"
+#include "octavo/model_options.h"
 #include "octavo/preprocess.h"
 #include "types.h"
 
@@ -22,6 +23,8 @@ nb::object Convert<Dimension>::cast(const Dimension& dimension) {
 }
 
 OCTAVO_RECORD(ReadOptions, weights, random_weights, inputs, outputs, shapes, observer);
+OCTAVO_RECORD(LayoutOption, name, source, target);
+OCTAVO_RECORD(ModelOptions, layouts, batch, class_names, image_options, observer);
 OCTAVO_RECORD(ModelSummary, format, precision, parameters, weight_bytes, operators);
 
 OCTAVO_WORDS(ColorFormat, "rgb", "bgr", "rgbx", "bgrx", "grey", "nv12", "nv12-two-planes", "i420",
@@ -62,69 +65,30 @@ OCTAVO_RECORD(Postprocessing, dtype, layout);
 
 namespace {
 
-using Text = const std::string&;
-
 void define_layouts(nb::module_& module) {
   define(
       module, "layout_text", +[](Text text) { return Layout(text).to_string(); });
-  define(
-      module, "layout_has", +[](const Layout& layout, Text name) { return layout.has(name); });
-  define(
-      module, "layout_index_of",
-      +[](const Layout& layout, Text name) { return layout.index_of(name); });
-  define(
-      module, "layout_rank", +[](const Layout& layout) { return layout.rank(); });
-  define(
-      module, "layout_axes", +[](const Layout& layout, uint8_t rank) { return layout.axes(rank); });
-  define(
-      module, "layout_permutation_to",
-      +[](const Layout& layout, const Layout& target, uint8_t rank) {
-        return layout.permutation_to(target, rank);
-      });
+  define(module, "layout_has", &Layout::has);
+  define(module, "layout_index_of", &Layout::index_of);
+  define(module, "layout_rank", &Layout::rank);
+  // A rank is loaded as a uint8_t, which refuses one that is negative or absurdly large.
+  define_as<std::vector<std::string>, Layout, uint8_t>(module, "layout_axes", &Layout::axes);
+  define_as<std::vector<int64_t>, Layout, Layout, uint8_t>(module, "layout_permutation_to",
+                                                           &Layout::permutation_to);
   define(module, "guess_layout", guess_layout);
   define(module, "real_values", real_values);
-  define(
-      module, "find_tensor", +[](const std::vector<TensorInfo>& tensors, Text name) {
-        return find_tensor(tensors, name);
-      });
+  define(module, "find_tensor", find_tensor);
 }
 
 void define_changes(nb::module_& module) {
-  define(
-      module, "set_class_names", +[](Model model, const std::vector<std::string>& names) {
-        model.set_class_names(names);
-        return model;
-      });
-  define(
-      module, "set_layout", +[](Model model, Text name, const Layout& layout) {
-        model.set_layout(name, layout);
-        return model;
-      });
-  define(
-      module, "reshape", +[](Model model, const std::map<std::string, PartialShape>& shapes) {
-        model.reshape(shapes);
-        return model;
-      });
-  define(
-      module, "set_batch", +[](Model model, const Dimension& batch) {
-        model.set_batch(batch);
-        return model;
-      });
-  define(
-      module, "set_image_options",
-      +[](Model model, Text input, const ImageOptions& options, const Observer& observer) {
-        model.set_image_options(input, options, observer);
-        return model;
-      });
-  define(
-      module, "add_preprocessing", +[](const Model& model, Text input, const Preprocessing& how) {
-        return add_preprocessing(model, input, how);
-      });
-  define(
-      module, "add_postprocessing",
-      +[](const Model& model, Text output, const Postprocessing& how) {
-        return add_postprocessing(model, output, how);
-      });
+  define(module, "set_class_names", &Model::set_class_names);
+  define(module, "set_layout", &Model::set_layout);
+  define(module, "reshape", &Model::reshape);
+  define(module, "set_batch", &Model::set_batch);
+  define(module, "set_image_options", &Model::set_image_options);
+  define(module, "apply_model_options", apply_model_options);
+  define(module, "add_preprocessing", add_preprocessing);
+  define(module, "add_postprocessing", add_postprocessing);
   define(module, "embed_image_options", embed_image_options);
   define(module, "optimized", optimized);
   define(module, "with_float16_weights", with_float16_weights);
@@ -135,26 +99,17 @@ void define_changes(nb::module_& module) {
 void define_models(nb::module_& module) {
   define(module, "load_extension", load_extension);
   define(module, "read_model", read_model);
+  define(module, "save_model", &Model::save);
+  define(module, "inputs", &Model::inputs);
+  define(module, "outputs", &Model::outputs);
+  define(module, "metadata", &Model::metadata);
+  define(module, "class_names", &Model::class_names);
+  define(module, "batch", &Model::batch);
+  define(module, "image_options", &Model::image_options);
+  define(module, "image_options_source", &Model::image_options_source);
+  define(module, "to_text", &Model::to_text);
   define(
-      module, "save_model", +[](const Model& model, Text path) { model.save(path); });
-  define(
-      module, "ports",
-      +[](const Model& model) { return std::tuple(model.inputs(), model.outputs()); });
-  define(
-      module, "metadata", +[](const Model& model) { return model.metadata(); });
-  define(
-      module, "class_names", +[](const Model& model) { return model.class_names(); });
-  define(
-      module, "batch", +[](const Model& model) { return model.batch(); });
-  define(
-      module, "image_options_source",
-      +[](const Model& model, Text input) { return model.image_options_source(input); });
-  define(
-      module, "image_options",
-      +[](const Model& model, Text input) { return model.image_options(input); });
-  define(
-      module, "to_text", +[](const Model& model) { return model.to_text(); });
-  define(module, "summarize", summarize);
+      module, "summarize", +[](const Model& model) { return summarize(model); });
   define_layouts(module);
   define_changes(module);
 }

@@ -1,4 +1,5 @@
-// octavo._core: the public headers as plain functions. The package gives them their Python form.
+// The module octavo._core, which has the public C++ API as plain functions, and the non-template
+// parts of convert.h. The package's Python files wrap the functions in classes and keywords.
 #include "convert.h"
 #include "octavo/version.h"
 

@@ -1,4 +1,4 @@
-// Calibrating, quantizing and tuning.
+// Binds recipes, calibrate(), quantize(), tune() and their reports.
 #include "octavo/report.h"
 #include "octavo/shards.h"
 #include "types.h"
@@ -32,7 +32,7 @@ OCTAVO_RECORD(TuneVerdict, goal, metric, limit, measured, low, high, relative, m
 OCTAVO_RECORD(TuneResult, quantized, budget_met, end, verdicts, changes, points, search_indices,
               search_reference, candidates, passes);
 
-// "from" is a keyword of Python.
+// The fields are passed by position, because "from" is a keyword of Python.
 template <>
 struct Convert<TuneChange> {
   static nb::object cast(const TuneChange& change) {
@@ -41,30 +41,34 @@ struct Convert<TuneChange> {
   }
 };
 
-namespace {
+// A result that is loaded from its dataclass's fields, since pickling drops the `_native`.
+struct ResultFields {
+  QuantizeResult result;
+};
 
-using Text = const std::string&;
+template <>
+struct Convert<ResultFields> {
+  static ResultFields load(nb::handle object, Call& call) {
+    return {Convert<QuantizeResult>::load(object, call,
+                                          {from_python<Model>(object.attr("model"), call),
+                                           from_python<Recipe>(object.attr("recipe"), call)})};
+  }
+};
+
+namespace {
 
 void define_recipes(nb::module_& module) {
   define(module, "read_recipe", read_recipe);
   define(module, "merge_recipes", merge_recipes);
   define(module, "apply_recipe", apply_recipe);
-  define(
-      module, "recipe_samples", +[](const Recipe& recipe) { return recipe.samples(); });
-  define(
-      module, "recipe_ranges", +[](const Recipe& recipe) { return recipe.ranges(); });
-  define(
-      module, "recipe_yaml", +[](const Recipe& recipe) { return recipe.to_yaml(); });
-  define(
-      module, "save_recipe", +[](const Recipe& recipe, Text path) { recipe.save(path); });
+  define(module, "recipe_samples", &Recipe::samples);
+  define(module, "recipe_ranges", &Recipe::ranges);
+  define(module, "recipe_yaml", &Recipe::to_yaml);
+  define(module, "save_recipe", &Recipe::save);
   define(
       module, "with_image_options",
       +[](const Model& model, const Recipe& recipe) { return recipe.with_image_options(model); });
-  define(
-      module, "calibrate",
-      +[](const Model& model, const SharedDataset& data, const CalibrateOptions& options) {
-        return calibrate(model, *data, options);
-      });
+  define(module, "calibrate", calibrate);
   define(
       module, "calibrate_shard",
       +[](const Model& model, const SharedDataset& shard, const std::vector<int64_t>& outliers,
@@ -72,7 +76,10 @@ void define_recipes(nb::module_& module) {
         ShardCalibration done = calibrate_shard(model, *shard, outliers, options);
         return std::tuple(std::move(done.recipe), std::move(done.peaks));
       });
-  define(module, "find_outliers", find_outliers);
+  define(
+      module, "find_outliers",
+      +[](const SamplePeaks& peaks, const Model& model, const Dataset& data,
+          const Observer& observer) { return find_outliers(peaks, model, data, observer); });
 }
 
 }  // namespace
@@ -85,10 +92,14 @@ void define_quantization(nb::module_& module) {
       +[](const Model& model, const MaybeDataset& data, const QuantizeOptions& options) {
         return data ? quantize(model, **data, options) : quantize(model, options);
       });
+  define(module, "tune", tune);
   define(
-      module, "tune",
-      +[](const Model& model, const SharedDataset& data, const TuneOptions& options) {
-        return tune(model, *data, options);
+      module, "samples_to_quantize",
+      +[](const QuantizeOptions& options) { return options.samples + kMaxHeldOutSamples; });
+  define(
+      module, "summarize_result", +[](const ResultFields& fields) {
+        const QuantizeSummary summary = summarize(fields.result);
+        return std::tuple(summary.precision, summary.speedup, summary.rows, summary.remedy);
       });
   define(
       module, "quantize_page",

@@ -12,7 +12,7 @@
 namespace octavo::python {
 namespace {
 
-// A stack without a lock, which a fork could leave locked.
+// The references to release, as a lock-free stack: a fork could leave a mutex locked.
 struct Dropped {
   PyObject* object;
   Dropped* next;
@@ -25,18 +25,18 @@ void drop(PyObject* object) {
   }
 }
 
-// How DLPack and the buffer protocol speak of a type, apart from its size.
-struct Spelling {
+// A type's DLPack code, and the buffer protocol's format characters for types of its kind.
+struct TypeCodes {
   nb::dlpack::dtype_code code;
   std::string_view formats;
 };
 
-Spelling spelling_of(DType dtype) {
+TypeCodes codes_of(DType dtype) {
   using enum nb::dlpack::dtype_code;
   if (dtype == DType::kBool) return {Bool, "?"};
   if (dtype == DType::kBFloat16) return {Bfloat, ""};
   if (name_of(dtype).starts_with("float")) return {Float, "efd"};
-  return name_of(dtype).starts_with("int") ? Spelling{Int, "bhilq"} : Spelling{UInt, "BHILQ"};
+  return name_of(dtype).starts_with("int") ? TypeCodes{Int, "bhilq"} : TypeCodes{UInt, "BHILQ"};
 }
 
 std::optional<DType> type_of(const Py_buffer& buffer) {
@@ -46,14 +46,14 @@ std::optional<DType> type_of(const Py_buffer& buffer) {
   for (int i = 0; i <= static_cast<int>(DType::kBool); ++i) {
     const auto dtype = static_cast<DType>(i);
     if (std::cmp_equal(size_of(dtype), buffer.itemsize) &&
-        spelling_of(dtype).formats.find(format[0]) != std::string_view::npos) {
+        codes_of(dtype).formats.find(format[0]) != std::string_view::npos) {
       return dtype;
     }
   }
   return std::nullopt;
 }
 
-// No tensor if the memory cannot be used as it lies.
+// Returns a null tensor if the array's memory cannot be used without a copy.
 Tensor view_of(nb::handle array) {
   const nb::object view = nb::steal(PyMemoryView_FromObject(array.ptr()));
   if (!view.is_valid()) {
@@ -109,7 +109,7 @@ nb::object array_of(const Tensor& tensor, bool writable) {
     release_dropped_references();
   });
   const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
-  const nb::dlpack::dtype dtype{static_cast<uint8_t>(spelling_of(tensor.dtype()).code),
+  const nb::dlpack::dtype dtype{static_cast<uint8_t>(codes_of(tensor.dtype()).code),
                                 static_cast<uint8_t>(8 * size_of(tensor.dtype())), 1};
   nb::ndarray<nb::numpy> array(kept->bytes(), shape.size(), shape.data(), owner, nullptr, dtype);
   nb::object result = array.cast();

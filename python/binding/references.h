@@ -1,5 +1,5 @@
-// Python objects that C++ keeps. No thread of the library ever takes the GIL: a reference that one
-// of them drops is noted, and given up by the next Python thread that comes by.
+// Shares objects and array memory between Python and C++. The library's threads never take the GIL:
+// when one drops a reference, that is noted, and the next Python thread in the module releases it.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -14,7 +14,7 @@ namespace octavo::python {
 
 namespace nb = nanobind;
 
-// It may be copied and dropped on any thread, with or without the GIL.
+// An owning reference, which may be copied and dropped on any thread, with or without the GIL.
 using Reference = std::shared_ptr<PyObject>;
 
 Reference keep(nb::handle object);
@@ -32,13 +32,13 @@ struct Native {
   std::any value;
 };
 
-// One of the package's public classes.
+// Looks up a public name of the package `octavo`.
 nb::object package_class(const char* name);
 
-// The instance of octavo.Error that stands for `error`.
+// Returns the instance of octavo.Error that stands for `error`.
 nb::object exception_of(const Error& error);
 
-// Shares the array's memory, unless that is not dense, aligned and in the machine's byte order.
+// Shares the array's memory if it is dense, aligned and in native byte order, and else copies it.
 Tensor tensor_of(nb::handle array);
 
 // Shares the tensor's memory. NumPy has no bfloat16, so that becomes float32.

@@ -1,10 +1,8 @@
-// The conversions that several topics need.
+// The conversions of the library's types that several files of the binding need.
 #pragma once
 
 #include "convert.h"
-#include "octavo/evaluate.h"
-#include "octavo/inference.h"
-#include "octavo/model.h"
+#include "octavo/summary.h"
 
 namespace octavo::python {
 
@@ -30,20 +28,35 @@ struct Convert<Dimension> {
 
 template <>
 struct Convert<Observer> {
-  static Observer load(nb::handle object, Call& call) {
-    return observer_of(object, call.session());
-  }
+  static Observer load(nb::handle object, Call& call);
 };
 
 using SharedDataset = std::shared_ptr<Dataset>;
 
+// One of the library's datasets, or else a Python object that is called for each sample.
 template <>
 struct Convert<SharedDataset> {
-  static SharedDataset load(nb::handle object, Call& call) {
-    if (nb::hasattr(object, "_native")) return native_of<SharedDataset>(object, call, "a dataset");
-    return dataset_of(object, call.session());
-  }
+  static SharedDataset load(nb::handle object, Call& call);
   static nb::object cast(const SharedDataset& dataset) { return native(dataset); }
+};
+
+// Keeps the dataset alive for a parameter of the type `const Dataset&`.
+struct DatasetArgument {
+  operator const Dataset&() const { return *dataset; }
+
+  SharedDataset dataset;
+};
+
+template <>
+struct Owner<Dataset> {
+  using Type = DatasetArgument;
+};
+
+template <>
+struct Convert<DatasetArgument> {
+  static DatasetArgument load(nb::handle object, Call& call) {
+    return {from_python<SharedDataset>(object, call)};
+  }
 };
 
 // A built-in metric's name and options, or a callable that makes an octavo.Metric.
@@ -63,6 +76,13 @@ template <>
 struct Convert<Sample> {
   static Sample load(nb::handle object, Call& call);
   static nb::object cast(const Sample& sample);
+};
+
+template <>
+struct Convert<SummaryRow> {
+  static nb::object cast(const SummaryRow& row) {
+    return to_python(std::tuple(row.title, row.unit, row.reference, row.value, row.detail));
+  }
 };
 
 OCTAVO_RECORD(TensorInfo, name, dtype, shape, layout, scale, zero_point);

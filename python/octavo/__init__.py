@@ -6,7 +6,8 @@
 Names are those of the C++ API, and keyword arguments those of the command line's options.
 """
 
-from octavo import _core, step
+import octavo._core as _core
+import octavo.step as step
 from octavo._calibrate import calibrate
 from octavo._check import (
     CheckResult,
@@ -21,7 +22,6 @@ from octavo._check import (
 from octavo._errors import (
     BadInputError,
     CancelledError,
-    CollapseError,
     Error,
     InternalError,
     OctavoWarning,
@@ -34,18 +34,26 @@ from octavo._metrics import ImagePlacement, Metric, Outcome
 from octavo._model import (
     Model,
     ModelSummary,
-    add_postprocessing,
-    add_preprocessing,
-    embed_image_options,
     load_extension,
     optimized,
     summarize,
     with_float16_weights,
 )
-from octavo._quantize import ModelCost, QuantizedLayer, QuantizeResult, quantize
+from octavo._preprocess import add_postprocessing, add_preprocessing, embed_image_options
+from octavo._quantize import quantize, tune
 from octavo._queue import FinishedJob, InferQueue
 from octavo._reading import read_model
 from octavo._recipe import Range, Recipe, apply_recipe, merge_recipes, read_recipe
+from octavo._results import (
+    CollapseError,
+    ModelCost,
+    QuantizedLayer,
+    QuantizeResult,
+    TuneChange,
+    TunePoint,
+    TuneResult,
+    TuneVerdict,
+)
 from octavo._samples import (
     Annotation,
     Box,
@@ -59,7 +67,6 @@ from octavo._samples import (
     synthetic_images,
 )
 from octavo._timing import BenchmarkResult, LayerProfile, Profile, benchmark, profile, random_inputs
-from octavo._tune import TuneChange, TunePoint, TuneResult, TuneVerdict, tune
 
 __version__ = _core.version()
 

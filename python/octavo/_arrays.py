@@ -1,4 +1,4 @@
-"""Arrays on their way into the library."""
+"""Converts the arrays of any framework into NumPy arrays that the C++ library can read."""
 
 from typing import Any, TypeAlias
 
@@ -11,7 +11,7 @@ Array: TypeAlias = NDArray[Any]
 
 
 def as_array(value: Any) -> Array:
-    """NumPy's view of an array of any library. One that is on a GPU is fetched."""
+    """Returns a NumPy view of an array of any framework, or a copy of one that is on a GPU."""
     if hasattr(value, "detach") and hasattr(value, "cpu"):
         value = value.detach().cpu()
         value = (value.float() if "bfloat16" in str(value.dtype) else value).numpy()
@@ -28,13 +28,13 @@ def as_array(value: Any) -> Array:
 
 
 def dense(value: Any) -> Array:
-    """Row-major, aligned and in the machine's byte order; a copy only if it must be."""
+    """Returns the array row-major, aligned and in native byte order. It copies only if it must."""
     array = as_array(value)
     return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
 
 
 def shared(value: Any, role: str, *, writable: bool = False) -> Array:
-    """An array that the library is to use in place, where a copy would go unnoticed."""
+    """Returns an array for the library to use in place, and refuses one that needs a copy."""
     array = dense(value)
     if array.size and not np.may_share_memory(array, as_array(value)):
         raise BadInputError(

@@ -1,21 +1,20 @@
-"""Calibrating, here or on a cluster."""
+"""Calibrates a model, in this process or on a Dask cluster."""
 
 import itertools
 from collections.abc import Sequence
 from typing import Any, Unpack
 
-from octavo import _core
+import octavo._core as _core
 from octavo._cluster import Client, Cluster
 from octavo._data import Data, DataSource
 from octavo._errors import BadInputError, CancelledError
+from octavo._keywords import checked
 from octavo._model import Model
-from octavo._options import CalibrateOptions, checked
+from octavo._options import CalibrateOptions, calibration_options
 from octavo._progress import Recorder, Reporter
 from octavo._reading import ModelSource, load
-from octavo._recipe import Recipe, calibration_options
+from octavo._recipe import Recipe
 from octavo._samples import Dataset
-
-_MOST_NAMED = 5
 
 
 def calibrate(
@@ -44,7 +43,7 @@ def calibrate(
             settings = calibration_options(given) | {"observer": reporter}
             return _core.calibrate(loaded, dataset, settings)
         cluster = Cluster(client, (loaded, calibration_options({"threads": 1} | given)))
-        return _on_cluster(cluster, dataset, reporter)
+        return _on_cluster(cluster, loaded, dataset, reporter)
 
 
 def _calibrate_shard(
@@ -56,8 +55,8 @@ def _calibrate_shard(
     return recipe, peaks, recorder.warnings
 
 
-def _on_cluster(cluster: Cluster, dataset: Dataset, reporter: Reporter) -> Recipe:
-    """What is an outlier shows only once all is read. The shards that have one are done again."""
+def _on_cluster(cluster: Cluster, model: Model, dataset: Dataset, reporter: Reporter) -> Recipe:
+    """Outliers are known only once all shards are read, so the shards with any are run twice."""
 
     def run(shards: Sequence[range], outliers: set[int]) -> tuple[list[Recipe], list[list[float]]]:
         tasks = (
@@ -76,26 +75,17 @@ def _on_cluster(cluster: Cluster, dataset: Dataset, reporter: Reporter) -> Recip
 
     shards = cluster.shards_of(dataset)
     recipes, peaks = run(shards, set())
-    if outliers := set(_core.find_outliers(peaks)):
-        for index in sorted(outliers)[:_MOST_NAMED]:
-            reporter.warn(
-                f"{dataset.name(index)}: far beyond most samples; "
-                "this outlier is left out of calibration"
-            )
-        if len(outliers) > _MOST_NAMED:
-            reporter.warn(
-                f"{len(outliers)} outliers are left out of calibration in all; check the data"
-            )
+    if outliers := set(_core.find_outliers(peaks, model, dataset, reporter)):
         done = dict(zip(shards, recipes, strict=True))
-        shards = _none_all_outliers(shards, outliers)
+        shards = _without_empty_shards(shards, outliers)
         spoilt = [shard for shard in shards if not outliers.isdisjoint(shard)]
         done |= zip(spoilt, run(spoilt, outliers)[0], strict=True)
         recipes = [done[shard] for shard in shards]
-    # Merging warns of samples that are in two parts, but the dataset itself has them twice.
+    # Merging warns of a sample that is in two shards. Here that is only a duplicate in the data.
     return _core.merge_recipes(recipes, Recorder())
 
 
-def _none_all_outliers(shards: list[range], outliers: set[int]) -> list[range]:
-    """Joins a shard that has nothing else to a neighbour."""
+def _without_empty_shards(shards: list[range], outliers: set[int]) -> list[range]:
+    """Joins each shard that holds only outliers to a neighbour, so that none is left empty."""
     starts = [shard.start for shard in shards if not outliers.issuperset(shard)]
     return [range(*ends) for ends in itertools.pairwise([0, *starts[1:], shards[-1].stop])]

@@ -1,17 +1,19 @@
-"""Pass or fail: a model's outputs against those that it should give. See docs/guide/checking.md."""
+"""Checks a model's outputs against those that it should give. See docs/guide/checking.md."""
 
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Unpack
 
-from octavo import _core
+import octavo._core as _core
 from octavo._arrays import Array
 from octavo._display import Reported
+from octavo._errors import in_keywords
 from octavo._inference import CompileOptions, Tensors, in_order
 from octavo._items import is_picture, one_sample
-from octavo._options import EngineOptions, FilePath, Progress, RunOptions, checked, picked
-from octavo._progress import Reporter
+from octavo._keywords import FilePath, checked, picked
+from octavo._options import EngineOptions, RunOptions
+from octavo._progress import Progress, Reporter
 from octavo._reading import ModelSource, load
 from octavo._samples import Sample, read_sample
 
@@ -85,6 +87,9 @@ class Finding:
     remedy: str
     layer: int | None  # An index into the layers.
 
+    def __post_init__(self) -> None:
+        vars(self).update(text=in_keywords(self.text), remedy=in_keywords(self.remedy))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CheckResult(Reported):
@@ -97,7 +102,7 @@ class CheckResult(Reported):
     outputs: list[OutputCheck]
     layers: list[LayerCheck]
     first_diverging: int | None  # An index into the layers.
-    findings: list[Finding]  # The weightiest first.
+    findings: list[Finding]  # The most important first.
     result: dict[str, Array]  # What was compared, by output name.
     expected: dict[str, Array]
 

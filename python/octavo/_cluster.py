@@ -1,4 +1,4 @@
-"""Running shards on a Dask cluster. Only the client's own methods are used, so nothing imports it.
+"""Runs tasks on a Dask cluster. It calls only the client's methods, and never imports Dask.
 
 Whatever a task needs goes through the scheduler, and nothing is scattered. So the scheduler can
 always run a task again when its worker dies.
@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol, TypeVar
 
 from octavo._samples import Dataset, LocalDataset
-from octavo._streams import CHUNK_BYTES
+from octavo._streams import SHARD_BYTES
 
 Result = TypeVar("Result")
 
@@ -32,15 +32,17 @@ class Cluster:
         self._threads = max(sum(client.nthreads().values()), 1)
         self._job = client.submit(pickle.loads, pickle.dumps(job), pure=False)
 
-    def shards_of(self, dataset: Dataset, most: int | None = None) -> list[range]:
+    def shards_of(self, dataset: Dataset, limit: int | None = None) -> list[range]:
+        """Divides the indices into a few ranges for each thread, of at most `limit` samples."""
         size = math.ceil(len(dataset) / (_SHARDS_PER_THREAD * self._threads))
         if isinstance(dataset, LocalDataset):
             sample_bytes = sum(given.tensor.nbytes for given in dataset.read(0).inputs)
-            size = min(size, CHUNK_BYTES // max(sample_bytes, 1))
-        return ranges_of(len(dataset), max(min(size, most or size), 1))
+            size = min(size, SHARD_BYTES // max(sample_bytes, 1))
+        size = max(min(size, limit or size), 1)
+        return [range(len(dataset))[i : i + size] for i in range(0, len(dataset), size)]
 
     def map(self, function: Callable[..., Result], tasks: Iterable[Any]) -> Iterator[Result]:
-        """function(job, task) for each, in order. Only a few are under way at a time."""
+        """Yields function(job, task) for each task, in order. Only a few run at a time."""
         running: collections.deque[Any] = collections.deque()
         try:
             for task in tasks:
@@ -63,7 +65,3 @@ class _Call:
 
     def __call__(self, job: Any) -> Any:
         return self._function(job, self._task)
-
-
-def ranges_of(size: int, step: int) -> list[range]:
-    return [range(start, min(start + step, size)) for start in range(0, size, step)]

@@ -1,18 +1,20 @@
-"""Whatever is given as `data`, as a Dataset or a Stream."""
+"""Turns the argument `data`, in any of its forms, into a Dataset or a Stream."""
 
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Protocol, TypeAlias
 
+import octavo._core as _core
 from octavo._arrays import as_array
 from octavo._errors import BadInputError
 from octavo._items import Splitter, annotation_of, is_picture, label_kind_of
+from octavo._keywords import FilePath, ImageOptions, Options, picked
 from octavo._layout import TensorInfo
 from octavo._model import Model
-from octavo._options import DataOptions, FilePath, ImageOptions, Options, picked
+from octavo._options import DataOptions
 from octavo._progress import Reporter
-from octavo._samples import Dataset, DatasetUse, LocalDataset, Sample, open_dataset, spread
+from octavo._samples import Dataset, DatasetUse, LocalDataset, Sample, open_dataset
 from octavo._streams import Stream, spool_all, spool_chosen
 
 
@@ -59,7 +61,10 @@ def _is_arrays(value: Any) -> bool:
 
 
 class Data:
-    """`spread` asks for only so many samples, evenly over the set where it can be indexed."""
+    """The argument `data`. `spread` limits it to that many samples, or is 0 for no limit.
+
+    They are spread evenly over data that can be indexed, and are else the first ones.
+    """
 
     def __init__(
         self, given: Any, options: Options, spread: int = 0, use: DatasetUse = "scoring"
@@ -93,7 +98,7 @@ class Data:
             )
 
     def example(self) -> Any:
-        """A batch to export a PyTorch module with, or None if there are only images."""
+        """Returns a batch to export a PyTorch module with, or None if there are only images."""
         source = self._source
         if isinstance(source, Dataset):
             return _as_batch(source.read(0))
@@ -110,12 +115,12 @@ class Data:
         if not isinstance(source, Dataset | Stream):
             source = _Arrays(source, self.splitter, self._options)
         if isinstance(source, Dataset) and 0 < self._spread < len(source):
-            source = source._part(spread(len(source), self._spread))
+            source = source._part(_core.spread_samples(len(source), self._spread))
         assert isinstance(source, Dataset | Stream)
         return source
 
     def dataset(self, model: Model, reporter: Reporter, chosen: int = 0) -> Dataset:
-        """Of a stream, it keeps only the `chosen` samples that the library would take, or all."""
+        """Spools a stream: all of it, or only the `chosen` samples that the library would take."""
         source = self.open(model.inputs)
         if isinstance(source, Stream) and chosen:
             source = spool_chosen(source, self.splitter, chosen, reporter)
@@ -126,7 +131,7 @@ class Data:
 
 
 def refuse_unused_image_options(dataset: Dataset, options: Options) -> None:
-    """With embed=, they go into the graph."""
+    """Image options do nothing to tensors, unless embed= builds them into the graph."""
     given = {} if options.get("embed") else picked(options, ImageOptions)
     if given and len(dataset) and all(i.kind != "image" for i in dataset.read(0).inputs):
         raise BadInputError(
@@ -136,7 +141,7 @@ def refuse_unused_image_options(dataset: Dataset, options: Options) -> None:
 
 
 def _as_batch(item: Any) -> Any:
-    """One sample, with a batch axis on each array."""
+    """Adds a batch axis to each array of one sample."""
     if isinstance(item, Sample):
         if any(given.kind != "tensor" for given in item.inputs):
             return None

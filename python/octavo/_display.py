@@ -1,27 +1,33 @@
-"""Results as text and as HTML."""
-
-from __future__ import annotations
+"""Formats results as text and as HTML."""
 
 import abc
 import html
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from octavo import _core
-
-if TYPE_CHECKING:
-    from octavo._options import FilePath
+import octavo._core as _core
+from octavo._keywords import FilePath
 
 Rows = list[tuple[str, ...]]
+# The C++ API's SummaryRow: title, unit, the reference's figure, the model's figure, and a detail.
+SummaryRow = tuple[str, str, float | None, float, str]
+_FORMATS = {"": "{:#.5g}", "%": "{:.2f}%", "dB": "{:.1f} dB", "ms": "{:.3g} ms"}
 
 
-def score_row(name: str, *values: float | None) -> tuple[str, ...]:
-    title, unit = _core.style_of_score(name)
-    style = {"": "{:#.5g}", "%": "{:.2f}%"}.get(unit, "{:.1f} " + unit)
-    return (title, *("" if value is None else style.format(value) for value in values))
+def _figure(value: float | None, unit: str) -> str:
+    if value is None:
+        return ""
+    return f"{value / 1e6:.3g} MB" if unit == "B" else _FORMATS[unit].format(value)
+
+
+def formatted(summary: list[SummaryRow]) -> Rows:
+    return [
+        (title, _figure(reference, unit), _figure(value, unit), detail)
+        for title, unit, reference, value, detail in summary
+    ]
 
 
 def text_table(rows: Rows) -> str:
-    """The first column is set to the left, the others to the right."""
+    """Aligns the first column to the left, and the others to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
@@ -39,7 +45,7 @@ class Reported(abc.ABC):
 
     @abc.abstractmethod
     def report_page(self, title: str = "Model") -> str:
-        """One HTML page, which needs no other file and no network."""
+        """Returns one HTML page, which needs no other file and no network."""
 
     def save_report(self, path: FilePath, title: str = "Model") -> None:
         _core.save_report(path, self.report_page(title))
@@ -52,5 +58,5 @@ class Reported(abc.ABC):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        # What the report is made from stays in this process.
+        # The private fields hold the C++ objects that reports are made from. They do not pickle.
         return {key: value for key, value in vars(self).items() if not key.startswith("_")}

@@ -1,16 +1,17 @@
-"""Exceptions and warnings."""
-
-from __future__ import annotations
+"""Exceptions and warnings, with the options in their messages spelled as Python's keywords."""
 
 import inspect
+import re
 import warnings
-from typing import TYPE_CHECKING
 
-from octavo import _core
+import octavo._core as _core
 
-if TYPE_CHECKING:
-    from octavo._quantize import QuantizeResult
-    from octavo._tune import TuneResult
+# The options that the library's messages name, but that are not given as keywords in Python.
+_OTHER_SPELLINGS = {
+    "data": "the argument 'data'",
+    "input": "the argument 'input'",
+    "extension": "octavo.load_extension()",
+}
 
 
 class Error(Exception):
@@ -36,18 +37,12 @@ class InternalError(Error, RuntimeError):
     """A fault in Octavo itself."""
 
 
-class CollapseError(Error):
-    """The quantized model is too far from the float one to be of use. `result` has it anyway."""
-
-    result: QuantizeResult | TuneResult
-
-
 class OctavoWarning(UserWarning):
     """The category of Octavo's warnings."""
 
 
 def warn(message: str) -> None:
-    """Warns at the line that called into the package."""
+    """Issues an OctavoWarning that points at the user's line which called into the package."""
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_globals.get("__package__") == __package__:
         frame, level = frame.f_back, level + 1
@@ -58,6 +53,10 @@ def in_keywords(message: str) -> str:
     """Spells the options that a message of the library refers to as Python's keywords."""
 
     def keyword(name: str, value: str) -> str:
-        return f"{name}={value if value.isdigit() or not value else repr(value)}"
+        if name == "outputs" and "," in value:
+            return f"{name}={value.split(',')}"
+        plain = value.isdigit() or not value
+        return _OTHER_SPELLINGS.get(name, f"{name}={value if plain else repr(value)}")
 
-    return _core.spell_options(message, keyword)
+    # An option that only says where the fault lies, as in "`batch`: ...", needs no equals sign.
+    return _core.spell_options(re.sub(r"`(\w+)`: ", r"\1: ", message), keyword)

@@ -1,23 +1,22 @@
-"""Running models."""
+"""Compiles models, and runs them one inference at a time."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
+from typing import Any, TypeAlias, Unpack
 
 from numpy.typing import ArrayLike
 
-from octavo import _core
+import octavo._core as _core
 from octavo._arrays import Array, shared
 from octavo._errors import BadInputError
 from octavo._items import one_sample
-from octavo._options import EngineOptions, Options, RunOptions, checked, picked
+from octavo._keywords import Options, checked, picked
+from octavo._layout import TensorInfo
+from octavo._model import Model
+from octavo._options import EngineOptions, RunOptions
 from octavo._reading import ModelSource, load
-
-if TYPE_CHECKING:
-    from octavo._layout import TensorInfo
-    from octavo._model import Model
 
 # One array, a list of them in the model's order, or a dict of them by name.
 Tensors: TypeAlias = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]
@@ -43,7 +42,7 @@ class CompiledModel:
         self.options: CompileOptions = options
 
     def prepare(self, sample: Any) -> list[Array]:
-        """The arrays for one run on a Sample, an image, a file or arrays; they are read-only.
+        """Makes the read-only arrays for one run from a Sample, an image, a file or arrays.
 
         Images are preprocessed, arrays change type where nothing is lost, and the sample is
         repeated to fill a fixed batch.
@@ -64,13 +63,14 @@ def compiled(model: Model, options: Options) -> CompiledModel:
 
 
 def in_order(tensors: Any, ports: list[TensorInfo]) -> Sequence[Any]:
+    """Returns one array, a list or a dict by name as a list in the order of `ports`."""
     if isinstance(tensors, list | tuple):
         return tensors
     if not isinstance(tensors, Mapping):
         return [tensors]
     if len(tensors) == len(ports) and all(port.name in tensors for port in ports):
         return [tensors[port.name] for port in ports]
-    found = {_core.find_tensor(ports, name): tensor for name, tensor in tensors.items()}
+    found = {int(_core.find_tensor(ports, name)): tensor for name, tensor in tensors.items()}
     if missing := [port.name for index, port in enumerate(ports) if index not in found]:
         raise BadInputError(f"there is no array for '{missing[0]}'")
     return [found[index] for index in range(len(ports))]
@@ -79,23 +79,23 @@ def in_order(tensors: Any, ports: list[TensorInfo]) -> Sequence[Any]:
 class InferRequest:
     """Runs a compiled model, one inference at a time. Give each thread its own.
 
-    Dense inputs are read where they lie. Outputs come in the model's order, and are the caller's
+    Dense inputs are read without a copy. Outputs come in the model's order, and are the caller's
     for as long as they are kept.
     """
 
     def __init__(self, model: CompiledModel, threads: int = 0) -> None:
-        """0 threads: as many as the model was compiled for."""
+        """With threads=0 it uses as many threads as the model was compiled for."""
         self._native = _core.make_request(model, threads)
         self.model = model
 
     def run(self, inputs: Tensors | None = None) -> list[Array]:
-        """Runs on these inputs, which must have the model's types; or else on those bound."""
+        """Runs on these inputs, which must have the model's types; or else on the bound ones."""
         if inputs is None:
             return _core.run_bound(self._native)
         return _core.run(self._native, in_order(inputs, self.model.inputs))
 
     def run_sample(self, sample: Any) -> list[Array]:
-        """Runs on model.prepare(sample). Of a batch that was filled, returns the sample's share."""
+        """Runs on model.prepare(sample), and drops the outputs of the copies that fill a batch."""
         return _core.run_sample(self._native, one_sample(sample, self.model.inputs))
 
     def set_input(self, name: str, array: ArrayLike) -> None:
@@ -103,7 +103,7 @@ class InferRequest:
         _core.set_input(self._native, name, shared(array, f"the array for input '{name}'"))
 
     def set_input_batch(self, name: str, samples: Sequence[ArrayLike]) -> None:
-        """Likewise for a batch given as an array per sample. The layout must have the axis N."""
+        """Binds an array per sample to an input, whose layout must have the axis N."""
         arrays = [shared(sample, f"an array for input '{name}'") for sample in samples]
         _core.set_input_batch(self._native, name, arrays)
 

@@ -1,4 +1,4 @@
-"""Taking apart what a loader yields: inputs from labels, and a batch into its samples."""
+"""Takes apart an item, which is what a loader yields: inputs from labels, a batch into samples."""
 
 import contextlib
 import os
@@ -10,15 +10,14 @@ import numpy as np
 
 from octavo._arrays import Array, as_array
 from octavo._errors import BadInputError, warn
-from octavo._layout import TensorInfo
-from octavo._reading import batch_axis
+from octavo._layout import TensorInfo, guess_layout
 from octavo._samples import Annotation, LabelKind, Sample, SampleInput, read_sample
 
 _LABEL_KEYS = ("labels", "label")
 
 
 def is_picture(value: Any) -> bool:
-    """A path, or one of Pillow's images."""
+    """Whether the value is a file's path or one of Pillow's images."""
     return isinstance(value, str | os.PathLike) or hasattr(value, "getbands")
 
 
@@ -34,7 +33,7 @@ def _inputs_of(value: Any, name: str = "") -> list[SampleInput]:
 
 
 def annotation_of(label: Any, offset: int) -> Annotation:
-    """An integer is a class; anything else is a target."""
+    """Takes a single integer as a class number, and any other array as the values to predict."""
     if label is None or isinstance(label, Annotation):
         return label or Annotation()
     target = as_array(label)
@@ -51,17 +50,25 @@ def label_kind_of(truth: Annotation) -> LabelKind:
     return "mask" if target.ndim == 2 and target.dtype.kind != "f" else "values"
 
 
+def _batch_axis(info: TensorInfo) -> int | None:
+    """Returns the axis N, or else 0; or None if the layout or an image's shape shows no batch."""
+    layout = info.layout or guess_layout(info)
+    if layout:
+        return layout.index_of("N") if layout.has("N") else None
+    return None if info.shape == [] else 0
+
+
 class Splitter:
     """Makes samples of items, for a model with these inputs."""
 
     def __init__(self, inputs: Sequence[TensorInfo], label_offset: int = 0) -> None:
         self._infos = {info.name.removesuffix(":0"): info for info in inputs}
-        self._axes = {info.name: batch_axis(info) for info in inputs}
+        self._axes = {info.name: _batch_axis(info) for info in inputs}
         self._label_offset = label_offset
         self._warned = False
 
     def take_apart(self, item: Any) -> tuple[list[SampleInput], Any]:
-        """An item's inputs and its label, which may be None."""
+        """Returns an item's inputs and its label, which may be None."""
         if isinstance(item, Mapping):
             return self._from_mapping(item)
         if not isinstance(item, list | tuple):
@@ -94,7 +101,7 @@ class Splitter:
         return inputs, None if label_key is None else item[label_key]
 
     def samples_in(self, item: Any) -> Iterator[Sample]:
-        """They share the item's memory."""
+        """Yields the samples of an item. They are views of the item's arrays, not copies."""
         if isinstance(item, Sample):
             yield item
             return
@@ -108,7 +115,7 @@ class Splitter:
             yield Sample([_row_of(given, axis, row) for given, axis in parts], truth)
 
     def _batch_of(self, inputs: list[SampleInput]) -> tuple[list[int | None], int | None]:
-        """Each input's batch axis, and the size of the batch; no size for a single sample."""
+        """Returns each input's batch axis and the batch size, which is None for a single sample."""
         infos = [self._infos.get(given.name.removesuffix(":0")) for given in inputs]
         if not any(infos):
             spare = iter(self._infos.values())
@@ -160,5 +167,5 @@ def _row_of(given: SampleInput, axis: int | None, row: int) -> SampleInput:
 
 
 def one_sample(item: Any, inputs: Sequence[TensorInfo]) -> Sample:
-    """The inputs of one run, whole even if they are a batch."""
+    """Makes one Sample of an item's inputs. A batch is kept whole."""
     return item if isinstance(item, Sample) else Sample(Splitter(inputs).take_apart(item)[0])

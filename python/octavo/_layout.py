@@ -1,16 +1,15 @@
-"""What a model says of its inputs and outputs."""
+"""The names, types, shapes and layouts of a model's inputs and outputs."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
-from octavo import _core
+import numpy as np
+from numpy.typing import ArrayLike
 
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from octavo._arrays import Array
+import octavo._core as _core
+from octavo._arrays import Array
 
 # A size, the name of a dynamic axis, or None for a dynamic axis without a name.
 Dimension: TypeAlias = int | str | None
@@ -31,7 +30,7 @@ class Layout:
 
     @property
     def rank(self) -> int | None:
-        """None if there is an ellipsis."""
+        """The number of axes, or None if there is an ellipsis."""
         return _core.layout_rank(self)
 
     def axes(self, rank: int) -> list[str]:
@@ -43,7 +42,7 @@ class Layout:
         return _core.layout_permutation_to(self, target, rank)
 
     def __bool__(self) -> bool:
-        """Whether it says anything."""
+        """False for "...", which says nothing about the axes."""
         return self != Layout()
 
     def __eq__(self, other: object) -> bool:
@@ -61,7 +60,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class TensorInfo:
-    """Where integers stand for real numbers, real = (stored - zero_point) * scale."""
+    """An input or output. If it is quantized, real = (stored - zero_point) * scale."""
 
     name: str
     dtype: str  # NumPy's name for it.
@@ -72,10 +71,10 @@ class TensorInfo:
 
 
 def guess_layout(info: TensorInfo) -> Layout:
-    """The layout in which images would be fed, going by the shape. False if not an image's."""
+    """Guesses an image's layout from the shape. For any other shape the layout is false."""
     return _core.guess_layout(info)
 
 
 def real_values(array: ArrayLike, info: TensorInfo) -> Array:
     """The numbers that an array of any type stands for, as float32."""
-    return _core.real_values(array, info).copy()
+    return np.array(_core.real_values(array, info))

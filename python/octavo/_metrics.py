@@ -1,22 +1,18 @@
 """Scoring a model's outputs: with a built-in metric, a function, or a class of your own."""
 
-from __future__ import annotations
-
 import abc
 import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, SupportsFloat, TypeAlias
+from typing import Any, SupportsFloat, TypeAlias
 
-from octavo import _core
+import octavo._core as _core
+from octavo._arrays import Array
 from octavo._errors import BadInputError
-
-if TYPE_CHECKING:
-    from octavo._arrays import Array
-    from octavo._layout import TensorInfo
-    from octavo._options import Options
-    from octavo._samples import Annotation, LabelKind
+from octavo._keywords import Options
+from octavo._layout import TensorInfo
+from octavo._samples import Annotation, LabelKind
 
 
 @dataclass(frozen=True)
@@ -38,19 +34,19 @@ class ImagePlacement:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """What became of one sample. The arrays are in the model's order, and read-only."""
+    """One sample's outputs and label. The arrays are in the model's order, and read-only."""
 
     index: int
     outputs: list[Array]
     reference: list[Array]  # The reference model's outputs, if there is one.
     truth: Annotation
     placement: ImagePlacement
-    decoder: str = ""  # These two are from the model's metadata.
-    named_classes: int = 0
+    decoder: str = ""  # The decoder of boxes that the model's metadata names.
+    named_classes: int = 0  # How many classes the metadata has names for.
 
 
 class Metric(abc.ABC):
-    """A score that is no mean over samples. Give the class as `metric`: each model gets its own."""
+    """A metric that is not a mean over samples. Give the class, so that each model gets its own."""
 
     higher_is_better: bool = True
 
@@ -60,28 +56,19 @@ class Metric(abc.ABC):
 
     @abc.abstractmethod
     def scores(self) -> dict[str, float]:
-        """By name. The first is the main one."""
+        """Returns the scores by name. The first is the main one."""
 
 
-MetricFunction: TypeAlias = Callable[[list["Array"], Any], SupportsFloat]
+MetricFunction: TypeAlias = Callable[[list[Array], Any], SupportsFloat]
 MetricSource: TypeAlias = str | type[Metric] | MetricFunction
 
-# As _core takes it: the name and options of a built-in metric, or what makes a Metric.
+# A metric as _core takes it: a built-in one's name and options, or a function that makes a Metric.
 Factory: TypeAlias = tuple[str, dict[str, Any]] | Callable[[], Metric]
 
 
-class _BuiltIn(Metric):
-    def __init__(self, name: str, options: dict[str, Any]) -> None:
-        self._native, self.higher_is_better = _core.make_metric(name, options)
-
-    def add(self, outcome: Outcome) -> None:
-        _core.add_outcome(self._native, outcome)
-
-    def scores(self) -> dict[str, float]:
-        return _core.scores(self._native)
-
-
 class _Mean(Metric):
+    """The mean over samples of what the user's function returns."""
+
     def __init__(self, function: MetricFunction, higher_is_better: bool) -> None:
         self._function, self.higher_is_better = function, higher_is_better
         self._name = getattr(function, "__name__", "metric").replace("<lambda>", "metric")
@@ -104,10 +91,6 @@ class _Mean(Metric):
         return {self._name: math.fsum(self._values) / len(self._values)} if self._values else {}
 
 
-def made(factory: Factory) -> Metric:
-    return _BuiltIn(*factory) if isinstance(factory, tuple) else factory()
-
-
 def scoring_options(options: Options, outputs: Sequence[TensorInfo]) -> dict[str, Any]:
     keys = ("decoder", "score_threshold", "nms_threshold", "ignore_label")
     settings = {key: options[key] for key in keys if key in options}
@@ -119,7 +102,7 @@ def scoring_options(options: Options, outputs: Sequence[TensorInfo]) -> dict[str
 def factories_for(
     options: Options, outputs: Sequence[TensorInfo], labels: LabelKind
 ) -> list[Factory] | None:
-    """None if the options leave the choice to the library."""
+    """Returns the metrics that the options ask for, or None if the library is to choose them."""
     settings = scoring_options(options, outputs)
     if "metric" not in options and "labels" not in options and not settings:
         return None
@@ -129,6 +112,7 @@ def factories_for(
         if isinstance(metric, str):
             factories += [(name.strip(), settings) for name in metric.split(",")]
         elif isinstance(metric, type) and issubclass(metric, Metric):
+            metric()  # A class that cannot be instantiated should fail now, not after the work.
             factories.append(metric)
         elif callable(metric):
             higher_is_better = options.get("higher_is_better", True)
@@ -138,6 +122,4 @@ def factories_for(
                 "a metric is a name, a function or a subclass of octavo.Metric, not an instance of "
                 + type(metric).__name__
             )
-    for factory in factories:
-        made(factory)  # A misspelt name should fail now, not after the work.
     return factories

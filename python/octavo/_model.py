@@ -1,4 +1,4 @@
-"""Models, and the functions that make one from another."""
+"""The class Model, and the functions that derive one model from another."""
 
 from __future__ import annotations
 
@@ -8,20 +8,15 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
-from octavo import _core
+import octavo._core as _core
 from octavo._errors import Error
-from octavo._options import FilePath, ImageOptions, ImageValue, checked
+from octavo._keywords import FilePath, ImageOptions, ImageValue, checked
+from octavo._layout import Dimension, Layout, TensorInfo
 from octavo._progress import Recorder, Reporter
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
-
-    from octavo._layout import Dimension, Layout, TensorInfo
-    from octavo.step import ColorFormat, Step
 
 
 class Model:
@@ -32,17 +27,17 @@ class Model:
 
     def __init__(self, native: _core.Native) -> None:
         self._native = native
-        # How another process can make the very same graph: saving would optimize it.
+        # A pickle holds the source and the changes since, because saving would optimize the graph.
         self._source: tuple[str | bytes, dict[str, Any]] | None = None
         self._changes: tuple[tuple[str, tuple[Any, ...]], ...] = ()
 
     @property
     def inputs(self) -> list[TensorInfo]:
-        return _core.ports(self)[0]
+        return _core.inputs(self)
 
     @property
     def outputs(self) -> list[TensorInfo]:
-        return _core.ports(self)[1]
+        return _core.outputs(self)
 
     @property
     def metadata(self) -> Mapping[str, str]:
@@ -81,13 +76,12 @@ class Model:
         return _core.image_options_source(self, input)
 
     def set_image_options(self, input: str = "", **options: Unpack[ImageOptions]) -> None:
-        """They are saved with the model. Setting some keeps the others."""
+        """Sets some image options and keeps the others. They are saved with the model."""
         given = checked("set_image_options", options, ImageOptions)
-        words = {key.replace("_", "-"): _as_word(key, value) for key, value in given.items()}
-        self._change("set_image_options", input, words, Reporter())
+        self._change("set_image_options", input, image_words(given), Reporter())
 
     def save(self, path: FilePath) -> None:
-        """Optimizes and writes the model as .onnx or .oct, by the suffix: all of it, or nothing."""
+        """Optimizes the model and writes it atomically, as .onnx or .oct by the path's suffix."""
         _core.save_model(self, path)
 
     def to_text(self) -> str:
@@ -116,9 +110,14 @@ class Model:
     def __repr__(self) -> str:
         inputs, outputs = (
             ", ".join(f"{port.name}: {port.dtype}{port.shape}" for port in ports)
-            for ports in _core.ports(self)
+            for ports in (self.inputs, self.outputs)
         )
         return f"<octavo.Model ({inputs}) -> ({outputs})>"
+
+
+def image_words(options: Mapping[str, Any]) -> dict[str, str]:
+    """Spells image options as the library takes them, which is as on the command line."""
+    return {key.replace("_", "-"): _as_word(key, value) for key, value in options.items()}
 
 
 def _as_word(key: str, value: ImageValue) -> str:
@@ -134,7 +133,7 @@ def read_source(source: str | bytes, options: dict[str, Any], reporter: Reporter
         weights = {"weights": Path(options["weights"]).absolute()} if "weights" in options else {}
         model._source = (str(Path(source).absolute()), options | weights)
         return model
-    # The readers map files. A mapping outlives its file's name.
+    # The readers need a file to map into memory. The mapping stays valid once the file is deleted.
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "model")).write_bytes(source)
         try:
@@ -153,7 +152,7 @@ def _rebuilt(source: str | bytes, options: dict[str, Any], changes: Any) -> Mode
 
 
 def derived(model: Model, function: str, *arguments: Any) -> Model:
-    """What a function of _core makes of `model`, which stays as it is."""
+    """Returns a copy of `model` that is changed by the named function of _core."""
     if not isinstance(model, Model):
         raise TypeError(f"expected an octavo.Model from read_model(), not {type(model).__name__}")
     result = copy.copy(model)
@@ -163,11 +162,11 @@ def derived(model: Model, function: str, *arguments: Any) -> Model:
 
 @dataclass(frozen=True)
 class ModelSummary:
-    format: str  # That it was read from: "onnx", "caffe", "tensorflow", "tflite"...
+    format: str  # The format that it was read from: "onnx", "caffe", "tensorflow", "tflite"...
     precision: str  # "fp32", "fp16", "int8", or "int8 weights" with float arithmetic.
     parameters: int
     weight_bytes: int
-    operators: dict[str, int]  # How many nodes there are of each.
+    operators: dict[str, int]  # The number of nodes of each operator.
 
 
 def summarize(model: Model) -> ModelSummary:
@@ -175,49 +174,13 @@ def summarize(model: Model) -> ModelSummary:
 
 
 def optimized(model: Model) -> Model:
-    """The model as it is run and quantized. compile() does this by itself."""
+    """Returns the model as it is run and quantized. compile() does this by itself."""
     return derived(model, "optimized")
 
 
 def with_float16_weights(model: Model) -> Model:
-    """Optimized, with its weights rounded to float16. The arithmetic stays in float32."""
+    """Optimizes the model and rounds its weights to float16. The arithmetic stays in float32."""
     return derived(model, "with_float16_weights")
-
-
-def embed_image_options(model: Model) -> Model:
-    """Makes each image input take uint8 NHWC pixels, by moving its normalization into the graph."""
-    return derived(model, "embed_image_options")
-
-
-def add_preprocessing(
-    model: Model,
-    input: str = "",
-    *,
-    dtype: DTypeLike | None = None,
-    layout: Layout | str | None = None,
-    shape: Sequence[Dimension] | None = None,
-    height: Dimension = None,
-    width: Dimension = None,
-    color: ColorFormat | None = None,
-    steps: Sequence[Step] = (),
-) -> Model:
-    """A model that takes the tensor described here, and brings it to `input` by the steps.
-
-    What is not given is as the model has it. A height or width of "?" is dynamic.
-    """
-    tensor = {"dtype": dtype, "layout": layout, "shape": shape, "height": height, "width": width}
-    return derived(model, "add_preprocessing", input, tensor | {"color": color, "steps": steps})
-
-
-def add_postprocessing(
-    model: Model,
-    output: str = "",
-    *,
-    dtype: DTypeLike | None = None,
-    layout: Layout | str | None = None,
-) -> Model:
-    """A model that gives `output` in this type and layout."""
-    return derived(model, "add_postprocessing", output, {"dtype": dtype, "layout": layout})
 
 
 def load_extension(path: FilePath) -> None:

@@ -1,40 +1,16 @@
 """The keyword arguments, which have the names and meanings of the command line's options."""
 
-from __future__ import annotations
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
 
-import difflib
-import os
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
+from numpy.typing import ArrayLike
 
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from octavo._layout import Dimension, Layout
-    from octavo._metrics import MetricSource
-    from octavo._recipe import Recipe
-    from octavo._samples import RawFormat
-
-FilePath: TypeAlias = str | os.PathLike[str]
-Names: TypeAlias = str | Sequence[str]
-ImageValue: TypeAlias = str | float | Sequence[float]
-PerInput: TypeAlias = ImageValue | Mapping[str, ImageValue]
-Progress: TypeAlias = bool | Callable[[str, int, int], bool | None] | None
-
-
-class ImageOptions(TypedDict, total=False):
-    preset: PerInput
-    mean: PerInput
-    scale: PerInput
-    range: PerInput
-    channel_order: PerInput
-    resize: PerInput
-    crop: PerInput
-    central_fraction: PerInput
-    interpolation: PerInput
-    resize_style: PerInput
-    pad_value: PerInput
-    size_multiple: PerInput
+from octavo._keywords import FilePath, ImageOptions, Names, Options, listed, picked
+from octavo._layout import Dimension, Layout
+from octavo._metrics import MetricSource
+from octavo._progress import Progress
+from octavo._recipe import Recipe
+from octavo._samples import RawFormat
 
 
 class ReadOptions(TypedDict, total=False):
@@ -132,22 +108,14 @@ class TuneOptions(QuantizeOptions, total=False):
     resume: bool
 
 
-Options: TypeAlias = Mapping[str, Any]
-
-
-def checked(function: str, options: Options, allowed: type) -> dict[str, Any]:
-    """The options that are not None. A name that `allowed` lacks is a TypeError, as in any call."""
-    for name in options:
-        if name not in allowed.__annotations__:
-            close = difflib.get_close_matches(name, allowed.__annotations__, n=1)
-            hint = f"; did you mean '{close[0]}'?" if close else ""
-            raise TypeError(f"{function}() got an unexpected keyword argument '{name}'{hint}")
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def picked(options: Options, group: type) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if name in group.__annotations__}
-
-
-def listed(names: Names | None) -> Sequence[str] | None:
-    return [names] if isinstance(names, str) else names
+def calibration_options(options: Options) -> dict[str, Any]:
+    """Returns the fields that CalibrateOptions and QuantizeOptions of the C++ API share."""
+    settings = picked(options, RecipeOptions)
+    for key in ("int16_tensors", "ignore_layer_types", "ignore_layer_names"):
+        settings[key] = listed(settings.get(key))
+    return {
+        "samples": options.get("samples"),
+        "settings": settings,
+        "engine": picked(options, EngineOptions),
+        "memory_limit": options.get("memory_limit"),
+    }

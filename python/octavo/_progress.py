@@ -1,18 +1,20 @@
-"""Where the library's progress and warnings go."""
+"""Shows the library's progress as a bar or hands it to a function, and issues its warnings."""
 
 import html
 import os
 import sys
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, Self, TypeAlias
 
 from octavo._errors import warn
-from octavo._options import Progress
+
+Progress: TypeAlias = bool | Callable[[str, int, int], bool | None] | None
 
 _BAR_COLUMNS = 24
 
 
 class Reporter:
-    """The library's Observer. Its bar is gone at the end of a `with` block."""
+    """What the binding turns into an Observer. Its bar is erased at the end of a `with` block."""
 
     def __init__(self, progress: Progress = False) -> None:
         self._function = progress if callable(progress) else None
@@ -42,12 +44,12 @@ class Reporter:
         self._clear()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # In another process, it serves to repeat what was already reported here.
+        # A copy only serves to replay a Model's changes, whose warnings were already issued.
         return Recorder, ()
 
 
 class Recorder(Reporter):
-    """Shows nothing, and keeps the warnings."""
+    """Shows nothing, and keeps the warnings in a list."""
 
     def __init__(self) -> None:
         super().__init__()

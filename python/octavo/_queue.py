@@ -1,6 +1,6 @@
-"""Running a model asynchronously.
+"""Runs a model asynchronously.
 
-The library's threads never enter Python. They ring an eventfd, and a Python thread that sleeps on
+The library's threads never enter Python. They signal an eventfd, and a Python thread that waits on
 it calls the callbacks. All waiting is Python's own, so Ctrl-C and the end of the program work.
 """
 
@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
-from octavo import _core
+import octavo._core as _core
 from octavo._arrays import Array, shared
 from octavo._errors import BadInputError, Error
 from octavo._inference import CompiledModel, Tensors, in_order
@@ -41,19 +41,21 @@ Callback = Callable[[FinishedJob], object]
 
 
 class _Dispatcher(threading.Thread):
-    """All of a queue's state. It lives until it is closed and no job is left."""
+    """The thread that holds a queue's state and calls back. It ends when closed and out of jobs."""
 
     def __init__(self, model: CompiledModel, callback: Callback | None, requests: int) -> None:
         super().__init__(name="octavo.InferQueue", daemon=True)
-        self._bell = os.eventfd(0)
+        self._event_fd = os.eventfd(0)
         try:
-            self._queue, self.requests, self.threads = _core.make_queue(model, requests, self._bell)
+            self._queue, self.requests, self.threads = _core.make_queue(
+                model, requests, self._event_fd
+            )
         except BaseException:
-            os.close(self._bell)
+            os.close(self._event_fd)
             raise
         self._callback, self._process = callback, os.getpid()
-        self._tickets = itertools.count()
-        self._changed = threading.Condition()  # For all that follows.
+        self._job_ids = itertools.count()
+        self._changed = threading.Condition()  # Guards all that follows.
         self._pending: dict[int, Any] = {}  # Each job's user data, until its callback has returned.
         self._error: BaseException | None = None
         self._closed = False
@@ -66,15 +68,15 @@ class _Dispatcher(threading.Thread):
 
     def add(self, inputs: Sequence[Any], outputs: Sequence[Any] | None, user_data: Any) -> None:
         self._require_own_process()
-        ticket = next(self._tickets)
+        job_id = next(self._job_ids)
         with self._changed:
             if threading.current_thread() is not self:
                 self._changed.wait_for(lambda: len(self._pending) < 2 * self.requests)
                 self._raise_any()
             if self._closed:
                 raise BadInputError("the queue is closed")
-            _core.start(self._queue, inputs, outputs, ticket)
-            self._pending[ticket] = user_data
+            _core.start(self._queue, inputs, outputs, job_id)
+            self._pending[job_id] = user_data
 
     def wait_all(self) -> None:
         self._require_own_process()
@@ -95,28 +97,28 @@ class _Dispatcher(threading.Thread):
         with self._changed:
             if not self._closed:
                 self._closed = True
-                os.eventfd_write(self._bell, 1)
+                os.eventfd_write(self._event_fd, 1)
 
     def run(self) -> None:
         while True:
-            os.eventfd_read(self._bell)
+            os.eventfd_read(self._event_fd)
             self._deliver()
             with self._changed:
                 if self._closed and not self._pending:
                     break
         del self._queue
-        os.close(self._bell)
+        os.close(self._event_fd)
 
     def _deliver(self) -> None:
-        for ticket, outputs, error, latency_ms in _core.take_finished(self._queue):
+        for job_id, outputs, error, latency_ms in _core.take_finished(self._queue):
             with self._changed:
-                if ticket not in self._pending:  # Ctrl-C came in the middle of add().
+                if job_id not in self._pending:  # Ctrl-C came in the middle of add().
                     continue
-                job = FinishedJob(outputs, error, latency_ms, self._pending[ticket])
+                job = FinishedJob(outputs, error, latency_ms, self._pending[job_id])
             failure = self._call_back(job)
             with self._changed:
                 self._error = self._error or failure
-                del self._pending[ticket]
+                del self._pending[job_id]
                 self._changed.notify_all()
 
     def _call_back(self, job: FinishedJob) -> BaseException | None:
@@ -149,7 +151,7 @@ class InferQueue:
     def __init__(
         self, model: CompiledModel, callback: Callback | None = None, requests: int = 0
     ) -> None:
-        """The requests share out the model's threads. 0 requests: one for each thread."""
+        """The requests divide the model's threads. With requests=0 there is one for each thread."""
         self._dispatcher = _Dispatcher(model, callback, requests)
         self._dispatcher.start()
         weakref.finalize(self, self._dispatcher.close)
@@ -165,7 +167,7 @@ class InferQueue:
         self._dispatcher.add(in_order(inputs, self.model.inputs), None, user_data)
 
     def start_into(self, inputs: Tensors, outputs: Tensors, user_data: Any = None) -> None:
-        """The same, with an array for each output to be computed in."""
+        """Adds a job as start() does, with an array for each output to be computed in."""
         targets = in_order(outputs, self.model.outputs)
         arrays = [shared(array, "the array for an output", writable=True) for array in targets]
         self._dispatcher.add(in_order(inputs, self.model.inputs), arrays, user_data)

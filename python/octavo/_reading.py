@@ -1,31 +1,18 @@
-"""Getting a Model from whatever the caller holds, with the options that change it applied."""
+"""Makes a Model of a path, bytes or another framework's object, and applies the model options."""
 
-import copy
 import os
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeAlias, Unpack
 
-from octavo import _core, _torch
+import octavo._core as _core
 from octavo._errors import BadInputError
-from octavo._layout import TensorInfo, guess_layout
-from octavo._model import (
-    Model,
-    add_postprocessing,
-    add_preprocessing,
-    embed_image_options,
-    read_source,
-)
-from octavo._options import (
-    FilePath,
-    ImageOptions,
-    ModelOptions,
-    Options,
-    ReadOptions,
-    checked,
-    listed,
-    picked,
-)
+from octavo._keywords import FilePath, ImageOptions, Options, checked, listed, picked
+from octavo._layout import Layout
+from octavo._model import Model, derived, image_words, read_source
+from octavo._options import ModelOptions, ReadOptions
+from octavo._preprocess import embed_image_options
 from octavo._progress import Reporter
+from octavo._torch import exported, module_in
 
 
 class _ModelProto(Protocol):
@@ -48,17 +35,18 @@ def read_model(model: ModelSource, example: Any = None, **options: Unpack[ModelO
 
 
 def load(source: ModelSource, options: Options, example: Callable[[], Any]) -> Model:
-    """Applies the options in the command line's order, which the bytes of the result rely on."""
+    """Reads a model and applies the options. `example` is called only for a PyTorch module."""
     model = _read(source, options, example)
-    targets = _label_layouts(model, _by_name(options.get("layout")))
-    if "batch" in options:
-        _set_batch(model, "batch" if options["batch"] in ("?", -1) else options["batch"])
-    if (names := options.get("class_names")) is not None:
-        is_file = isinstance(names, str | os.PathLike)
-        model.set_class_names(_core.read_class_names(names) if is_file else names)
-    for name, target in targets.items():
-        model = _transposed(model, name, target)
-    _set_image_options(model, picked(options, ImageOptions))
+    names = options.get("class_names")
+    is_file = isinstance(names, str | os.PathLike)
+    settings = {
+        "layouts": [_layout_option(*given) for given in _by_name(options.get("layout")).items()],
+        "batch": options.get("batch"),
+        "class_names": _core.read_class_names(options["class_names"]) if is_file else names,
+        "image_options": _image_options_by_input(options),
+        "observer": Reporter(),
+    }
+    model = derived(model, "apply_model_options", settings)
     return embed_image_options(model) if options.get("embed") else model
 
 
@@ -72,12 +60,9 @@ def _read(source: Any, options: Options, example: Callable[[], Any]) -> Model:
     if isinstance(source, Model):
         if reading:
             raise BadInputError(f"{next(iter(reading))}= goes with read_model(), not with a Model")
-        model = copy.copy(source)
-        if shapes:
-            model.reshape(shapes)
-        return model
-    if (module := _torch.module_in(source)) is not None:
-        source = _torch.exported(module, example(), shapes)
+        return derived(source, "reshape", shapes) if shapes else source
+    if (module := module_in(source)) is not None:
+        source = exported(module, example(), shapes)
     elif hasattr(source, "SerializeToString"):
         source = source.SerializeToString()
     elif isinstance(source, bytes | bytearray | memoryview):
@@ -93,72 +78,19 @@ def _read(source: Any, options: Options, example: Callable[[], Any]) -> Model:
     return read_source(source, reading | {"shapes": shapes}, Reporter())
 
 
-def _label_layouts(model: Model, layouts: Mapping[str, Any]) -> dict[str, str]:
-    """Returns the layouts after the arrow of "nchw->nhwc"."""
-    targets = {}
-    for given, layout in layouts.items():
-        ports = model.inputs + model.outputs if given else model.inputs
-        name = ports[_core.find_tensor(ports, given)].name
-        own, arrow, target = str(layout).partition("->")
-        if own or not arrow:
-            model.set_layout(name, own)
-        if arrow:
-            targets[name] = target
-    return targets
-
-
-def _transposed(model: Model, name: str, target: str) -> Model:
-    info = next((port for port in model.inputs if port.name == name), None)
-    if info is None:
-        return add_postprocessing(model, name, layout=target)
-    if not info.layout:
-        if not (guess := guess_layout(info)):
-            raise BadInputError(f"the layout of input '{name}' is unknown; give it before the ->")
-        model.set_layout(name, guess)
-    return add_preprocessing(model, name, layout=target)
-
-
-def batch_axis(info: TensorInfo) -> int | None:
-    """The axis N, or else the first, unless the layout or an image's shape says there is none."""
-    layout = info.layout or guess_layout(info)
-    if layout:
-        return layout.index_of("N") if layout.has("N") else None
-    return None if info.shape == [] else 0
-
-
-def _set_batch(model: Model, batch: int | str) -> None:
-    if any(info.layout.has("N") for info in model.inputs):
-        model.set_batch(batch)
-        return
-    shapes = {
-        info.name: [batch, *info.shape[1:]]
-        for info in model.inputs
-        if info.shape and batch_axis(info) is not None
+def _layout_option(name: str, layout: Layout | str) -> dict[str, str | None]:
+    """Splits "nchw->nhwc" into the model's layout and the caller's. Either may be missing."""
+    source, arrow, target = str(layout).partition("->")
+    return {
+        "name": name,
+        "source": source if source or not arrow else None,
+        "target": target if arrow else None,
     }
-    if not shapes:
-        raise BadInputError("no input has a batch axis; name it, as in layout='N...'")
-    model.reshape(shapes)
 
 
-def _image_inputs(inputs: list[TensorInfo]) -> list[str]:
-    names = [
-        info.name
-        for info in inputs
-        if len(inputs) == 1 or (info.layout.has("H") and info.layout.has("W")) or guess_layout(info)
-    ]
-    if not names:
-        raise BadInputError("no input looks like an image; name one, as in mean={'image': 127.5}")
-    return names
-
-
-def _set_image_options(model: Model, options: Options) -> None:
-    inputs = model.inputs
-    chosen: dict[str, Any] = {}
-    for key, values in options.items():
-        # The value without a name comes first, so that those with names override it.
-        for given, value in sorted(_by_name(values).items()):
-            named = [inputs[_core.find_tensor(inputs, given)].name] if given else None
-            for name in named or _image_inputs(inputs):
-                chosen.setdefault(name, {})[key] = value
-    for name in sorted(chosen):
-        model.set_image_options(name, **chosen[name])
+def _image_options_by_input(options: Options) -> dict[str, dict[str, str]]:
+    by_input: dict[str, dict[str, Any]] = {}
+    for key, values in picked(options, ImageOptions).items():
+        for name, value in _by_name(values).items():
+            by_input.setdefault(name, {})[key] = value
+    return {name: image_words(values) for name, values in by_input.items()}

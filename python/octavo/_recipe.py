@@ -6,11 +6,10 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from octavo import _core
+import octavo._core as _core
+from octavo._keywords import FilePath
 from octavo._model import Model, derived
-from octavo._options import EngineOptions, FilePath, Options, RecipeOptions, listed, picked
 from octavo._progress import Reporter
 
 
@@ -34,11 +33,11 @@ class Recipe:
 
     @property
     def ranges(self) -> list[Range]:
-        """Of the tensors that are quantized, in the order of the graph."""
+        """The ranges of the tensors that are quantized, in the order of the graph."""
         return _core.recipe_ranges(self)
 
     def with_image_options(self, model: Model) -> Model:
-        """`model` with the image options that were used in calibrating."""
+        """Returns `model` with the image options that were used in calibrating."""
         return derived(model, "with_image_options", self)
 
     def to_yaml(self) -> str:
@@ -68,23 +67,10 @@ def read_recipe(path: FilePath) -> Recipe:
 
 
 def merge_recipes(recipes: Sequence[Recipe]) -> Recipe:
-    """From the recipes of parts of a dataset, that of the whole. Warns if parts overlap."""
+    """Merges the recipes of parts of a dataset into that of the whole. Warns if parts overlap."""
     return _core.merge_recipes(recipes, Reporter())
 
 
 def apply_recipe(model: Model, recipe: Recipe) -> Model:
-    """The quantized model, with its weights rounded to nearest. quantize() does better."""
+    """Quantizes with the weights rounded to nearest. quantize() with data is more accurate."""
     return _core.apply_recipe(model, recipe, Reporter())
-
-
-def calibration_options(options: Options) -> dict[str, Any]:
-    """What the library's CalibrateOptions and QuantizeOptions have in common."""
-    settings = picked(options, RecipeOptions)
-    for key in ("int16_tensors", "ignore_layer_types", "ignore_layer_names"):
-        settings[key] = listed(settings.get(key))
-    return {
-        "samples": options.get("samples"),
-        "settings": settings,
-        "engine": picked(options, EngineOptions),
-        "memory_limit": options.get("memory_limit"),
-    }

@@ -1,4 +1,4 @@
-"""Samples, and datasets that can read any one of them."""
+"""Samples with their labels, and datasets, which read any sample by its index."""
 
 from __future__ import annotations
 
@@ -8,16 +8,14 @@ import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from octavo import _core
+from numpy.typing import DTypeLike
+
+import octavo._core as _core
+from octavo._arrays import Array
+from octavo._keywords import FilePath
 from octavo._progress import Recorder, Reporter
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
-
-    from octavo._arrays import Array
-    from octavo._options import FilePath
 
 DatasetUse: TypeAlias = Literal["scoring", "calibration", "quantization"]
 LabelKind: TypeAlias = Literal["none", "class", "boxes", "mask", "values"]
@@ -97,7 +95,7 @@ class Dataset(abc.ABC):
         return map(self.read, range(len(self)))
 
     def _part(self, indices: Sequence[int]) -> Dataset:
-        """Some of the samples, in a form that is cheap to send to another process."""
+        """Returns the samples at `indices`, in a form that is cheap to send to another process."""
         return Subset(self, indices)
 
 
@@ -132,14 +130,14 @@ class SampleList(Dataset):
 
 
 class LocalDataset(Dataset):
-    """One whose samples only this process can read, so that a part must carry them."""
+    """A dataset that only this process can read, so a shard of it carries its samples along."""
 
     def _part(self, indices: Sequence[int]) -> Dataset:
         return SampleList([(self.name(i), self.read(i)) for i in indices], self.label_kind)
 
 
 class NativeDataset(Dataset):
-    """One of the library's, which its threads read without Python."""
+    """A dataset of the C++ library, whose threads read it without calling Python."""
 
     def __init__(self, opened: tuple[_core.Native, int, LabelKind], origin: tuple[Any, ...]):
         self._native, self._size, self.label_kind = opened
@@ -179,7 +177,7 @@ def open_dataset(
 ) -> Dataset:
     """Opens what the command line's --data takes. `samples` are spread evenly over the set.
 
-    Of data that has splits it takes `split`, or else those that suit its `use`.
+    If the data has splits, it takes `split`, or else the splits that suit `use`.
     """
     paths = {"labels": labels, "data_root": data_root, "class_names": class_names}
     options: dict[str, Any] = {
@@ -190,7 +188,7 @@ def open_dataset(
     }
     options |= {"split": split, "use": use}
     opened = _core.open_dataset(path, paths | options | {"threads": threads}, Reporter())
-    # Labels that are no file are a key of the dataset's .npz.
+    # Workers have another working folder. `labels` may also be a key of an .npz, and then stays.
     absolute = {key: Path(p).absolute() for key, p in paths.items() if p and Path(p).exists()}
     settings = tuple((paths | absolute | options).items())
     return NativeDataset(opened, (_reopened, (Path(path).absolute(), settings, uuid.uuid4())))
@@ -198,7 +196,7 @@ def open_dataset(
 
 @functools.lru_cache(maxsize=1)
 def _reopened(path: Path, settings: tuple[tuple[str, Any], ...], opening: uuid.UUID) -> Dataset:
-    """A worker lists a dataset's files once for all of its shards."""
+    """Opens a pickled dataset. The cache lets a worker list the files once for all its shards."""
     opened = _core.open_dataset(path, dict(settings), Recorder())
     return NativeDataset(opened, (_reopened, (path, settings, opening)))
 
@@ -213,16 +211,5 @@ def synthetic_images(
 
 
 def read_sample(path: FilePath, raw: RawFormat | None = None) -> Sample:
-    """One sample from an image, an .npy, an .npz, numbers as text, or raw bytes."""
+    """Reads one sample from an image, an .npy, an .npz, numbers as text, or raw bytes."""
     return _core.read_sample(path, raw)
-
-
-def spread(size: int, count: int) -> list[int]:
-    """The library's choice of `count` of `size`: one from each stretch, at no regular stride."""
-    golden_fraction = 0x9E3779B9
-    count = min(count, size)
-    starts = [i * size // count for i in range(count + 1)]
-    return [
-        starts[i] + ((i * golden_fraction % 2**32) * (starts[i + 1] - starts[i]) >> 32)
-        for i in range(count)
-    ]

@@ -1,4 +1,4 @@
-"""Data that can be read only once and in order, and keeping as much of it as is needed."""
+"""Reads iterables, which can be read only once, and spools the samples that are needed again."""
 
 import heapq
 import itertools
@@ -10,19 +10,19 @@ import weakref
 from collections.abc import Iterable, Iterator, Sized
 from typing import Any
 
-from octavo import _core
+import octavo._core as _core
 from octavo._errors import BadInputError, CancelledError
 from octavo._items import Splitter, label_kind_of
 from octavo._progress import Reporter
-from octavo._samples import LocalDataset, Sample, SampleList, spread
+from octavo._samples import LabelKind, LocalDataset, Sample, SampleList
 
-# How many samples are looked at where the data may be endless, or only the choice needs them all.
-MOST_SCANNED = 10_000
-CHUNK_BYTES = 64 << 20
+# The most samples that are read from data that may be endless, or only to choose a few of them.
+MAX_SCANNED = 10_000
+SHARD_BYTES = 64 << 20
 
 
 class Stream:
-    """An iterable, which is begun at most once."""
+    """The user's iterable, which is iterated over at most once."""
 
     def __init__(self, source: Any) -> None:
         self._source = source
@@ -36,7 +36,7 @@ class Stream:
         self.shuffled = "Random" in type(getattr(source, "sampler", None)).__name__
 
     def first(self) -> Any:
-        """The first item, which is not used up."""
+        """Returns the first item without consuming it."""
         if self.indexed and self.length:
             return self._source[0]
         items = self._items(None)
@@ -45,16 +45,19 @@ class Stream:
             return item
         raise _empty()
 
-    def _items(self, most: int | None) -> Iterator[Any]:
+    def _items(self, limit: int | None) -> Iterator[Any]:
         if not self.indexed:
             return self._begun or iter(self._source)
         size = self.length or 0
-        return map(self._source.__getitem__, spread(size, most) if most and size else range(size))
+        indices = _core.spread_samples(size, limit) if limit else range(size)
+        return map(self._source.__getitem__, indices)
 
-    def samples(self, splitter: Splitter, most: int | None, reporter: Reporter) -> Iterator[Sample]:
-        """At most so many. Each may be overwritten by the source once the next is asked for."""
+    def samples(
+        self, splitter: Splitter, limit: int | None, reporter: Reporter
+    ) -> Iterator[Sample]:
+        """Yields up to `limit` samples. The source may overwrite each when the next is read."""
         count, shown = 0, 0.0
-        for number, item in enumerate(self._items(most)):
+        for number, item in enumerate(self._items(limit)):
             if time.monotonic() > shown + 0.1:
                 shown = time.monotonic()
                 if reporter.advance("reading the data", number, self.length or 0):
@@ -65,21 +68,21 @@ class Stream:
                 raise BadInputError(f"item {number} of the data: {error}") from None
             for sample in samples:
                 yield sample
-                if (count := count + 1) == most:
+                if (count := count + 1) == limit:
                     return
         if count == 0:
             raise _empty()
 
-    def all_samples(self, splitter: Splitter, most: int, reporter: Reporter) -> Iterator[Sample]:
-        """`most`, or for 0 all; but not for ever."""
-        if most or self.length is not None:
-            yield from self.samples(splitter, most or None, reporter)
+    def all_samples(self, splitter: Splitter, limit: int, reporter: Reporter) -> Iterator[Sample]:
+        """Yields `limit` samples, or all for 0. Data with no length ends at MAX_SCANNED."""
+        if limit or self.length is not None:
+            yield from self.samples(splitter, limit or None, reporter)
             return
         samples = self.samples(splitter, None, reporter)
-        yield from itertools.islice(samples, MOST_SCANNED)
+        yield from itertools.islice(samples, MAX_SCANNED)
         if next(samples, None) is not None:
             reporter.warn(
-                f"the data has no length and may be endless, so only its first {MOST_SCANNED} "
+                f"the data has no length and may be endless, so only its first {MAX_SCANNED} "
                 "samples are used; give samples= to choose another number"
             )
 
@@ -93,21 +96,21 @@ def _packed(sample: Sample) -> bytes:
 
 
 class Spool(LocalDataset):
-    """Samples of a stream in a temporary file, which has no name and goes with this object."""
+    """Samples of a stream in an unnamed temporary file, which is deleted with this object."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._end = 0
-        self._slots: list[tuple[int, int]] = []  # The offset and the room of each.
-        self.positions: list[int] = []  # In the stream.
+        self._slots: list[tuple[int, int]] = []  # The offset and the capacity of each, in bytes.
+        self.positions: list[int] = []  # Where each sample was in the stream.
 
     def __len__(self) -> int:
         return len(self._slots)
 
     def read(self, index: int) -> Sample:
-        offset, room = self._slots[index]
-        sample: Sample = pickle.loads(os.pread(self._file.fileno(), room, offset))
+        offset, capacity = self._slots[index]
+        sample: Sample = pickle.loads(os.pread(self._file.fileno(), capacity, offset))
         return sample
 
     def name(self, index: int) -> str:
@@ -150,15 +153,15 @@ def spool_all(samples: Iterable[Sample]) -> Spool:
 
 
 def spool_chosen(stream: Stream, splitter: Splitter, count: int, reporter: Reporter) -> Spool:
-    """The `count` samples that the library would choose from the whole, whatever their order.
+    """Keeps the `count` samples with the lowest keys, which are those that the library takes.
 
-    Of a stream without a length it takes the first, since that may never end.
+    A stream without a length may never end, so its first `count` samples are kept instead.
     """
-    most = count if stream.length is None else max(count, MOST_SCANNED)
+    limit = count if stream.length is None else max(count, MAX_SCANNED)
     spool = Spool()
     highest: list[tuple[int, int, int]] = []  # A heap of -key, -position and the slot.
     position = 0
-    for position, sample in enumerate(stream.samples(splitter, most, reporter)):
+    for position, sample in enumerate(stream.samples(splitter, limit, reporter)):
         rank = (-_core.sample_key(sample), -position)
         if len(highest) < count:
             slot = len(highest)
@@ -168,26 +171,27 @@ def spool_chosen(stream: Stream, splitter: Splitter, count: int, reporter: Repor
             continue
         heapq.heappush(highest, (*rank, slot))
         spool.put(slot, position, sample)
-    if position + 1 == MOST_SCANNED > count and not stream.indexed and not stream.shuffled:
+    if position + 1 == MAX_SCANNED > count and not stream.indexed and not stream.shuffled:
         reporter.warn(
-            f"the samples are chosen from the first {MOST_SCANNED}; if there are more and they are "
+            f"the samples are chosen from the first {MAX_SCANNED}; if there are more and they are "
             "sorted, shuffle them"
         )
     spool.sort()
     return spool
 
 
-def chunks_of(samples: Iterable[Sample], most: int) -> Iterator[SampleList]:
-    """Copies of the samples, a few at a time."""
-    chunk: list[tuple[str, Sample]] = []
-    size, labels = 0, label_kind_of(Sample([]).truth)
+def shards_of(samples: Iterable[Sample], limit: int) -> Iterator[SampleList]:
+    """Copies the samples into shards of up to `limit` samples and about SHARD_BYTES."""
+    shard: list[tuple[str, Sample]] = []
+    size = 0
+    labels: LabelKind = "none"
     for position, sample in enumerate(samples):
         if labels == "none":
             labels = label_kind_of(sample.truth)
         packed = _packed(sample)
-        chunk.append((f"sample {position}", pickle.loads(packed)))
-        if (size := size + len(packed)) >= CHUNK_BYTES or len(chunk) == most:
-            yield SampleList(chunk, labels)
-            chunk, size = [], 0
-    if chunk:
-        yield SampleList(chunk, labels)
+        shard.append((f"sample {position}", pickle.loads(packed)))
+        if (size := size + len(packed)) >= SHARD_BYTES or len(shard) == limit:
+            yield SampleList(shard, labels)
+            shard, size = [], 0
+    if shard:
+        yield SampleList(shard, labels)

@@ -1,18 +1,19 @@
-"""Timing a model, as a whole and step by step. See docs/guide/benchmarking.md."""
+"""Times a model, as a whole and layer by layer. See docs/guide/benchmarking.md."""
 
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Unpack
 
-from octavo import _core
+import octavo._core as _core
 from octavo._arrays import Array
 from octavo._display import Reported, Rows, text_table
 from octavo._errors import BadInputError
 from octavo._inference import CompiledModel, CompileOptions, Tensors, compiled, in_order
+from octavo._keywords import FilePath, Options, checked
 from octavo._model import Model
-from octavo._options import FilePath, Options, Progress, RunOptions, checked
-from octavo._progress import Reporter
+from octavo._options import RunOptions
+from octavo._progress import Progress, Reporter
 from octavo._reading import ModelSource, load
 
 
@@ -27,7 +28,7 @@ class BenchmarkResult:
     threads_per_request: int
 
     def percentile_ms(self, percent: float) -> float:
-        """The shortest latency that `percent` of the runs kept to."""
+        """Returns the lowest latency that `percent` of the runs did not exceed."""
         return _core.percentile_ms(self.latencies_ms, percent)
 
     def mean_ms(self) -> float:
@@ -36,20 +37,20 @@ class BenchmarkResult:
 
 @dataclass(frozen=True)
 class LayerProfile:
-    """One step of the compiled model."""
+    """One operation of the compiled model: a source node, and the nodes that are fused to it."""
 
     name: str  # The source node's.
-    fused: list[str]  # Other source nodes that the step covers.
+    fused: list[str]  # Other source nodes that it covers.
     op: str
     kernel: str  # "reference" if the operator has no fast kernel.
     precision: str
     shape: list[int]  # Of its first output, as the engine lays it out.
-    inputs: list[int]  # The earlier steps whose results it reads.
+    inputs: list[int]  # The earlier layers whose results it reads.
     mflops: float  # Millions of operations in one run; a multiply-add is two.
     bytes: int  # Of its inputs, weights and outputs.
     time_ms: float  # The median over the runs.
     share: float  # Of the whole model's time, in percent.
-    of_limit: float | None  # Its rate over the limit for its precision.
+    of_limit: float | None  # Its arithmetic rate over the CPU's limit for its precision.
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,7 +77,7 @@ class Profile(Reported):
 
 
 def random_inputs(model: Model, seed: int = 0) -> list[Array]:
-    """Inputs that the model should accept. A dynamic batch becomes 1."""
+    """Returns random inputs that the model should accept. A dynamic batch becomes 1."""
     return [array.copy() for array in _core.random_inputs(model, seed)]
 
 
@@ -121,7 +122,7 @@ def profile(
     progress: Progress = None,
     **options: Unpack[RunOptions],
 ) -> Profile:
-    """As benchmark(), for each step of the compiled model."""
+    """Times each layer of the compiled model. The limits are those of benchmark()."""
     ready = _ready(model, input, checked("profile", options, RunOptions))
     with Reporter(progress) as reporter:
         limits = {"iterations": iterations, "seconds": seconds}

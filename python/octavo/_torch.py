@@ -1,4 +1,4 @@
-"""PyTorch's models, by way of its own ONNX exporter. Nothing else here imports torch."""
+"""Exports PyTorch's models through its own ONNX exporter. No other module imports torch."""
 
 import copy
 import importlib
@@ -22,7 +22,7 @@ _DYNAMIC_EXTENT = 32  # What a dynamic axis other than the batch is traced with.
 
 
 def module_in(source: Any) -> Any:
-    """The torch.nn.Module that `source` is or that its TorchScript file holds, or else None."""
+    """Returns `source` if it is a torch.nn.Module, the module in a TorchScript file, or None."""
     if "torch" in sys.modules and isinstance(source, sys.modules["torch"].nn.Module):
         return source
     if not isinstance(source, str | os.PathLike) or not _is_torchscript(source):
@@ -50,7 +50,7 @@ def _is_torchscript(path: str | os.PathLike[str]) -> bool:
 
 
 def _parameters(module: Any) -> tuple[list[str], int]:
-    """The names that forward() takes, and how many of them it needs."""
+    """Returns the names of forward()'s parameters, and how many of them have no default."""
     if hasattr(module.forward, "schema"):
         arguments = module.forward.schema.arguments[1:]
         return [a.name for a in arguments], sum(not a.has_default_value() for a in arguments)
@@ -63,7 +63,7 @@ def _parameters(module: Any) -> tuple[list[str], int]:
 
 
 def _inputs_in(example: Any, names: list[str], needed: int) -> dict[str, Array]:
-    """The arguments of forward() in a batch, in its order. What is left over is the label."""
+    """Picks forward()'s arguments, in their order, from a batch that may also hold a label."""
     if isinstance(example, list | tuple) and isinstance(example[0], Mapping | list | tuple):
         example = example[0]
     if isinstance(example, Mapping):
@@ -94,7 +94,10 @@ def _zeros(shapes: Mapping[str, Sequence[Dimension]]) -> Any:
 
 
 def _length_symbols(arrays: Mapping[str, Array]) -> dict[str, str]:
-    """Tokens and their masks share a length, which varies. A target's is not the source's."""
+    """Names the dynamic length of each input that holds tokens or a mask of them.
+
+    Inputs of equal length share a name, except that a decoder's never share the encoder's.
+    """
     symbols: dict[tuple[int, bool], str] = {}
     lengths = {}
     for name, array in arrays.items():
@@ -119,9 +122,10 @@ def _dynamic_axes(
 
 
 def _taking_only(module: Any, args: int, keywords: list[str]) -> Any:
-    """A twin with only these parameters: the exporter would make an input of each default value.
+    """Returns a copy of the module whose forward() has only these parameters.
 
-    It also leaves out the outputs that ONNX cannot return, such as a language model's cache.
+    The exporter would otherwise make an input of each default value. The copy also leaves out the
+    outputs that ONNX cannot return, such as a language model's cache.
     """
 
     def forward(*values: Any) -> Any:
@@ -144,7 +148,7 @@ def _output_names(outputs: Any) -> list[str]:
 
 
 def exported(module: Any, example: Any, shapes: Mapping[str, Sequence[Dimension]]) -> bytes:
-    """The module in evaluation mode as ONNX, with a dynamic batch. It is left as it was."""
+    """Exports the module to ONNX in evaluation mode, with a dynamic batch. It is not changed."""
     torch = sys.modules["torch"]
     names, needed = _parameters(module)
     arrays = _inputs_in(_zeros(shapes) if example is None else example, names, needed)
@@ -166,12 +170,12 @@ def exported(module: Any, example: Any, shapes: Mapping[str, Sequence[Dimension]
     has_fast_path = torch.backends.mha.get_fastpath_enabled()
     try:
         module.eval()
-        # It would run attention as one fused operator, which has no counterpart in ONNX.
+        # The fast path runs attention as one fused operator, which has no counterpart in ONNX.
         torch.backends.mha.set_fastpath_enabled(False)
         with torch.no_grad(), warnings.catch_warnings():
             # The tracing exporter is the one that takes TorchScript and needs no other package.
             warnings.simplefilter("ignore", DeprecationWarning)
-            warnings.filterwarnings("ignore", "no signature found")  # Of every TorchScript module.
+            warnings.filterwarnings("ignore", "no signature found")  # TorchScript always warns so.
             if not isinstance(module, torch.jit.ScriptModule):
                 module = _taking_only(module, len(args), list(kwargs))
                 args, kwargs = tuple(tensors.values()), {}

@@ -1,16 +1,13 @@
 """The steps of add_preprocessing(), as docs/reference/preprocessing.md describes them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike
 
-    from octavo._layout import Layout
-    from octavo._model import Model
+from octavo._layout import Layout
+from octavo._model import Model
 
 ColorFormat: TypeAlias = Literal[
     "rgb", "bgr", "rgbx", "bgrx", "grey", "nv12", "nv12-two-planes", "i420", "i420-three-planes"
@@ -23,14 +20,14 @@ class Step:
 
 @dataclass(frozen=True)
 class ConvertType(Step):
-    """To the model's type, unless one is given."""
+    """Converts to the model's type, unless one is given."""
 
     dtype: DTypeLike | None = None
 
 
 @dataclass(frozen=True)
 class ConvertLayout(Step):
-    """To the model's layout, unless one is given."""
+    """Converts to the model's layout, unless one is given."""
 
     layout: Layout | str | None = None
 
@@ -44,7 +41,7 @@ class Transpose(Step):
 
 @dataclass(frozen=True)
 class Resize(Step):
-    """A size of 0 is the model's."""
+    """Resizes the height and the width. A size of 0 stands for the model's own."""
 
     method: Literal["nearest", "linear", "cubic"] = "linear"
     height: int = 0
@@ -53,7 +50,7 @@ class Resize(Step):
 
 @dataclass(frozen=True)
 class Crop(Step):
-    """A range for each axis. The end is left out, and negative numbers count from the end."""
+    """Keeps [begin, end) of each axis. Negative numbers count from the end."""
 
     begin: Sequence[int]
     end: Sequence[int]
@@ -80,13 +77,13 @@ class ReverseChannels(Step):
 
 @dataclass(frozen=True)
 class ConvertColor(Step):
-    """To RGB, BGR or grey."""
+    """Converts to RGB, BGR or grey."""
 
     format: ColorFormat = "rgb"
 
 
 @dataclass(frozen=True)
 class Custom(Step):
-    """Any model with one input and one output."""
+    """Runs any model with one input and one output."""
 
     model: Model

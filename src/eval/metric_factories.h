@@ -1,3 +1,4 @@
+// Turns the names of built-in metrics into the factories that EvaluateOptions takes.
 #pragma once
 
 #include <string>

@@ -23,7 +23,7 @@ Strings stored_class_names(const Metadata& metadata) {
   return {names.begin(), names.end()};
 }
 
-// From the outputs on one sample. 0 if they do not tell.
+// Runs the first sample, and returns the number of classes that the outputs show, or 0 if none.
 int64_t count_classes(const CompiledModel& model, const Dataset& dataset,
                       const MetricOptions& scoring) {
   const SampleRunner runner(model, Internals::of(model).batcher, dataset);
@@ -39,7 +39,7 @@ int64_t count_classes(const CompiledModel& model, const Dataset& dataset,
         .classes;
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kInternal) throw;
-    return 0;  // A metric of the user's own may read what no decoder does.
+    return 0;  // The user's own metric may read outputs that no decoder can.
   }
 }
 
@@ -55,15 +55,16 @@ SharedSamples labelled_for(const CompiledModel& model, const Dataset& dataset,
     return borrowed;
   ModelClasses classes{stored_class_names(Internals::of(model).program->graph().metadata),
                        count_classes(model, dataset, scoring)};
-  // A classifier's names may lack its background class, and a detector's is not counted.
+  // A classifier's names may omit its background class 0, so the labels move up by one.
   Strings& names = classes.names;
   if (kind == LabelKind::kClass && !names.empty() && std::ssize(names) + 1 == classes.count) {
     const auto view = with_classes_of(borrowed, classes);
     return with_label_offset(view, 1);
   }
-  // Names that do not fit the output are those of a head that has been cut off.
+  // If the number of names differs from the output's, they belong to a head that was cut off.
   if (kind == LabelKind::kClass && classes.count > 0 && std::ssize(names) != classes.count)
     names.clear();
+  // A detector's names may start with its background class, which the decoders do not count.
   if (kind == LabelKind::kBoxes && std::ssize(names) == classes.count + 1 &&
       lower_case(names[0]).find("background") != std::string::npos)
     names.erase(names.begin());

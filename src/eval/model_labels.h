@@ -1,4 +1,4 @@
-// A dataset's labels, in the terms of the model that is scored on it.
+// Translates a dataset's labels into the class numbers of the model that is scored on it.
 #pragma once
 
 #include <map>
@@ -10,8 +10,8 @@
 
 namespace octavo {
 
-// Named classes get the model's numbers, and black and white masks become 0 and 1. The dataset must
-// outlive the result. Throws if the classes cannot be matched (data/labels/class_names.h).
+// Returns a view in which named classes have the model's numbers, and black and white masks hold 0
+// and 1. The dataset must outlive the view. Throws if the classes cannot be matched.
 SharedSamples labelled_for(const CompiledModel& model, const Dataset& dataset,
                            const MetricOptions& scoring);
 

@@ -2,6 +2,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/threads/thread_pool.h"
 #include "eval/model_labels.h"
 #include "session/internals.h"
 #include "session/ports.h"
@@ -68,6 +69,43 @@ Ints counterpart_outputs(const CompiledModel& model, const CompiledModel& refere
     order.push_back(static_cast<int64_t>(*match));
   }
   return order;
+}
+
+DatasetRunner::DatasetRunner(const CompiledModel& model,
+                             const std::optional<CompiledModel>& reference, const Dataset& dataset)
+    : model_(model, Internals::of(model).batcher, dataset) {
+  if (!reference) return;
+  Batcher batcher = Internals::of(*reference).batcher;
+  batcher.adopt_settings(Internals::of(model).batcher);
+  at_place("the reference",
+           [&] { pair_.emplace(model_, reference_.emplace(*reference, batcher, dataset)); });
+}
+
+void DatasetRunner::run(const Dataset& dataset, Consumer consume) const {
+  const int64_t stride = std::max(model_.capacity(), reference_ ? reference_->capacity() : 1);
+  const int64_t tasks = ceil_div(dataset.size(), stride);
+  const int threads = model_.model().options().threads;
+  ThreadPool pool(static_cast<int>(std::min<int64_t>(threads, tasks)));
+  std::vector<Request> requests;
+  std::vector<Request> reference_requests;
+  for (int i = 0; i < pool.size(); ++i) {
+    requests.push_back(model_.make_request(threads / pool.size()));
+    if (reference_) reference_requests.push_back(reference_->make_request(threads / pool.size()));
+  }
+  pool.parallel_for(tasks, [&](int64_t task, int worker) {
+    SampleRange range{dataset, task * stride};
+    const int64_t end = std::min(dataset.size(), range.first + stride);
+    for (int64_t i = range.first; i < end; ++i) range.samples.push_back(dataset.read(i));
+    const std::vector<Feed> feeds = model_.convert(range);
+    ShardOutcomes outcomes{model_.run(requests[worker], range, feeds)};
+    if (reference_ && pair_) {
+      const bool same_feeds = reference_->batcher().targets() == model_.batcher().targets();
+      outcomes.reference = reference_->run(reference_requests[worker], range,
+                                           same_feeds ? feeds : reference_->convert(range));
+      for (Outcome& each : outcomes.reference) each.outputs = pair_->in_model_order(each.outputs);
+    }
+    consume(range, feeds, outcomes);
+  });
 }
 
 }  // namespace octavo

@@ -1,23 +1,26 @@
-// Runs a compiled model on a dataset's samples, for scoring.
+// Runs compiled models on a dataset's samples, and gives an Outcome for each sample.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "octavo/inference.h"
+#include "base/function_ref.h"
+#include "octavo/streaming_evaluator.h"
 #include "runtime/request.h"
 #include "session/inputs/batcher.h"
 
 namespace octavo {
 
-// Consecutive samples of a dataset.
+// Consecutive samples of a dataset, starting at the index `first`.
 struct SampleRange {
   const Dataset& dataset;
   int64_t first;
   std::vector<Sample> samples;
 };
 
-// Outputs are real numbers, except integers that are not quantized, such as class numbers.
+// Runs one model. Float and quantized outputs come back as float32; other integers, such as class
+// numbers, come back as they are.
 class SampleRunner {
  public:
   // Throws if the dataset's first sample does not suit the model.
@@ -26,10 +29,11 @@ class SampleRunner {
   const CompiledModel& model() const { return model_; }
   const Batcher& batcher() const { return batcher_; }
 
-  // How many samples go into one run.
+  // How many samples fit into one batch.
   int64_t capacity() const { return capacity_; }
 
   Request make_request(int threads) const;
+  // Preprocesses each sample into the model's input tensors.
   std::vector<Feed> convert(const SampleRange& range) const;
   std::vector<Outcome> run(Request& request, const SampleRange& range,
                            std::span<const Feed> feeds) const;
@@ -43,8 +47,8 @@ class SampleRunner {
   int64_t capacity_;
 };
 
-// For each output of the model, the index of the reference's: by name if all have one, else by
-// place.
+// Returns, for each output of the model, the index of the reference's matching output. They match
+// by name if the reference has all of the names, and else by position.
 Ints counterpart_outputs(const CompiledModel& model, const CompiledModel& reference);
 
 // A model and its reference.
@@ -58,7 +62,7 @@ class RunnerPair {
   const SampleRunner& model() const { return model_; }
   const SampleRunner& reference() const { return reference_; }
 
-  // Of a list with an item for each of the reference's outputs: the counterparts of the model's.
+  // Takes an item for each of the reference's outputs, and orders them as the model's outputs.
   template <class T>
   std::vector<T> in_model_order(const std::vector<T>& items) const {
     return permuted(items, order_);
@@ -68,6 +72,29 @@ class RunnerPair {
   const SampleRunner& model_;
   const SampleRunner& reference_;
   Ints order_;
+};
+
+// Runs a model, and its reference if it has one, over whole datasets on all of the model's threads.
+class DatasetRunner {
+ public:
+  // Is called from several threads at once, with each range of samples, the model's inputs for
+  // them, and their outcomes. The reference's outputs are in the model's order.
+  using Consumer = FunctionRef<void(const SampleRange&, std::span<const Feed>, ShardOutcomes&)>;
+
+  // Throws if the dataset's first sample does not suit both models.
+  DatasetRunner(const CompiledModel& model, const std::optional<CompiledModel>& reference,
+                const Dataset& dataset);
+  DatasetRunner(const DatasetRunner&) = delete;
+
+  const SampleRunner& model() const { return model_; }
+  const std::optional<RunnerPair>& pair() const { return pair_; }
+
+  void run(const Dataset& dataset, Consumer consume) const;
+
+ private:
+  SampleRunner model_;
+  std::optional<SampleRunner> reference_;
+  std::optional<RunnerPair> pair_;
 };
 
 }  // namespace octavo

@@ -1,3 +1,4 @@
+// Writes a model's outputs in NumPy's file formats.
 #pragma once
 
 #include <string>
@@ -7,7 +8,7 @@
 
 namespace octavo {
 
-// Writes a model's outputs as an .npz, or the only one as an .npy, by the suffix.
+// Writes an .npy if the path ends so, which needs exactly one output; else an .npz keyed by name.
 void write_outputs(const std::string& path, const std::vector<NamedArray>& outputs);
 
 }  // namespace octavo

@@ -3,16 +3,19 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/progress.h"
 #include "data/datasets/content_key.h"
 #include "data/datasets/subset.h"
-#include "eval/model_labels.h"
-#include "eval/sample_runner.h"
 #include "eval/verdict/verdict.h"
 #include "quant/calibration/calibrator.h"
 
 namespace octavo {
 
 uint64_t sample_key(const Sample& sample) { return content_key(sample); }
+
+std::vector<int64_t> spread_samples(int64_t size, int64_t count) {
+  return spread_indices(size, count);
+}
 
 std::shared_ptr<Dataset> make_shard(std::shared_ptr<const Dataset> dataset,
                                     std::vector<int64_t> indices) {
@@ -43,6 +46,25 @@ ShardCalibration calibrate_shard(const Model& model, const Dataset& shard,
 std::vector<int64_t> find_outliers(const SamplePeaks& peaks) {
   std::set<int64_t> found;
   for (const Outlier& outlier : outliers_among(peaks)) found.insert(outlier.row);
+  return {found.begin(), found.end()};
+}
+
+std::vector<int64_t> find_outliers(const SamplePeaks& peaks, const Model& model,
+                                   const Dataset& dataset, const Observer& observer) {
+  constexpr size_t kMaxNamed = 5;
+  const std::vector<TensorInfo> inputs = model.inputs();
+  if (std::ssize(peaks) != dataset.size() || (!peaks.empty() && peaks[0].size() != inputs.size()))
+    fail("the peaks need a row for each sample of the dataset, and a column for each input");
+  std::set<int64_t> found;
+  for (const auto& [row, input, usual] : outliers_among(peaks)) {
+    if (!found.insert(row).second || found.size() > kMaxNamed) continue;
+    warn(observer, fmt::format("{}: input '{}' reaches {:.4g}, where most samples stay within "
+                               "{:.4g}; this outlier is left out of calibration",
+                               dataset.name(row), inputs[input].name, peaks[row][input], usual));
+  }
+  if (found.size() > kMaxNamed)
+    warn(observer, fmt::format("{} outliers are left out of calibration in all; check the data",
+                               found.size()));
   return {found.begin(), found.end()};
 }
 

@@ -1,3 +1,4 @@
+// The HTML report of quantize(): a verdict, the main figures, and the error and time of each layer.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -8,29 +9,18 @@
 #include "data/labels/relabel.h"
 #include "eval/check/findings.h"
 #include "eval/layers/model_pair.h"
+#include "octavo/summary.h"
 #include "quant/samples/holdout.h"
 #include "report/contents.h"
 
 namespace octavo {
 namespace {
 
-constexpr int64_t kRankedSamples = 200;
-constexpr int64_t kLayerSamples = 8;
-
-double speedup(const QuantizeResult& result) {
-  return result.float_cost.latency_ms / result.quantized_cost.latency_ms;
-}
-
-// What most of the arithmetic has become.
-std::string precision_of(const QuantizeResult& result) {
-  std::map<std::string, double> shares;
-  for (const QuantizedLayer& layer : result.layers) shares[layer.precision] += layer.share;
-  if (shares["int16"] > shares["int8"]) return "INT16";
-  return shares["fp16"] > shares["int8"] ? "FP16" : "INT8";
-}
+constexpr int64_t kRankedSamples = 200;  // Searched for the samples that changed most.
+constexpr int64_t kLayerSamples = 8;     // Run to compare the two models layer by layer.
 
 void add_verdict(PageContents& page, const QuantizeResult& result) {
-  const double ratio = speedup(result);
+  const double ratio = summarize(result).speedup;
   const double shrink = static_cast<double>(result.float_cost.bytes) /
                         static_cast<double>(result.quantized_cost.bytes);
   const auto& agreement = result.evaluation.agreement;
@@ -63,17 +53,15 @@ void add_verdict(PageContents& page, const QuantizeResult& result) {
 
 void add_tiles(PageContents& page, const QuantizeResult& result) {
   const Evaluation& evaluation = result.evaluation;
-  for (const Score& score : evaluation.metrics) {
-    const auto other = std::ranges::find(evaluation.reference_metrics, score.name, &Score::name);
-    if (other == evaluation.reference_metrics.end()) continue;
-    const ScoreStyle style = style_of_score(score.name);
-    const double change = score.value - other->value;
+  for (const SummaryRow& row : summarize(evaluation)) {
+    if (!row.reference) continue;
+    const double change = row.value - *row.reference;
     page.add_tile(
-        style.title, score.value, style.unit,
-        style.unit == "%" ? fmt::format("{:+.1f} points", change) : fmt::format("{:+.3g}", change),
-        other->value);
+        row.title, row.value, row.unit,
+        row.unit == "%" ? fmt::format("{:+.1f} points", change) : fmt::format("{:+.3g}", change),
+        row.reference);
   }
-  if (!std::isnan(speedup(result))) {
+  if (!std::isnan(summarize(result).speedup)) {
     page.add_tile("Latency", result.quantized_cost.latency_ms, "ms", "in Octavo's engine",
                   result.float_cost.latency_ms);
   }
@@ -104,10 +92,10 @@ void add_float_layers(PageContents& page, const QuantizeResult& result) {
        "That costs time, not accuracy. Select a layer to see its reason and its time."});
 }
 
-// What quantizing itself has to say.
+// Adds the findings that the result gives by itself, without running either model again.
 void add_remarks(PageContents& page, const QuantizeResult& result) {
   constexpr int64_t kFewSamples = 100;
-  if (speedup(result) < 1) {
+  if (summarize(result).speedup < 1) {
     page.findings.push_back({"The quantized model is slower than the float one on this CPU.",
                              "Keep the float model, unless size matters more."});
   }
@@ -138,21 +126,22 @@ void add_failures(PageContents& page, const Evaluation& evaluation) {
   page.findings.insert(page.findings.begin(), failures.begin(), failures.end());
 }
 
-// The layer of each step: that with one of its nodes, or else that of a step that it reads.
-Ints layers_of_steps(const Profile& profile, const std::vector<LayerCheck>& layers) {
+// Returns, for each profiled operation, the index of the compared layer that it belongs to: one
+// that shares a source node with it, or else the layer of the last operation that it reads.
+Ints layers_of_operations(const Profile& profile, const std::vector<LayerCheck>& layers) {
   std::map<std::string, int64_t> by_node;
   for (int64_t i = 0; i < std::ssize(layers); ++i) {
     by_node[layers[i].name] = i;
     for (const std::string& node : layers[i].nodes) by_node.emplace(node, i);
   }
   Ints owners;
-  for (const LayerProfile& step : profile.layers) {
-    auto found = by_node.find(step.name);
-    for (size_t i = 0; found == by_node.end() && i < step.fused.size(); ++i)
-      found = by_node.find(step.fused[i]);
-    owners.push_back(found != by_node.end() ? found->second
-                     : step.inputs.empty()  ? 0
-                                            : owners[step.inputs.back()]);
+  for (const LayerProfile& operation : profile.layers) {
+    auto found = by_node.find(operation.name);
+    for (size_t i = 0; found == by_node.end() && i < operation.fused.size(); ++i)
+      found = by_node.find(operation.fused[i]);
+    owners.push_back(found != by_node.end()     ? found->second
+                     : operation.inputs.empty() ? 0
+                                                : owners[operation.inputs.back()]);
   }
   return owners;
 }
@@ -185,7 +174,8 @@ void add_layer_errors(PageContents& page, const QuantizeResult& result,
   }
 }
 
-// With embedded preprocessing, the result takes images but no longer the original's tensors.
+// Whether the model accepts the dataset's samples. With embedded preprocessing it takes images, but
+// no longer the tensors that the original took.
 bool can_feed(const CompiledModel& model, const Dataset& dataset) {
   try {
     (void)model.prepare(dataset.read(0));
@@ -202,7 +192,7 @@ PageContents quantize_contents(const QuantizeResult& result, const Model& origin
                                const Dataset* dataset, const ReportOptions& options) {
   const Observer& observer = options.observer;
   PageContents page{
-      .kind = "Quantization", .engine = result.engine, .precision = precision_of(result)};
+      .kind = "Quantization", .engine = result.engine, .precision = summarize(result).precision};
   add_verdict(page, result);
   add_tiles(page, result);
 
@@ -242,7 +232,7 @@ PageContents quantize_contents(const QuantizeResult& result, const Model& origin
         {"The layers are not compared, for lack of samples that the written model takes.",
          "Run 'octavo check --layers' on an input, with the float model as `reference`."});
   } else {
-    const Ints owners = layers_of_steps(times, layers);
+    const Ints owners = layers_of_operations(times, layers);
     add_layer_errors(page, result, layers);
     add_times(page, times, owners);
     for (Finding& finding : slow) finding.layer = owners[*finding.layer];

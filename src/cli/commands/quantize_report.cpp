@@ -6,33 +6,19 @@
 
 #include "cli/commands/results.h"
 #include "cli/terminal/console.h"
+#include "octavo/summary.h"
 
 namespace octavo::cli {
 namespace {
 
-double speedup(const QuantizeResult& result) {
-  return result.float_cost.latency_ms / result.quantized_cost.latency_ms;
+std::string format_figure(double value, const std::string& unit) {
+  if (unit == "B") return format_bytes(static_cast<uint64_t>(value));
+  if (unit == "ms") return format_milliseconds(value) + " ms";
+  if (unit == "%") return fmt::format("{:.2f}%", value);
+  return unit.empty() ? fmt::format("{:#.5g}", value) : fmt::format("{:.1f} {}", value, unit);
 }
 
-// The precision of most of the arithmetic that is not left in float32.
-std::string title_of(const QuantizeResult& result) {
-  std::map<std::string, double> shares;
-  for (const QuantizedLayer& layer : result.layers) shares[layer.precision] += layer.share;
-  if (shares["int8"] >= std::max(shares["int16"], shares["fp16"])) return "INT8";
-  return shares["int16"] >= shares["fp16"] ? "INT16" : "FP16";
-}
-
-std::string side_by_side(const QuantizeResult& result) {
-  Table table = score_table(result.evaluation, "float", title_of(result));
-  table.add(
-      {"size", format_bytes(result.float_cost.bytes), format_bytes(result.quantized_cost.bytes)});
-  if (std::isnan(speedup(result))) return table.to_string();
-  table.add({"latency", format_milliseconds(result.float_cost.latency_ms) + " ms",
-             format_milliseconds(result.quantized_cost.latency_ms) + " ms"});
-  return table.to_string();
-}
-
-// Layers that share a reason share a paragraph.
+// Lists the layers that are not INT8, with a paragraph for each reason.
 std::string float_layers(const QuantizeResult& result) {
   constexpr size_t kMaxNames = 6;
   std::map<std::string, Strings> names;
@@ -55,24 +41,30 @@ std::string float_layers(const QuantizeResult& result) {
   return text;
 }
 
-std::string describe_speed(const QuantizeResult& result) {
-  const double ratio = speedup(result);
-  if (std::isnan(ratio))
+std::string describe_speed(const QuantizeSummary& summary, const CompileOptions& engine) {
+  if (std::isnan(summary.speedup))
     return "The machine was too busy to time the models; 'octavo bench' can do that later.";
-  if (ratio >= 1) {
+  if (summary.speedup >= 1) {
     return fmt::format("{} is {:.2f} times as fast as float in Octavo's engine ({}).",
-                       title_of(result), ratio, describe_engine(result.engine));
+                       summary.precision, summary.speedup, describe_engine(engine));
   }
   return fmt::format(
       "{} is slower than float in Octavo's engine: it takes {:.2f} times as long ({}).",
-      title_of(result), 1 / ratio, describe_engine(result.engine));
+      summary.precision, 1 / summary.speedup, describe_engine(engine));
 }
 
 }  // namespace
 
 void print_result(const QuantizeResult& result) {
-  print(side_by_side(result) + describe_outputs(result.evaluation) + "\n");
-  print_paragraph(describe_speed(result));
+  const QuantizeSummary summary = summarize(result);
+  Table table("<>><");
+  if (result.evaluation.cosine) table.add({"", "float", summary.precision});
+  for (const SummaryRow& row : summary.rows) {
+    table.add({row.title, row.reference ? format_figure(*row.reference, row.unit) : "",
+               format_figure(row.value, row.unit), row.detail});
+  }
+  print(table.to_string() + describe_outputs(result.evaluation) + "\n");
+  print_paragraph(describe_speed(summary, result.engine));
   print_paragraph(fmt::format("{:.1f}% of the arithmetic is INT8.", result.int8_share));
   print(float_layers(result));
   for (const std::string& note : result.notes) print_paragraph(note);
@@ -88,8 +80,9 @@ void add_to_json(Json& json, const QuantizeResult& result) {
                                   {"int8", result.quantized_cost.bytes}}));
   json.set("latency_ms", Json::object({{"float", result.float_cost.latency_ms},
                                        {"int8", result.quantized_cost.latency_ms}}));
-  json.set("speedup", speedup(result));
-  json.set("slower_than_float", speedup(result) < 1);
+  const double speedup = summarize(result).speedup;
+  json.set("speedup", speedup);
+  json.set("slower_than_float", speedup < 1);
   json.set("engine", "octavo");
   json.set("threads", result.engine.threads);
   json.set("isa", result.engine.isa);
@@ -109,23 +102,15 @@ void add_to_json(Json& json, const QuantizeResult& result) {
 
 ExitStatus verdict(const QuantizeResult& result) {
   if (!result.collapsed) return ExitStatus::kDone;
-  std::string message = fmt::format("accuracy collapsed in {}. ", result.evaluation.problem);
+  std::string message = fmt::format("accuracy collapsed in {}. {}", result.evaluation.problem,
+                                    summarize(result).remedy);
   if (!result.suspects.empty()) {
-    // A comma would part the name, and ? stands for it.
+    // The option splits its value at commas, so the wildcard ? replaces each comma in a name.
     Strings patterns = result.suspects;
     for (std::string& pattern : patterns) std::ranges::replace(pattern, ',', '?');
     message +=
         fmt::format("Leave out --no-fallback, or add --ignore-layer-names {}, which mends it",
                     shell_quoted(joined(patterns, ",")));
-  } else if (!result.outliers.empty()) {
-    message += fmt::format(
-        "The comparison includes {}, such as {}. Remove those that are damaged; "
-        "if they are real, keep the float model",
-        counted(std::ssize(result.outliers), "outlier"), result.outliers[0]);
-  } else {
-    message +=
-        "No choice of layers to keep in float was found that mends it. Calibrate on more "
-        "samples, check that they are preprocessed as in training, or keep the float model";
   }
   report("error", message);
   return ExitStatus::kPoorResult;

@@ -1,4 +1,4 @@
-// Telling what quantizing gave.
+// Shows a QuantizeResult as text and as JSON, for the commands `quantize` and `tune`.
 #pragma once
 
 #include "cli/options/arguments.h"
@@ -7,12 +7,12 @@
 
 namespace octavo::cli {
 
-// The two models side by side, their speeds, and what is not INT8.
+// Prints the float and the quantized model side by side, and the layers that are not INT8.
 void print_result(const QuantizeResult& result);
 
 void add_to_json(Json& json, const QuantizeResult& result);
 
-// Reports a collapse, with the likely layers and the remedy.
+// Returns the exit status. If accuracy collapsed, it first reports that, with a remedy.
 ExitStatus verdict(const QuantizeResult& result);
 
 }  // namespace octavo::cli

@@ -77,82 +77,33 @@ void report_guesses(const Model& model) {
   }
 }
 
-// The inputs that an option without a name is for.
-Strings image_inputs(const std::vector<TensorInfo>& inputs) {
+// Returns the names of the image options that are given. Beside Model Optimizer's options, --scale
+// is one of those instead.
+Strings given_image_options(const Arguments& arguments) {
   Strings names;
-  for (const TensorInfo& input : inputs) {
-    if (inputs.size() == 1 || takes_images(input)) names.push_back(input.name);
+  for (const Option& option : image_options().options) {
+    if (option.name == "scale" && uses_model_optimizer(arguments)) continue;
+    if (arguments.has(option.name)) names.emplace_back(option.name);
   }
-  if (names.empty()) refuse("no input looks like an image; name one, as in NAME=VALUE");
   return names;
 }
 
-bool all_below_one(const std::string& numbers) {
-  return std::ranges::all_of(parse_numbers(numbers), [](float x) { return x > 0 && x < 1; });
-}
-
-void check_combination(const ImageOptions& given, const ImageOptions& result) {
-  for (const char* part : {"mean", "scale"}) {
-    if (!given.contains("range") || !given.contains(part)) continue;
-    refuse(
-        "--range is a mean and a scale, so --{} would undo it; give --mean and --scale alone, "
-        "on 0..255",
-        part);
-  }
-  const auto resize = result.find("resize");
-  if (given.contains("pad-value") &&
-      (resize == result.end() ||
-       !(resize->second.starts_with("letterbox") || resize->second.starts_with("fit-height"))))
-    refuse("--pad-value goes with --resize letterbox or fit-height");
-  const auto is_fraction = [&](const char* key) {
-    return given.contains(key) && result.contains(key) && all_below_one(result.at(key));
-  };
-  if (is_fraction("mean") && is_fraction("scale")) {
-    refuse(
-        "--mean and --scale seem to be for pixels of 0..1, but they apply to 0..255; multiply "
-        "both by 255");
-  }
-}
-
-void apply_image_options(Model& model, const Arguments& arguments) {
-  const auto inputs = model.inputs();
-  std::map<std::string, ImageOptions> chosen;
-  for (const Option& option : image_options().options) {
-    if (option.name == "scale" && uses_model_optimizer(arguments)) continue;
-    const std::string key(option.name);
-    std::map<std::string, std::string> values;
+std::map<std::string, ImageOptions> parse_image_options(const Arguments& arguments) {
+  std::map<std::string, ImageOptions> by_input;
+  for (const std::string& key : given_image_options(arguments)) {
     for_each_group(arguments, key, [&](const Group& group) {
-      const std::string name =
-          group.name.empty() ? "" : inputs[find_tensor(inputs, group.name)].name;
-      if (!values.emplace(name, group.value).second) refuse("it is given twice for one input");
+      if (!by_input[group.name].emplace(key, group.value).second)
+        refuse("it is given twice for one input");
     });
-    // The value without a name comes first, so that those with names override it.
-    for (const auto& [name, value] : values) {
-      for (const auto& input : name.empty() ? image_inputs(inputs) : Strings{name}) {
-        chosen[input][key] = value;
-      }
-    }
   }
-  for (const auto& [input, options] : chosen) {
-    model.set_image_options(input, options, console_observer());
-    check_combination(options, model.image_options(input).value_or(ImageOptions()));
-  }
-}
-
-// The first that is given, or nothing.
-std::string_view given_image_option(const Arguments& arguments) {
-  for (const Option& option : image_options().options) {
-    if (option.name == "scale" && uses_model_optimizer(arguments)) continue;
-    if (arguments.has(option.name)) return option.name;
-  }
-  return {};
+  return by_input;
 }
 
 void refuse_if_given(const Arguments& arguments, std::string_view option, std::string_view reason) {
   if (arguments.has(option)) refuse("--{} does not apply: {}; leave it out", option, reason);
 }
 
-// After --embed, tensors are pixels, and the graph preprocesses them.
+// Whether an input is uint8, as after --embed, where the graph itself preprocesses the pixels.
 bool takes_pixels(const Model& model) {
   return std::ranges::count(model.inputs(), DType::kUInt8, &TensorInfo::dtype) > 0;
 }
@@ -205,10 +156,6 @@ RawFormat parse_raw_format(const std::string& text) {
 
 }  // namespace
 
-bool takes_images(const TensorInfo& input) {
-  return (input.layout.has("H") && input.layout.has("W")) || !guess_layout(input).empty();
-}
-
 std::vector<OptionGroup> with_common_options(std::vector<OptionGroup> own) {
   own.insert(own.end(), {model_options(), image_options(), graph_options(), general_options()});
   return own;
@@ -254,14 +201,17 @@ OptionGroup data_options() {
 }
 
 void configure_model(Model& model, const Arguments& arguments) {
-  const std::vector<LayoutChange> changes = label_layouts(model, arguments);
-  apply_batch(model, arguments);
-  if (arguments.has("class-names")) {
-    model.set_class_names(read_class_names(arguments.text("class-names")));
-  }
+  const GivenLayouts layouts = parse_layouts(arguments);
+  ModelOptions first{.layouts = layouts.sources, .observer = console_observer()};
+  arguments.each("batch", [&](const std::string& text) { first.batch = parse_dimension(text); });
+  if (arguments.has("class-names"))
+    first.class_names = read_class_names(arguments.text("class-names"));
+  model = apply_model_options(model, first);
   apply_model_optimizer(model, arguments);
-  change_layouts(model, changes);
-  apply_image_options(model, arguments);
+  model = apply_model_options(model, {.layouts = layouts.targets,
+                                      .image_options = parse_image_options(arguments),
+                                      .strict = true,
+                                      .observer = console_observer()});
 }
 
 Model load_unembedded_model(const Arguments& arguments) {
@@ -330,7 +280,8 @@ MetricOptions scoring_options(const Arguments& arguments, const Model& model) {
 
 std::optional<std::vector<MetricFactory>> chosen_metrics(const Arguments& arguments,
                                                          const Model& model, LabelKind labels) {
-  // Labels that were asked for must be used, so they make the choice of metrics binding too.
+  // The library may drop labels that do not fit, unless metrics are named. Labels that the user
+  // asked for must be used, so --labels names the default metrics.
   const Strings keys = {"metric",        "metric-output", "decoder", "score-threshold",
                         "nms-threshold", "ignore-label",  "labels"};
   if (std::ranges::none_of(keys, [&](auto& key) { return arguments.has(key); }))
@@ -360,20 +311,20 @@ void report_assumptions(const Model& model, const Sample& sample, const Argument
         report("note", fmt::format("the preprocessing of '{}' is from {}", input.name, *source));
     }
   } else if (!arguments.flag("embed") || !takes_pixels(model)) {
-    if (const std::string_view option = given_image_option(arguments); !option.empty()) {
+    if (const Strings given = given_image_options(arguments); !given.empty()) {
       refuse(
           "--{} applies to images, but these samples are tensors, which are fed as they are; "
           "leave it out, and save the tensors as the model takes them",
-          option);
+          given[0]);
     }
   }
 }
 
 void report_random_input(const Arguments& arguments) {
   warn_if_given(arguments, "raw", "the input is random");
-  if (const auto option = given_image_option(arguments);
-      !option.empty() && !arguments.flag("embed"))
-    report("warning", fmt::format("--{} applies to images; the input is a random tensor", option));
+  const Strings given = given_image_options(arguments);
+  if (given.empty() || arguments.flag("embed")) return;
+  report("warning", fmt::format("--{} applies to images; the input is a random tensor", given[0]));
 }
 
 }  // namespace octavo::cli

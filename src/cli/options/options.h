@@ -1,4 +1,5 @@
-// The options that several commands share, and what they stand for.
+// The groups of options that several commands share, and the functions that turn their values into
+// models, datasets and the library's option structs.
 #pragma once
 
 #include <memory>
@@ -6,55 +7,51 @@
 #include <vector>
 
 #include "cli/options/arguments.h"
-#include "octavo/dataset.h"
 #include "octavo/evaluate.h"
-#include "octavo/inference.h"
-#include "octavo/model.h"
+#include "octavo/model_options.h"
 
 namespace octavo::cli {
 
-// A command's own groups, followed by those that every command has.
+// Returns a command's own groups, followed by the model, image, graph and general options.
 std::vector<OptionGroup> with_common_options(std::vector<OptionGroup> own);
 
-// Those of the latter that mean something without a model.
+// The general options of a command that takes no model.
 OptionGroup modelless_options();
 
 OptionGroup data_options();
-
-// By its layout, or else by its shape.
-bool takes_images(const TensorInfo& input);
 
 // --raw, which every command that reads samples has.
 Option raw_option();
 std::optional<RawFormat> raw_format(const Arguments& arguments);
 
-// Everything that the options say of a model once it is read, but for --embed.
+// Applies every option that changes a model after it has been read, except --embed.
 void configure_model(Model& model, const Arguments& arguments);
 
-// MODEL, read and configured. The second also applies --embed.
+// Reads and configures the operand MODEL. Only load_model() applies --embed.
 Model load_unembedded_model(const Arguments& arguments);
 Model load_model(const Arguments& arguments);
 
-// --reference, cut and configured as MODEL is.
+// Reads --reference, and cuts and configures it in the same way as MODEL.
 Model load_reference(const Arguments& arguments);
 
 CompileOptions compile_options(const Arguments& arguments);
 
-// `samples` is as in DatasetOptions.
+// Opens --data, with at most `samples` samples, spread over the set; 0 takes all.
 std::shared_ptr<Dataset> open_data(const Arguments& arguments, int64_t samples,
                                    DatasetUse use = DatasetUse::kScoring);
 
-// None if the options leave the choice to the labels.
+// Returns the metrics that the options ask for, or no value if the library is to choose them.
 std::optional<std::vector<MetricFactory>> chosen_metrics(const Arguments& arguments,
                                                          const Model& model, LabelKind labels);
 
-// Reports the layouts that are guessed for the sample's images, and options that it leaves unused.
+// Reports the layouts that are guessed for the sample's images, and refuses options that do not
+// apply to such a sample.
 void report_assumptions(const Model& model, const Sample& sample, const Arguments& arguments);
 
-// Reports the options that go unused where there is no sample.
+// Warns of the options that have no effect when the input is random.
 void report_random_input(const Arguments& arguments);
 
-// --metric-output, --decoder and their like.
+// Reads --metric-output, --decoder, the two thresholds for boxes, and --ignore-label.
 MetricOptions scoring_options(const Arguments& arguments, const Model& model);
 
 }  // namespace octavo::cli

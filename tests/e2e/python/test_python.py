@@ -142,6 +142,21 @@ def test_a_stream_is_evaluated_in_pieces_with_the_same_scores(oc, model):
     assert dataclasses.replace(pieces, clipped_inputs=whole.clipped_inputs) == whole
 
 
+def test_errors_of_a_stream_and_of_its_metric_come_out_as_they_are(oc, model):
+    x, y = labelled(model, 300)  # More than one shard.
+
+    def broken():
+        yield from batches(100, x, y)
+        raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        oc.evaluate(model, broken())
+    with pytest.raises(KeyError):
+        oc.evaluate(model, batches(100, x, y), metric=lambda outputs, label: {}[label])
+    with pytest.raises(oc.CancelledError):
+        oc.evaluate(model, batches(100, x, y), progress=lambda stage, *_: stage != "evaluating")
+
+
 def test_a_long_stream_is_not_held_in_memory(oc, tmp_path):
     s = Sketch()
     pooled = s.Flatten(s.GlobalAveragePool("x"))
@@ -282,6 +297,16 @@ def test_bad_input_is_named(oc, model, tmp_path):
             call()
 
 
+def test_options_in_errors_and_findings_are_spelled_as_python_takes_them(oc, model):
+    assert str(oc.Error("`batch`: cut with `outputs=a,b`, or load it with `extension`")) == (
+        "batch: cut with outputs=['a', 'b'], or load it with octavo.load_extension()"
+    )
+    x, _ = labelled(model, 1)
+    failed = oc.check(model, x, expected=run_onnxruntime(model, {"image": x})["scores"] + 1)
+    assert "outputs=" in repr(failed)
+    assert not any("`" in finding.text + finding.remedy for finding in failed.findings)
+
+
 def test_progress_goes_to_a_function_that_can_cancel_or_to_a_bar(oc, model, capsys):
     x, _ = labelled(model, 20)
     calls = []
@@ -309,7 +334,9 @@ def test_results_show_themselves(oc, model):
 
     score.__name__ = "<b>"
     assert "<td>&lt;b&gt;</td>" in oc.evaluate(model, x, metric=score)._repr_html_()
-    assert pickle.loads(pickle.dumps(result)).evaluation == result.evaluation
+    unpickled = pickle.loads(pickle.dumps(result))
+    assert unpickled.evaluation == result.evaluation
+    assert repr(unpickled) == repr(result)
 
 
 def test_check_passes_and_fails(oc, model):
@@ -347,10 +374,30 @@ def test_preprocessing_is_built_in_and_survives_pickling(oc, model):
     assert sqnr_db(scores, run_onnxruntime(model, {"image": x})["scores"]) > 100
 
 
-def test_the_stub_declares_what_the_module_has(oc):
-    stub = ast.parse((ROOT / "python/octavo/_core.pyi").read_text())
-    declared = {node.name for node in stub.body if hasattr(node, "decorator_list")}
-    assert declared == {name for name in dir(oc._core) if not name.startswith("_")}
+def calls_into_the_module():
+    """Yields the name and the arguments of each use of a function of _core, or None if unknown."""
+    for path in (ROOT / "python/octavo").glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            called = ast.unparse(node.func) if isinstance(node, ast.Call) else ""
+            if called.startswith("_core."):
+                yield called.removeprefix("_core."), node.args
+            elif called == "derived" and isinstance(node.args[1], ast.Constant):
+                yield node.args[1].value, node.args[1:]
+            elif called == "self._change":
+                yield node.args[0].value, node.args
+            elif isinstance(node, ast.Attribute) and ast.unparse(node.value) == "_core":
+                yield node.attr, None
+
+
+def test_the_package_calls_just_what_the_module_has_with_its_number_of_arguments(oc):
+    calls = list(calls_into_the_module())
+    assert {name for name, _ in calls} == {name for name in dir(oc._core) if name[0] != "_"}
+    for name, arguments in calls:
+        if arguments and not any(isinstance(argument, ast.Starred) for argument in arguments):
+            # The arguments are counted first, and then the first of them is refused.
+            with pytest.raises((oc.Error, AttributeError, TypeError)) as raised:
+                getattr(oc._core, name)(*[object()] * len(arguments))
+            assert "wrong number" not in str(raised.value), name
 
 
 def test_keywords_are_options_of_the_program(oc, octavo):

@@ -1,4 +1,4 @@
-#include "session.h"
+#include "callback_server.h"
 
 #include <unistd.h>
 
@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kSignalInterval(50);
 
-// Not an Error, which the library might take for the fault of a sample and pass over.
+// Unwinds the work after Python has raised. An Error could be taken for a bad sample and skipped.
 struct Abandoned : std::exception {};
 
 }  // namespace
@@ -33,7 +33,7 @@ void without_gil(const std::function<void()>& work) {
   if (error) std::rethrow_exception(error);
 }
 
-void Session::run(const std::function<void()>& work) {
+void CallbackServer::run(const std::function<void()>& work) {
   std::exception_ptr error;
   std::thread worker([&] {
     try {
@@ -52,7 +52,7 @@ void Session::run(const std::function<void()>& work) {
   std::rethrow_exception(error);
 }
 
-void Session::serve() {
+void CallbackServer::serve() {
   for (bool finished = false; !finished;) {
     Request* request = nullptr;
     without_gil([&] {
@@ -76,7 +76,7 @@ void Session::serve() {
   }
 }
 
-bool Session::attempt(const std::function<void()>& task) {
+bool CallbackServer::attempt(const std::function<void()>& task) {
   nb::object raised;
   try {
     task();
@@ -94,7 +94,7 @@ bool Session::attempt(const std::function<void()>& task) {
   return false;
 }
 
-void Session::call(const std::function<void()>& task) {
+void CallbackServer::call(const std::function<void()>& task) {
   Request request{task};
   std::unique_lock lock(mutex_);
   if (finished_) return;
@@ -106,7 +106,7 @@ void Session::call(const std::function<void()>& task) {
   throw Error(ErrorKind::kInterrupted, "interrupted");
 }
 
-void Session::raise_any(nb::handle result) {
+void CallbackServer::raise_any(nb::handle result) {
   if (!raised_) return;
   const Reference raised = std::move(raised_);
   const nb::handle exception(raised.get());
