@@ -8,8 +8,8 @@
 #include "base/limits.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "formats/caffe/layer.h"
-#include "formats/caffe/prototxt.h"
+#include "formats/caffe/file/prototxt.h"
+#include "formats/caffe/rules/layer.h"
 #include "formats/common/detect.h"
 #include "formats/common/metadata/stated_preprocessing.h"
 #include "formats/common/source_graph.h"
@@ -72,8 +72,8 @@ Dims to_input_dims(const Ints& extents) {
   return dims;
 }
 
-// A data layer reads BGR, subtracts the mean and multiplies by the scale. Nothing if its mean is in
-// a file. Its crop counts only where the layer also says how large the images are.
+// Returns a data layer's preprocessing, or nullopt if its mean is in a file. The layer reads BGR,
+// subtracts the mean and then scales. Its crop counts only if it also gives the images' size.
 std::optional<StatedPreprocessing> transform_of(TextFields& layer) {
   if (!layer.has("transform_param")) return std::nullopt;
   TextFields& transform = layer.group("transform_param");
@@ -124,12 +124,10 @@ class Network {
       return convert(node, inputs, builder);
     };
     Graph graph = import_graph(source_, options_);
-    for (size_t i = 0; i < graph.inputs().size(); ++i) {
-      Port port = graph.inputs()[i];
+    edit_ports(graph, [&](Port& port, bool is_input) {
       const TensorType& type = graph.type(port.value);
-      if (type.has_rank() && type.rank() == 4) port.layout = "NCHW";
-      graph.set_input(i, port);
-    }
+      if (is_input && type.has_rank() && type.rank() == 4) port.layout = "NCHW";
+    });
     for (const auto& entry : stated_) {
       at_place(fmt::format("the transform_param for '{}'", entry.first),
                [&] { state_preprocessing(graph, entry.second, entry.first); });
@@ -147,7 +145,7 @@ class Network {
     source_.inputs.push_back(name);
   }
 
-  // One shape serves for all the names.
+  // Adds inputs with a shape each, or with one shape for all.
   void add_inputs(const Strings& names, const std::vector<Ints>& shapes) {
     if (shapes.size() > 1 && shapes.size() != names.size()) {
       fail("there are {} shapes for {} inputs", shapes.size(), names.size());
@@ -172,8 +170,7 @@ class Network {
     add_inputs(net_.list<std::string>("input"), shapes);
   }
 
-  // Its first top becomes an input, and the others, which are labels, become inputs if they are
-  // read.
+  // A data layer's first top becomes an input. The others, its labels, do so only if they are read.
   void add_data_layer(TextFields& layer, const Strings& tops) {
     if (tops.empty()) return;
     TextFields& memory = layer.group("memory_data_param");
@@ -218,8 +215,8 @@ class Network {
     }
   }
 
-  // A blob's name means what it holds in the end, as in Caffe, unless it is an input. What it holds
-  // at other times is called "blob@layer", after the layer that wrote it.
+  // Gives each write of a blob its own tensor. A blob's name means its final value, as in Caffe,
+  // unless it is an input. Its other values are called "blob@layer", after their writer.
   void connect() {
     std::map<std::string, int64_t> writes_left;
     std::set<std::string> taken(source_.inputs.begin(), source_.inputs.end());

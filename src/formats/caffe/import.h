@@ -1,3 +1,5 @@
+// Imports a Caffe network in its test phase. `path` is the .prototxt or the .caffemodel; the other
+// one is found beside it, unless the options name the weights.
 #pragma once
 
 #include <string>
@@ -7,8 +9,6 @@
 
 namespace octavo {
 
-// Reads a Caffe network in its test phase. `path` is the .prototxt or the .caffemodel; the other
-// one is found beside it, unless the options name the weights.
 Graph import_caffe(const std::string& path, const ImportOptions& options);
 
 }  // namespace octavo

@@ -1,4 +1,5 @@
-// A source node's attributes, which remember being read so that none is dropped silently.
+// The typed attributes of a node in a model file. It tracks which of them the importer has read, so
+// that an attribute that Octavo does not know is refused and never dropped silently.
 #pragma once
 
 #include <initializer_list>
@@ -21,8 +22,8 @@ class Attributes {
   void set(std::string name, Value value);
   bool has(std::string_view name) const { return entries_.contains(name); }
 
-  // T is bool or one of Value's types. An integer serves for a float, and any empty list for
-  // another; any other mismatch throws.
+  // Returns the attribute if it is present. T is bool or one of Value's types. An integer may be
+  // read as a float, and an empty list as a list of any type; any other mismatch throws.
   template <class T>
   std::optional<T> find(std::string_view name);
 
@@ -39,7 +40,7 @@ class Attributes {
     return find<T>(name).value_or(std::move(fallback));
   }
 
-  // For attributes that cannot change the result of inference.
+  // Marks attributes as read. Use it for those that cannot change the result of inference.
   void ignore(std::initializer_list<std::string_view> names);
 
   // Throws, as unsupported, if any attribute was neither read nor ignored.

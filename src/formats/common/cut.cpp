@@ -9,7 +9,7 @@
 namespace octavo {
 namespace {
 
-// Describes a graph as an importer does a file: first its nodes, then its constants and outputs.
+// Presents a graph to import_graph() as if it were a file: its nodes, then constants and outputs.
 class GraphAsSource {
  public:
   explicit GraphAsSource(const Graph& graph) : graph_(graph), names_(graph.value_count()) {
@@ -44,7 +44,7 @@ class GraphAsSource {
   const SourceGraph& source() const { return source_; }
 
  private:
-  // The names of values need not be unique, or there at all.
+  // Gives a value a unique name. In a graph, names may repeat or be empty.
   const std::string& claim(ValueId id, std::string name) {
     while (name.empty() || !values_.emplace(name, id).second) name += fmt::format("#{}", id.index);
     return names_[id.index] = std::move(name);
@@ -70,24 +70,17 @@ class GraphAsSource {
   SourceGraph source_;
 };
 
-Port with_layout_from(Port port, const std::vector<Port>& originals) {
-  const auto original = std::ranges::find(originals, port.name, &Port::name);
-  if (original != originals.end()) port.layout = original->layout;
-  return port;
-}
-
 }  // namespace
 
 Graph cut_graph(const Graph& graph, const ImportOptions& options) {
   const GraphAsSource described(graph);
   Graph cut = import_graph(described.source(), options);
   cut.metadata = graph.metadata;
-  for (size_t i = 0; i < cut.inputs().size(); ++i) {
-    cut.set_input(i, with_layout_from(cut.inputs()[i], graph.inputs()));
-  }
-  for (size_t i = 0; i < cut.outputs().size(); ++i) {
-    cut.set_output(i, with_layout_from(cut.outputs()[i], graph.outputs()));
-  }
+  edit_ports(cut, [&](Port& port, bool is_input) {
+    const std::vector<Port>& originals = is_input ? graph.inputs() : graph.outputs();
+    const auto original = std::ranges::find(originals, port.name, &Port::name);
+    if (original != originals.end()) port.layout = original->layout;
+  });
   return cut;
 }
 

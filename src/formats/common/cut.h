@@ -1,3 +1,6 @@
+// Cuts a sub-network out of a finished graph, such as that of an .oct file. The inputs, outputs and
+// shapes of `options` mean what they do to an importer. The metadata is kept, and so are the
+// layouts of the inputs and outputs that remain.
 #pragma once
 
 #include "formats/common/import_options.h"
@@ -5,8 +8,6 @@
 
 namespace octavo {
 
-// Applies the inputs, outputs and shapes of `options` to a finished graph, just as an importer does
-// to a file. The metadata stays, and so do the layouts of the ports that remain.
 Graph cut_graph(const Graph& graph, const ImportOptions& options);
 
 }  // namespace octavo

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -20,76 +21,57 @@ constexpr std::string_view kReadable =
     "Octavo reads ONNX, Caffe, TensorFlow, TFLite and OpenVINO models, and its own .oct";
 
 std::optional<Format> format_of(FileKind kind) {
-  switch (kind) {
-    case FileKind::kOct:
-      return Format::kOct;
-    case FileKind::kOnnx:
-      return Format::kOnnx;
-    case FileKind::kCaffe:
-      return Format::kCaffe;
-    case FileKind::kTensorFlow:
-      return Format::kTensorFlow;
-    case FileKind::kTfLite:
-      return Format::kTfLite;
-    case FileKind::kOpenVino:
-      return Format::kOpenVino;
-    default:
-      return std::nullopt;
-  }
+  static const std::map<FileKind, Format> kFormats = {
+      {FileKind::kOct, Format::kOct},       {FileKind::kOnnx, Format::kOnnx},
+      {FileKind::kCaffe, Format::kCaffe},   {FileKind::kTensorFlow, Format::kTensorFlow},
+      {FileKind::kTfLite, Format::kTfLite}, {FileKind::kOpenVino, Format::kOpenVino}};
+  return kFormats.contains(kind) ? std::optional(kFormats.at(kind)) : std::nullopt;
 }
 
+// A format that Octavo recognises but does not read, and how to convert it. "{}" in the remedy
+// stands for PyTorch's export call.
+struct UnreadFormat {
+  FileKind kind;
+  const char* description;
+  const char* remedy;
+};
+
+constexpr UnreadFormat kUnreadFormats[] = {
+    {FileKind::kPyTorch, "a PyTorch checkpoint",
+     "load it in PyTorch and write ONNX with {}, or for a YOLO model run `yolo export model=FILE "
+     "format=onnx`"},
+    {FileKind::kTorchScript, "a TorchScript archive",
+     "load it with torch.jit.load() and write ONNX with {}"},
+    {FileKind::kSafetensors, "a safetensors file (weights with no network)",
+     "load them into their model and write ONNX with {}, or for a Hugging Face model run "
+     "`optimum-cli export onnx --model FOLDER OUT`"},
+    {FileKind::kKeras, "a Keras model",
+     "load it in Keras and write ONNX with model.export(\"model.onnx\", format=\"onnx\"), "
+     "or a SavedModel with model.export(\"folder\")"},
+    {FileKind::kTensorRt, "a TensorRT engine", "use the ONNX file that it was built from"},
+    {FileKind::kCoreMl, "a Core ML model",
+     "export ONNX from the framework that it was converted from"},
+    {FileKind::kEdgeTpu, "a model compiled for the Edge TPU",
+     "use the .tflite file that edgetpu_compiler was given, or export ONNX"},
+    {FileKind::kTensorFlowJs, "a TensorFlow.js model",
+     "use the SavedModel that it was converted from, or write ONNX with `python -m "
+     "tf2onnx.convert --tfjs model.json --output model.onnx`"},
+};
+
 [[noreturn]] void refuse(const std::string& path, FileKind kind) {
-  const auto foreign = [&](std::string_view what, std::string_view remedy) {
-    unsupported("{}: this is {}, which Octavo does not read; {}", path, what, remedy);
-  };
   constexpr std::string_view kExport = "torch.onnx.export(model, (example,), \"model.onnx\")";
-  switch (kind) {
-    case FileKind::kPyTorch:
-      foreign("a PyTorch checkpoint",
-              fmt::format("load it in PyTorch and write ONNX with {}, or for a YOLO model run "
-                          "`yolo export model=FILE format=onnx`",
-                          kExport));
-      break;
-    case FileKind::kTorchScript:
-      foreign("a TorchScript archive",
-              fmt::format("load it with torch.jit.load() and write ONNX with {}", kExport));
-      break;
-    case FileKind::kSafetensors:
-      foreign("a safetensors file (weights with no network)",
-              fmt::format("load them into their model and write ONNX with {}, or for a Hugging "
-                          "Face model run `optimum-cli export onnx --model FOLDER OUT`",
-                          kExport));
-      break;
-    case FileKind::kKeras:
-      foreign("a Keras model",
-              "load it in Keras and write ONNX with model.export(\"model.onnx\", format=\"onnx\"), "
-              "or a SavedModel with model.export(\"folder\")");
-      break;
-    case FileKind::kTensorRt:
-      foreign("a TensorRT engine", "use the ONNX file that it was built from");
-      break;
-    case FileKind::kCoreMl:
-      foreign("a Core ML model", "export ONNX from the framework that it was converted from");
-      break;
-    case FileKind::kEdgeTpu:
-      foreign("a model compiled for the Edge TPU",
-              "use the .tflite file that edgetpu_compiler was given, or export ONNX");
-      break;
-    case FileKind::kTensorFlowJs:
-      foreign("a TensorFlow.js model",
-              "use the SavedModel that it was converted from, or write ONNX with `python -m "
-              "tf2onnx.convert --tfjs model.json --output model.onnx`");
-      break;
-    case FileKind::kLfsPointer:
-      fail("{}: this is a Git LFS pointer, not the model; fetch the file with `git lfs pull`",
-           path);
-    case FileKind::kWebPage:
-      fail("{}: this is a web page, not a model; download the raw file instead", path);
-    case FileKind::kArchive:
-      fail("{}: this is an archive; unpack it and name the model inside", path);
-    default:
-      break;
+  for (const UnreadFormat& format : kUnreadFormats) {
+    if (format.kind != kind) continue;
+    unsupported("{}: this is {}, which Octavo does not read; {}", path, format.description,
+                fmt::format(fmt::runtime(format.remedy), kExport));
   }
+  if (kind == FileKind::kLfsPointer) {
+    fail("{}: this is a Git LFS pointer, not the model; fetch the file with `git lfs pull`", path);
+  }
+  if (kind == FileKind::kWebPage)
+    fail("{}: this is a web page, not a model; download the raw file instead", path);
+  if (kind == FileKind::kArchive)
+    fail("{}: this is an archive; unpack it and name the model inside", path);
   fail("{}: this is not a model in a known format; {}", path, kReadable);
 }
 
@@ -100,7 +82,7 @@ bool is_file(const fs::path& path) {
   return fs::is_regular_file(path, ignored);
 }
 
-// In the order of their names, without hidden ones.
+// Returns the folder's files sorted by name, without the hidden ones.
 Paths files_in(const fs::path& folder) {
   Paths files;
   std::error_code error;
@@ -120,8 +102,8 @@ std::string names_of(const Paths& files) {
   return join(names, ", ");
 }
 
-// The network that belongs to Caffe weights: the one of the same stem, else the only one that
-// is meant for inference.
+// Returns the .prototxt for Caffe weights: the one of the same stem, else the only one in the
+// folder, else the only one with "deploy" in its name.
 std::string prototxt_for(const fs::path& weights) {
   const fs::path twin = fs::path(weights).replace_extension(".prototxt");
   if (is_file(twin)) return twin.string();
@@ -137,7 +119,7 @@ std::string prototxt_for(const fs::path& weights) {
        weights.string());
 }
 
-// The model beside a file that only holds its weights.
+// If `path` holds only weights, returns the model that lies beside it.
 std::optional<DetectedModel> model_for_weights(const fs::path& path) {
   const std::string suffix = suffix_of(path);
   const fs::path xml = fs::path(path).replace_extension(".xml");
@@ -159,8 +141,8 @@ DetectedModel detect_file(const std::string& path) {
     if (auto model = model_for_weights(path)) return *std::move(model);
   }
   const FileKind named = kind_by_suffix(suffix_of(path));
-  // Caffe's oldest layers have the outline of TensorFlow's nodes, and several refused formats are
-  // archives underneath.
+  // The content can mislead: Caffe's oldest layers have the same protobuf fields as TensorFlow's
+  // nodes, and several refused formats are archives underneath.
   const bool unsure = kind == FileKind::kUnknown ||
                       (kind == FileKind::kTensorFlow && named == FileKind::kCaffeWeights) ||
                       (kind == FileKind::kArchive && !format_of(named));
@@ -179,7 +161,7 @@ DetectedModel detect_folder(const fs::path& folder) {
     refuse(folder.string(), FileKind::kCoreMl);
   }
   Paths models;
-  Paths others;  // They get their own refusal if there is nothing better.
+  Paths others;  // Files of unread formats. With no model, one of them is refused.
   for (const fs::path& file : files_in(folder)) {
     const FileKind kind = kind_by_suffix(suffix_of(file));
     if (format_of(kind)) {

@@ -1,4 +1,4 @@
-// Recognising what kind of model a path holds.
+// Finds the format of the model at a path, and the files that belong to it.
 #pragma once
 
 #include <string>
@@ -13,8 +13,7 @@ struct DetectedModel {
   // The file that describes the network. For a SavedModel, its saved_model.pb.
   std::string path;
 
-  // Where the caller named a .caffemodel or an OpenVINO .bin: that file, for
-  // ImportOptions::weights.
+  // The .caffemodel or OpenVINO .bin, if the caller named one. It is for ImportOptions::weights.
   std::string weights;
 };
 

@@ -1,3 +1,6 @@
+// Limits the memory that a model file can ask for beyond its own size. FilledBytes counts the
+// tensors that an import makes although the file does not store them (fills, sparse weights), or
+// stores them only once. A few bytes can ask for each, so it is their sum that needs a limit.
 #pragma once
 
 #include <cstdint>
@@ -7,11 +10,9 @@
 
 namespace octavo {
 
-// Counts the tensors that one import makes although the file does not store them, or stores them
-// only once. A few bytes can ask for each, so it is their sum that needs a limit.
 class FilledBytes {
  public:
-  // Call it before making the tensor. Throws once they are too many.
+  // Call these before making the tensor. They throw once the total passes the limit.
   void add(DType dtype, const Shape& shape) { add(element_count(shape) * size_of(dtype)); }
 
   void add(uint64_t bytes) {
@@ -19,7 +20,7 @@ class FilledBytes {
     limits::kFilledBytes.check(total_, "the tensors that the file describes without storing them");
   }
 
-  // For `bytes` that are read from a file: only those count that it is too small to hold as well.
+  // Counts bytes that are read from a file, but only once their total exceeds the file's size.
   void add_read(uint64_t bytes, uint64_t file_size) {
     read_ += bytes;
     if (read_ <= file_size) return;

@@ -1,3 +1,4 @@
+// The options that every importer takes.
 #pragma once
 
 #include <map>
@@ -16,7 +17,7 @@ struct ImportOptions {
   // Seeded random weights in place of missing ones, for timing only.
   bool random_weights = false;
 
-  // The cut of a sub-network, by tensor or node name. Empty: the model's own.
+  // The "cut": where a sub-network starts and ends, by tensor or node name. Empty: the model's own.
   Strings inputs;
   Strings outputs;
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "formats/common/decode.h"
 
 namespace octavo {
 namespace {
@@ -21,22 +22,11 @@ bool holds(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-std::optional<uint64_t> take_varint(std::string_view& bytes) {
-  uint64_t value = 0;
-  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
-    const auto byte = static_cast<uint8_t>(bytes.front());
-    bytes.remove_prefix(1);
-    value |= static_cast<uint64_t>(byte & 0x7F) << shift;
-    if (byte < 0x80) return value;
-  }
-  return std::nullopt;
-}
-
-// The first occurrence of each field of a protobuf message, which may be cut short. Bytes that are
-// no message have no fields.
-class Outline {
+// The first occurrence of each field of a protobuf message, read without a schema. The message may
+// be cut short. Bytes that are not a message give no fields.
+class MessageFields {
  public:
-  explicit Outline(std::string_view bytes) {
+  explicit MessageFields(std::string_view bytes) {
     constexpr int kMaxFields = 10000;
     for (int i = 0; i < kMaxFields && !bytes.empty(); ++i) {
       if (!take_field(bytes)) {
@@ -50,8 +40,8 @@ class Outline {
   bool has_bytes(uint64_t field) const { return fields_.contains({field, kBytes}); }
   uint64_t last_field() const { return fields_.empty() ? 0 : fields_.rbegin()->first.first; }
 
-  Outline child(uint64_t field) const {
-    return Outline(has_bytes(field) ? fields_.at({field, kBytes}) : std::string_view());
+  MessageFields child(uint64_t field) const {
+    return MessageFields(has_bytes(field) ? fields_.at({field, kBytes}) : std::string_view());
   }
 
  private:
@@ -77,13 +67,13 @@ class Outline {
 };
 
 // A GraphDef's field 1 is a node, with a name (1) and an operator (2).
-bool is_graph_def(const Outline& message) {
-  const Outline node = message.child(1);
+bool is_graph_def(const MessageFields& message) {
+  const MessageFields node = message.child(1);
   return node.has_bytes(1) && node.has_bytes(2);
 }
 
 FileKind kind_of_protobuf(std::string_view content) {
-  const Outline top(content);
+  const MessageFields top(content);
   if (top.has_number(1)) {  // ONNX, SavedModel and Core ML all begin with a version.
     if (top.has_bytes(7)) return FileKind::kOnnx;
     if (is_graph_def(top.child(2).child(2))) return FileKind::kTensorFlow;
@@ -97,7 +87,7 @@ FileKind kind_of_protobuf(std::string_view content) {
   return FileKind::kUnknown;
 }
 
-// Protobuf's text form, by the first of the messages that only one format has.
+// Recognises protobuf's text form by the first message name that only one format has.
 FileKind kind_of_text_proto(std::string_view text) {
   for (const std::string_view raw : split(text, '\n')) {
     const std::string_view line = trim(raw.substr(0, raw.find('#')));

@@ -1,4 +1,4 @@
-// Telling kinds of file apart, by their first bytes or by their names.
+// Guesses the kind of a file from its content (magic bytes, protobuf fields, text) or its suffix.
 #pragma once
 
 #include <string_view>
@@ -27,7 +27,7 @@ enum class FileKind {
   kArchive,
 };
 
-// As in PNG, a transfer that takes the file for text changes these bytes.
+// The first bytes of an .oct file. As in PNG, a transfer in text mode changes them.
 inline constexpr std::string_view kOctMagic = "\x89OCT\r\n\x1A\n";
 
 FileKind kind_by_content(std::string_view content);

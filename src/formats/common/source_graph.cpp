@@ -118,7 +118,7 @@ class Importer {
     return names;
   }
 
-  // The node that has to run for a tensor, if any.
+  // Returns the node that must run to compute a tensor, if any.
   std::optional<size_t> writer_of(const std::string& tensor, std::string_view reader) {
     if (tensor.empty()) return std::nullopt;
     if (starts_.contains(tensor)) {
@@ -130,7 +130,7 @@ class Importer {
     return found->second;
   }
 
-  // The needed nodes, in the file's order as far as their inputs allow.
+  // Sorts the needed nodes topologically (Kahn's algorithm), keeping the file's order where it can.
   std::vector<size_t> schedule(const Strings& outputs) {
     constexpr int64_t kNotNeeded = -1;
     std::vector<std::vector<size_t>> readers(source_.nodes.size());
@@ -173,8 +173,8 @@ class Importer {
     fail("{} depends on a cycle of nodes", place_of(source_.nodes[stuck - waiting.begin()]));
   }
 
-  // For a cut in mid-network, converts what lies before it just to learn the type. That import
-  // has no cut, so it goes no deeper.
+  // For a cut in mid-network, converts the nodes before it just to learn the type. That import has
+  // no cut inputs, so it does not recurse.
   TensorType input_type(const std::string& name, const Strings& cut) const {
     const std::optional<TensorType> declared = source_.declared_type(name);
     const bool inner = writers_.contains(name) && std::ranges::count(cut, name) > 0;
@@ -253,7 +253,8 @@ class Importer {
     }
   }
 
-  // Inference has already put the node's name first, with our operator for the format's.
+  // Strips the prefix "node 'name' (Op): " that shape inference adds, since it names our operator
+  // and not the file's.
   static std::string cause_of(const Error& error) {
     const std::string_view message = error.what();
     const size_t end = message.starts_with("node '") ? message.find("): ") : std::string::npos;
@@ -272,7 +273,7 @@ class Importer {
   const SourceGraph& source_;
   const ImportOptions& options_;
 
-  // Freed entry by entry, the tables of a large model would leave the heap in crumbs.
+  // An arena, because freeing a large model's tables entry by entry would fragment the heap.
   std::pmr::monotonic_buffer_resource memory_;
   std::pmr::unordered_map<std::string_view, size_t> writers_{&memory_};
   std::pmr::unordered_map<std::string_view, ValueId> values_{&memory_};
@@ -288,6 +289,32 @@ class Importer {
 
 Graph import_graph(const SourceGraph& source, const ImportOptions& options) {
   return Importer(source, options).run();
+}
+
+void edit_ports(Graph& graph, FunctionRef<void(Port& port, bool is_input)> edit) {
+  for (const bool is_input : {true, false}) {
+    std::vector<Port> ports = is_input ? graph.inputs() : graph.outputs();
+    for (size_t i = 0; i < ports.size(); ++i) {
+      edit(ports[i], is_input);
+      is_input ? graph.set_input(i, ports[i]) : graph.set_output(i, ports[i]);
+    }
+  }
+}
+
+bool widen_type(TensorType& type, const TensorType& other) {
+  if (!type.dims) return false;
+  if (!other.dims || other.rank() != type.rank()) {
+    type.dims.reset();
+    return true;
+  }
+  bool changed = false;
+  for (int64_t axis = 0; axis < type.rank(); ++axis) {
+    Dim& dim = (*type.dims)[axis];
+    if (dim.unknown() || dim == other.dim(axis)) continue;
+    dim = Dim();
+    changed = true;
+  }
+  return changed;
 }
 
 }  // namespace octavo

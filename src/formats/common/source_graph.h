@@ -1,5 +1,6 @@
-// What every importer has in common: cutting, ordering and naming, and one report of everything
-// that is not supported. An importer describes its file and converts one node at a time.
+// The driver that all importers share. An importer describes its file as a SourceGraph, with a
+// function that converts one node. import_graph() applies the user's cut, sorts the nodes, names
+// the values, and reports everything that is not supported in one error.
 #pragma once
 
 #include <functional>
@@ -7,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "formats/common/import_options.h"
 #include "ir/builder.h"
 
@@ -15,7 +17,7 @@ namespace octavo {
 struct SourceNode {
   std::string name;
   std::string type;  // The format's own name for the operator.
-  Strings inputs;    // Tensor names, each written by one node at most. "" is left out.
+  Strings inputs;    // Tensor names; "" is an omitted one. Each has at most one writer.
   Strings outputs;
   bool supported = true;  // False if the importer has no rule for this type.
 };
@@ -25,16 +27,23 @@ struct SourceGraph {
   Strings inputs;                 // Tensors that no node writes.
   Strings outputs;
 
-  // What the file says of a tensor, if anything. It must know the inputs.
+  // Returns the type that the file declares for a tensor, if any. It must know the inputs.
   std::function<std::optional<TensorType>(const std::string& tensor)> declared_type;
 
-  // Adds one node's work and returns a value for each of its outputs; no value will do for one that
-  // nothing reads. Errors need not name the node.
+  // Converts one node and returns a value for each of its outputs. An output that nothing reads may
+  // be an empty ValueId. Errors need not name the node.
   std::function<ValueIds(size_t node, const ValueIds& inputs, Builder& builder)> convert;
 };
 
 // Converts the nodes that the outputs need and no others. If some are not supported, it goes on
 // and then throws one error that lists them all. With no cut, every input stays, used or not.
 Graph import_graph(const SourceGraph& source, const ImportOptions& options);
+
+// Lets `edit` change the name, layout or declared dimensions of each input, and then each output.
+void edit_ports(Graph& graph, FunctionRef<void(Port& port, bool is_input)> edit);
+
+// Makes unknown each dimension of `type`, or its rank, where `other` differs. Returns whether that
+// changed `type`. An importer repeats it until a loop's body accepts the types that it returns.
+bool widen_type(TensorType& type, const TensorType& other);
 
 }  // namespace octavo

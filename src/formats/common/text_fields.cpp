@@ -1,22 +1,20 @@
 #include "formats/common/text_fields.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "formats/common/decode.h"
 
 namespace octavo {
 namespace {
 
 template <class Number>
 Number parse_number(std::string_view name, std::string_view text, std::string_view kind) {
-  Number number = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  if (error != std::errc() || stop != end) fail("'{}' is '{}', but must be {}", name, text, kind);
-  return number;
+  const std::optional<Number> number = decode_number<Number>(text);
+  if (!number) fail("'{}' is '{}', but must be {}", name, text, kind);
+  return *number;
 }
 
 template <class T>

@@ -1,5 +1,6 @@
-// The settings of a layer in a format that is text. They have no type until a rule asks for one,
-// and remember being read, so that none is dropped silently.
+// The settings of a layer in a text format (Caffe's prototxt, OpenVINO's XML), as a tree of named
+// values and groups. A value stays text until an import rule asks for it as some type. Reads are
+// tracked, so that a setting that Octavo does not know is refused and never dropped silently.
 #pragma once
 
 #include <initializer_list>
@@ -20,15 +21,15 @@ class TextFields {
 
   bool has(std::string_view name) const;
 
-  // T is bool, int64_t, float or std::string. These throw if the text is no such value.
+  // Returns all values of a name. T is bool, int64_t, float or std::string; other text throws.
   template <class T>
   std::vector<T> list(std::string_view name);
 
-  // Throws if there is more than one.
+  // Returns the only value of a name, if it has any. Throws if it has more than one.
   template <class T>
   std::optional<T> find(std::string_view name);
 
-  // Throws if there is none.
+  // Returns the only value of a name. Throws if there is none.
   template <class T>
   T get(std::string_view name);
 
@@ -37,15 +38,15 @@ class TextFields {
     return find<T>(name).value_or(std::move(fallback));
   }
 
-  // One of `choices`, in any case, as it is spelt there. The first of them is the default.
+  // Returns the entry of `choices` that the value matches, ignoring case. The first is the default.
   std::string_view choice(std::string_view name, std::initializer_list<std::string_view> choices);
 
   std::vector<TextFields*> groups(std::string_view name);
 
-  // An empty group if there is none. Throws if there is more than one.
+  // Returns the only group of a name, or an empty one if there is none. Throws if there are more.
   TextFields& group(std::string_view name);
 
-  // For settings, or whole groups of them, that cannot change the result of inference.
+  // Marks settings or whole groups as read. Use it for those that cannot change the result.
   void ignore(std::initializer_list<std::string_view> names);
 
   // Throws, as unsupported, if any setting here or in a group was neither read nor ignored.

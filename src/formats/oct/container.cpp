@@ -55,14 +55,14 @@ uint64_t size_of_all(const std::vector<Bytes>& pieces) {
   return size;
 }
 
-// Mapped pages are let go on the way, so that checking a file takes no memory to speak of.
+// Releases mapped pages as it goes, so that checking a file takes almost no memory.
 uint64_t checksum_of(const std::vector<Bytes>& pieces) {
-  constexpr size_t kStride = size_t{1} << 20;
+  constexpr size_t kChunkBytes = size_t{1} << 20;
   XXH3_state_t state{};
   XXH3_64bits_reset(&state);
   for (const Bytes piece : pieces) {
-    for (size_t done = 0; done < piece.size(); done += kStride) {
-      const Bytes part = piece.subspan(done, std::min(kStride, piece.size() - done));
+    for (size_t done = 0; done < piece.size(); done += kChunkBytes) {
+      const Bytes part = piece.subspan(done, std::min(kChunkBytes, piece.size() - done));
       XXH3_64bits_update(&state, part.data(), part.size());
       release_pages(part);
     }
@@ -91,7 +91,7 @@ Header read_header(Bytes file) {
   }
   if (file.size() < sizeof(Header)) truncated(file.size(), "less than a header");
   const auto header = record_at<Header>(file, 0);
-  // Nothing after the version need mean the same in a later one.
+  // The version is checked first, because a later version may redefine everything after it.
   if (header.version > kVersion) {
     too_new(fmt::format("version {} of the format, and this Octavo reads up to version {}",
                         header.version, kVersion));

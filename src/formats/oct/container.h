@@ -32,10 +32,10 @@ void write_container(const std::string& path, const std::vector<Section>& sectio
 // Checks every byte of a file, and returns the sections with these tags, padding included.
 std::vector<Bytes> read_container(Bytes file, const std::vector<std::string_view>& tags);
 
-// Zeros that take `size` to a multiple of `alignment`, which is kAlign at most.
+// Returns the zeros that pad `size` to a multiple of `alignment`, which is kAlign at most.
 Bytes padding_after(uint64_t size, uint64_t alignment = kAlign);
 
-// The two ways in which a file is refused.
+// These throw the errors for a damaged file, and for a file from a newer version of Octavo.
 [[noreturn]] void damaged(std::string_view finding);
 [[noreturn]] void too_new(std::string_view feature);
 

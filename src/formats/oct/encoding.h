@@ -1,4 +1,4 @@
-// What the reader and the writer of a graph agree on. None of these numbers may ever change.
+// The constants with which an .oct file encodes a graph. None of them may ever change.
 #pragma once
 
 #include <cstdint>
@@ -13,12 +13,12 @@ namespace octavo::oct {
 inline constexpr std::string_view kGraphTag = "GRPH";
 inline constexpr std::string_view kDataTag = "DATA";
 
-// Bodies within bodies. The reader recurses, so a file must not choose how deep.
+// How deeply control-flow bodies may nest. The reader recurses, so the file must not decide this.
 inline constexpr int kMaxDepth = 64;
 
 enum class DimKind : uint8_t { kUnknown, kNumber, kNamed, kAnonymous };
 
-// The code that precedes the value of a field. An optional field has the code of its value.
+// The type code that precedes the value of an operator's field. An optional has its value's code.
 template <class T>
 constexpr uint64_t field_code() {
   if constexpr (requires(T field) { field.has_value(); }) {
@@ -38,7 +38,7 @@ constexpr uint64_t field_code() {
 template <class T>
 inline constexpr uint64_t kFieldCode = field_code<T>();
 
-// The operator that a file means by this name, with default fields that may be set.
+// Returns the operator of this name with default fields, or nullopt if the name is unknown.
 std::optional<Op> default_operator(std::string_view name);
 
 }  // namespace octavo::oct

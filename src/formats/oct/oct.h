@@ -1,4 +1,4 @@
-// Octavo's own model file. docs/reference/oct.md describes it.
+// Reads and writes .oct, Octavo's own model file. docs/reference/oct.md describes the format.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// Right checksums show only that a file is as it was written. Nothing in it is taken on trust.
+// Reads an .oct file. Checksums show only that it is as it was written, so all of it is validated.
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -159,7 +159,7 @@ class Decoder {
     return *std::move(op);
   }
 
-  // A graph's ids count its values as they are added, just as the file does.
+  // The file numbers values from 1 in the order in which they are added, and a graph from 0.
   ValueId read_value(const Graph& graph) {
     const uint64_t value = number();
     if (value > graph.value_count()) damaged("a value is read before it is defined");
@@ -175,7 +175,7 @@ class Decoder {
     auto names = get<Strings>();
     const Node& node =
         graph.add_node(std::move(op), std::move(inputs), names.size(), std::move(name));
-    // The node is the graph's own, and that is not constant.
+    // The cast is safe, because the graph that owns the node is not const.
     const_cast<Node&>(node).fused = std::move(fused);
     for (size_t i = 0; i < names.size(); ++i) graph.set_name(node.outputs[i], std::move(names[i]));
   }

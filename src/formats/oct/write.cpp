@@ -12,7 +12,7 @@ namespace octavo {
 namespace oct {
 namespace {
 
-// A stretch of the section of tensors.
+// A contiguous part of the data section.
 struct Region {
   uint64_t append(Bytes bytes, uint64_t alignment) {
     pieces.push_back(padding_after(end, alignment));
@@ -42,13 +42,13 @@ class Encoder {
     std::vector<Bytes> data = small_.pieces;
     data.insert(data.end(), large_.pieces.begin(), large_.pieces.end());
     data.emplace_back(kSlack);
-    return {{kGraphTag, {std::as_bytes(std::span(text_))}}, {kDataTag, data}};
+    return {{kGraphTag, {std::as_bytes(std::span(encoded_))}}, {kDataTag, data}};
   }
 
  private:
   void number(uint64_t value) {
-    for (; value >= 0x80; value >>= 7) text_ += static_cast<char>(value | 0x80);
-    text_ += static_cast<char>(value);
+    for (; value >= 0x80; value >>= 7) encoded_ += static_cast<char>(value | 0x80);
+    encoded_ += static_cast<char>(value);
   }
 
   void put(bool value) { number(value ? 1 : 0); }
@@ -58,12 +58,12 @@ class Encoder {
 
   void put(float value) {
     const auto bytes = std::bit_cast<std::array<char, sizeof value>>(value);
-    text_.append(bytes.begin(), bytes.end());
+    encoded_.append(bytes.begin(), bytes.end());
   }
 
   void put(std::string_view text) {
     number(text.size());
-    text_ += text;
+    encoded_ += text;
   }
 
   template <class T>
@@ -72,7 +72,7 @@ class Encoder {
     for (const T& item : items) put(item);
   }
 
-  // Only a field that differs from its default is written, and no default has a value.
+  // Only a field that differs from its default is written, and an optional's default is empty.
   template <class T>
   void put(const std::optional<T>& field) {
     put(field.value());
@@ -134,7 +134,7 @@ class Encoder {
     }
   }
 
-  // To the bit: -0 is not 0.
+  // Compares floats bitwise, so that -0 differs from 0.
   static bool is_default(const Field& field, const Field& blank) {
     float* const* value = std::get_if<float*>(&field.pointer);
     if (value == nullptr) return same_value(field, blank);
@@ -204,7 +204,7 @@ class Encoder {
     --depth_;
   }
 
-  std::string text_;
+  std::string encoded_;
   Region small_;
   Region large_;
   std::map<std::tuple<const std::byte*, size_t, DType>, uint64_t> offsets_;

@@ -1,13 +1,12 @@
 #include "formats/onnx/export.h"
 
-#include <algorithm>
 #include <set>
 #include <tuple>
 
 #include "base/error.h"
-#include "formats/onnx/model.h"
-#include "formats/onnx/opset.h"
-#include "formats/onnx/portable.h"
+#include "formats/onnx/export/opset.h"
+#include "formats/onnx/export/portable.h"
+#include "formats/onnx/file/model.h"
 #include "ops/control_flow.h"
 #include "ops/custom.h"
 
@@ -18,10 +17,10 @@ namespace {
 // Hands out names that are unique across a model, bodies included.
 class Names {
  public:
-  std::string claim(const std::string& wish) {
-    std::string name = wish;
-    int64_t& serial = serials_[wish];
-    while (!taken_.insert(name).second) name = fmt::format("{}_{}", wish, ++serial);
+  std::string claim(const std::string& preferred) {
+    std::string name = preferred;
+    int64_t& serial = serials_[preferred];
+    while (!taken_.insert(name).second) name = fmt::format("{}_{}", preferred, ++serial);
     return name;
   }
 
@@ -32,13 +31,13 @@ class Names {
   std::map<std::string, int64_t> serials_;
 };
 
-struct Shared {
+struct ExportState {
   int64_t opset = 0;
   Names values;
   Names nodes;
 };
 
-// What the source declared, where that says more than inference or gives a dimension its name.
+// Returns an output's inferred type, completed by the dimensions and names that the source gave.
 TensorType type_of_output(const Graph& graph, const Port& port) {
   TensorType type = graph.type(port.value);
   if (!port.declared) return type;
@@ -61,8 +60,8 @@ size_t captured_count(const Node& node) {
 // Writes the main graph or a body.
 class GraphWriter {
  public:
-  GraphWriter(const Graph& graph, Shared& shared)
-      : graph_(graph), shared_(shared), names_(graph.value_count()) {}
+  GraphWriter(const Graph& graph, ExportState& state)
+      : graph_(graph), state_(state), names_(graph.value_count()) {}
 
   // `captured` are the outer names of a body's last inputs.
   GraphDef write(bool is_body, const Strings& captured = {}) {
@@ -77,15 +76,15 @@ class GraphWriter {
     keep_source_names();
     for (const Node& node : graph_.nodes()) add_node(node);
     for (const auto& [value, name] : copies_) {
-      NodeDef copy{shared_.nodes.claim(name), "Identity", {name_of(value, name)}, {name}};
+      NodeDef copy{state_.nodes.claim(name), "Identity", {name_of(value, name)}, {name}};
       result_.nodes.push_back(std::move(copy));
     }
     return std::move(result_);
   }
 
  private:
-  std::string claim(const std::string& wish, const std::string& fallback) {
-    return shared_.values.claim(wish.empty() ? fallback : wish);
+  std::string claim(const std::string& preferred, const std::string& fallback) {
+    return state_.values.claim(preferred.empty() ? fallback : preferred);
   }
 
   // A value has one name, so an output that is an input, a constant or another output is a copy.
@@ -103,13 +102,13 @@ class GraphWriter {
     result_.outputs.push_back({name, type_of_output(graph_, port)});
   }
 
-  // Before any name is made up, so that none takes the place of one that the source had.
+  // Runs before any name is generated, so that no generated name displaces one of the source's.
   void keep_source_names() {
     for (const Node& node : graph_.nodes()) {
       for (const ValueId id : node.outputs) {
-        const std::string& wish = graph_.value(id).name;
-        if (names_[id.index].empty() && shared_.values.is_free(wish)) {
-          names_[id.index] = shared_.values.claim(wish);
+        const std::string& preferred = graph_.value(id).name;
+        if (names_[id.index].empty() && state_.values.is_free(preferred)) {
+          names_[id.index] = state_.values.claim(preferred);
         }
       }
     }
@@ -134,10 +133,10 @@ class GraphWriter {
   }
 
   void add_node(const Node& node) {
-    NodeForm form = form_of(graph_, node, shared_.opset);
+    NodeForm form = form_of(graph_, node, state_.opset);
     const auto* custom = node.op.as<ops::Custom>();
     const std::string type(custom != nullptr ? custom->type : node.op.name());
-    NodeDef written{shared_.nodes.claim(node.name.empty() ? type : node.name), type};
+    NodeDef written{state_.nodes.claim(node.name.empty() ? type : node.name), type};
     if (custom != nullptr) written.opset = custom->opset;
     written.attributes = std::move(form.attributes);
     for (const ValueId id : form.inputs) written.inputs.push_back(name_of(id, written.name));
@@ -154,14 +153,14 @@ class GraphWriter {
     for (const Field& field : node.op.fields()) {
       if (Subgraph* const* body = std::get_if<Subgraph*>(&field.pointer)) {
         written.attributes[std::string(field.name)] =
-            std::make_shared<GraphDef>(GraphWriter(***body, shared_).write(true, captured));
+            std::make_shared<GraphDef>(GraphWriter(***body, state_).write(true, captured));
       }
     }
     result_.nodes.push_back(std::move(written));
   }
 
   const Graph& graph_;
-  Shared& shared_;
+  ExportState& state_;
   Strings names_;
   std::map<std::tuple<const std::byte*, DType, Shape>, std::string> stored_;
   std::vector<std::pair<ValueId, std::string>> copies_;
@@ -183,8 +182,8 @@ void describe_ports(const std::vector<Port>& ports, const std::string& side,
 ModelDef model_of(Graph graph) {
   graph.remove_unused();
   make_portable(graph);
-  Shared shared{lowest_opset(graph)};
-  ModelDef model{shared.opset, GraphWriter(graph, shared).write(false), {}, graph.metadata};
+  ExportState state{lowest_opset(graph)};
+  ModelDef model{state.opset, GraphWriter(graph, state).write(false), {}, graph.metadata};
   describe_ports(graph.inputs(), "input", model.graph.inputs, model.metadata);
   describe_ports(graph.outputs(), "output", model.graph.outputs, model.metadata);
   return model;

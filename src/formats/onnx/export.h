@@ -1,3 +1,4 @@
+// Exports a graph as an ONNX file.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +13,7 @@ namespace octavo {
 // `path` + ".data". A failure leaves an earlier export as it was.
 void export_onnx(const Graph& graph, const std::string& path);
 
-// The bytes that export_onnx() would write, weights included.
+// Returns the number of bytes that export_onnx() would write, weights included.
 uint64_t onnx_size(const Graph& graph);
 
 }  // namespace octavo

@@ -5,17 +5,17 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/common/metadata/model_info.h"
-#include "formats/onnx/functions.h"
-#include "formats/onnx/measure.h"
-#include "formats/onnx/model.h"
-#include "formats/onnx/source.h"
+#include "formats/onnx/file/model.h"
+#include "formats/onnx/import/functions.h"
+#include "formats/onnx/import/source.h"
 
 namespace octavo {
 namespace {
 
 using onnx::ValueDef;
 
-// Dequantizing gives the same from 8 bits as from fewer. Any other use of such a weight is refused.
+// Feeds DequantizeLinear from 8-bit copies of 2-bit and 4-bit weights, which gives the same result.
+// Any other use of such a weight is refused.
 void widen_narrow_weights(onnx::GraphDef& graph) {
   std::map<std::string, std::string> copies;
   std::vector<onnx::NodeDef> added;
@@ -45,34 +45,25 @@ std::map<std::string, const ValueDef*> by_name(const std::vector<ValueDef>& valu
   return named;
 }
 
-// Moves a port's layout out of the metadata, and its doc string in.
-Port described(Port port, const std::string& side, const ValueDef* source, Graph& graph) {
-  const std::string key = side + "." + port.name;
-  if (const auto entry = graph.metadata.extract(onnx::kLayoutPrefix + key)) {
-    port.layout = entry.mapped();
-  }
-  if (source != nullptr && !source->doc.empty()) {
-    graph.metadata[onnx::kFieldPrefix + "doc_string." + key] = source->doc;
-  }
-  return port;
-}
-
+// Moves each port's layout out of the metadata, and its doc string in. An output keeps the shape
+// that the file declares for it only if the inputs are unchanged and inference agrees.
 void describe_ports(Graph& graph, const onnx::GraphDef& source, bool same_inputs) {
   auto inputs = by_name(source.inputs);
   auto outputs = by_name(source.outputs);
-  for (size_t i = 0; i < graph.inputs().size(); ++i) {
-    const Port& port = graph.inputs()[i];
-    graph.set_input(i, described(port, "input", inputs[port.name], graph));
-  }
-  for (size_t i = 0; i < graph.outputs().size(); ++i) {
-    const ValueDef* declared = outputs[graph.outputs()[i].name];
-    Port port = described(graph.outputs()[i], "output", declared, graph);
-    if (same_inputs && declared != nullptr && declared->type && declared->type->dims &&
+  edit_ports(graph, [&](Port& port, bool is_input) {
+    const std::string key = (is_input ? "input." : "output.") + port.name;
+    if (const auto entry = graph.metadata.extract(onnx::kLayoutPrefix + key)) {
+      port.layout = entry.mapped();
+    }
+    const ValueDef* declared = (is_input ? inputs : outputs)[port.name];
+    if (declared == nullptr) return;
+    if (!declared->doc.empty())
+      graph.metadata[onnx::kFieldPrefix + "doc_string." + key] = declared->doc;
+    if (!is_input && same_inputs && declared->type && declared->type->dims &&
         agrees(graph.type(port.value), *declared->type->dims)) {
       port.declared = declared->type->dims;
     }
-    graph.set_output(i, std::move(port));
-  }
+  });
   // What is left describes ports that were cut off.
   std::erase_if(graph.metadata,
                 [](const auto& entry) { return entry.first.starts_with(onnx::kLayoutPrefix); });
@@ -92,7 +83,7 @@ Graph import_onnx(const std::string& path, const ImportOptions& options) {
   onnx::BodyCounts counts;
   Graph graph = import_graph(onnx::source_of(model.graph, counts), options);
   graph.metadata = std::move(model.metadata);
-  // Old exporters list every weight as an input, which says nothing.
+  // Old exporters list every weight as an input, so a long list is not worth recording.
   constexpr size_t kMaxDefaultedInputs = 32;
   if (const Strings& names = model.graph.defaulted_inputs;
       !names.empty() && names.size() <= kMaxDefaultedInputs)

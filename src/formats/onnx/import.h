@@ -1,3 +1,4 @@
+// Imports an ONNX model. Weights in external files are mapped, not copied.
 #pragma once
 
 #include <string>
@@ -7,7 +8,6 @@
 
 namespace octavo {
 
-// Reads an ONNX model. Weights in external files are mapped, not copied.
 Graph import_onnx(const std::string& path, const ImportOptions& options = {});
 
 }  // namespace octavo

@@ -61,6 +61,11 @@ Term filled(Term shape, double value, DType dtype) {
 }
 
 Term reshape(Term x, Term shape) { return emit(ops::Reshape{}, {x, shape}); }
+Term along_axis(Term vector, int64_t axis, int64_t rank) {
+  Ints shape(rank, 1);
+  shape[axis] = -1;
+  return reshape(vector, shape);
+}
 Term expand(Term x, Term shape) { return emit(ops::Expand{}, {x, shape}); }
 Term squeeze(Term x, const Ints& axes) { return emit(ops::Squeeze{}, {x, x.ints(axes)}); }
 

@@ -1,5 +1,5 @@
-// Writing a composition of operators as a formula. Everything here works on shapes that are not
-// known until the model runs, and folds to constants where they are.
+// Lets the ONNX rules write a composition of operators as a formula, such as x * (y + 1). The
+// functions add nodes to the graph. They work on dynamic shapes, and fold constants.
 #pragma once
 
 #include <vector>
@@ -8,7 +8,7 @@
 
 namespace octavo::onnx {
 
-// A value together with its builder. It may be an optional input that is left out.
+// A value together with its builder. It is false for an optional input that is left out.
 struct Term {
   Builder* builder = nullptr;
   ValueId id;
@@ -19,7 +19,7 @@ struct Term {
   int64_t rank() const;  // Throws, as unsupported, if it is unknown.
   const Tensor* constant() const { return builder->graph().constant(id); }
 
-  // Constants in the same graph.
+  // These add a constant to the same graph: a scalar of this term's type, or an int64 vector.
   Term like(double value) const { return {builder, builder->scalar(value, dtype())}; }
   Term ints(const Ints& values) const { return {builder, builder->ints(values)}; }
 };
@@ -28,10 +28,10 @@ using Terms = std::vector<Term>;
 
 ValueIds ids_of(const Terms& terms);
 
-// The first input must be there.
+// Adds a node and returns its output. The first input must be present: it supplies the builder.
 Term emit(Op op, const Terms& inputs);
 
-// With broadcasting. A number takes the type of the term.
+// Elementwise arithmetic with broadcasting. A number takes the type of the term.
 Term operator+(Term a, Term b);
 Term operator-(Term a, Term b);
 Term operator*(Term a, Term b);
@@ -50,7 +50,7 @@ Term modulo(Term a, Term b);
 Term matmul(Term a, Term b);
 Term cast(Term x, DType dtype);
 
-// Half-precision floats as float32; any other type as it is.
+// Casts fp16 and bfloat16 to float32, and leaves any other type as it is.
 Term widened(Term x);
 
 // Shapes and extents are int64 and of rank 1, so that concat() joins them into a shape.
@@ -64,6 +64,8 @@ Term count_to(Term count);
 Term filled(Term shape, double value, DType dtype);
 Term reshape(Term x, Term shape);  // 0 copies an extent, and -1 takes the rest.
 inline Term reshape(Term x, const Ints& shape) { return reshape(x, x.ints(shape)); }
+// Reshapes a vector to `rank` axes, all of size 1 except `axis`, so that it broadcasts along that.
+Term along_axis(Term vector, int64_t axis, int64_t rank);
 Term expand(Term x, Term shape);
 Term squeeze(Term x, const Ints& axes);
 Term unsqueeze(Term x, const Ints& axes);
@@ -76,7 +78,7 @@ inline constexpr int64_t kToEnd = INT64_MAX;
 Term slice(Term x, int64_t axis, Term begin, Term end, int64_t step = 1);
 Term slice(Term x, int64_t axis, int64_t begin, int64_t end, int64_t step = 1);
 
-// These keep the reduced axes. No axes means all.
+// These keep the reduced axes. An empty list means all axes.
 Term sum(Term x, const Ints& axes);
 Term mean(Term x, const Ints& axes);
 

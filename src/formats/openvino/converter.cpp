@@ -5,38 +5,23 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/openvino/layer.h"
+#include "formats/common/decode.h"
+#include "formats/common/rules.h"
+#include "formats/openvino/rules/layer.h"
 
 namespace octavo::openvino {
 namespace {
 
-// The newest whose layers the rules were written for.
+// The newest opset for which the rules were written.
 constexpr int64_t kNewestOpset = 17;
 
 const Rule* rule_for(const LayerText& layer) {
-  static const Rules all = [] {
-    Rules result;
-    for (Rules rules :
-         {array_rules(), detection_rules(), elementwise_rules(), filter_rules(),
-          normalization_rules(), quantization_rules(), recurrent_rules(), resampling_rules()}) {
-      result.merge(rules);
-    }
-    return result;
-  }();
+  static const Rules all =
+      merged({array_rules(), detection_rules(), elementwise_rules(), filter_rules(),
+              normalization_rules(), quantization_rules(), recurrent_rules(), resampling_rules()});
   const auto found = all.find(layer.type);
   const bool known = found != all.end() && layer.opset >= 1 && layer.opset <= kNewestOpset;
   return known ? &found->second : nullptr;
-}
-
-// Two to a byte, the first in the low bits.
-Tensor unpack_nibbles(const Tensor& bytes, DType dtype, const Shape& shape) {
-  Ints values(element_count(shape));
-  const std::span<const uint8_t> packed = bytes.values<uint8_t>();
-  for (size_t i = 0; i < values.size(); ++i) {
-    const int nibble = packed[i / 2] >> (i % 2 * 4) & 15;
-    values[i] = dtype == DType::kInt8 && nibble > 7 ? nibble - 16 : nibble;
-  }
-  return from_ints(dtype, shape, values);
 }
 
 // The type of the elements in the file, where any byte but 0 is true.
@@ -63,14 +48,15 @@ Tensor read_constant(TextFields& data, const MappedFile& file, FilledBytes& fill
   if (count == 0) return {dtype, shape};
   // A constant that is larger than the file gets a clearer error below.
   if (std::cmp_less_equal(bytes, file.size())) filled.add_read(bytes, file.size());
-  if (nibbles) return unpack_nibbles(file.tensor_at(offset, DType::kUInt8, {bytes}), dtype, shape);
-  return cast(file.tensor_at(offset, stored, shape), dtype);
+  if (!nibbles) return cast(file.tensor_at(offset, stored, shape), dtype);
+  const Tensor packed = file.tensor_at(offset, DType::kUInt8, {bytes});
+  return unpack_sub_byte({packed.bytes(), packed.byte_size()}, 4, dtype, shape);
 }
 
 bool has_dims(const TensorType& type, const PortText& port) { return type.dims == port.dims; }
 
-// Where a layer gets the shapes that the file records, it must give those that it records too.
-// This catches the corners in which OpenVINO rounds a size otherwise than we do.
+// If a layer's inputs have the shapes that the file records, its output must have the recorded
+// shape too. This catches the corner cases in which OpenVINO rounds a size differently.
 void check_shapes(const LayerText& layer, const Builder& b, const ValueIds& inputs,
                   const ValueIds& outputs) {
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -120,11 +106,11 @@ ValueIds Converter::convert(LayerText& layer, const ValueIds& inputs,
   if (has_bodies(layer)) return convert_control(*this, layer, inputs, builder);
   const Rule* rule = rule_for(layer);
   if (rule == nullptr) unsupported("no such operator");
-  if (inputs.size() > rule->most_inputs) {
-    unsupported("it has {} inputs, but only {} are supported", inputs.size(), rule->most_inputs);
+  if (inputs.size() > rule->max_inputs) {
+    unsupported("it has {} inputs, but only {} are supported", inputs.size(), rule->max_inputs);
   }
-  ValueIds outputs =
-      rule->convert({layer.data, layer.opset, inputs, needed, builder, grids_, filled_});
+  ValueIds outputs = rule->convert(
+      {layer.data, layer.opset, inputs, needed, builder, quantized_weights_, filled_});
   layer.data.expect_all_read();
   check_shapes(layer, builder, inputs, outputs);
   return outputs;

@@ -1,4 +1,4 @@
-// Converting one layer, of the model or of a body in it.
+// Converts one layer of OpenVINO IR, in the model or in a control-flow body, by calling its rule.
 #pragma once
 
 #include <optional>
@@ -8,19 +8,19 @@
 #include "base/files/file.h"
 #include "formats/common/filled_bytes.h"
 #include "formats/openvino/document.h"
-#include "formats/openvino/weight_grids.h"
+#include "formats/openvino/rules/quantized_weights.h"
 #include "ir/builder.h"
 
 namespace octavo::openvino {
 
 class Converter {
  public:
-  // The file is opened once a constant needs it.
+  // The weights file is opened when a constant first needs it.
   explicit Converter(std::string weights_path) : weights_path_(std::move(weights_path)) {}
 
   static bool supports(const LayerText& layer);
 
-  // Adds the layer's work. An output that is not `needed` may be left out.
+  // Adds the layer's nodes and returns its outputs. One that is not `needed` may be left out.
   ValueIds convert(LayerText& layer, const ValueIds& inputs, const std::vector<bool>& needed,
                    Builder& builder);
 
@@ -29,14 +29,14 @@ class Converter {
 
   std::string weights_path_;
   std::optional<MappedFile> weights_;
-  WeightGrids grids_;
+  QuantizedWeights quantized_weights_;
   FilledBytes filled_;
 };
 
-// What a Parameter declares.
+// Returns the type that a Parameter (an input layer) declares.
 TensorType parameter_type(LayerText& layer);
 
-// For If, Loop and TensorIterator.
+// Converts an If, a Loop or a TensorIterator.
 ValueIds convert_control(Converter& converter, LayerText& layer, const ValueIds& inputs,
                          Builder& builder);
 

@@ -7,12 +7,13 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "formats/common/decode.h"
 #include "formats/common/metadata/model_info.h"
 
 namespace octavo::openvino {
 namespace {
 
-// They are separated by commas, and a backslash marks a comma that belongs to a name.
+// Splits a list of tensor names at its commas. A backslash marks a comma that belongs to a name.
 Strings parse_names(std::string_view text) {
   Strings names(1);
   for (size_t i = 0; i < text.size(); ++i) {
@@ -87,8 +88,8 @@ LayerText parse_layer(const pugi::xml_node& node, int depth) {
 size_t port_index(const LayerText& layer, const std::vector<PortText>& ports, int64_t id) {
   // Ports are numbered in order as a rule, and a Concat may have many.
   if (!ports.empty()) {
-    const uint64_t place = static_cast<uint64_t>(id) - static_cast<uint64_t>(ports[0].id);
-    if (place < ports.size() && ports[place].id == id) return place;
+    const uint64_t position = static_cast<uint64_t>(id) - static_cast<uint64_t>(ports[0].id);
+    if (position < ports.size() && ports[position].id == id) return position;
   }
   const auto found = std::ranges::find(ports, id, &PortText::id);
   if (found == ports.end())
@@ -171,11 +172,8 @@ std::map<std::string, std::string> parse_metadata(const pugi::xml_node& info) {
 
 Dim parse_dim(std::string_view text) {
   if (text == "?" || text == "-1" || text.find("..") != std::string_view::npos) return {};
-  int64_t extent = -1;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, extent).ptr != end || extent < 0) {
-    fail("'{}' is not a dimension", text);
-  }
+  const int64_t extent = decode_number<int64_t>(text).value_or(-1);
+  if (extent < 0) fail("'{}' is not a dimension", text);
   return extent;
 }
 

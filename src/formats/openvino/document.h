@@ -1,4 +1,4 @@
-// The contents of an IR's .xml file, as plain structs.
+// The .xml file of an OpenVINO IR (intermediate representation) model, as plain structs.
 #pragma once
 
 #include <map>
@@ -19,7 +19,7 @@ struct PortText {
   std::string layout;
 };
 
-// An output of a layer, by their places in their lists.
+// Identifies a layer's output by the index of the layer and the index of the output.
 struct Source {
   size_t layer = 0;
   size_t output = 0;

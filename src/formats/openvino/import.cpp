@@ -38,15 +38,7 @@ class Network {
       return convert(node, inputs, builder);
     };
     Graph graph = import_graph(source_, options_);
-    const auto with_layout = [&](Port port) {
-      port.layout = layouts_[port.name];
-      return port;
-    };
-    for (size_t i = 0; i < graph.inputs().size(); ++i)
-      graph.set_input(i, with_layout(graph.inputs()[i]));
-    for (size_t i = 0; i < graph.outputs().size(); ++i) {
-      graph.set_output(i, with_layout(graph.outputs()[i]));
-    }
+    edit_ports(graph, [&](Port& port, bool /*is_input*/) { port.layout = layouts_[port.name]; });
     graph.metadata = document_.metadata;
     return graph;
   }
@@ -81,7 +73,7 @@ class Network {
     }
     for (const LayerText& layer : layers) tensors_.emplace_back(layer.outputs.size());
     std::set<std::string> taken = {""};
-    // Layers' names need not be unique, so the tensors that callers know choose first.
+    // Layers' names need not be unique, so inputs, outputs and named tensors choose first.
     for (const bool known : {true, false}) {
       for (size_t i = 0; i < layers.size(); ++i) {
         for (size_t output = 0; output < tensors_[i].size(); ++output) {

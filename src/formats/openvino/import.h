@@ -1,3 +1,5 @@
+// Imports OpenVINO IR 10 or 11. `path` is the .xml or the .bin; the other one has the same stem,
+// unless the options name the weights. Tensors of fp16 become float32.
 #pragma once
 
 #include <string>
@@ -7,8 +9,6 @@
 
 namespace octavo {
 
-// Reads OpenVINO IR 10 or 11. `path` is the .xml or the .bin; the other one has the same stem,
-// unless the options name the weights. Half-precision tensors become float32.
 Graph import_openvino(const std::string& path, const ImportOptions& options);
 
 }  // namespace octavo

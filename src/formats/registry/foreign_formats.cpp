@@ -29,21 +29,14 @@ bool was_written_by_octavo(const Metadata& metadata) {
 }
 
 Importer importer_for(Format format) {
-  switch (format) {
-    case Format::kOnnx:
-      return {"onnx", import_onnx};
-    case Format::kCaffe:
-      return {"caffe", import_caffe};
-    case Format::kTensorFlow:
-      return {"tensorflow", import_tensorflow};
-    case Format::kTfLite:
-      return {"tflite", import_tflite};
-    case Format::kOpenVino:
-      return {"openvino", import_openvino};
-    case Format::kOct:
-      break;
-  }
-  unsupported("the format has no importer");
+  static const std::map<Format, Importer> kImporters = {
+      {Format::kOnnx, {"onnx", import_onnx}},
+      {Format::kCaffe, {"caffe", import_caffe}},
+      {Format::kTensorFlow, {"tensorflow", import_tensorflow}},
+      {Format::kTfLite, {"tflite", import_tflite}},
+      {Format::kOpenVino, {"openvino", import_openvino}}};
+  if (!kImporters.contains(format)) unsupported("the format has no importer");
+  return kImporters.at(format);
 }
 
 }  // namespace
@@ -53,8 +46,8 @@ ImportedGraph import_foreign(const DetectedModel& detected, const ImportOptions&
   Graph graph = importer.read(detected.path, options);
   const Metadata own = graph.metadata;
   read_model_info(graph, detected.path, options.observer);
-  // What the makers state is about their own input. A cut has another, and a file that Octavo wrote
-  // may have it built in.
+  // Stated preprocessing applies to the model's original input. A cut model has another input, and
+  // a file that Octavo wrote may have the preprocessing built in.
   const bool is_ours = detected.format == Format::kOnnx && was_written_by_octavo(own);
   if (is_ours || !options.inputs.empty()) {
     std::erase_if(graph.metadata, [&](const auto& entry) {

@@ -14,11 +14,11 @@
 #include "base/text.h"
 #include "formats/common/ops/nhwc_ops.h"
 #include "formats/common/source_graph.h"
-#include "formats/tensorflow/checkpoint.h"
-#include "formats/tensorflow/frames.h"
-#include "formats/tensorflow/parse.h"
-#include "formats/tensorflow/rules.h"
-#include "formats/tensorflow/training.h"
+#include "formats/tensorflow/file/checkpoint.h"
+#include "formats/tensorflow/file/parse.h"
+#include "formats/tensorflow/graph/control_flow.h"
+#include "formats/tensorflow/graph/training.h"
+#include "formats/tensorflow/rules/rules.h"
 
 namespace octavo::tensorflow {
 namespace {
@@ -33,11 +33,9 @@ bool is_argument(const NodeDef& node) {
 }
 
 Rule find_rule(std::string_view op) {
-  for (const Rules* rules : {&math_rules(), &array_rules(), &layer_rules(), &image_rules(),
-                             &quantization_rules(), &control_rules()}) {
-    if (const auto found = rules->find(op); found != rules->end()) return found->second;
-  }
-  return nullptr;
+  static const Rules kRules = merged({math_rules(), array_rules(), layer_rules(), image_rules(),
+                                      quantization_rules(), control_rules()});
+  return kRules.contains(op) ? kRules.at(op) : nullptr;
 }
 
 bool is_input(const NodeDef& node) { return node.is({"Placeholder"}) && node.dtype(); }
@@ -60,7 +58,8 @@ Dims mfcc_dims(const Nodes& nodes, const NodeDef& mfcc) {
   return dims;
 }
 
-// What the file tells of a tensor, for the inputs and for cuts behind what we cannot convert.
+// Returns the type that the file records for a tensor. Inputs need it, and so does a cut after a
+// node that we cannot convert.
 std::optional<TensorType> declared_type(const Nodes& nodes, const std::string& tensor) {
   const NodeDef* node = nodes.find(tensor);
   if (node == nullptr || index_of(tensor) != 0) return std::nullopt;
@@ -121,7 +120,7 @@ class Converter {
                       [&] { return import_function(name, known); });
     };
     Call call{node, inputs, builder, functions_, importer, filled_};
-    // These repeat what the inputs show.
+    // These attributes only repeat the types and the number of the inputs.
     call.attributes.ignore(
         {"N",          "T",         "U",       "Index",    "Taxis",  "Tblock_shape", "Tcrops",
          "Tdim",       "Tidx",      "Tindex",  "Tindices", "TI",     "Tk",           "Tlen",
@@ -146,7 +145,7 @@ class Converter {
       const Tensor* value = graph.constant(graph.outputs()[0].value);
       if (value != nullptr && value->size() == 1) return scalar_of(*value) != 0;
     } catch (const Error& error) {
-      // The conversion proper will meet it again, and report it with all the others.
+      // The full conversion will meet the error again, and report it with all the others.
       if (error.kind() != ErrorKind::kUnsupported) throw;
     }
     return std::nullopt;
@@ -185,7 +184,7 @@ class Converter {
 
   Library& functions_;
   FilledBytes filled_;
-  int64_t weight_ = 0;  // Of the nodes that functions have added.
+  int64_t weight_ = 0;  // The NodeDef::weight() of all nodes that functions have added.
   int depth_ = 0;
 };
 
@@ -195,7 +194,7 @@ Strings tensors_of(const std::map<std::string, std::string>& ports) {
   return tensors;
 }
 
-// An empty one if the model has none, or has several and the outputs are named anyway.
+// Returns an empty signature if the model has none, or has several and the user names the outputs.
 Signature choose_signature(const Model& model, const ImportOptions& options) {
   const auto standard = model.signatures.find("serving_default");
   if (standard != model.signatures.end()) return standard->second;
@@ -272,25 +271,22 @@ Strings inputs_read(Nodes& nodes, const ImportOptions& options) {
 }
 
 void name_ports(Graph& graph, const Signature& signature, const Strings& asked_outputs) {
-  const auto named = [](Port port, const std::map<std::string, std::string>& ports) {
-    const auto found =
-        std::ranges::find_if(ports, [&](const auto& entry) { return entry.second == port.name; });
-    if (found != ports.end()) port.name = found->first;
-    return port;
-  };
-  for (size_t i = 0; i < graph.inputs().size(); ++i) {
-    graph.set_input(i, named(graph.inputs()[i], signature.inputs));
-  }
   // One tensor may have several names, so each output keeps the one that it was asked for by.
   Strings names = asked_outputs;
   if (names.empty()) {
     for (const auto& [name, tensor] : signature.outputs) names.push_back(name);
   }
-  for (size_t i = 0; i < names.size(); ++i) {
-    Port port = graph.outputs()[i];
-    if (signature.outputs.contains(names[i])) port.name = names[i];
-    graph.set_output(i, std::move(port));
-  }
+  auto asked = names.begin();
+  edit_ports(graph, [&](Port& port, bool on_input) {
+    if (on_input) {
+      const auto is_port = [&](const auto& entry) { return entry.second == port.name; };
+      const auto found = std::ranges::find_if(signature.inputs, is_port);
+      if (found != signature.inputs.end()) port.name = found->first;
+    } else if (asked != names.end()) {
+      if (signature.outputs.contains(*asked)) port.name = *asked;
+      ++asked;
+    }
+  });
 }
 
 std::string graph_file(const std::string& path) {

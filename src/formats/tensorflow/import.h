@@ -1,3 +1,6 @@
+// Imports a TensorFlow GraphDef, a checkpoint's .meta file or a SavedModel (its folder or its
+// saved_model.pb), binary or text. ImportOptions::weights is the prefix of a checkpoint to take the
+// variables from. An error names its file unless that is `path`, which the caller adds.
 #pragma once
 
 #include <string>
@@ -7,9 +10,6 @@
 
 namespace octavo {
 
-// Reads a GraphDef, a checkpoint's .meta file or a SavedModel (its folder or its saved_model.pb),
-// binary or text. ImportOptions::weights is the prefix of a checkpoint to take the variables from.
-// Errors name any file but the one at `path`.
 Graph import_tensorflow(const std::string& path, const ImportOptions& options);
 
 }  // namespace octavo

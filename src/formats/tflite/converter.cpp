@@ -2,28 +2,24 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "formats/tflite/rules.h"
+#include "formats/tflite/rules/rules.h"
 
 namespace octavo::tflite {
 namespace {
 
-const Rule* find_rule(const Operator& op) {
+Rule find_rule(const Operator& op) {
+  static const Rules kRules =
+      merged({layer_rules(), math_rules(), array_rules(), sequence_rules(), detection_rules()});
   // A custom operator may take any name, a builtin one's too.
   if (op.is_custom != (op.type.starts_with("TFLite_") || op.type == kTransposeBias)) return nullptr;
-  for (const auto family :
-       {layer_rules, math_rules, array_rules, sequence_rules, detection_rules}) {
-    for (const Rule& rule : family()) {
-      if (rule.type == op.type) return &rule;
-    }
-  }
-  return nullptr;
+  return kRules.contains(op.type) ? kRules.at(op.type) : nullptr;
 }
 
-struct Deeper {
-  explicit Deeper(int& counter) : depth(++counter) {}
-  ~Deeper() { --depth; }
-  Deeper(const Deeper&) = delete;
-  Deeper& operator=(const Deeper&) = delete;
+struct DepthGuard {
+  explicit DepthGuard(int& counter) : depth(++counter) {}
+  ~DepthGuard() { --depth; }
+  DepthGuard(const DepthGuard&) = delete;
+  DepthGuard& operator=(const DepthGuard&) = delete;
   int& depth;
 };
 
@@ -37,15 +33,15 @@ bool Converter::is_absent(const SubgraphInfo& subgraph, int64_t tensor) {
 
 ValueIds Converter::convert(const SubgraphInfo& subgraph, const Operator& op,
                             const ValueIds& inputs, Builder& b) {
-  const Rule* rule = find_rule(op);
+  const Rule rule = find_rule(op);
   if (rule == nullptr) unsupported("no such operator");
   Call call(*this, subgraph, op, inputs, b);
-  return call.finish(rule->convert(call).values);
+  return call.finish(rule(call).values);
 }
 
 ValueIds Converter::expand(int64_t subgraph_index, const ValueIds& inputs, Builder& b) {
   const SubgraphInfo& subgraph = model_.subgraph(subgraph_index);
-  const Deeper deeper(depth_);
+  const DepthGuard guard(depth_);
   expanded_size_ += 1 + std::ssize(subgraph.operators) + std::ssize(subgraph.tensors);
   for (const Operator& op : subgraph.operators) expanded_size_ += std::ssize(op.inputs) / 8;
   limits::kNesting.check(depth_, "its subgraphs call each other too deeply");

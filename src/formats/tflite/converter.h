@@ -1,15 +1,15 @@
+// Converts TFLite operators and whole subgraphs to nodes, by calling the rule for each operator.
+// Values going in and out are as the file stores them: a quantized tensor is its integers.
 #pragma once
 
 #include <cstdint>
 
 #include "formats/common/filled_bytes.h"
-#include "formats/tflite/model.h"
+#include "formats/tflite/file/model.h"
 #include "ir/builder.h"
 
 namespace octavo::tflite {
 
-// Turns operators and whole subgraphs into nodes. Values going in and out are as the file stores
-// them: a quantized tensor is its integers.
 class Converter {
  public:
   explicit Converter(const Model& model) : model_(model) {}
@@ -23,10 +23,9 @@ class Converter {
   ValueIds convert(const SubgraphInfo& subgraph, const Operator& op, const ValueIds& inputs,
                    Builder& b);
 
-  // Adds the work of a subgraph to the builder's graph, and returns its outputs.
+  // Inlines a subgraph into the builder's graph, and returns its outputs.
   ValueIds expand(int64_t subgraph_index, const ValueIds& inputs, Builder& b);
 
-  // The elements of a constant, dense and unpacked but still quantized.
   Tensor constant(const TensorInfo& tensor) { return model_.constant(tensor, filled_); }
 
   const Model& model() const { return model_; }

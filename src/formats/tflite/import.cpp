@@ -7,7 +7,7 @@
 #include "formats/common/ops/nhwc_ops.h"
 #include "formats/common/source_graph.h"
 #include "formats/tflite/converter.h"
-#include "formats/tflite/metadata.h"
+#include "formats/tflite/file/metadata.h"
 #include "formats/tflite/variables.h"
 
 namespace octavo {
@@ -37,9 +37,8 @@ Ints constants_of(const SubgraphInfo& network) {
   return constants;
 }
 
-// The converter names a fused tensor after all that it replaces, as "a;b;c". In a written model
-// such names can outweigh the weights, so only ports and the tensors of a cut keep more than the
-// first.
+// TFLite's converter names a fused tensor after all that it replaces, as "a;b;c". Such names can
+// outweigh the weights of a written model, so all but inputs, outputs and cut points become "a".
 SubgraphInfo with_short_names(SubgraphInfo network, const ImportOptions& options) {
   std::set<std::string> kept;
   for (const Strings& names :

@@ -1,3 +1,5 @@
+// Imports a TensorFlow Lite model. Its inputs and outputs keep their names, types and layouts, and
+// a quantized operator becomes the float one between DequantizeLinear and QuantizeLinear nodes.
 #pragma once
 
 #include <string>
@@ -7,8 +9,6 @@
 
 namespace octavo {
 
-// Reads a TensorFlow Lite model. Its ports keep their names, types and layouts, and a quantized
-// operator becomes the float one between DequantizeLinear and QuantizeLinear nodes.
 Graph import_tflite(const std::string& path, const ImportOptions& options);
 
 }  // namespace octavo

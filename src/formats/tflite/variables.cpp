@@ -6,21 +6,17 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/progress.h"
+#include "formats/tflite/file/options.h"
 
 namespace octavo::tflite {
 namespace {
 
-// The numbers of fields: of an Operator, of VarHandleOptions, and of CallOnceOptions.
-constexpr int kOperatorOptions = 4;
-constexpr int kSharedName = 1;
-constexpr int kInitSubgraph = 0;
-
 // The name of the variable that each handle stands for, by the handle's tensor.
-std::map<int64_t, std::string> handles_in(const SubgraphInfo& subgraph) {
+std::map<int64_t, std::string> handles_in(const Model& model, const SubgraphInfo& subgraph) {
   std::map<int64_t, std::string> names;
   for (const Operator& op : subgraph.operators) {
     if (op.type == "VAR_HANDLE" && op.outputs.size() == 1)
-      names[op.outputs[0]] = op.table.table(kOperatorOptions).text(kSharedName);
+      names[op.outputs[0]] = read_options(model, op).get<std::string>("shared_name", "");
   }
   return names;
 }
@@ -38,8 +34,8 @@ std::map<std::string, TensorInfo> initial_values(const SubgraphInfo& network, co
   for (const Operator& call : network.operators) {
     if (call.type != "CALL_ONCE") continue;
     const SubgraphInfo& body =
-        model.subgraph(call.table.table(kOperatorOptions).scalar<int32_t>(kInitSubgraph));
-    const auto handles = handles_in(body);
+        model.subgraph(read_options(model, call).get<int64_t>("init_subgraph_index", 0));
+    const auto handles = handles_in(model, body);
     for (const Operator& op : body.operators) {
       if (op.type == "ASSIGN_VARIABLE" && is_access(op, handles))
         values[handles.at(op.inputs[0])] = body.tensors[op.inputs[1]];
@@ -53,7 +49,7 @@ std::map<std::string, TensorInfo> initial_values(const SubgraphInfo& network, co
 
 std::vector<StateOutput> expose_variables(SubgraphInfo& network, const Model& model,
                                           Converter& converter, const Observer& observer) {
-  const std::map<int64_t, std::string> handles = handles_in(network);
+  const std::map<int64_t, std::string> handles = handles_in(model, network);
   if (handles.empty()) return {};
   const std::map<std::string, TensorInfo> initial = initial_values(network, model);
   std::map<std::string, int64_t> first;    // The tensor that holds each variable before the run,

@@ -12,7 +12,7 @@ namespace octavo::tflite {
 
 struct StateOutput {
   std::string name;
-  int64_t tensor = 0;  // That which it copies.
+  int64_t tensor = 0;  // The tensor that holds the variable after the run.
 };
 
 // Takes the variables' operators out of the network, and adds the inputs: "state_NAME" goes with

@@ -119,7 +119,7 @@ def sparse_weights(n: Net) -> None:
     n.op("FULLY_CONNECTED", [n.x(2, 6), *n.op("DENSIFY", [stored]), -1])
 
 
-def half_weights(n: Net) -> None:
+def float16_weights(n: Net) -> None:
     weights = n.op("DEQUANTIZE", [n.constant(n.values(5, 3, 3, 4).astype("float16"))])
     n.op("CONV_2D", [n.x(*IMAGE), *weights, n.w(5)], window("Conv2D"))
 
@@ -248,7 +248,7 @@ FLOAT_CASES: dict[str, Build] = {
     "real part of a padded row": spectrum("REAL", 11),
     "imaginary part of a cut row": spectrum("IMAG", 20),
     "sparse weights": sparse_weights,
-    "float16 weights": half_weights,
+    "float16 weights": float16_weights,
     "suppression": suppression("NON_MAX_SUPPRESSION_V4"),
     "suppression with scores": suppression("NON_MAX_SUPPRESSION_V5", 0.0),
 }
@@ -290,7 +290,7 @@ def quantized_layer(
         operands = [x, weights, bias]
         if name == "TRANSPOSE_CONV":
             operands = [n.constant([2, 14, 6, channels]), weights, x, bias]
-        n.op(name, operands, settings, n.tensor(dtype, grid=(0.04, shift - 30)))
+        n.op(name, operands, settings, n.tensor(dtype, quantization=(0.04, shift - 30)))
 
     return build
 
@@ -299,30 +299,37 @@ def quantized(
     name: str, *constants: Any, settings: Any = None, inputs: int = 1, **out: Any
 ) -> Build:
     def build(n: Net) -> None:
-        grids = [(0.05, -9), (0.03, 20)][:inputs]
-        operands = [n.input(n.values(*IMAGE, dtype="int8"), grid) for grid in grids]
-        output = n.tensor(out.get("to", "int8"), grid=out.get("grid", grids[0]))
+        quantizations = [(0.05, -9), (0.03, 20)][:inputs]
+        operands = [
+            n.input(n.values(*IMAGE, dtype="int8"), quantization) for quantization in quantizations
+        ]
+        output = n.tensor(
+            out.get("to", "int8"), quantization=out.get("quantization", quantizations[0])
+        )
         n.op(name, operands + [n.constant(value) for value in constants], settings, output)
 
     return build
 
 
 def quantized_pad(n: Net) -> None:
-    grid = (0.05, -9)
-    x, value = n.input(n.values(*IMAGE, dtype="int8"), grid), n.constant(np.array(40, "int8"), grid)
-    n.op("PADV2", [x, n.constant(PADS), value], None, n.tensor("int8", grid=grid))
+    quantization = (0.05, -9)
+    x, value = (
+        n.input(n.values(*IMAGE, dtype="int8"), quantization),
+        n.constant(np.array(40, "int8"), quantization),
+    )
+    n.op("PADV2", [x, n.constant(PADS), value], None, n.tensor("int8", quantization=quantization))
 
 
 def quantized_table(n: Net) -> None:
     table, rows = n.constant(n.values(10, 4, dtype="int8"), (0.1, 3)), n.input(np.abs(WHOLE))
-    n.op("GATHER", [table, rows], options("Gather"), n.tensor("int8", grid=(0.1, 3)))
+    n.op("GATHER", [table, rows], options("Gather"), n.tensor("int8", quantization=(0.1, 3)))
 
 
 def four_bit_weights(n: Net) -> None:
     weights = n.constant(n.values(3 * 24 // 2, dtype="int8"), (0.05, 0))
     n.graph.tensors[weights].type, n.graph.tensors[weights].shape = schema.TensorType.INT4, [3, 24]
     x = n.input(n.values(2, 24, dtype="int8"), (0.02, 5))
-    n.op("FULLY_CONNECTED", [x, weights, -1], None, n.tensor("int8", grid=(0.04, 0)))
+    n.op("FULLY_CONNECTED", [x, weights, -1], None, n.tensor("int8", quantization=(0.04, 0)))
 
 
 def sixteen_bit_activations(n: Net) -> None:
@@ -330,7 +337,7 @@ def sixteen_bit_activations(n: Net) -> None:
     weights = n.constant(n.values(3, 24, dtype="int8"), (0.004, 0))
     bias = n.constant(np.array([900000, -5, -2000000], "int64"), (4e-7, 0))
     settings = options("FullyConnected", quantizedBiasType=schema.TensorType.INT64)
-    n.op("FULLY_CONNECTED", [x, weights, bias], settings, n.tensor("int16", grid=(4e-4, 0)))
+    n.op("FULLY_CONNECTED", [x, weights, bias], settings, n.tensor("int16", quantization=(4e-4, 0)))
 
 
 LAYERS = {
@@ -351,16 +358,18 @@ QUANTIZED_CASES: dict[str, Build] = {
         for dtype in ("int8", "uint8")
     },
     "add": quantized("ADD", settings=options("Add", fusedActivationFunction=RELU), inputs=2),
-    "mul": quantized("MUL", inputs=2, grid=(0.2, 4)),
+    "mul": quantized("MUL", inputs=2, quantization=(0.2, 4)),
     "average": quantized(
         "AVERAGE_POOL_2D", settings=window("Pool2D", filterHeight=3, filterWidth=2)
     ),
     "maximum": quantized("MAX_POOL_2D", settings=window("Pool2D", filterHeight=3, filterWidth=2)),
-    "mean": quantized("MEAN", [1, 2], settings=options("Reducer"), grid=(0.01, 0)),
-    "logistic": quantized("LOGISTIC", grid=(1 / 256, -128)),
+    "mean": quantized("MEAN", [1, 2], settings=options("Reducer"), quantization=(0.01, 0)),
+    "logistic": quantized("LOGISTIC", quantization=(1 / 256, -128)),
     "hard swish": quantized("HARD_SWISH"),
-    "softmax": quantized("SOFTMAX", settings=options("Softmax", beta=1), grid=(1 / 256, -128)),
-    "requantize": quantized("QUANTIZE", to="uint8", grid=(0.07, 100)),
+    "softmax": quantized(
+        "SOFTMAX", settings=options("Softmax", beta=1), quantization=(1 / 256, -128)
+    ),
+    "requantize": quantized("QUANTIZE", to="uint8", quantization=(0.07, 100)),
     "pad": quantized("PAD", PADS),
     "pad with a value": quantized_pad,
     "table": quantized_table,
@@ -377,7 +386,7 @@ def test_quantized_operator_matches_litert(octavo: Octavo, tmp_path: Path, case:
     for outputs in ours:
         for name, wanted in expected.items():
             assert outputs[name].shape == wanted.shape
-            # TFLite multiplies in fixed point and rounds halves away from zero.
+            # TFLite multiplies in fixed point and rounds ties away from zero.
             assert np.abs(outputs[name].astype(int) - wanted).max() <= 1
 
 
@@ -455,6 +464,40 @@ def test_all_that_is_unsupported_is_listed(octavo: Octavo, tmp_path: Path) -> No
     message = octavo.error("inspect", net.save(tmp_path / "net.tflite"))
     for part in ("net.tflite", "FlexErf", "MATRIX_DIAG", "shuffled", "(ABS): attribute"):
         assert part in message
+
+
+def test_an_option_that_our_schema_lacks_is_refused(octavo: Octavo, tmp_path: Path) -> None:
+    net = Net()
+    net.op("FULLY_CONNECTED", [net.x(2, 6), net.w(4, 6)], options("FullyConnected", quantSpec=[1]))
+    assert "attribute 'number 5'" in octavo.error("inspect", net.save(tmp_path / "net.tflite"))
+
+
+def test_options_that_are_left_out_have_their_defaults(octavo: Octavo, tmp_path: Path) -> None:
+    net = Net()
+    net.op("SOFTMAX", [net.x(1, 4)])
+    net.graph.operators[0].builtinOptionsType = schema.BuiltinOptions.SoftmaxOptions
+    (y,) = octavo.infer(net.save(tmp_path / "net.tflite"), net.feed).values()
+    assert y.tolist() == [[0.25] * 4]  # The default beta is 0.
+
+
+def test_an_operator_code_that_our_schema_lacks_is_named(octavo: Octavo, tmp_path: Path) -> None:
+    net = Net()
+    net.op("ABS", [net.x(2)])
+    net.model.operatorCodes[0].builtinCode = 9999
+    assert "(operator 9999)" in octavo.error("inspect", net.save(tmp_path / "net.tflite"))
+
+
+def test_weights_may_lie_after_the_flatbuffer(octavo: Octavo, tmp_path: Path) -> None:
+    net, addend, offset = Net(), np.float32([1, 2, 3]), 4096
+    net.op("ADD", [net.x(3), net.constant(addend)])
+    buffer = net.model.buffers[-1]
+    buffer.data, buffer.offset, buffer.size = None, offset, addend.nbytes
+    model = net.save(tmp_path / "net.tflite")
+    model.write_bytes(model.read_bytes().ljust(offset, b"\0") + addend.tobytes())
+    (y,) = octavo.infer(model, net.feed).values()
+    assert y.tolist() == (net.feed["t0"] + addend).tolist()
+    model.write_bytes(model.read_bytes()[:-1])
+    assert "lies past its end" in octavo.error("inspect", model)
 
 
 def test_subgraph_that_calls_itself_is_refused(octavo: Octavo, tmp_path: Path) -> None:

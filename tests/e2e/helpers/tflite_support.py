@@ -16,7 +16,7 @@ SAME, VALID = 0, 1
 RELU, RELU_N1_TO_1, RELU6, TANH = 1, 2, 3, 4
 
 # The scale and the zero point, or a list of scales, a zero point and their axis.
-Grid = tuple[float, int] | tuple[Sequence[float], int, int]
+Quantization = tuple[float, int] | tuple[Sequence[float], int, int]
 
 
 def options(kind: str, **fields: Any) -> Any:
@@ -52,22 +52,27 @@ class Net:
         )
 
     def tensor(
-        self, dtype: str = "float32", shape: Sequence[int] = (), grid: Grid | None = None
+        self,
+        dtype: str = "float32",
+        shape: Sequence[int] = (),
+        quantization: Quantization | None = None,
     ) -> int:
         tensor = schema.TensorT()
         tensor.name = f"t{len(self.graph.tensors)}"
         tensor.type, tensor.shape = getattr(schema.TensorType, dtype.upper()), list(shape)
-        if grid:
-            scales = np.atleast_1d(grid[0]).tolist()
+        if quantization:
+            scales = np.atleast_1d(quantization[0]).tolist()
             tensor.quantization = schema.QuantizationParametersT()
             tensor.quantization.scale = scales
-            tensor.quantization.zeroPoint = [grid[1]] * len(scales)
-            tensor.quantization.quantizedDimension = grid[2] if len(grid) == 3 else 0
+            tensor.quantization.zeroPoint = [quantization[1]] * len(scales)
+            tensor.quantization.quantizedDimension = (
+                quantization[2] if len(quantization) == 3 else 0
+            )
         self.graph.tensors.append(tensor)
         return len(self.graph.tensors) - 1
 
-    def input(self, value: np.ndarray, grid: Grid | None = None) -> int:
-        index = self.tensor(value.dtype.name, value.shape, grid)
+    def input(self, value: np.ndarray, quantization: Quantization | None = None) -> int:
+        index = self.tensor(value.dtype.name, value.shape, quantization)
         self.graph.inputs.append(index)
         self.feed[self.graph.tensors[index].name] = value
         return index
@@ -80,12 +85,12 @@ class Net:
         """A constant of seeded floats."""
         return self.constant(self.values(*shape))
 
-    def constant(self, value: Any, grid: Grid | None = None) -> int:
+    def constant(self, value: Any, quantization: Quantization | None = None) -> int:
         """Python's own numbers become int32 or float32."""
         array = np.asarray(value)
         if not isinstance(value, np.ndarray):
             array = array.astype("float32" if array.dtype.kind == "f" and array.size else "int32")
-        index = self.tensor(array.dtype.name, array.shape, grid)
+        index = self.tensor(array.dtype.name, array.shape, quantization)
         self.model.buffers.append(schema.BufferT())
         self.model.buffers[-1].data = np.frombuffer(array.tobytes(), np.uint8)
         self.graph.tensors[index].buffer = len(self.model.buffers) - 1
@@ -139,5 +144,5 @@ def run_litert(model: Path, inputs: Tensors) -> Tensors:
 
 
 def profile(octavo: Octavo, model: Path) -> list[dict[str, Any]]:
-    """The steps of a model's plan, without the wait for steady timings."""
+    """The layers of a model's plan, without the wait for steady timings."""
     return octavo.json("profile", model, "--iterations", 1, "--time", 0.001)["layers"]

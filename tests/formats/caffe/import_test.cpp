@@ -37,7 +37,7 @@ class Caffe : public ::testing::Test {
   testing::TempFolder folder_;
 };
 
-TEST_F(Caffe, ABlobsNameMeansWhatItHoldsInTheEnd) {
+TEST_F(Caffe, ABlobsNameMeansItsFinalValue) {
   const std::string layers = std::string(kConv) + kRelu;
   const Graph whole = load(layers);
   EXPECT_EQ(op_names(whole), "Conv Relu");

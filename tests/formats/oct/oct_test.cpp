@@ -255,7 +255,7 @@ std::string shown(const T& value) {
 
 // Files name operators and fields, and leave out those at their defaults. So the words of the list,
 // name:code=default, can never change: only new ones may join them.
-TEST(OctOperators, AreAsFilesKnowThem) {
+TEST(OctOperators, KeepTheNamesAndDefaultsThatFilesRelyOn) {
   const auto line_of = [](const Op& op) {
     std::string line(op.name());
     for (const Field& field : op.fields()) {

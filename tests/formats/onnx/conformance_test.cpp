@@ -17,8 +17,8 @@
 #include "compile/compile.h"
 #include "formats/oct/oct.h"
 #include "formats/onnx/export.h"
+#include "formats/onnx/file/model.h"
 #include "formats/onnx/import.h"
-#include "formats/onnx/model.h"
 #include "interp/interpreter.h"
 #include "ir/extract.h"
 #include "ir/verify.h"
@@ -91,7 +91,7 @@ std::vector<Listed> read_list(const std::string& path) {
 
 // ONNX's own runner allows 1e-3 of each value, plus 1e-7. Values that cancel to nearly zero keep
 // the rounding errors of their terms, so the second part follows the largest value here. The
-// expected half-precision outputs were rounded after every step, and ours only once.
+// expected fp16 outputs were rounded after every operation, and ours only once.
 void expect_close(const Tensor& actual, const Tensor& expected) {
   if (actual.dtype() != expected.dtype() || actual.shape() != expected.shape()) {
     fail("wrong answer: {} is not {}", to_string(type_of(actual)), to_string(type_of(expected)));

@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/files/file.h"
+#include "formats/onnx/file/model.h"
 #include "formats/onnx/import.h"
-#include "formats/onnx/model.h"
 #include "interp/interpreter.h"
 #include "ir/builder.h"
 #include "ir/print.h"
@@ -61,7 +61,7 @@ class OnnxExport : public ::testing::Test {
   Tensor sample_;
 };
 
-TEST_F(OnnxExport, SpellsOutLateOperatorsToStayInOpset17) {
+TEST_F(OnnxExport, DecomposesLateOperatorsToStayInOpset17) {
   ValueId y = input({2, 4, 5});
   for (const Op& op : std::vector<Op>{ops::Swish{}, ops::Gelu{}, ops::Gelu{"tanh"}, ops::Mish{}}) {
     y = builder_.add(op, {y});

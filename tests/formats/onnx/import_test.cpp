@@ -8,9 +8,9 @@
 
 #include "base/error.h"
 #include "base/files/file.h"
-#include "formats/onnx/external_data.h"
-#include "formats/onnx/functions.h"
-#include "formats/onnx/model.h"
+#include "formats/onnx/file/external_data.h"
+#include "formats/onnx/file/model.h"
+#include "formats/onnx/import/functions.h"
 #include "interp/interpreter.h"
 #include "ir/print.h"
 #include "support/checks.h"
@@ -114,7 +114,7 @@ TEST_F(OnnxImport, ListsAllThatIsUnsupportedAtOnce) {
                       {"'first' (Frobnicate)", "attribute 'leak'", "\n    node 'inner' (Juggle)"}));
 }
 
-TEST_F(OnnxImport, TrustsOnlySettledOperatorsInAFutureOpset) {
+TEST_F(OnnxImport, TrustsOnlyStableOperatorsInAFutureOpset) {
   const int64_t future = onnx::kNewestOpset + 1;
   EXPECT_EQ(op_names(import(model_of({{"", "Relu", {"x"}, {"y"}}}, future))), "Relu");
   EXPECT_TRUE(refuses(
@@ -187,7 +187,7 @@ TEST(OnnxFunctions, RefusesRecursion) {
 
 TEST_F(OnnxImport, ReadsExternalDataFromTheModelsFolder) {
   const Tensor weights = random_tensor({4, 100}, 1);
-  onnx::write_model(dense_model(weights), path_, /*most_inline_bytes=*/0);
+  onnx::write_model(dense_model(weights), path_, /*max_inline_bytes=*/0);
   EXPECT_EQ(MappedFile(path_ + ".data").size(), weights.byte_size());
   const Graph graph = import_onnx(path_);
   EXPECT_TRUE(near(*graph.constant(graph.nodes()[0].input(1)), weights, 0));

@@ -48,7 +48,7 @@ void read_hugging_face_config(Graph& graph, std::string_view json) {
     names.push_back(text(config["id2label"], std::to_string(names.size())));
     std::ranges::replace(names.back(), '\n', ' ');
   }
-  // A model that was given no names has these.
+  // Hugging Face writes "LABEL_0" and so on for a model that was given no names.
   if (names.size() > 1 && !names.back().empty() && !names.back().starts_with("LABEL_"))
     graph.metadata.emplace(kClassNamesKey, join(names, "\n"));
 }

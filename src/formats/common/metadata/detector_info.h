@@ -1,4 +1,4 @@
-// Which decoder reads a detector's outputs, by what its exporter has recorded.
+// Finds which decoder turns a detector's outputs into boxes, from what its exporter has recorded.
 #pragma once
 
 #include <string>
@@ -9,8 +9,8 @@
 
 namespace octavo {
 
-// `entry` gives the text of a key of Ultralytics' metadata, or nothing. Empty if the metadata does
-// not tell; "obb" for oriented boxes, which no decoder reads.
+// Returns the decoder's name, "" if the metadata does not tell, or "obb" for oriented boxes, which
+// no decoder reads. `entry` returns the text of a key of Ultralytics' metadata, or "".
 std::string ultralytics_decoder(const Graph& graph, FunctionRef<std::string(const char*)> entry);
 
 // Sets the class names and the decoder from a Hugging Face config.json, where the graph lacks them.

@@ -1,5 +1,6 @@
-// Equalization scales the channels of inner values, which keep their names. The model's metadata
-// says by how much, so that it can still be compared with its source layer by layer.
+// Records equalization scales in a model's metadata. Equalization multiplies the channels of inner
+// values by scales, and the values keep their names. A layer-by-layer comparison with the source
+// model reads the scales to undo that.
 #pragma once
 
 #include <optional>
@@ -9,17 +10,17 @@
 
 namespace octavo {
 
-// The value is its source's, times a factor for each index along the axis.
+// The equalized value is the source model's value times factors[i] at index i along `axis`.
 struct EqualizationScales {
   int64_t axis = 0;  // Negative ones count from the end.
   Floats factors;
 };
 
-// Keeps three digits of each gain. A second call for the same name and axis multiplies.
+// Stores the scales as fp16. A second call for the same name and axis multiplies them together.
 void record_equalization_scales(Graph& graph, const std::string& value_name, int64_t axis,
-                                const Floats& gains);
+                                const Floats& scales);
 
-// Nothing if the value was not scaled. Throws if the entry is damaged.
+// Returns nullopt if the value was not scaled. Throws if the entry is damaged.
 std::optional<EqualizationScales> recorded_equalization_scales(const Graph& graph,
                                                                const std::string& value_name);
 

@@ -83,7 +83,7 @@ void store(Graph& graph, const Entry& entry, const YAML::Node& node) {
   if (!value.empty()) graph.metadata[entry.key] = std::move(value);
 }
 
-// `entry` gives the text of a key, or nothing. YOLOv5 writes only a stride and names.
+// `entry` returns the text of a key, or "". YOLOv5 writes only a stride and names.
 void state_ultralytics(Graph& graph, FunctionRef<std::string(const char*)> entry) {
   const bool signed_by =
       lower_case(entry("author") + entry("description")).find("ultralytics") != std::string::npos;
@@ -129,7 +129,7 @@ void read_info_document(Graph& graph, std::string_view text, const std::string& 
     state_ultralytics(graph, [&](const char* key) -> std::string {
       const YAML::Node value = document[key];
       if (!value || value.IsScalar()) return value ? value.Scalar() : "";
-      // As the same entries read in an ONNX file.
+      // Maps and lists get the text that they have in the metadata of an ONNX export.
       if (value.IsMap()) return value["nms"].as<bool>(false) ? "'nms': True" : key;
       return value.size() == 2 ? fmt::format("[{}, {}]", value[0].as<int>(0), value[1].as<int>(0))
                                : key;

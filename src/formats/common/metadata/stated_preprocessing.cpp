@@ -71,8 +71,8 @@ std::string size_text(const Json& size) {
   return fmt::format("{}x{}", side("width"), side("height"));
 }
 
-// As transformers' image processors frame an image. Where they keep its aspect and do not crop, as
-// DETR's does, it is stretched to the model's input.
+// Returns the resize and crop options that match transformers' image processors. Where a processor
+// keeps the aspect ratio and does not crop, as DETR's, the image is stretched to the model's input.
 std::string hugging_face_framing(const Json& config) {
   constexpr int64_t kConvNextStretchesFrom = 384;
   const bool crops = config.value("do_center_crop", false) && config.contains("crop_size");

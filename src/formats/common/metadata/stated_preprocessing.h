@@ -12,12 +12,12 @@
 
 namespace octavo {
 
-// Each is followed by the name of an input. The first holds image settings as text
-// (data/images/image_settings.h), and the second says where they came from.
+// Prefixes of metadata keys, each followed by the name of an input. The first key holds image
+// settings as text (data/images/image_settings.h), and the second says where they came from.
 inline constexpr const char* kStatedKey = "octavo.stated.";
 inline constexpr const char* kStatedByKey = "octavo.stated_by.";
 
-// (pixel - mean) / scale on 0..255, and further image options such as "resize=256 crop=224".
+// input = (pixel - mean) / scale, for pixels in 0..255. `options` may be "resize=256 crop=224".
 struct StatedPreprocessing {
   std::vector<double> mean = {0};
   std::vector<double> scale = {1};
@@ -25,17 +25,17 @@ struct StatedPreprocessing {
   std::string source;  // Completes "The preprocessing is from ...".
 };
 
-// Does nothing unless the input takes float images, and nothing is stated for it yet. Without a
-// name, it is for the only such input. Throws if the mean or the scale does not fit the input.
+// Records the preprocessing for `input`, if that takes float images and has none recorded yet. An
+// empty name means the only such input. Throws if the mean or the scale does not fit the input.
 void state_preprocessing(Graph& graph, const StatedPreprocessing& stated,
                          std::string_view input = {});
 
-// Ultralytics' exports all take RGB in 0..1. `task` and `description` are their metadata's.
+// Ultralytics' exports all take RGB in 0..1. `entry` returns the text of a key of their metadata.
 StatedPreprocessing ultralytics_preprocessing(const Graph& graph,
                                               FunctionRef<std::string(const char*)> entry);
 
-// From the text of a Hugging Face preprocessor_config.json, and of timm's config.json. Nothing if
-// it does not settle the range of the pixels. They throw if it is damaged.
+// These parse a Hugging Face preprocessor_config.json and timm's config.json. They return nullopt
+// if the file does not determine the range of the pixels, and throw if it is damaged.
 std::optional<StatedPreprocessing> hugging_face_preprocessing(std::string_view json);
 std::optional<StatedPreprocessing> timm_preprocessing(std::string_view json);
 

@@ -24,7 +24,7 @@
 namespace octavo::arrays {
 namespace {
 
-// Where a Slice ends that runs through to the last element, or backwards to the first.
+// The ends of a Slice that runs through to the last element, or backwards to the first.
 constexpr int64_t kToLast = std::numeric_limits<int64_t>::max();
 constexpr int64_t kToFirst = -kToLast;
 
@@ -71,16 +71,17 @@ ValueId swap_last_axes(Builder& b, ValueId x) {
   return nhwc::transpose_weights(b, x, perm);
 }
 
-// One entry for each range of a fake_quant().
-struct Grids {
+// The ranges of a fake_quant(), each shifted so that 0 is one of its levels.
+struct NudgedRanges {
   Floats scale;
   Floats zero_point;
   Floats low;
   Floats high;
 };
 
-Grids nudged_grids(const Floats& min, const Floats& max, float first_level, float last_level) {
-  Grids grids;
+NudgedRanges nudged_ranges(const Floats& min, const Floats& max, float first_level,
+                           float last_level) {
+  NudgedRanges ranges;
   for (size_t i = 0; i < min.size(); ++i) {
     // A range that training has not yet set lets only zeros through.
     const bool unset = min[i] == 0 && max[i] == 0;
@@ -88,16 +89,16 @@ Grids nudged_grids(const Floats& min, const Floats& max, float first_level, floa
     if (!std::isfinite(scale) || scale <= 0) fail("[{}, {}] is not a range", min[i], max[i]);
     const float zero =
         std::round(std::clamp(first_level - min[i] / scale, first_level, last_level));
-    grids.scale.push_back(scale);
-    grids.zero_point.push_back(zero);
-    grids.low.push_back((first_level - zero) * scale);
-    grids.high.push_back(unset ? 0 : (last_level - zero) * scale);
+    ranges.scale.push_back(scale);
+    ranges.zero_point.push_back(zero);
+    ranges.low.push_back((first_level - zero) * scale);
+    ranges.high.push_back(unset ? 0 : (last_level - zero) * scale);
   }
-  return grids;
+  return ranges;
 }
 
-// The end of a backward slice. From before the first element, ONNX still takes that one, and
-// TensorFlow takes nothing.
+// Returns the end for a backward slice. If it starts before the first element, ONNX still takes
+// that element and TensorFlow takes nothing, so the end then makes the slice empty.
 ValueId empty_if_before_start(Builder& b, ValueId x, int64_t axis, ValueId start, ValueId end) {
   if (const Tensor* known = b.graph().constant(start); known != nullptr && to_ints(*known)[0] >= -1)
     return end;
@@ -180,7 +181,7 @@ ValueIds unpack(Builder& b, ValueId x, int64_t axis, size_t count) {
   }
   ValueIds results;
   if (is_integer(b.type(x).dtype)) {
-    // It may be a shape, and a Gather passes on what is known of single dimensions.
+    // An integer tensor may be a shape, and Gather keeps what is known of single dimensions.
     for (int64_t i = 0; i < parts; ++i) {
       results.push_back(b.add(ops::Gather{.axis = axis}, {x, b.scalar(double(i), DType::kInt64)}));
     }
@@ -220,6 +221,12 @@ ValueId slice(Builder& b, ValueId x, ValueId begin, ValueId size) {
   const ValueId end =
       b.add(ops::Where{}, {to_last, b.ints({kToLast}), b.add(ops::Add{}, {begin, size})});
   return b.add(ops::Slice{}, {x, begin, end});
+}
+
+SliceMasks read_slice_masks(Attributes& attributes) {
+  const auto mask = [&](std::string_view name) { return attributes.get<int64_t>(name, 0); };
+  return {mask("begin_mask"), mask("end_mask"), mask("ellipsis_mask"), mask("new_axis_mask"),
+          mask("shrink_axis_mask")};
 }
 
 ValueId strided_slice(Builder& b, ValueId x, ValueId begin, ValueId end, ValueId strides,
@@ -294,7 +301,7 @@ ValueId gather(Builder& b, ValueId x, ValueId indices, int64_t axis, int64_t bat
   if (batch_dims < 0 || batch_dims > std::min(axis, b.type(indices).rank())) {
     fail("batch_dims is {}, which does not fit axis {} and the indices", batch_dims, axis);
   }
-  // GatherND indexes the axis right after the batch. Move ours there, and what replaces it back.
+  // GatherND indexes the axis after the batch axes. Move `axis` there, and the result's axes back.
   const auto rotated = [&](ValueId value, int64_t middle, int64_t last) {
     if (axis == batch_dims) return value;
     Ints perm = iota(b.type(value).rank());
@@ -366,41 +373,42 @@ ValueId fake_quant(Builder& b, ValueId x, const Floats& min, const Floats& max, 
   if (min.empty() || min.size() != max.size()) {
     fail("it has {} minima and {} maxima", min.size(), max.size());
   }
-  Grids grids = nudged_grids(min, max, narrow ? 1 : 0, static_cast<float>((1 << bits) - 1));
+  NudgedRanges ranges =
+      nudged_ranges(min, max, narrow ? 1 : 0, static_cast<float>((1 << bits) - 1));
   const bool single = min.size() == 1;
   const auto constant = [&](const Floats& values) {
     return single ? b.scalar(values[0]) : b.floats(values);
   };
-  const bool unset = !std::ranges::equal(grids.low, grids.high, std::less());
+  const bool unset = !std::ranges::equal(ranges.low, ranges.high, std::less());
   if (narrow || bits != 8 || unset) {
-    const ValueId low = constant(grids.low);
-    const ValueId high = constant(grids.high);
+    const ValueId low = constant(ranges.low);
+    const ValueId high = constant(ranges.high);
     x = single ? b.add(ops::Clip{}, {x, low, high})
                : b.add(ops::Min{}, {b.add(ops::Max{}, {x, low}), high});
   }
-  const ValueId scale = constant(grids.scale);
+  const ValueId scale = constant(ranges.scale);
   if (bits > 8) {
     return b.add(ops::Mul{}, {b.add(ops::Round{}, {b.add(ops::Div{}, {x, scale})}), scale});
   }
-  // Symmetric weights take their usual form, signed bytes around 0.
+  // Symmetric weights get their usual form: int8 with a zero point of 0.
   const bool symmetric = b.graph().constant(x) != nullptr &&
-                         std::ranges::count(grids.zero_point, 128) == std::ssize(min);
-  if (symmetric) std::ranges::fill(grids.zero_point, 0);
+                         std::ranges::count(ranges.zero_point, 128) == std::ssize(min);
+  if (symmetric) std::ranges::fill(ranges.zero_point, 0);
   const ValueId zero_point =
-      cast_to(b, constant(grids.zero_point), symmetric ? DType::kInt8 : DType::kUInt8);
+      cast_to(b, constant(ranges.zero_point), symmetric ? DType::kInt8 : DType::kUInt8);
   const int64_t axis = single ? 1 : b.type(x).rank() - 1;
   const ValueId levels = b.add(ops::QuantizeLinear{.axis = axis}, {x, scale, zero_point});
   return b.add(ops::DequantizeLinear{.axis = axis}, {levels, scale, zero_point});
 }
 
-ValueId non_max_suppression(Builder& b, ValueId boxes, ValueId scores, ValueId most,
+ValueId non_max_suppression(Builder& b, ValueId boxes, ValueId scores, ValueId max_boxes,
                             ValueId iou_threshold, ValueId score_threshold) {
   const auto threshold = [&](ValueId value) {
     return value ? reshape(b, cast_to(b, value, DType::kFloat32), b.ints({1})) : value;
   };
   const ValueId chosen =
       b.add(ops::NonMaxSuppression{},
-            {unsqueeze(b, boxes, {0}), unsqueeze(b, scores, {0, 1}), index_list(b, most),
+            {unsqueeze(b, boxes, {0}), unsqueeze(b, scores, {0, 1}), index_list(b, max_boxes),
              threshold(iou_threshold), threshold(score_threshold)});
   const ValueId indices = b.add(ops::Gather{.axis = 1}, {chosen, b.scalar(2, DType::kInt64)});
   return cast_to(b, indices, DType::kInt32);

@@ -1,26 +1,27 @@
-// The array operators of TensorFlow and TFLite, in Octavo's dialect. Operands that hold shapes,
-// axes or indices may be of any integer type. All of these check what they are given, and throw
-// for what they cannot express.
+// Builds the array operators of TensorFlow and TFLite from Octavo's, which follow ONNX. Each
+// function has the meaning of the TensorFlow operator of its name. Operands that hold shapes, axes
+// or indices may be of any integer type. Operands are checked, and what cannot be expressed throws.
 #pragma once
 
 #include <string>
 #include <string_view>
 
+#include "formats/common/attributes.h"
 #include "ir/builder.h"
 
 namespace octavo::arrays {
 
-// These add nothing where nothing would change.
+// These add no node if the value already has the wanted form.
 ValueId cast_to(Builder& b, ValueId x, DType dtype);
 ValueId index_list(Builder& b, ValueId x);  // As int64 of rank 1.
 
-// The values of an operand that must be known. `what` names it in the error.
+// These return the values of an operand that must be constant. `what` names it in the error.
 Ints known_ints(const Builder& b, ValueId x, std::string_view what);
 int64_t known_int(const Builder& b, ValueId x, std::string_view what);
 
 ValueId shape_of(Builder& b, ValueId x, DType dtype = DType::kInt64);
 ValueId reshape(Builder& b, ValueId x, ValueId shape);     // A 0 in the shape means 0.
-ValueId squeeze(Builder& b, ValueId x, const Ints& axes);  // With no axes, all those of size 1.
+ValueId squeeze(Builder& b, ValueId x, const Ints& axes);  // With no axes, it drops all of size 1.
 ValueId expand_dims(Builder& b, ValueId x, ValueId axis);
 ValueId transpose(Builder& b, ValueId x, ValueId perm);
 ValueId reverse(Builder& b, ValueId x, ValueId axes);
@@ -29,13 +30,13 @@ ValueId fill(Builder& b, ValueId shape, ValueId value);
 ValueId pack(Builder& b, const ValueIds& parts, int64_t axis);
 ValueIds unpack(Builder& b, ValueId x, int64_t axis, size_t count);
 
-// Without `sizes`, equal parts. One of the sizes may be -1, for the rest.
+// Without `sizes`, the parts are equal. One of the sizes may be -1, for the rest.
 ValueIds split(Builder& b, ValueId x, ValueId axis, ValueId sizes, size_t count);
 
 // A size of -1 reaches to the end.
 ValueId slice(Builder& b, ValueId x, ValueId begin, ValueId size);
 
-// Bit i of each mask speaks of entry i of begin, end and strides.
+// Bit i of each mask applies to entry i of begin, end and strides.
 struct SliceMasks {
   int64_t begin = 0;
   int64_t end = 0;
@@ -43,14 +44,14 @@ struct SliceMasks {
   int64_t new_axis = 0;
   int64_t shrink_axis = 0;
 
-  // Whether a backward slice from before the first element takes that one, as in ONNX and OpenVINO.
+  // Whether a backward slice from before the first element takes it, as in ONNX and OpenVINO.
   bool clamps_begin = false;
 };
+SliceMasks read_slice_masks(Attributes& attributes);  // From "begin_mask" and so on.
 ValueId strided_slice(Builder& b, ValueId x, ValueId begin, ValueId end, ValueId strides,
                       const SliceMasks& masks);
 
-// `paddings` is [rank, 2], and `value` may be no value, for 0. `mode` is "constant", "reflect" or
-// "symmetric".
+// `paddings` is [rank, 2]. `value` defaults to 0. `mode` is "constant", "reflect" or "symmetric".
 ValueId pad(Builder& b, ValueId x, ValueId paddings, ValueId value = {},
             const std::string& mode = "constant");
 
@@ -62,7 +63,7 @@ ValueId one_hot(Builder& b, ValueId indices, ValueId depth, ValueId on, ValueId 
 // A condition of rank 1 chooses along the first axis. (SelectV2, which broadcasts, is a Where.)
 ValueId select(Builder& b, ValueId condition, ValueId x, ValueId y);
 
-// The coordinates of the true elements, as int64 [count, rank].
+// Returns the coordinates of the true elements, as int64 [count, rank].
 ValueId true_indices(Builder& b, ValueId condition);
 
 // `op` is a Reduce... operator; set its noop_with_empty_axes. Booleans are reduced as 0 and 1, so
@@ -76,15 +77,15 @@ ValueId mat_mul(Builder& b, ValueId x, ValueId y, bool transpose_x, bool transpo
 ValueId floor_div(Builder& b, ValueId x, ValueId y);
 ValueId floor_mod(Builder& b, ValueId x, ValueId y);
 
-// Rounds `x` to a grid of 2^bits levels (one less if `narrow`) over [min, max], moved so that 0 is
-// on it. There is one range, or one for each index of the last axis. Grids of up to 8 bits become
-// a QuantizeLinear and a DequantizeLinear.
+// TensorFlow's fake quantization. Rounds `x` to 2^bits levels (one fewer if `narrow`) over [min,
+// max], nudged so that 0 is a level. There is one range, or one for each index of the last axis. Up
+// to 8 bits, the result is a QuantizeLinear and a DequantizeLinear.
 ValueId fake_quant(Builder& b, ValueId x, const Floats& min, const Floats& max, int64_t bits,
                    bool narrow);
 
-// Boxes are [count, 4] and scores [count]; `score_threshold` may be no value. Gives the indices of
+// Boxes are [count, 4] and scores [count]; `score_threshold` is optional. Returns the indices of
 // the chosen boxes, best first, as int32.
-ValueId non_max_suppression(Builder& b, ValueId boxes, ValueId scores, ValueId most,
+ValueId non_max_suppression(Builder& b, ValueId boxes, ValueId scores, ValueId max_boxes,
                             ValueId iou_threshold, ValueId score_threshold);
 
 }  // namespace octavo::arrays

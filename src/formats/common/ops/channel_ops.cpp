@@ -39,25 +39,27 @@ ValueId shuffle(Builder& b, ValueId x, int64_t axis, int64_t groups) {
   return b.add(ops::Gather{.axis = axis}, {x, arrays::reshape(b, order, b.ints({count}))});
 }
 
-ValueId divide_by_root(Builder& b, ValueId x, ValueId sum, float epsilon, Epsilon place) {
+ValueId divide_by_sqrt(Builder& b, ValueId x, ValueId sum, float epsilon, Epsilon epsilon_mode) {
   const ValueId guard = b.scalar(epsilon, b.type(x).dtype);
-  if (place == Epsilon::kInsideRoot) sum = b.add(ops::Add{}, {sum, guard});
-  if (place == Epsilon::kMinSum) sum = b.add(ops::Max{}, {sum, guard});
+  if (epsilon_mode == Epsilon::kInsideRoot) sum = b.add(ops::Add{}, {sum, guard});
+  if (epsilon_mode == Epsilon::kMinSum) sum = b.add(ops::Max{}, {sum, guard});
   ValueId root = b.add(ops::Sqrt{}, {sum});
-  if (place == Epsilon::kOutsideRoot) root = b.add(ops::Add{}, {root, guard});
+  if (epsilon_mode == Epsilon::kOutsideRoot) root = b.add(ops::Add{}, {root, guard});
   return b.add(ops::Div{}, {x, root});
 }
 
 ValueId standardize(Builder& b, ValueId x, const Ints& axes, float epsilon,
-                    std::optional<Epsilon> place) {
+                    std::optional<Epsilon> epsilon_mode) {
   const auto mean = [&](ValueId value) {
     return axes.empty() ? value : b.add(ops::ReduceMean{}, {value, b.ints(axes)});
   };
   x = b.add(ops::Sub{}, {x, mean(x)});
-  return place ? divide_by_root(b, x, mean(b.add(ops::Mul{}, {x, x})), epsilon, *place) : x;
+  return epsilon_mode
+             ? divide_by_sqrt(b, x, mean(b.add(ops::Mul{}, {x, x})), epsilon, *epsilon_mode)
+             : x;
 }
 
-ValueId spatial_response(Builder& b, ValueId x, int64_t size, float bias, float alpha, float beta) {
+ValueId spatial_lrn(Builder& b, ValueId x, int64_t size, float bias, float alpha, float beta) {
   if (size % 2 != 1) unsupported("a window of {} is not supported, only odd sizes", size);
   const size_t rank = axes_from(b, x, 2).size();
   const ops::Window window{.kernel_shape = Ints(rank, size), .pads = Ints(2 * rank, size / 2)};

@@ -1,30 +1,31 @@
-// Layers that Caffe and OpenVINO share, in Octavo's dialect.
+// Builds the channels-first layers that Caffe and OpenVINO share from Octavo's operators.
 #pragma once
 
 #include "ir/builder.h"
 
 namespace octavo::channels {
 
-// Appends axes of size 1 to `operand`, so that its first axis meets `axis` of `x`.
+// Appends axes of size 1 to `operand`, so that it broadcasts with its first axis at `axis` of `x`.
 ValueId aligned(Builder& b, ValueId operand, ValueId x, int64_t axis);
 
-// Deals the channels out to `groups` groups in turn, as ShuffleNet does.
+// ShuffleNet's channel shuffle: views the axis as [groups, channels / groups] and transposes that.
 ValueId shuffle(Builder& b, ValueId x, int64_t axis, int64_t groups);
 
-// Where a normalisation guards against dividing by 0.
+// How a normalisation avoids dividing by 0: sqrt(sum + e), sqrt(sum) + e, or sqrt(max(sum, e)).
 enum class Epsilon { kInsideRoot, kOutsideRoot, kMinSum };
 
-// x / sqrt(sum), with `epsilon` in its `place`.
-ValueId divide_by_root(Builder& b, ValueId x, ValueId sum, float epsilon, Epsilon place);
+// Returns x / sqrt(sum), guarded by `epsilon`.
+ValueId divide_by_sqrt(Builder& b, ValueId x, ValueId sum, float epsilon, Epsilon epsilon_mode);
 
-// Gives `x` a mean of 0 over `axes`, and with a `place` for epsilon a deviation of 1 too.
+// Subtracts the mean over `axes`. With an `epsilon_mode`, also divides by the standard deviation.
 ValueId standardize(Builder& b, ValueId x, const Ints& axes, float epsilon,
-                    std::optional<Epsilon> place);
+                    std::optional<Epsilon> epsilon_mode);
 
-// x / (bias + alpha * (mean square over a window of `size` along each spatial axis)) ^ beta
-ValueId spatial_response(Builder& b, ValueId x, int64_t size, float bias, float alpha, float beta);
+// Local response normalisation within a channel: x / (bias + alpha * m) ^ beta, where m is the mean
+// square over a window of `size` along each spatial axis.
+ValueId spatial_lrn(Builder& b, ValueId x, int64_t size, float bias, float alpha, float beta);
 
-// The axes of `x` from `first` on.
+// Returns first, first + 1, ..., rank - 1.
 Ints axes_from(const Builder& b, ValueId x, int64_t first);
 
 }  // namespace octavo::channels

@@ -1,3 +1,6 @@
+// The discrete Fourier transform of a real signal, as a matrix to multiply the signal by. It is
+// float32 [samples, 2 * (length / 2 + 1)]. Row n holds the real and imaginary parts of exp(-2 pi i
+// k n / length) for each bin k. Rows from `length` on are zeros, which drops those samples.
 #pragma once
 
 #include <cstdint>
@@ -7,9 +10,6 @@
 
 namespace octavo {
 
-// The matrix, float32 [samples, 2 * (length / 2 + 1)], whose product with a real signal is its
-// Fourier transform. Row n holds the real and imaginary parts of exp(-2 pi i k n / length) for each
-// bin k. Samples past `length` get zeros, which cuts them off.
 Tensor fourier_basis(int64_t samples, int64_t length, FilledBytes& filled);
 
 }  // namespace octavo

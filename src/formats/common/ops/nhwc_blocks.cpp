@@ -53,7 +53,7 @@ ValueId crop(Builder& b, ValueId x, ValueId crops, int64_t count) {
   return b.add(ops::Slice{}, {x, column(0), ends, b.ints({axes.begin() + 1, axes.end()})});
 }
 
-// The Pad that begins the space_to_batch() which gives `x`, if one does.
+// If `x` is the result of space_to_batch(), returns the Pad with which that begins.
 const Node* space_to_batch_of(const Graph& graph, ValueId x, const Ints& block) {
   const Node* merge = graph.produced_by<ops::Reshape>(x);
   const Node* move = merge ? graph.produced_by<ops::Transpose>(merge->input(0)) : nullptr;
@@ -100,7 +100,7 @@ bool is_plain(const ops::Window& window) {
          all(window.dilations, 1);
 }
 
-// What lies between a space_to_batch() and a batch_to_space() that stand for a dilation.
+// The nodes between a space_to_batch() and a batch_to_space() that together form a dilated Conv.
 struct Dilation {
   const Node* pad = nullptr;
   std::vector<const Node*> chain;  // In the order in which they run, each on its first input.
@@ -108,23 +108,24 @@ struct Dilation {
   Ints conv_sources;  // For each spatial axis of the convolution, as in follow_axes().
 };
 
-// Whether a node treats all places of an image alike, and keeps the zeros that pad it.
-bool ignores_place(const Graph& graph, const Node& node, const Ints& sources, bool after_conv) {
+// Whether a node treats every pixel alike and, before the convolution, keeps padding at zero.
+bool is_position_independent(const Graph& graph, const Node& node, const Ints& sources,
+                             bool after_conv) {
   const bool requantizes = node.op.is<ops::QuantizeLinear, ops::DequantizeLinear>();
-  if (!requantizes && !(after_conv && works_on_elements(node.op))) return false;
+  if (!requantizes && !(after_conv && is_elementwise(node.op))) return false;
   const int64_t channels = graph.type(node.output()).rank() - 1;
-  const int64_t most_rank = !requantizes && !sources.empty() && sources.back() == channels ? 1 : 0;
+  const int64_t max_rank = !requantizes && !sources.empty() && sources.back() == channels ? 1 : 0;
   return std::all_of(node.inputs.begin() + 1, node.inputs.end(), [&](ValueId operand) {
-    return !operand || (graph.type(operand).has_rank() && graph.type(operand).rank() <= most_rank);
+    return !operand || (graph.type(operand).has_rank() && graph.type(operand).rank() <= max_rank);
   });
 }
 
 std::optional<Dilation> find_dilation(const Graph& graph, ValueId x, const Ints& block) {
-  constexpr size_t kLongestChain = 24;
+  constexpr size_t kMaxChainLength = 24;
   Dilation found;
   while ((found.pad = space_to_batch_of(graph, x, block)) == nullptr) {
     const Node* node = graph.producer(x);
-    if (node == nullptr || found.chain.size() == kLongestChain) return std::nullopt;
+    if (node == nullptr || found.chain.size() == kMaxChainLength) return std::nullopt;
     found.chain.insert(found.chain.begin(), node);
     x = node->input(0);
   }
@@ -139,14 +140,14 @@ std::optional<Dilation> find_dilation(const Graph& graph, ValueId x, const Ints&
       found.conv = node;
       found.conv_sources.assign(sources.begin() + 2, sources.end());
     } else if (!follow_axes(graph, *node, sources) &&
-               !ignores_place(graph, *node, sources, found.conv != nullptr)) {
+               !is_position_independent(graph, *node, sources, found.conv != nullptr)) {
       return std::nullopt;
     }
   }
   return found.conv != nullptr && sources == iota(rank) ? std::optional(found) : std::nullopt;
 }
 
-// What is left of the padding after the crops, as Pad lists it, if that is known and is padding.
+// Returns the padding minus the crops, in Pad's order, if both are constant and none is negative.
 std::optional<Ints> net_padding(const Graph& graph, const Node& pad, ValueId crops) {
   const Tensor* known_pads = graph.constant(pad.input(1));
   const Tensor* known_crops = graph.constant(crops);
@@ -187,7 +188,7 @@ ValueId dilate(Builder& b, const Dilation& found, const Ints& block, ValueId cro
   return pads ? y : crop(b, y, crops, std::ssize(block));
 }
 
-// Paddings or crops, as int64.
+// Returns paddings or crops as int64 [count, 2].
 ValueId margins(Builder& b, ValueId values, int64_t count) {
   return arrays::reshape(b, arrays::cast_to(b, values, DType::kInt64), b.ints({count, 2}));
 }

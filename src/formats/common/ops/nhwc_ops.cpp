@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "formats/common/ops/array_ops.h"
 #include "formats/common/ops/nhwc_nearest.h"
+#include "formats/common/source_graph.h"
 #include "ops/elementwise/binary.h"
 #include "ops/nn/convolution.h"
 #include "ops/nn/normalization.h"
@@ -26,7 +27,7 @@ const Node* dequantizer_of(const Graph& graph, ValueId weights) {
   return plain && graph.constant(node->input(0)) != nullptr ? node : nullptr;
 }
 
-// The axis that has a scale for each index, if any has.
+// Returns the axis of a per-channel DequantizeLinear, or nullopt for a per-tensor one.
 std::optional<int64_t> scaled_axis(const Graph& graph, const Node& dequantizer) {
   const TensorType& scale = graph.type(dequantizer.input(1));
   if (scale.rank() == 0 || scale.dim(0) == 1) return std::nullopt;
@@ -58,7 +59,7 @@ void spell_out_dilated_padding(ops::Window& window, const TensorType& x) {
   for (const ops::WindowAxis& axis : axes) window.pads.push_back(axis.pad_end);
 }
 
-// The spatial extents within a whole shape, if they are known.
+// Returns the spatial extents of an NHWC `shape`, if they are known.
 std::optional<Ints> spatial_numbers(const Graph& graph, ValueId shape, const Shape& weights) {
   const size_t rank = weights.size();
   const Value& value = graph.value(shape);
@@ -104,12 +105,12 @@ bool transposes_by(const Node& node, const Ints& perm) {
 }
 
 bool keeps_axes(const Node& node) {
-  return works_on_elements(node.op) || node.op.is<ops::Pad, ops::Concat, ops::Softmax>();
+  return is_elementwise(node.op) || node.op.is<ops::Pad, ops::Concat, ops::Softmax>();
 }
 
 bool may_be_image(const TensorType& type) { return !type.has_rank() || type.rank() == 4; }
 
-// For each value, whether an operator takes it as NHWC further on.
+// Returns, for each value, whether a later image operator reads it as NHWC.
 std::vector<bool> taken_as_images(const Graph& graph) {
   std::vector<bool> images(graph.value_count());
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
@@ -129,7 +130,7 @@ std::vector<bool> taken_as_images(const Graph& graph) {
   return images;
 }
 
-// For each value, whether it comes from an operator that gives it as NHWC.
+// Returns, for each value, whether an earlier image operator wrote it as NHWC.
 std::vector<bool> given_as_images(const Graph& graph) {
   std::vector<bool> images(graph.value_count());
   const auto is_image = [&](ValueId id) { return id && images[id.index]; };
@@ -145,7 +146,7 @@ std::vector<bool> given_as_images(const Graph& graph) {
 
 }  // namespace
 
-bool works_on_elements(const Op& op) {
+bool is_elementwise(const Op& op) {
   static const std::set<std::string_view> kNames = {
       "Abs", "Add",       "Cast",      "Clip", "DequantizeLinear", "Div", "Elu",
       "Exp", "HardSwish", "LeakyRelu", "Max",  "QuantizeLinear",   "Min", "Mul",
@@ -285,7 +286,7 @@ ValueId resize(Builder& b, ValueId x, ValueId size, const std::string& mode, boo
   }
   size = arrays::index_list(b, size);
   if (const NearestRule rule{align_corners, half_pixel_centers};
-      mode == "nearest" && !picks_alike(b, x, size, op, rule))
+      mode == "nearest" && !picks_same_pixels(b, x, size, op, rule))
     return gather_nearest(b, x, size, rule);
   return to_last(b, b.add(op, {to_first(b, x), {}, {}, size}));
 }
@@ -301,16 +302,9 @@ ValueId space_to_depth(Builder& b, ValueId x, int64_t block) {
 void mark_layouts(Graph& graph) {
   const std::vector<bool> taken = taken_as_images(graph);
   const std::vector<bool> given = given_as_images(graph);
-  const auto marked = [](Port port, const std::vector<bool>& images) {
-    if (images[port.value.index]) port.layout = "NHWC";
-    return port;
-  };
-  for (size_t i = 0; i < graph.inputs().size(); ++i) {
-    graph.set_input(i, marked(graph.inputs()[i], taken));
-  }
-  for (size_t i = 0; i < graph.outputs().size(); ++i) {
-    graph.set_output(i, marked(graph.outputs()[i], given));
-  }
+  edit_ports(graph, [&](Port& port, bool is_input) {
+    if ((is_input ? taken : given)[port.value.index]) port.layout = "NHWC";
+  });
 }
 
 }  // namespace octavo::nhwc

@@ -1,6 +1,6 @@
-// The image operators of TensorFlow and TFLite, in Octavo's dialect. They take and give channels
+// Builds the image operators of TensorFlow and TFLite from Octavo's. They take and return channels
 // last (N, spatial..., C): each wraps a channels-first operator in Transposes, which a later pass
-// cancels. All of them check what they are given, and throw for what they cannot express.
+// cancels. Operands are checked, and what cannot be expressed throws.
 #pragma once
 
 #include <string>
@@ -10,25 +10,25 @@
 
 namespace octavo::nhwc {
 
-// Whether `op` is one of the usual operators that treat each element by itself.
-bool works_on_elements(const Op& op);
+// Whether `op` is one of the common elementwise operators. The list is not complete.
+bool is_elementwise(const Op& op);
 
-// Transposes a tensor of this rank.
+// These transpose a tensor of this rank to channels first, and to channels last.
 ValueId to_first(Builder& b, ValueId x, int64_t rank = 4);
 ValueId to_last(Builder& b, ValueId x, int64_t rank = 4);
 
-// Padding "SAME" or "VALID". The lists have one entry for each spatial axis, or none.
+// A window with padding "SAME" or "VALID". Each list is empty or has an entry per spatial axis.
 ops::Window window(bool same, Ints strides, Ints dilations = {}, Ints kernel = {});
 
-// Transposes weights. Those behind a DequantizeLinear stay behind one, with its axis moved.
+// Transposes weights. Quantized ones stay integers behind a DequantizeLinear, whose axis moves.
 ValueId transpose_weights(Builder& b, ValueId weights, const Ints& perm);
 
-// From [height, width, channels, multiplier] or [1, height, width, channels * multiplier], as
-// `leading_one` says, to [channels * multiplier, 1, height, width]; likewise kept quantized.
+// Rearranges [height, width, channels, multiplier], or with `leading_one` [1, height, width,
+// channels * multiplier], to [channels * multiplier, 1, height, width]. Quantized weights stay so.
 ValueId depthwise_weights(Builder& b, ValueId weights, bool leading_one);
 
 // `weights` are as Conv takes them, [out, in / groups, kernel...]. The number of groups follows
-// from the channels of `x`; where those are unknown it is `groups`. `bias` may be no value.
+// from the channels of `x`; where those are unknown it is `groups`. `bias` is optional.
 ValueId conv(Builder& b, ValueId x, ValueId weights, ValueId bias, ops::Window window,
              int64_t groups = 1);
 
@@ -53,12 +53,12 @@ ValueId space_to_depth(Builder& b, ValueId x, int64_t block);
 // `block` must be constant; `paddings` and `crops` are [spatial axes, 2].
 ValueId space_to_batch(Builder& b, ValueId x, ValueId block, ValueId paddings);
 
-// Where `x` is an unpadded convolution of a space_to_batch(), perhaps with a bias or other work on
-// single elements after it, the result is the dilated convolution that the three stand for.
+// TensorFlow writes a dilated convolution as space_to_batch(), an unpadded convolution, perhaps
+// elementwise nodes, and batch_to_space(). This recognises the pattern and builds the dilated Conv.
 ValueId batch_to_space(Builder& b, ValueId x, ValueId block, ValueId crops);
 
-// Gives the layout "NHWC" to each port that is an image to one of the operators above, with only
-// work on single elements in between.
+// Gives the layout "NHWC" to each graph input or output that one of the operators above reads or
+// writes as an image, with only elementwise nodes, Pad, Concat or Softmax in between.
 void mark_layouts(Graph& graph);
 
 }  // namespace octavo::nhwc

@@ -20,10 +20,10 @@
 namespace octavo::ssd {
 namespace {
 
-// Below any score, and yet finite, for the sake of whatever measures ranges.
+// Below any score, but finite, so that calibration measures a finite range.
 constexpr double kNoScore = -1e4;
 
-// Those other than 1, each once.
+// Returns the aspect ratios other than 1, each once.
 Floats distinct_ratios(const PriorSizes& sizes) {
   Floats ratios = {1};
   for (const float ratio : sizes.aspect_ratios) {
@@ -56,9 +56,9 @@ class Detector {
       fail("the offsets {} and the scores {} do not fit {} priors and the number of classes",
            to_string(b.type(offsets)), to_string(b.type(scores)), priors_);
     }
-    const int64_t per_class = layer.most_per_class > 0 ? layer.most_per_class : priors_;
+    const int64_t per_class = layer.max_per_class > 0 ? layer.max_per_class : priors_;
     const int64_t per_image =
-        layer.most_per_image > 0 ? layer.most_per_image : element_count(Shape{per_class, classes_});
+        layer.max_per_image > 0 ? layer.max_per_image : element_count(Shape{per_class, classes_});
     rows_ = element_count(Shape{images_, per_image});
     limits::kBoxes.check(std::max(rows_, boxes * classes_), "its candidates or its results");
     for (int64_t label = 0; label < classes_; ++label) {
@@ -104,9 +104,9 @@ class Detector {
     const ValueId half = b_.add(ops::Mul{}, {size, b_.scalar(0.5)});
     const ValueId shift = b_.add(ops::Mul{}, {slice(offsets, -1, 0, 2), size});
     const ValueId center = b_.add(ops::Add{}, {shift, b_.add(ops::Add{}, {low, half})});
-    const ValueId reach =
+    const ValueId half_size =
         b_.add(ops::Mul{}, {b_.add(ops::Exp{}, {slice(offsets, -1, 2, 4)}), half});
-    return join(b_.add(ops::Sub{}, {center, reach}), b_.add(ops::Add{}, {center, reach}));
+    return join(b_.add(ops::Sub{}, {center, half_size}), b_.add(ops::Add{}, {center, half_size}));
   }
 
   // Keeps the best boxes of each image and class, best first.
@@ -120,16 +120,18 @@ class Detector {
       for (const int64_t label : labels_)
         first_boxes.push_back(image * priors_ * sets + label % sets);
     }
-    const ValueId steps = b_.add(ops::Mul{}, {reshape(best[1], {-1, candidates_}), integer(sets)});
-    const ValueId places = b_.add(ops::Add{}, {steps, reshape(b_.ints(first_boxes), {-1, 1})});
-    boxes_ = b_.add(ops::Gather{}, {reshape(boxes, {-1, 4}), places});
+    const ValueId box_offsets =
+        b_.add(ops::Mul{}, {reshape(best[1], {-1, candidates_}), integer(sets)});
+    const ValueId box_indices =
+        b_.add(ops::Add{}, {box_offsets, reshape(b_.ints(first_boxes), {-1, 1})});
+    boxes_ = b_.add(ops::Gather{}, {reshape(boxes, {-1, 4}), box_indices});
     if (layer_.clip_before) boxes_ = clip(boxes_);
     scores_ = reshape(best[0], {-1, 1, candidates_});
   }
 
   // The candidates' scores, with kNoScore for those that are too low or overlap a better one.
   ValueId suppress() {
-    // A box that is inside out counts as empty, where NonMaxSuppression would turn it round.
+    // A box with swapped corners counts as empty, whereas NonMaxSuppression would swap them back.
     const ValueId low = slice(boxes_, -1, 0, 2);
     const ValueId boxes = join(low, b_.add(ops::Max{}, {low, slice(boxes_, -1, 2, 4)}));
     const ValueId kept = b_.add(ops::NonMaxSuppression{}, {boxes, scores_, b_.ints({candidates_}),
@@ -143,18 +145,19 @@ class Detector {
 
   int64_t candidates_per_image() const { return std::ssize(labels_) * candidates_; }
 
-  // For each row the index of its candidate among all, or their number for a spare row.
+  // Returns each output row's index among all candidates. An unused row gets their count.
   ValueId best_candidates(ValueId scores) {
-    const int64_t most = std::min(rows_ / images_, candidates_per_image());
-    const ValueIds best = b_.add(ops::TopK{}, {reshape(scores, {images_, -1}), b_.ints({most})}, 2);
+    const int64_t kept_count = std::min(rows_ / images_, candidates_per_image());
+    const ValueIds best =
+        b_.add(ops::TopK{}, {reshape(scores, {images_, -1}), b_.ints({kept_count})}, 2);
     Ints firsts = iota(images_);
     for (int64_t& first : firsts) first *= candidates_per_image();
     const ValueId spare = integer(images_ * candidates_per_image());
     ValueId indices = b_.add(ops::Add{}, {best[1], reshape(b_.ints(firsts), {-1, 1})});
     const ValueId kept = b_.add(ops::Greater{}, {best[0], b_.scalar(kNoScore)});
     indices = reshape(b_.add(ops::Where{}, {kept, indices, spare}), {-1});
-    indices = b_.add(ops::TopK{.largest = false}, {indices, b_.ints({images_ * most})}, 2)[0];
-    return b_.add(ops::Pad{}, {indices, b_.ints({0, rows_ - images_ * most}), spare});
+    indices = b_.add(ops::TopK{.largest = false}, {indices, b_.ints({images_ * kept_count})}, 2)[0];
+    return b_.add(ops::Pad{}, {indices, b_.ints({0, rows_ - images_ * kept_count}), spare});
   }
 
   ValueId rows_for(ValueId indices) {

@@ -1,5 +1,6 @@
-// The layers of SSD detectors, which Caffe and OpenVINO share. They are built from standard
-// operators, so that a detector can be exported whole.
+// The PriorBox and DetectionOutput layers of SSD (Liu et al. 2016), which Caffe and OpenVINO share.
+// Priors are the anchor boxes; DetectionOutput decodes offsets from them and applies non-maximum
+// suppression. Both are built from standard operators, so that a detector can be exported whole.
 #pragma once
 
 #include <vector>
@@ -29,19 +30,19 @@ std::vector<Size> prior_sizes(const PriorSizes& sizes);
 struct PriorGrid {
   Size cells;
   Size image;
-  Size step;  // 0 spreads the cells over the image.
+  Size step;  // The distance between cells. 0 spreads them evenly over the image.
   float offset = 0.5F;
   bool clip = false;
   Floats variances;  // None, one or four.
 };
 
-// [2, cells * boxes * 4]: the corners as shares of the image, then their variances.
+// Returns [2, cells * boxes * 4]: the corners as fractions of the image, then their variances.
 Tensor prior_boxes(const PriorGrid& grid, const std::vector<Size>& boxes, FilledBytes& filled);
 
 enum class BoxCode { kCorner, kCenterSize, kCornerSize };
 
 struct DetectionOutput {
-  int64_t classes = 0;  // 0: as many as the scores have.
+  int64_t classes = 0;  // 0 takes the number from the shape of the scores.
   int64_t background = 0;
   bool share_location = true;
   BoxCode code = BoxCode::kCorner;
@@ -49,15 +50,15 @@ struct DetectionOutput {
   Size image;  // If not 0, each prior is an image index and four corners in pixels.
   float score_threshold = 0;
   float overlap_threshold = 0;
-  int64_t most_per_class = -1;  // Before suppression. Negative for no limit, like the next.
-  int64_t most_per_image = -1;
+  int64_t max_per_class = -1;  // Before suppression. Negative means no limit, here and below.
+  int64_t max_per_image = -1;
   bool clip_before = false;
   bool clip_after = false;
 };
 
-// Gives [1, 1, rows, 7]: image, class, score, left, top, right, bottom, ordered by the first three.
-// There are as many rows as there can be detections. The first spare one has image -1, and all
-// else in the spare ones is 0.
+// Returns [1, 1, rows, 7]: image, class, score, left, top, right, bottom, ordered by the first
+// three. There is a row for each possible detection. Unused rows are zeros, except that the first
+// of them has image -1.
 ValueId detection_output(Builder& b, const DetectionOutput& layer, ValueId offsets, ValueId scores,
                          ValueId priors);
 

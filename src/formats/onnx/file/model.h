@@ -1,0 +1,102 @@
+// An ONNX file as plain structs. Protobuf stays inside read_model.cpp and write_model.cpp.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/op.h"
+#include "ir/type.h"
+
+namespace octavo::onnx {
+
+// The newest version of the standard operators whose changes the importer knows.
+inline constexpr int64_t kNewestOpset = 29;
+
+// Keys of Graph::metadata. The model's own fields, such as its producer, go under the first prefix.
+// The layout of a port goes under the second, followed by "input." or "output." and its name.
+inline const std::string kFieldPrefix = "octavo.onnx.";
+inline const std::string kLayoutPrefix = "octavo.layout.";
+
+struct GraphDef;
+
+// A value that Octavo cannot hold. That is an error only if an output depends on it.
+struct Unreadable {
+  std::string cause;
+  Tensor widened;  // For integers of 2 or 4 bits, the same numbers in 8.
+};
+
+// In a function, an attribute that stands for one of the caller's.
+struct Reference {
+  std::string name;
+};
+
+using Body = std::shared_ptr<const GraphDef>;
+using AttributeDef = std::variant<Unreadable, Reference, int64_t, float, std::string, Ints, Floats,
+                                  Strings, Tensor, Body>;
+using AttributeDefs = std::map<std::string, AttributeDef>;
+
+struct NodeDef {
+  std::string name;
+  std::string type;  // "domain.Op", or just "Op" in the standard domain.
+  Strings inputs;
+  Strings outputs;
+  AttributeDefs attributes;
+  int64_t opset = 0;  // The version of its domain.
+};
+
+struct ValueDef {
+  std::string name;
+  std::optional<TensorType> type;
+  std::string unreadable;  // Why there is no type, if the file has one.
+  std::string doc;
+};
+
+// Initializers appear as Constant nodes, and never as inputs.
+struct GraphDef {
+  std::vector<NodeDef> nodes;
+  std::vector<ValueDef> inputs;
+  std::vector<ValueDef> outputs;
+  std::vector<ValueDef> others;
+  Strings defaulted_inputs;  // The inputs that have an initializer, and so are constants.
+};
+
+struct FunctionDef {
+  Strings inputs;
+  Strings outputs;
+  AttributeDefs defaults;
+  std::vector<NodeDef> nodes;
+};
+
+struct ModelDef {
+  int64_t opset = 0;
+  GraphDef graph;
+  std::map<std::string, FunctionDef> functions;  // By the type of the nodes that call them.
+  std::map<std::string, std::string> metadata;
+};
+
+NodeDef constant_node(std::string name, AttributeDef value);
+
+// ONNX's numbers for element types. dtype_from_code() throws for a type that Octavo lacks.
+DType dtype_from_code(int64_t code);
+int32_t code_of(DType dtype);
+
+// Whether a node must have this attribute: ONNX gives it no default, although our operator does.
+bool is_required(std::string_view op, std::string_view attribute);
+
+ModelDef read_model(const std::string& path);
+
+// Reads a file that holds one tensor, as in ONNX's test data.
+Tensor read_tensor(const std::string& path);
+
+// Weights larger than this in total go into a separate file: protobuf cannot parse 2 GiB.
+inline constexpr uint64_t kMaxInlineBytes = 2'000'000'000;
+
+void write_model(const ModelDef& model, const std::string& path,
+                 uint64_t max_inline_bytes = kMaxInlineBytes);
+uint64_t written_size(const ModelDef& model);
+
+}  // namespace octavo::onnx

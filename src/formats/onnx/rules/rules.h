@@ -1,0 +1,75 @@
+// The rules that convert ONNX nodes to Octavo's. Octavo's operators (ops/registry.h) follow a
+// recent ONNX opset, so one of them needs a rule only if another version of it differs. An ONNX
+// operator that Octavo lacks needs a rule that composes it from others.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "formats/common/attributes.h"
+#include "formats/onnx/file/model.h"
+#include "formats/onnx/term.h"
+
+namespace octavo::onnx {
+
+// One node that is being converted.
+struct Call {
+  Builder& builder;
+  std::string_view type;
+  int64_t opset = 0;
+  ValueIds inputs;
+  size_t output_count = 0;
+  Attributes attributes;
+
+  // input() throws if the input is left out; optional() does not.
+  Term input(size_t index) const;
+  Term optional(size_t index) const;
+  void set_input(size_t index, Term value);
+  void expect_inputs(size_t max_count) const;
+
+  // Reads an attribute that names an element type. Returns nullopt if it is 0 or missing.
+  std::optional<DType> dtype_attribute(std::string_view name);
+
+  // Returns the registry's operator, with its fields set from the attributes of the same names.
+  Op op(std::string_view name);
+
+  // Adds an operator with the node's inputs and outputs; by default the node's own.
+  Terms add(Op op);
+  Terms add() { return add(op(type)); }
+};
+
+struct ImportRule {
+  Terms (*convert)(Call&) = nullptr;
+  size_t max_inputs = 0;  // 0 leaves the check to the operator.
+  std::string_view note;  // For the list in the docs.
+};
+
+using ImportRules = std::map<std::string, ImportRule, std::less<>>;
+
+// Each file of this folder adds the rules of one family.
+void add_version_rules(ImportRules& rules);
+void add_composite_rules(ImportRules& rules);
+void add_attention_rules(ImportRules& rules);
+void add_signal_rules(ImportRules& rules);
+void add_quantized_rules(ImportRules& rules);
+void add_packing_rules(ImportRules& rules);
+void add_contrib_rules(ImportRules& rules);
+
+const ImportRules& import_rules();
+
+bool is_supported(std::string_view type);
+
+// Whether the operator's meaning is taken to be the same in opsets after kNewestOpset.
+bool is_stable_across_opsets(std::string_view type);
+
+// Softmax, LogSoftmax or Hardmax as before opset 13, over the flattened axes from `axis` on.
+Term flattened_softmax(std::string_view type, Term x, int64_t axis);
+
+// Makes the Call for a node, without its bodies. Throws if its opset is too old or too new.
+Call make_call(const NodeDef& node, ValueIds inputs, Builder& builder);
+
+// Converts a node that has no bodies.
+ValueIds convert(Call& call);
+
+}  // namespace octavo::onnx

@@ -1,0 +1,58 @@
+// One OpenVINO layer as the rule that converts it sees it, and the families of rules.
+#pragma once
+
+#include <map>
+#include <string_view>
+
+#include "formats/common/filled_bytes.h"
+#include "formats/common/text_fields.h"
+#include "formats/openvino/rules/quantized_weights.h"
+#include "ir/builder.h"
+
+namespace octavo::openvino {
+
+struct Layer {
+  TextFields& data;
+  int64_t opset;
+  const ValueIds& inputs;
+  const std::vector<bool>& needed;  // For each output, whether anything reads it.
+  Builder& b;
+  QuantizedWeights& quantized_weights;
+  FilledBytes& filled;
+
+  bool has(size_t index) const { return index < inputs.size(); }
+  bool needs(size_t output) const { return output < needed.size() && needed[output]; }
+
+  // These throw if the input is missing.
+  ValueId input(size_t index = 0) const;
+  const TensorType& type(size_t index = 0) const { return b.type(input(index)); }
+  ValueId indices(size_t index) const;  // As int64 of rank 1.
+
+  // These return the value of an input, and throw unless it is a constant.
+  Ints ints(size_t index) const;
+  int64_t integer(size_t index) const;
+  float number(size_t index) const;
+
+  // The element type that a setting names.
+  DType dtype(std::string_view name, std::string_view fallback) const;
+};
+
+// Returns the type in which Octavo holds such elements: float32 for fp16, and 8 bits for 4.
+DType parse_element_type(std::string_view name);
+
+struct Rule {
+  ValueIds (*convert)(const Layer& layer);
+  size_t max_inputs;
+};
+using Rules = std::map<std::string_view, Rule>;
+
+Rules array_rules();
+Rules detection_rules();
+Rules elementwise_rules();
+Rules filter_rules();
+Rules normalization_rules();
+Rules quantization_rules();
+Rules recurrent_rules();
+Rules resampling_rules();
+
+}  // namespace octavo::openvino

@@ -1,0 +1,41 @@
+// Recovers the integers of quantized weights. OpenVINO IR has no dequantize operator: it writes
+// such a weight as Convert, Subtract and Multiply on constants, which fold to floats. This records
+// the scale and zero point of each such tensor, so that its reader can get the integers.
+#pragma once
+
+#include <map>
+
+#include "ir/builder.h"
+
+namespace octavo::openvino {
+
+// real = (integer - zero_point) * scale. Both tensors broadcast to the weights.
+struct AffineQuantization {
+  Tensor scale;
+  Tensor zero_point;
+  DType dtype;
+};
+
+class QuantizedWeights {
+ public:
+  void remember(const Tensor& weights, AffineQuantization affine);
+
+  // Returns null unless this very tensor was remembered. `weights` may be null.
+  const AffineQuantization* find(const Tensor* weights) const;
+
+  // Returns `weights` as the output of a DequantizeLinear, if they are quantized per tensor or
+  // along `axis`, and otherwise unchanged. They may have been reshaped since they were remembered.
+  ValueId dequantized(Builder& b, ValueId weights, int64_t axis) const;
+
+ private:
+  struct Entry {
+    Tensor weights;  // Holding them keeps their address from being used again.
+    AffineQuantization affine;
+  };
+  std::map<const std::byte*, Entry> entries_;
+};
+
+// Whether a zero point that was worked out from float32 limits stands for a whole number.
+bool is_whole(double zero_point);
+
+}  // namespace octavo::openvino

@@ -1,0 +1,17 @@
+// TensorFlow 1 writes control flow as Switch, Merge, Enter and Exit nodes in one flat graph, and
+// freezing lowers TensorFlow 2's to the same form. These functions raise it back to While and If
+// nodes, whose bodies they add to `functions`. They leave what they do not recognise as it is.
+#pragma once
+
+#include "formats/tensorflow/graph/model.h"
+
+namespace octavo::tensorflow {
+
+// Each Exit of a loop becomes a copy of an output of a new While.
+void raise_loops(Nodes& nodes, Library& functions);
+
+// Each Merge between the `cut` and the `outputs` becomes an If. Loops must have been raised.
+void raise_conditionals(Nodes& nodes, const Strings& outputs, const Strings& cut,
+                        Library& functions);
+
+}  // namespace octavo::tensorflow

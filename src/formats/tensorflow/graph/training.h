@@ -1,0 +1,33 @@
+// Finds the inference network in a training graph, and removes what only training uses.
+#pragma once
+
+#include <functional>
+
+#include "formats/tensorflow/graph/model.h"
+#include "octavo/progress.h"
+
+namespace octavo::tensorflow {
+
+// Returns the outputs of a graph that does not name them. With an optimizer, that is where the
+// network feeds the loss; if it does so in several places, this throws and lists them.
+Strings find_outputs(Nodes& nodes);
+
+// Replaces each boolean placeholder that is named like "is_training" by the constant false, unless
+// it is one of the `inputs`.
+void clear_training_flags(Nodes& nodes, const Strings& inputs, const Observer& observer);
+
+// Replaces each dropout (a product with a random mask, scaled to keep the mean) by an Identity.
+void remove_dropout(Nodes& nodes);
+
+// The value of a boolean tensor, if it is constant.
+using Predicate = std::function<std::optional<bool>(const std::string& tensor)>;
+
+// Between the `cut` and the `outputs`, resolves each Switch and Merge whose predicate is constant.
+void resolve_switches(Nodes& nodes, const Strings& outputs, const Strings& cut,
+                      const Predicate& predicate);
+
+// Throws if running the `outputs` and `controls` would change a variable that the outputs read.
+void expect_stateless(Nodes& nodes, const Strings& outputs, const Strings& controls,
+                      const Strings& cut);
+
+}  // namespace octavo::tensorflow
