@@ -1,4 +1,5 @@
-/* Classifies an image with the runtime library: classify model.oct image.ppm */
+/* Classifies an image through the C API, with the preprocessing and class names that the model
+ * stores. Usage: classify model.oct image.ppm */
 #include <octavo/octavo_c.h>
 
 #include "ppm.h"

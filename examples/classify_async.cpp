@@ -1,5 +1,5 @@
-// Classifies images on every core, reading the next ones meanwhile:
-// classify_async model.oct image.ppm...
+// Classifies images with a queue, which infers on every core while main() reads the next images.
+// Usage: classify_async model.oct image.ppm...
 #include <octavo/error.h>
 #include <octavo/queue.h>
 

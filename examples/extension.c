@@ -1,5 +1,5 @@
-/* A custom operator for --extension. com.example.Threshold keeps the values above its attribute
- * `level`, and makes the others 0. */
+/* An extension, to load with --extension. It defines the custom operator com.example.Threshold,
+ * which keeps the values above its attribute `level`, and sets the others to 0. */
 #include <octavo/c_extension.h>
 #include <string.h>
 

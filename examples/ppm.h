@@ -1,10 +1,11 @@
-/* The examples' stand-in for a camera or an image library. */
+/* Reads PPM images, so that the examples need no image library. */
 #pragma once
 
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The RGB pixels of a binary PPM file without comments, which the caller frees; or NULL. */
+/* Returns the RGB pixels of a binary PPM file, or NULL if it cannot read the file. The file must
+ * have no comments. The caller frees the pixels. */
 static inline unsigned char* read_ppm(const char* path, int* width, int* height) {
   FILE* file = fopen(path, "rb");
   if (!file) return NULL;

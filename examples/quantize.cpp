@@ -1,5 +1,5 @@
-// Quantizes a model of any format with the full library:
-// quantize MODEL DATA OUT.oct [OPTION=VALUE...], with image options such as preset=imagenet.
+// Quantizes a model of any format with the full library, shows progress, and stops on Ctrl-C.
+// Usage: quantize MODEL DATA OUT.oct [OPTION=VALUE...], with image options such as preset=imagenet.
 #include <octavo/octavo.h>
 
 #include <csignal>

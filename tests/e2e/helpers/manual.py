@@ -30,7 +30,7 @@ def tokens(page: str) -> list[Token]:
 
 
 def blocks(page: str, *languages: str) -> list[Block]:
-    """Fenced or indented, in these languages or in any."""
+    """The page's fenced and indented code blocks in `languages`, or all if none is given."""
     return [
         Block(page, token.map[0] + 1, token.info, token.content)
         for token in tokens(page)
@@ -39,6 +39,7 @@ def blocks(page: str, *languages: str) -> list[Block]:
 
 
 def spans(page: str) -> list[Token]:
+    """The page's inline elements, such as links and code in backquotes."""
     return [child for token in tokens(page) for child in token.children or []]
 
 
@@ -48,6 +49,7 @@ def links(page: str) -> list[str]:
 
 
 def anchors(page: str) -> set[str]:
+    """The anchors that GitHub makes from the page's headings."""
     titles = (b.content for a, b in pairwise(tokens(page)) if a.type == "heading_open")
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 

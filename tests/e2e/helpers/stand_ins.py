@@ -1,5 +1,6 @@
 """Tiny models and data, under the names that the manual's examples use."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -24,7 +25,7 @@ node { name: "words" op: "Softmax" input: "Mfcc" attr { key: "T" value { type: D
 
 
 def classifier(path: Path, *, deep: bool = True) -> Path:
-    """Takes ImageNet's input, and is sure of class 0. Unless `deep`, it has just two layers."""
+    """Writes an ImageNet classifier that always picks class 0. It has 4 layers if `deep`, or 2."""
     s = Sketch()
     x = s.Relu(s.conv("image", 3, 8, strides=[32, 32], name="stem"))
     if deep:
@@ -120,6 +121,13 @@ def write_other_formats(folder: Path) -> None:
     net.save(folder / "net.tflite")
     (folder / "keywords.pb").write_text(KEYWORDS)
     write_openvino(folder)
+
+
+def write_vocabulary(path: Path, text: str) -> None:
+    """Writes a vocab.txt with the words of `text`, and with BERT's ids for [CLS] and [SEP]."""
+    lines = [f"[unused{i}]" for i in range(2000)]  # BERT's ordinary words start at about this id.
+    lines[101:103] = ["[CLS]", "[SEP]"]
+    path.write_text("\n".join(lines + sorted(set(re.findall(r"\w+|\S", text.lower())))))
 
 
 def write_stand_ins(octavo: Octavo, folder: Path) -> None:

@@ -17,18 +17,22 @@ import pytest
 
 import manual
 from manual import PAGES, Block, blocks
-from stand_ins import classifier, write_stand_ins
-from support import ROOT, require
+from stand_ins import classifier, write_stand_ins, write_vocabulary
+from support import ROOT, cached_path, require
 
 # One worker, so that the stand-ins are made once.
 pytestmark = pytest.mark.xdist_group("docs")
 
+# The tutorial's blocks build on each other across languages, so it has a test of its own.
+TUTORIAL = "docs/guide/tutorial.md"
+
 # Only these are run, so that no example can install anything on the machine of whoever tests.
-RUNNABLE = r"octavo |cc |c\+\+ |\./\w+ "
+RUNNABLE = r"octavo |cc |c\+\+ |\./\w+( |$)|python3 \w+\.py$"
 
 # Commands that are not run here, and why. The make targets and scripts that they name must exist.
 ELSEWHERE = {
     r"make (demo|test)\b": "CI runs them",
+    r"curl .* https://huggingface.co/": "`make models` downloads the same model for test_tutorial",
     r"make install ": "test_install.py installs, as the fixture here does",
     r"pip install ": "test_wheel.py installs the package",
     r"scripts/(fuzz|check_release).sh|build/fuzz/": "takes an hour",
@@ -38,13 +42,13 @@ ELSEWHERE = {
     r"\$\(scripts/python_env.sh export\) demo/train.py": "trains for minutes",
 }
 
-# Blocks in the language "text", by their page and how they start.
+# Blocks in the language "text" that are not examples, by their page and how they start.
 NOT_EXAMPLES = {
     ("docs/internals/architecture.md", "file -> formats"): "a diagram",
     ("docs/reference/verdict.md", "SQNR ="): "a formula",
 }
 
-# What the C++ fragments of a page take for granted, and what must hold after them.
+# For each page with C++ fragments: the code that they assume, and what must hold after them.
 CPP_CONTEXTS = {
     "docs/reference/preprocessing.md": (
         'octavo::Model model = octavo::read_model("net.onnx");',
@@ -67,7 +71,7 @@ import numpy
 loader = [(batch, numpy.zeros(4, int)) for batch in numpy.split(numpy.load("samples.npy"), 4)]
 """
 
-# Blocks that show a file, by their page and how they start. `@shows` fills this.
+# The test of each block that shows a file, by its page and how it starts. `@shows` fills this.
 FILES = {}
 
 
@@ -84,11 +88,11 @@ def key_in(table: dict, block: Block) -> tuple[str, str] | None:
 
 
 def pages_with(*languages: str) -> list[str]:
-    return [page for page in PAGES if blocks(page, *languages)]
+    return [page for page in PAGES if page != TUTORIAL and blocks(page, *languages)]
 
 
 def quoted_source(block: Block) -> str | None:
-    """The file that a block quotes, and names in its first line."""
+    """The source file that a block quotes, if the block's first line names one."""
     match = re.match(r"// (src/\S+)\n", block.text)
     return match and match[1]
 
@@ -117,7 +121,7 @@ def stand_ins(octavo, tmp_path_factory) -> Path:
 
 @pytest.fixture(scope="module")
 def environment(octavo, tmp_path_factory) -> dict[str, str]:
-    """That of someone who has installed Octavo."""
+    """The environment variables of a user who has installed Octavo."""
     build, prefix = octavo.program.parent, tmp_path_factory.mktemp("prefix")
     require(build / "lib/liboctavo.so", "run `make`")
     subprocess.run(["cmake", "--install", build, "--prefix", prefix], check=True)
@@ -151,6 +155,7 @@ def test_every_block_is_accounted_for():
     everything = [block for page in PAGES for block in blocks(page)]
     known = FILES | NOT_EXAMPLES
     others = [b for b in everything if b.language not in ("sh", "console", "python", "cpp")]
+    others = [b for b in others if (b.page, b.language) != (TUTORIAL, "c")]
     assert [str(block) for block in others if not key_in(known, block)] == []
     assert {key_in(known, block) for block in others} == set(known)
 
@@ -170,18 +175,34 @@ def test_every_command_is_accounted_for():
 
 
 def wording(output: str) -> list[str]:
-    """The words of each line, up to its first figure or verdict."""
+    """Each line up to its first figure or the word "slower", where runs start to differ."""
     starts = (re.split(r"(?<![\w-])\d|slower", line)[0] for line in output.splitlines())
     return [" ".join(start.split()) for start in starts if start.strip()]
 
 
-@pytest.mark.parametrize("page", pages_with("sh", "console"))
-def test_commands(shell, page):
+def run_commands(shell, page: str) -> None:
+    """Runs a page's commands in order. They must print every line that the page shows."""
     for block in blocks(page, "sh", "console"):
         output = "".join(shell(c) for c in commands_of(block) if runs_here(c))
         if block.language == "console":
             shown = wording(re.sub(r"(?m)^\$ .*", "", block.text.replace("\\\n", " ")))
             assert [line for line in shown if line not in wording(output)] == [], output
+
+
+@pytest.mark.parametrize("page", pages_with("sh", "console"))
+def test_commands(shell, page):
+    run_commands(shell, page)
+
+
+def test_tutorial(shell, tmp_path):
+    """Runs on the real model, with a stand-in for its vocabulary, so nothing is downloaded."""
+    (tmp_path / "minilm.onnx").symlink_to(cached_path("minilm.onnx"))
+    licences = require("/usr/share/common-licenses", "the tutorial reads Debian's licence texts")
+    write_vocabulary(tmp_path / "vocab.txt", (licences / "GPL-3").read_text())
+    for language, name in (("python", "samples.py"), ("c", "embed.c")):
+        (source,) = blocks(TUTORIAL, language)
+        (tmp_path / name).write_text(source.text)
+    run_commands(shell, TUTORIAL)
 
 
 @pytest.mark.parametrize("page", pages_with("python"))
@@ -256,14 +277,14 @@ def float_layers(shell, folder: Path, recipe: str) -> list[str]:
 
 @shows("docs/reference/recipes.md", "version:")
 def recipe(text, shell, folder):
-    """With the stand-in's own fingerprint and statistics."""
+    """The page's recipe works, once it has the stand-in model's fingerprint and statistics."""
     real = calibrated(shell, folder)
     head = re.sub("fingerprint: .*", re.search("fingerprint: .*", real)[0], text)
     edited = head[: head.index("\nstatistics:")] + real[real.index("\nstatistics:") :]
     assert float_layers(shell, folder, edited) == ["classifier"]
 
 
-@shows("docs/guide/tuning.md", "tuning:")
+@shows("docs/reference/tune.md", "tuning:")
 def tuning_section(text, shell, folder):
     edited = calibrated(shell, folder).replace("\nstatistics:", f"\n{text}statistics:")
     assert float_layers(shell, folder, edited) == ["stem"]
@@ -310,6 +331,12 @@ def test_every_page_can_be_reached_from_the_readme():
             files = (link.partition("#")[0] for link in manual.links(page))
             reached |= {os.path.normpath(Path(page).parent / file) for file in files}
     assert set(PAGES) <= reached
+
+
+def test_the_index_lists_every_page():
+    files = (link.partition("#")[0] for link in manual.links("docs/README.md"))
+    listed = {os.path.normpath(Path("docs") / file) for file in files}
+    assert set(PAGES) - listed == {"README.md", "docs/README.md"}
 
 
 def test_the_files_that_are_named_exist():
