@@ -1,4 +1,4 @@
-// Timing a model as a whole.
+// Measures the latency and the throughput of a compiled model. profile.h times its single steps.
 #pragma once
 
 #include <cstdint>
@@ -15,34 +15,35 @@
 
 namespace OCTAVO_PUBLIC octavo {
 
-// Inputs that the model should accept: indices fit the tables that they index, masks are all ones,
-// and an image-info input has the image's height and width. A dynamic batch becomes 1, a side of an
-// image 224, its channels 3, and any other axis 128.
+// Returns random inputs that the model should accept: indices fit the tables that they index, masks
+// are all ones, and an image-info input (a detector's matrix of image sizes) has the image's height
+// and width. Dynamic axes become 1 for the batch, 224 for an image's sides, 3 for its channels, and
+// 128 otherwise.
 std::vector<Tensor> random_inputs(const Model& model, uint32_t seed = 0);
 
-// The tensors of one run on `sample`, which may leave out image-info inputs; for an empty sample,
-// as from random_inputs(). The inputs that `shapes` names get those sizes, which the model must
-// admit, and images are resized to them.
+// Returns the input tensors for `sample`, which may leave out image-info inputs. An empty sample
+// gives random_inputs(). The inputs that `shapes` names get those shapes, which the model must
+// accept, and images are resized to them.
 std::vector<Tensor> benchmark_inputs(const Model& model, const Sample& sample,
                                      const std::map<std::string, Shape>& shapes = {});
 
 struct BenchmarkOptions {
-  // After a warm-up, runs go on until both are reached. With neither: 10 runs and 2 seconds.
+  // After a warm-up, runs go on until both limits are met. If both are 0: 10 runs and 2 seconds.
   int64_t iterations = 0;
   double seconds = 0;
 
-  // Above 0, the runs go through an InferQueue of this many requests, and come in multiples of it.
+  // If above 0, the runs go through an InferQueue of this many requests, a multiple of this in all.
   int requests = 0;
 
   Observer observer;
 };
 
 struct Timings {
-  std::vector<Shape> shapes;         // Of the inputs. Empty if they differ from run to run.
-  int64_t batch = 1;                 // Likewise 0.
-  std::vector<double> latencies_ms;  // Of every run, from the shortest to the longest.
+  std::vector<Shape> shapes;         // The inputs' shapes. Empty if they differ from run to run.
+  int64_t batch = 1;                 // 0 if it differs from run to run.
+  std::vector<double> latencies_ms;  // The latency of every run, in ascending order.
 
-  // The shortest latency that `percent` of the runs kept to.
+  // Returns the shortest latency that `percent` of the runs did not exceed.
   double percentile_ms(double percent) const;
   double mean_ms() const;
 };
@@ -58,7 +59,7 @@ struct BenchmarkResult : Timings {
 BenchmarkResult benchmark(const CompiledModel& model, const std::vector<Tensor>& inputs,
                           const BenchmarkOptions& options = {});
 
-// The same, taking the inputs of several runs in turn, for a whole number of rounds.
+// Like benchmark(), but takes the members of `cycle` as inputs in turn, each equally often.
 BenchmarkResult benchmark_cycle(const CompiledModel& model,
                                 const std::vector<std::vector<Tensor>>& cycle,
                                 const BenchmarkOptions& options = {});

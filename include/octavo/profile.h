@@ -1,4 +1,5 @@
-// Timing a model step by step.
+// Measures where a compiled model spends its time. A profile lists steps: a step is one operation
+// of the compiled model, into which the compiler may have fused several nodes of the source model.
 #pragma once
 
 #include <cstddef>
@@ -16,20 +17,21 @@ namespace OCTAVO_PUBLIC octavo {
 
 // One step of the compiled model.
 struct LayerProfile {
-  std::string name;                // The source node's.
+  std::string name;                // The name of the source node.
   std::vector<std::string> fused;  // Other source nodes that the step covers.
   std::string op;
   std::string kernel;          // "reference" if the operator has no fast kernel.
   std::string precision;       // "int8", "fp32", or the name of the type that it moves.
-  Shape shape;                 // Of its first output, as the engine lays it out.
+  Shape shape;                 // The shape of its first output, in the engine's layout.
   std::vector<size_t> inputs;  // The earlier steps whose results it reads.
 
   double mflops = 0;   // Millions of operations in one run; a multiply-add is two.
-  int64_t bytes = 0;   // Of its inputs, weights and outputs, each counted once.
+  int64_t bytes = 0;   // The size of its inputs, weights and outputs, each counted once.
   double time_ms = 0;  // The median over the runs.
-  double share = 0;    // Of the whole model's time, in percent.
+  double share = 0;    // Its share of the whole model's time, in percent.
 
-  // Its rate over the limit for its precision. A method that saves multiplications can pass 1.
+  // gflops() divided by the RateLimits entry for its precision, if it has one. An algorithm that
+  // saves multiplications, such as Winograd's, can exceed 1.
   std::optional<double> of_limit;
 
   bool reference() const { return kernel == "reference"; }
@@ -41,10 +43,10 @@ struct LayerProfile {
 struct PortProfile {
   std::string name;
   Shape shape;
-  std::vector<size_t> steps;  // Those that read the input, or the one that makes the output.
+  std::vector<size_t> steps;  // The steps that read the input, or that write the output.
 };
 
-// The rates of the matrix kernels on cached data, with all threads at work. In GFLOP/s.
+// This CPU's peak rates in GFLOP/s: those of the matrix kernels, on cached data and all threads.
 struct RateLimits {
   double fp32 = 0;
   double int8 = 0;
@@ -58,10 +60,10 @@ struct Profile {
   std::vector<LayerProfile> layers;  // In the order in which they run.
   RateLimits limits;
 
-  // Over all layers.
+  // Totals over all steps.
   double mflops = 0;
   double time_ms = 0;
-  double of_limit = 0;  // The time that they would take at their limits, over the time they take.
+  double of_limit = 0;  // The time that they would take at the peak rates, divided by time_ms.
 
   double gflops() const { return time_ms > 0 ? mflops / time_ms : 0; }
 };

@@ -1,4 +1,5 @@
-// Results as one HTML page, which needs no other file and no network.
+// Presents the result of check(), profile(), quantize() or tune() as one HTML page, which needs no
+// other file and no network.
 #pragma once
 
 #include <string>
@@ -16,13 +17,13 @@ namespace OCTAVO_PUBLIC octavo {
 
 struct ReportOptions {
   std::string title = "Model";
-  std::string command;  // What reproduces the result. It is only shown.
+  std::string command;  // The command that reproduces the result. It is shown, never run.
   Observer observer;
   bool images = false;  // Embeds thumbnails of the samples that changed most.
 };
 
-// A path for a page that others will read: relative to the working folder if it lies within, and
-// else only its last name. A relative path stays as it is.
+// Hides the user's folders from the page's readers. An absolute path becomes relative if it lies in
+// the working folder, and else is cut to its last name. A relative path stays as it is.
 std::string shareable_path(const std::string& path);
 
 std::string report_page(const CheckResult& result, const ReportOptions& options = {});
@@ -44,7 +45,7 @@ struct ScoreStyle {
 
 ScoreStyle style_of_score(const std::string& name);
 
-// Writes all of it, or nothing.
+// Writes the page to a file, whole or not at all.
 void save_report(const std::string& path, const std::string& page);
 
 }  // namespace octavo

@@ -7,13 +7,14 @@
 
 #include "base/error.h"
 #include "base/percentile.h"
-#include "bench/run_limits.h"
+#include "bench/timing_loop.h"
 #include "octavo/queue.h"
 #include "session/inputs/batcher.h"
 
 namespace octavo {
 namespace {
 
+// The inputs of several runs, which are taken in turn.
 using Cycle = std::vector<std::vector<Tensor>>;
 
 // Without a layout, the first axis is taken for the batch unless the input looks like one image.
@@ -29,13 +30,13 @@ int64_t batch_of(const CompiledModel& model, const std::vector<Tensor>& inputs) 
   return inputs[index].shape()[batch_axis(info, inputs[index].rank())];
 }
 
-// The latencies of each member of the cycle, and the result as far as the runs give it.
 struct Measurement {
-  std::vector<std::vector<double>> latencies_ms;
-  BenchmarkResult result;
+  std::vector<std::vector<double>> latencies_ms;  // For each member of the cycle.
+  BenchmarkResult result;  // The timing loops fill in first_ms, seconds and threads_per_request.
 };
 
-// Starts runs in turn until the limits are met, in multiples of `round`, and returns their seconds.
+// Starts runs until the limits are met and their number is a multiple of `round`. Returns the
+// seconds until `finish` has returned.
 double time_rounds(const BenchmarkOptions& options, size_t round, FunctionRef<void(size_t)> start,
                    FunctionRef<void()> finish) {
   RunLimits limits(options);
@@ -47,8 +48,8 @@ double time_rounds(const BenchmarkOptions& options, size_t round, FunctionRef<vo
   return limits.seconds();
 }
 
-void time_in_turn(const CompiledModel& model, const Cycle& cycle, const BenchmarkOptions& options,
-                  Measurement& measured) {
+void time_synchronously(const CompiledModel& model, const Cycle& cycle,
+                        const BenchmarkOptions& options, Measurement& measured) {
   InferRequest request(model);
   const auto run = [&](size_t index) {
     const Stopwatch watch;
@@ -70,11 +71,11 @@ void time_in_turn(const CompiledModel& model, const Cycle& cycle, const Benchmar
 void time_in_queue(const CompiledModel& model, const Cycle& cycle, const BenchmarkOptions& options,
                    Measurement& measured) {
   std::mutex mutex;
-  const auto note = [&](const FinishedJob& job) {
+  const auto record = [&](const FinishedJob& job) {
     const std::lock_guard lock(mutex);
     measured.latencies_ms[std::any_cast<size_t>(job.user_data())].push_back(job.latency_ms());
   };
-  InferQueue queue(model, note, options.requests);
+  InferQueue queue(model, record, options.requests);
   const auto start = [&](size_t count) {
     const size_t index = count % cycle.size();
     queue.start(cycle[index], index);
@@ -106,20 +107,20 @@ BenchmarkResult benchmark_cycle(const CompiledModel& model, const Cycle& cycle,
                                 const BenchmarkOptions& options) {
   if (cycle.empty()) fail("there are no inputs to time; give those of at least one run");
   Measurement measured{.latencies_ms = std::vector<std::vector<double>>(cycle.size())};
-  (options.requests == 0 ? time_in_turn : time_in_queue)(model, cycle, options, measured);
+  (options.requests == 0 ? time_synchronously : time_in_queue)(model, cycle, options, measured);
 
   BenchmarkResult& result = measured.result;
   int64_t samples = 0;
   for (size_t index = 0; index < cycle.size(); ++index) {
-    Timings own{.batch = batch_of(model, cycle[index])};
-    for (const Tensor& input : cycle[index]) own.shapes.push_back(input.shape());
-    auto group = std::ranges::find(result.by_shape, own.shapes, &Timings::shapes);
-    if (group == result.by_shape.end()) group = result.by_shape.insert(group, own);
+    Timings timings{.batch = batch_of(model, cycle[index])};
+    for (const Tensor& input : cycle[index]) timings.shapes.push_back(input.shape());
+    auto group = std::ranges::find(result.by_shape, timings.shapes, &Timings::shapes);
+    if (group == result.by_shape.end()) group = result.by_shape.insert(group, timings);
     const std::vector<double>& latencies = measured.latencies_ms[index];
     std::ranges::copy(latencies, std::back_inserter(group->latencies_ms));
     std::ranges::copy(latencies, std::back_inserter(result.latencies_ms));
-    samples += own.batch * std::ssize(latencies);
-    result.batch = index == 0 || own.batch == result.batch ? own.batch : 0;
+    samples += timings.batch * std::ssize(latencies);
+    result.batch = index == 0 || timings.batch == result.batch ? timings.batch : 0;
   }
   if (result.by_shape.size() == 1) result.shapes = result.by_shape[0].shapes;
   for (Timings& group : result.by_shape) std::ranges::sort(group.latencies_ms);

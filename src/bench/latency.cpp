@@ -4,7 +4,7 @@
 
 #include "base/percentile.h"
 #include "base/progress.h"
-#include "base/stopwatch.h"
+#include "bench/timing_loop.h"
 
 namespace octavo {
 namespace {
@@ -15,19 +15,9 @@ constexpr int kMaxTurns = 100;
 constexpr double kUsualSeconds = 2;
 constexpr double kMaxSeconds = 6;
 
-// The median of a few runs.
-double time_turn(InferRequest& request, const std::vector<Tensor>& inputs) {
-  constexpr double kTurnSeconds = 0.005;
-  constexpr size_t kMaxRuns = 5;
-  std::vector<double> times;
-  const Stopwatch turn;
-  while (times.size() < kMaxRuns && (times.empty() || turn.seconds() < kTurnSeconds)) {
-    const Stopwatch watch;
-    request.run(inputs);
-    times.push_back(1000 * watch.seconds());
-  }
-  return percentile(times, 50);
-}
+// One model's turn is a few runs, whose median counts.
+constexpr double kTurnSeconds = 0.005;
+constexpr size_t kMaxRunsPerTurn = 5;
 
 }  // namespace
 
@@ -48,8 +38,10 @@ std::array<double, 2> median_latencies_ms(const std::array<CompiledModel, 2>& mo
   const Stopwatch total;
   bool steady = false;
   for (int turn = 1; turn <= kMaxTurns; ++turn, progress.advance(0)) {
-    for (size_t side = 0; side < 2; ++side)
-      times[side].push_back(time_turn(requests[side], inputs));
+    for (size_t model = 0; model < 2; ++model) {
+      const auto run = [&] { requests[model].run(inputs); };
+      times[model].push_back(percentile(time_calls_ms(run, kTurnSeconds, 1, kMaxRunsPerTurn), 50));
+    }
     if (turn < kMinTurns || (turn < kUsualTurns && total.seconds() < kUsualSeconds)) continue;
     steady = has_steady_median(times[0]) && has_steady_median(times[1]);
     if (steady || total.seconds() > kMaxSeconds) break;

@@ -1,8 +1,7 @@
-// The latencies of a float model and its quantized form, measured side by side.
+// Measures the latencies of a float model and of its quantized form, side by side.
 #pragma once
 
 #include <array>
-#include <span>
 #include <vector>
 
 #include "octavo/inference.h"
@@ -10,14 +9,14 @@
 
 namespace octavo {
 
-// The two take turns, so that a change in the machine's load or clock falls on both alike. Turns
-// are added while a median is uncertain. If it stays so, both results are NaN.
+// The models take turns, so that a change in the machine's load or clock affects both alike. Turns
+// are added until has_steady_median() holds for both. If it never does, both results are NaN.
 std::array<double, 2> median_latencies_ms(const std::array<CompiledModel, 2>& models,
                                           const std::vector<Tensor>& inputs,
                                           const Observer& observer);
 
-// Whether the 95% confidence interval of the median, 1.57 IQR / sqrt(n) to either side (McGill,
-// Tukey and Larsen 1978), is within 15% of it.
+// Whether the median is known to within 15%. Its 95% confidence interval reaches 1.57 IQR / sqrt(n)
+// to either side, where IQR is the interquartile range (McGill, Tukey and Larsen 1978).
 bool has_steady_median(const std::vector<double>& times);
 
 }  // namespace octavo

@@ -1,3 +1,4 @@
+// Makes inputs to time a model on: from a sample, or from random values that the model accepts.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -29,6 +30,7 @@ int64_t default_size(const TensorInfo& input, const PartialShape& shape, int64_t
 
 using Symbols = std::map<std::string, int64_t>;
 
+// Gives each dynamic axis a size. Axes of one name get the same size, which `symbols` remembers.
 Shape bound_shape(const TensorInfo& input, Symbols& symbols) {
   if (!input.shape) fail("the shape of input '{}' is unknown; give it with `shape`", input.name);
   Shape shape;
@@ -57,7 +59,7 @@ bool is_mask(const Graph& graph, const Port& port) {
          lower_case(port.name).find("mask") != std::string::npos;
 }
 
-// Values are drawn from [first, second).
+// Returns the interval [low, high) from which an input's random values are drawn.
 std::pair<double, double> value_range(const Graph& graph, const Port& port) {
   const DType dtype = graph.type(port.value).dtype;
   if (is_mask(graph, port)) return {1, 1};
@@ -69,7 +71,7 @@ std::pair<double, double> value_range(const Graph& graph, const Port& port) {
   return {1, 1};  // Valid as an index, a length and a divisor alike.
 }
 
-// Makes the tensors of one run. Each that is settled binds its symbols for those after it.
+// Makes the tensors of one run. The first input with a named axis fixes its size for the others.
 class InputMaker {
  public:
   InputMaker(const Model& model, uint32_t seed)
@@ -97,27 +99,27 @@ class InputMaker {
     info.shape = PartialShape(shape.begin(), shape.end());
   }
 
-  void take(const Sample& sample) {
+  void use_sample(const Sample& sample) {
     const Batcher batcher(graph_);
     std::vector<FeedTarget> targets;
-    std::vector<size_t> places;
+    std::vector<size_t> input_indices;
     for (size_t i = 0; i < infos_.size(); ++i) {
       if (image_info_[i] && sample.inputs.size() < infos_.size()) continue;
       targets.push_back(batcher.targets()[i]);
-      places.push_back(i);
+      input_indices.push_back(i);
       const FeedTarget sized = feed_target(infos_[i], targets.back().image);
       targets.back().shape = sized.shape;
       targets.back().any_rank = sized.any_rank;
     }
     const Feed fed = feed(sample, targets);
-    for (size_t i = 0; i < places.size(); ++i) {
-      Tensor& tensor = tensors_[places[i]] = fed.tensors[i];
+    for (size_t i = 0; i < input_indices.size(); ++i) {
+      Tensor& tensor = tensors_[input_indices[i]] = fed.tensors[i];
       if (tensor.rank() > 0 && !targets[i].any_rank) {
-        const int64_t axis = batch_axis(infos_[places[i]], tensor.rank());
+        const int64_t axis = batch_axis(infos_[input_indices[i]], tensor.rank());
         const int64_t batch = targets[i].shape[axis];
         if (batch > tensor.shape()[axis]) tensor = concatenated(std::vector(batch, tensor), axis);
       }
-      fix_shape(places[i], tensor.shape());
+      fix_shape(input_indices[i], tensor.shape());
     }
   }
 
@@ -126,13 +128,14 @@ class InputMaker {
       if (!tensors_[i] && !image_info_[i]) tensors_[i] = draw(i);
     }
     for (size_t i = 0; i < infos_.size(); ++i) {
-      if (!tensors_[i]) tensors_[i] = describe_image(infos_[i]);
+      if (!tensors_[i]) tensors_[i] = make_image_info(infos_[i]);
     }
     return tensors_;
   }
 
  private:
-  // Beside a model's only image, a matrix with a row for each image: height, width, then scales.
+  // Detectors such as Faster R-CNN take an "image info" matrix beside their only image input. It
+  // has a row for each image of the batch: the height, the width, and then scales.
   bool is_image_info(size_t index) const {
     const TensorInfo& info = infos_[index];
     const Port& port = graph_.inputs()[index];
@@ -153,7 +156,7 @@ class InputMaker {
     return cast(values, info.dtype);
   }
 
-  Tensor describe_image(const TensorInfo& info) const {
+  Tensor make_image_info(const TensorInfo& info) const {
     const auto& [index, layout] = images_[0];
     const Tensor& image = tensors_[index];
     const auto extent = [&, &axes = layout](std::string_view axis) {
@@ -190,7 +193,7 @@ std::vector<Tensor> benchmark_inputs(const Model& model, const Sample& sample,
   InputMaker maker(model, 0);
   for (const auto& [name, shape] : shapes)
     maker.fix_shape(find_tensor(model.inputs(), name), shape);
-  if (!sample.inputs.empty()) maker.take(sample);
+  if (!sample.inputs.empty()) maker.use_sample(sample);
   return maker.fill_the_rest();
 }
 

@@ -1,3 +1,4 @@
+// The commands of the `octavo` program. Each is defined in the file of its name in commands/.
 #pragma once
 
 #include "cli/options/arguments.h"
@@ -16,7 +17,7 @@ Command inspect_command();
 Command compile_command();
 Command synth_command();
 
-// The whole program, given the words after its name. It reports errors itself.
+// Runs the command line `words`, which leaves out the program's name. It prints any error itself.
 ExitStatus run_program(const Strings& words);
 
 }  // namespace octavo::cli

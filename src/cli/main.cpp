@@ -2,9 +2,10 @@
 #include "cli/terminal/console.h"
 
 int main(int argc, char** argv) {
-  octavo::cli::occupy_standard_streams();
-  octavo::cli::exit_on_interrupt();
-  const octavo::cli::ExitStatus status = octavo::cli::run_program({argv + 1, argv + argc});
-  return status == octavo::cli::ExitStatus::kInterrupted ? octavo::cli::interrupted_status()
-                                                         : static_cast<int>(status);
+  using namespace octavo::cli;
+  occupy_standard_streams();
+  exit_on_interrupt();
+  const ExitStatus status = run_program({argv + 1, argv + argc});
+  const int signal = status == ExitStatus::kInterrupted ? interrupt_signal() : 0;
+  return signal != 0 ? 128 + signal : static_cast<int>(status);
 }

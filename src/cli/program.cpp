@@ -1,14 +1,14 @@
-// Choosing the command, its help, and the exit status for each kind of error.
+// Finds the command and runs it or prints its help, and turns errors into exit statuses.
 #include <algorithm>
 #include <exception>
 #include <new>
+#include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
 #include "cli/options/completion.h"
-#include "cli/options/outputs.h"
+#include "cli/options/paths.h"
 #include "cli/terminal/console.h"
-#include "cli/terminal/fatal_signals.h"
-#include "cli/terminal/json.h"
+#include "octavo/output_files.h"
 #include "octavo/version.h"
 
 namespace octavo::cli {
@@ -90,8 +90,13 @@ ExitStatus dispatch(const Strings& words, bool& json) {
   if (command.takes_model && !arguments.has("model")) {
     refuse("the model is missing; the usage is: octavo {} {}", command.name, command.operands);
   }
-  explain_sudden_ends(json);
-  return run_with_outputs(command, arguments);
+  install_fatal_signal_handler(json);
+  // The command's files appear together, or not at all.
+  OutputFiles files(output_paths(command, arguments));
+  const ExitStatus status = command.run(arguments);
+  const InterruptGuard guard(/*finishing=*/true);
+  files.commit();
+  return status;
 }
 
 ExitStatus status_for(ErrorKind kind) {
@@ -106,7 +111,7 @@ ExitStatus failure(ExitStatus status, const std::string& message, bool json) {
     report("error", message);
   }
   try {
-    if (json) print(Json::object({{"error", spell_options(message, spell_as_flag)}}).dump());
+    if (json) print_json({{"error", spell_options(message, spell_as_flag)}});
   } catch (const Error& error) {
     if (error.what() != message) report("error", error.what());
   }

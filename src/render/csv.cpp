@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "render/markup.h"
+#include "render/escaping.h"
 
 namespace octavo {
 

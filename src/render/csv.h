@@ -1,4 +1,4 @@
-// Tables for spreadsheets, as RFC 4180 has them.
+// Writes the rows of CSV files (RFC 4180) that are safe to open in a spreadsheet.
 #pragma once
 
 #include <concepts>
@@ -13,7 +13,7 @@ class CsvCell {
   CsvCell(const std::string& text);
   CsvCell(const char* text) : CsvCell(std::string(text)) {}
 
-  CsvCell(double number);
+  CsvCell(double number);  // Keeps six significant digits.
   template <std::integral T>
   CsvCell(T number) : encoded_(std::to_string(number)) {}
 
@@ -23,7 +23,7 @@ class CsvCell {
   std::string encoded_;
 };
 
-// One line, with its end.
+// Returns one row, with CR LF at its end.
 std::string csv_row(const std::vector<CsvCell>& cells);
 
 }  // namespace octavo

@@ -1,5 +1,6 @@
-// A layered drawing: nodes go into rows, long edges get a waypoint in each row that they cross, and
-// sweeps down and up the rows move everything towards its neighbours.
+// Layered graph drawing (Sugiyama, Tagawa and Toda 1981). Nodes go into rows, and a long edge gets
+// a waypoint (a dummy node) in each row that it crosses. Sweeps down and up the rows then move
+// every node and waypoint towards the weighted mean of its neighbours.
 #include "render/graph_layout.h"
 
 #include <algorithm>
@@ -15,14 +16,15 @@ namespace {
 constexpr double kRowGap = 26;
 constexpr double kColumnGap = 18;
 
-// Beside a node's 1, so that lines give way and chains of nodes stay straight.
+// A node weighs 1. Waypoints are light, so that lines give way and chains of nodes stay straight.
 constexpr double kWaypointWeight = 1e-3;
 
-// Edges may cross so many rows in all, and so many more for each of them. Thousands of long edges
-// side by side would need waypoints by the square of their number, so the longest go straight.
-constexpr size_t kFreeCrossings = 50'000;
-constexpr size_t kCrossingsPerEdge = 8;
+// The budget of waypoints: a fixed part, and a part for each edge. Thousands of long edges side by
+// side would need a quadratic number of them, so the longest edges are drawn straight instead.
+constexpr size_t kBaseWaypoints = 50'000;
+constexpr size_t kWaypointsPerEdge = 8;
 
+// A node or a waypoint.
 struct Item {
   size_t row = 0;
   double width = 0;
@@ -41,9 +43,9 @@ class Drawing {
       items_[node].width = nodes[node].width;
       trunks_[node] = {node};
     }
-    longest_ = longest_routed(edges);
+    max_length_ = max_routed_length(edges);
     for (const Edge& edge : edges) {
-      if (length_of(edge) <= longest_) connect(edge);
+      if (length_of(edge) <= max_length_) connect(edge);
     }
     for (size_t item = 0; item < items_.size(); ++item) {
       rows_.resize(std::max(rows_.size(), items_[item].row + 1));
@@ -82,7 +84,7 @@ class Drawing {
       const Item& to = items_[edge.to];
       std::vector<Point>& path = layout.paths.emplace_back();
       path.push_back({from.x - left, tops[from.row] + nodes_[edge.from].height});
-      const size_t end = length_of(edge) <= longest_ ? to.row : from.row;
+      const size_t end = length_of(edge) <= max_length_ ? to.row : from.row;
       for (size_t row = from.row; row < end; ++row) {
         const double x = items_[trunks_[edge.from][row - from.row]].x - left;
         if (row > from.row) extend(path, {x, tops[row]});
@@ -94,7 +96,7 @@ class Drawing {
   }
 
  private:
-  // A point that carries on a vertical stretch replaces that stretch's end.
+  // Appends a point. If it continues a vertical segment, it replaces that segment's end.
   static void extend(std::vector<Point>& path, Point next) {
     const auto in_line = [&](size_t back) {
       return path.size() >= back && std::abs(path[path.size() - back].x - next.x) < 0.5;
@@ -103,7 +105,7 @@ class Drawing {
     if (path.back().y < next.y) path.push_back(next);
   }
 
-  // Each node goes below all that it reads, and a source just above its first reader.
+  // Puts each node below all its inputs, and a node without inputs just above its first reader.
   void assign_rows(std::vector<Edge> edges) {
     std::ranges::sort(edges, {}, &Edge::to);
     std::vector<size_t> first_reader(nodes_.size(), SIZE_MAX);
@@ -123,14 +125,14 @@ class Drawing {
 
   size_t length_of(const Edge& edge) const { return items_[edge.to].row - items_[edge.from].row; }
 
-  size_t longest_routed(const std::vector<Edge>& edges) const {
+  size_t max_routed_length(const std::vector<Edge>& edges) const {
     std::vector<size_t> lengths;
     for (const Edge& edge : edges) lengths.push_back(length_of(edge));
     std::ranges::sort(lengths);
-    size_t room = kFreeCrossings + kCrossingsPerEdge * edges.size();
+    size_t budget = kBaseWaypoints + kWaypointsPerEdge * edges.size();
     for (const size_t length : lengths) {
-      if (length - 1 > room) return length - 1;
-      room -= length - 1;
+      if (length - 1 > budget) return length - 1;
+      budget -= length - 1;
     }
     return SIZE_MAX;
   }
@@ -151,8 +153,9 @@ class Drawing {
     link(trunk[length - 1], edge.to);
   }
 
-  // Sorts a row by where its items' neighbours lie, and then moves each as near to there as the
-  // others allow: items that would overlap are pooled, and a pool goes to its weighted mean.
+  // Sorts a row by the mean position of each item's neighbours, and moves each item as near to that
+  // as the others allow. This is the pool-adjacent-violators algorithm: items that would overlap
+  // form a pool, which goes to their weighted mean.
   void arrange(std::vector<size_t>& row, bool down) {
     for (const size_t index : row) {
       Item& item = items_[index];
@@ -172,7 +175,7 @@ class Drawing {
     struct Pool {
       size_t end;
       double weight;
-      double shift;  // From where its items would lie if the row were packed tight.
+      double shift;  // The offset of its items from their places in a tightly packed row.
     };
     std::vector<Pool> pools;
     std::vector<double> packed;
@@ -198,7 +201,7 @@ class Drawing {
   std::vector<Item> items_;                  // The nodes, and then the waypoints.
   std::vector<std::vector<size_t>> trunks_;  // For each node: itself, then its waypoints by row.
   std::vector<std::vector<size_t>> rows_;
-  size_t longest_ = 0;  // In rows, of the edges that get waypoints.
+  size_t max_length_ = 0;  // Edges that span more rows than this get no waypoints.
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
-// Placing the boxes and lines of a network's picture, from top to bottom.
+// Lays out a directed acyclic graph for drawing: places a box for each node, and routes a line for
+// each edge, from top to bottom. The origin is at the top left.
 #pragma once
 
 #include <cstddef>
@@ -16,19 +17,20 @@ struct Size {
   double height = 0;
 };
 
+// The nodes are numbered in topological order, so from < to.
 struct Edge {
   size_t from = 0;
-  size_t to = 0;  // A later node.
+  size_t to = 0;
 };
 
 struct GraphLayout {
-  std::vector<Point> centres;  // Of the nodes.
+  std::vector<Point> centres;  // The centre of each node.
 
-  // For each edge, from the bottom of one node to the top of the other, round all others. Long
-  // edges from one node run together as far as they can.
+  // The points of each edge, from the bottom of one node to the top of the other. A path goes round
+  // all other nodes, and the long edges from one node run together as far as they can.
   std::vector<std::vector<Point>> paths;
 
-  Size size;  // Everything lies between the origin and this.
+  Size size;  // The size of the whole drawing.
 };
 
 GraphLayout lay_out(const std::vector<Size>& nodes, const std::vector<Edge>& edges);

@@ -6,7 +6,7 @@ list(TRANSFORM scripts PREPEND page/)
 set(embedded "${CMAKE_CURRENT_BINARY_DIR}/page_template.cpp")
 add_custom_command(
   OUTPUT "${embedded}"
-  COMMAND "${CMAKE_COMMAND}" "-DSCRIPTS=${scripts}" "-DOUTPUT=${embedded}" -P embed_page.cmake
-  DEPENDS embed_page.cmake page/page.html page/page.css ${scripts}
+  COMMAND "${CMAKE_COMMAND}" "-DSCRIPTS=${scripts}" "-DOUTPUT=${embedded}" -P page/embed.cmake
+  DEPENDS page/embed.cmake page/page.html page/page.css ${scripts}
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}" VERBATIM)
 target_sources(octavo_report PRIVATE "${embedded}")

@@ -1,3 +1,4 @@
+// The page of `octavo check`: each output's measures, and each layer's error.
 #include <algorithm>
 
 #include "base/error.h"
@@ -6,21 +7,21 @@
 namespace octavo {
 namespace {
 
-JsonText measure_json(const Measure& measure) {
-  return JsonText::object({{"name", measure.name},
-                           {"value", measure.value},
-                           {"limit", measure.limit},
-                           {"passed", measure.passed()}});
+Json measure_json(const Measure& measure) {
+  return {{"name", measure.name},
+          {"value", measure.value},
+          {"limit", measure.limit},
+          {"passed", measure.passed()}};
 }
 
-JsonText output_json(const OutputCheck& output) {
-  return JsonText::object({{"name", output.name + output.slice},
-                           {"shape", output.shape},
-                           {"passed", output.passed},
-                           {"problem", output.problem},
-                           {"measures", JsonText::list(output.measures, measure_json)},
-                           {"top", JsonText::list(output.top, class_json)},
-                           {"expected_top", JsonText::list(output.expected_top, class_json)}});
+Json output_json(const OutputCheck& output) {
+  return {{"name", output.name + output.slice},
+          {"shape", output.shape},
+          {"passed", output.passed},
+          {"problem", output.problem},
+          {"measures", json_array(output.measures, measure_json)},
+          {"top", json_array(output.top, class_json)},
+          {"expected_top", json_array(output.expected_top, class_json)}};
 }
 
 std::string headline_of(const CheckResult& result) {
@@ -50,7 +51,7 @@ std::string report_page(const CheckResult& result, const ReportOptions& options)
                                result.layers.size());
   }
   page.add_layers(result.layers);
-  page.sections.emplace_back("outputs", JsonText::list(result.outputs, output_json));
+  page.sections.emplace_back("outputs", json_array(result.outputs, output_json));
   return page.render(options);
 }
 

@@ -1,6 +1,9 @@
-// What goes on a report's page. The keys are those that the scripts in report/page read.
+// The contents of a report's page. Each *_page.cpp fills a PageContents from one kind of result.
+// render() embeds it as one JSON object in page/page.html, from which the scripts in page/ draw
+// everything. The JSON keys are the ones that those scripts read.
 #pragma once
 
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 #include <utility>
@@ -13,50 +16,55 @@
 namespace octavo {
 
 struct PageContents {
-  std::string kind;  // "Check"
+  std::string kind;  // The start of the title, such as "Check".
   CompileOptions engine;
-  std::string precision;  // Of a model that is set beside its float original: "INT8".
+  std::string precision;  // Names the model that is compared with its float original: "INT8".
 
+  // The banner at the top of the page.
   std::string tone;  // "good", "warn" or "bad"
   std::string headline;
   std::string detail;
 
-  std::vector<JsonText> tiles;
+  std::vector<Json> tiles;  // The key figures under the banner.
   std::vector<Finding> findings;
-  std::vector<JsonText> layers;
-  std::vector<Ints> layer_inputs;
-  std::vector<std::pair<const char*, JsonText>> sections;  // Those that only some pages have.
+  std::vector<JsonText> layers;    // The rows of the table, which are also the nodes of the graph.
+  std::vector<Ints> layer_inputs;  // For each layer, the earlier layers that it reads.
+  std::vector<std::pair<const char*, Json>> sections;  // The members that only some pages have.
 
-  // A figure under the verdict; with a reference, beside the float model's.
+  // `reference` is the float model's value, which the tile then shows beside `value`.
   void add_tile(const std::string& title, double value, const std::string& unit,
                 const std::string& note, std::optional<double> reference = std::nullopt);
   void add_tile(const std::string& title, const std::string& text, const std::string& note);
 
+  // Fill `layers`: with the errors that a check found, or with the times of a profile's steps.
   void add_layers(const std::vector<LayerCheck>& checks);
   void add_steps(const Profile& profile);
 
+  // Returns the HTML.
   std::string render(const ReportOptions& options) const;
 };
 
-JsonText class_json(const ClassScore& best);
+Json class_json(const ClassScore& best);
 
-// A sample's name, such as "labels.txt: line 3: a.jpg", with each path in it made shareable.
+// Applies shareable_path() to each path in a sample's name, such as "labels.txt: line 3: a.jpg".
 std::string shareable_name(const std::string& name);
 
-// Steps without a fast kernel, and those far below the CPU's limit.
+// Reports the steps that have no fast kernel, run far below the CPU's peak rate, or only move data.
 std::vector<Finding> speed_findings(const Profile& profile);
 
+// The contents of quantize's page, which tune's page extends.
 PageContents quantize_contents(const QuantizeResult& result, const Model& original,
                                const Dataset* dataset, const ReportOptions& options);
 
-// The section "detections". Null if no decoder reads the boxes.
-JsonText detection_section(const Model& model, const CompiledModel& compiled,
-                           const CompiledModel& reference, const Dataset& dataset,
-                           const MetricOptions& scoring, const ReportOptions& options);
+// Returns the section "detections", which compares the boxes that `compiled` and `reference` find,
+// or null if no decoder can read the boxes.
+Json detection_section(const Model& model, const CompiledModel& compiled,
+                       const CompiledModel& reference, const Dataset& dataset,
+                       const MetricOptions& scoring, const ReportOptions& options);
 
-// The samples on which the two differ most, as the section "samples".
-JsonText most_changed_samples(const Model& model, const CompiledModel& compiled,
-                              const CompiledModel& reference, const Dataset& dataset,
-                              const Evaluation& evaluation, const ReportOptions& options);
+// Returns the section "samples": the samples on which `compiled` differs most from `reference`.
+Json most_changed_samples(const Model& model, const CompiledModel& compiled,
+                          const CompiledModel& reference, const Dataset& dataset,
+                          const Evaluation& evaluation, const ReportOptions& options);
 
 }  // namespace octavo

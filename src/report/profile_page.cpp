@@ -1,5 +1,4 @@
-#include <algorithm>
-
+// The page of `octavo profile`: each step's time, and advice on the slow ones.
 #include "base/error.h"
 #include "report/contents.h"
 
@@ -8,15 +7,15 @@ namespace {
 
 using StepTest = bool (*)(const LayerProfile&);
 
-// Some of the steps, by their share of the time and the slowest of them.
-struct Steps {
+// A summary of the steps that pass a test.
+struct StepSummary {
   int64_t count = 0;
-  double percent = 0;
-  int64_t slowest = 0;
+  double percent = 0;   // Their share of the time.
+  int64_t slowest = 0;  // An index into Profile::layers.
 };
 
-Steps steps_where(const Profile& profile, StepTest test) {
-  Steps steps;
+StepSummary steps_where(const Profile& profile, StepTest test) {
+  StepSummary steps;
   for (int64_t i = 0; i < std::ssize(profile.layers); ++i) {
     const LayerProfile& step = profile.layers[i];
     if (!test(step)) continue;
@@ -32,15 +31,16 @@ bool only_moves(const LayerProfile& step) { return step.mflops == 0 && !step.ref
 bool multiplies_floats(const LayerProfile& step) {
   return step.of_limit && step.precision == "fp32";
 }
-// Of the steps that have enough arithmetic for each byte to come near it.
+// A step with under 8 operations for each byte is bound by memory, and cannot come near the limit.
 bool is_far_below_limit(const LayerProfile& step) {
   return step.of_limit && *step.of_limit < 0.2 && step.gflops() > 8 * step.gb_per_s();
 }
 
-void note(std::vector<Finding>& findings, const Profile& profile, StepTest test,
-          double least_percent, const char* kind, const char* remedy) {
-  const Steps steps = steps_where(profile, test);
-  if (steps.count == 0 || steps.percent < least_percent) return;
+// Adds a finding if the steps that pass the test take at least `min_percent` of the time.
+void add_finding(std::vector<Finding>& findings, const Profile& profile, StepTest test,
+                 double min_percent, const char* kind, const char* remedy) {
+  const StepSummary steps = steps_where(profile, test);
+  if (steps.count == 0 || steps.percent < min_percent) return;
   const LayerProfile& slowest = profile.layers[steps.slowest];
   findings.push_back(
       {fmt::format(
@@ -54,18 +54,20 @@ void note(std::vector<Finding>& findings, const Profile& profile, StepTest test,
 
 std::vector<Finding> speed_findings(const Profile& profile) {
   std::vector<Finding> findings;
-  note(findings, profile, is_reference, 0, "have no fast kernel",
-       "Export the model with other operators there, or cut such steps off with `outputs`.");
-  note(findings, profile, is_far_below_limit, 25, "run at under a fifth of this CPU's limit",
-       "Narrow layers and small maps wait for memory or for threads: try a larger `batch`, or "
-       "fewer `threads` with more requests at once.");
-  note(findings, profile, only_moves, 20, "only move or convert data",
-       "Feed the model in the layout and type that it computes in: see `embed` and `layout`.");
+  add_finding(findings, profile, is_reference, 0, "have no fast kernel",
+              "Export the model with other operators there, or cut such steps off with `outputs`.");
+  add_finding(
+      findings, profile, is_far_below_limit, 25, "run at under a fifth of this CPU's limit",
+      "Narrow layers and small maps wait for memory or for threads: try a larger `batch`, or "
+      "fewer `threads` with more requests at once.");
+  add_finding(
+      findings, profile, only_moves, 20, "only move or convert data",
+      "Feed the model in the layout and type that it computes in: see `embed` and `layout`.");
   return findings;
 }
 
 std::string report_page(const Profile& profile, const ReportOptions& options) {
-  const Steps slow = steps_where(profile, is_reference);
+  const StepSummary slow = steps_where(profile, is_reference);
   PageContents page{
       .kind = "Profile",
       .engine = profile.engine,
@@ -75,8 +77,8 @@ std::string report_page(const Profile& profile, const ReportOptions& options) {
           "The sum of each step's median over {} runs. {}", profile.iterations,
           slow.count == 0 ? "Every step has a fast kernel." : "Some steps have no fast kernel."),
       .findings = speed_findings(profile)};
-  note(page.findings, profile, multiplies_floats, 30, "multiply in float",
-       "'octavo quantize' makes such layers INT8, and says why if it leaves one in float.");
+  add_finding(page.findings, profile, multiplies_floats, 30, "multiply in float",
+              "'octavo quantize' makes such layers INT8, and says why if it leaves one in float.");
   if (!profile.layers.empty()) {
     const int64_t index = steps_where(profile, [](const LayerProfile&) { return true; }).slowest;
     const LayerProfile& step = profile.layers[index];

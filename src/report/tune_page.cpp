@@ -1,5 +1,4 @@
-#include <algorithm>
-
+// The page of `octavo tune`: the page of quantize, with the search's candidates, goals and changes.
 #include "base/error.h"
 #include "report/contents.h"
 
@@ -12,29 +11,25 @@ std::string title_of(const TuneVerdict& verdict) {
   return fmt::format("Drop in {}, at most ({})", score, verdict.relative ? "percent" : "points");
 }
 
-JsonText goal_json(const TuneVerdict& verdict) {
-  return JsonText::object({{"title", title_of(verdict)},
-                           {"limit", verdict.limit},
-                           {"measured", verdict.measured},
-                           {"low", verdict.low},
-                           {"high", verdict.high},
-                           {"met", verdict.met}});
+Json goal_json(const TuneVerdict& verdict) {
+  return {{"title", title_of(verdict)}, {"limit", verdict.limit}, {"measured", verdict.measured},
+          {"low", verdict.low},         {"high", verdict.high},   {"met", verdict.met}};
 }
 
-JsonText point_json(const TunePoint& point) {
-  return JsonText::object({{"label", point.label},
-                           {"value", point.value},
-                           {"latency_ms", point.latency_ms},
-                           {"within_budget", point.within_budget},
-                           {"chosen", point.chosen}});
+Json point_json(const TunePoint& point) {
+  return {{"label", point.label},
+          {"value", point.value},
+          {"latency_ms", point.latency_ms},
+          {"within_budget", point.within_budget},
+          {"chosen", point.chosen}};
 }
 
-JsonText change_json(const TuneChange& change) {
-  return JsonText::object({{"name", change.name},
-                           {"kind", change.kind},
-                           {"from", change.from},
-                           {"to", change.to},
-                           {"reason", change.reason}});
+Json change_json(const TuneChange& change) {
+  return {{"name", change.name},
+          {"kind", change.kind},
+          {"from", change.from},
+          {"to", change.to},
+          {"reason", change.reason}};
 }
 
 std::vector<Finding> search_findings(const TuneResult& result) {
@@ -75,14 +70,12 @@ std::string report_page(const TuneResult& result, const Model& original, const D
   const std::vector<Finding> findings = search_findings(result);
   page.findings.insert(page.findings.begin(), findings.begin(), findings.end());
   const std::string metric = result.verdicts.empty() ? "" : result.verdicts[0].metric;
-  page.sections.emplace_back(
-      "search",
-      JsonText::object(
-          {{"metric", style_of_score(metric).title},
-           {"reference", metric == "sqnr_db" ? JsonText() : JsonText(result.search_reference)},
-           {"points", JsonText::list(result.points, point_json)},
-           {"goals", JsonText::list(result.verdicts, goal_json)},
-           {"changes", JsonText::list(result.changes, change_json)}}));
+  const Json search = {{"metric", style_of_score(metric).title},
+                       {"reference", metric == "sqnr_db" ? Json() : Json(result.search_reference)},
+                       {"points", json_array(result.points, point_json)},
+                       {"goals", json_array(result.verdicts, goal_json)},
+                       {"changes", json_array(result.changes, change_json)}};
+  page.sections.emplace_back("search", search);
   return page.render(options);
 }
 

@@ -1,5 +1,5 @@
-// Job files, and through them the syntax of shapes, layouts and the other options. The options are
-// applied to a model in memory: no command is run, and no path in the job is opened.
+// Fuzzes job files, and through them the syntax of shapes, layouts and the other options. The
+// options are applied to a model in memory: no command is run, and no path in the job is opened.
 // Tests: test_data_files.py test_cli.py
 // Seeds: job*.yaml
 #include <algorithm>
@@ -19,10 +19,9 @@ namespace {
 
 Arguments without_paths(const Arguments& arguments, const Command& command) {
   Arguments kept;
-  for (const std::string& name : command.option_names()) {
-    const OptionKind kind = command.find(name)->kind;
-    const bool path = kind == OptionKind::kPath || kind == OptionKind::kPaths;
-    if (!path && arguments.has(name)) kept.set(name, arguments.all(name));
+  for (const Option& option : command.options()) {
+    const std::string name(option.name);
+    if (!option.is_path() && arguments.has(name)) kept.set(name, arguments.all(name));
   }
   return kept;
 }

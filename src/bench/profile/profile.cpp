@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/percentile.h"
 #include "bench/profile/rate_limits.h"
-#include "bench/run_limits.h"
+#include "bench/timing_loop.h"
 #include "runtime/plan.h"
 #include "runtime/request.h"
 #include "session/internals.h"
@@ -14,13 +14,13 @@
 namespace octavo {
 namespace {
 
-// Where a value's elements come from.
+// The steps and the model inputs that a value comes from directly.
 struct Origins {
   std::set<size_t> steps;
   std::set<size_t> inputs;
 };
 
-// Finds who reads whom, looking through the nodes that need no step, such as reshapes.
+// Fills in the edges between steps, looking through the nodes that need no step, such as reshapes.
 void link_steps(const Program& program, const Plan& plan, const std::vector<StepProfile>& steps,
                 Profile& profile) {
   const Graph& graph = program.graph();
@@ -45,8 +45,8 @@ void link_steps(const Program& program, const Plan& plan, const std::vector<Step
     for (const ValueId id : node.outputs) origins[id.index] = read;
   }
   for (size_t i = 0; i < graph.outputs().size(); ++i) {
-    const std::set<size_t>& makers = origins[graph.outputs()[i].value.index].steps;
-    profile.outputs[i].steps.assign(makers.begin(), makers.end());
+    const std::set<size_t>& producers = origins[graph.outputs()[i].value.index].steps;
+    profile.outputs[i].steps.assign(producers.begin(), producers.end());
   }
 }
 
@@ -57,9 +57,9 @@ std::vector<PortProfile> ports_of(const std::vector<TensorInfo>& infos,
   return ports;
 }
 
-// Fills in each layer's median time. Beyond kMaxKept runs, an even selection of them counts.
-void time_layers(Request& request, const std::vector<Tensor>& inputs,
-                 const BenchmarkOptions& options, Profile& profile) {
+// Fills in each step's median time, from at most kMaxKept evenly spaced runs.
+void measure_steps(Request& request, const std::vector<Tensor>& inputs,
+                   const BenchmarkOptions& options, Profile& profile) {
   constexpr size_t kMaxKept = 4096;
   std::vector<std::vector<double>> kept;
   std::vector<double> seconds;
@@ -81,7 +81,7 @@ void time_layers(Request& request, const std::vector<Tensor>& inputs,
   }
 }
 
-void add_up(Profile& profile) {
+void add_totals(Profile& profile) {
   for (const LayerProfile& layer : profile.layers) {
     profile.mflops += layer.mflops;
     profile.time_ms += layer.time_ms;
@@ -119,9 +119,9 @@ Profile profile(const CompiledModel& model, const std::vector<Tensor>& inputs,
   }
   link_steps(*program, *program->plan_for(inputs), steps, result);
   warm_up([&] { request.run(inputs); });
-  time_layers(request, inputs, options, result);
+  measure_steps(request, inputs, options, result);
   result.limits = measure_rate_limits(model.options());
-  add_up(result);
+  add_totals(result);
   return result;
 }
 

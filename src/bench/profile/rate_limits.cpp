@@ -6,8 +6,8 @@
 
 #include "base/memory.h"
 #include "base/percentile.h"
-#include "base/stopwatch.h"
 #include "base/threads/thread_pool.h"
+#include "bench/timing_loop.h"
 #include "kernels/isa.h"
 
 namespace octavo {
@@ -16,8 +16,8 @@ namespace {
 using kernels::Dot;
 using kernels::kLaneBytes;
 
-// The GFLOP/s of many trials, each short enough that most go undisturbed. The very best would be
-// one at either end, while a thread that shares the core is not at work.
+// Returns one thread's GFLOP/s. Trials are so short that most go undisturbed. A low percentile of
+// their times counts, because the very best trial may have run while the core's other thread idled.
 double undisturbed_rate(const kernels::Kernels& table, Dot dot) {
   constexpr double kSeconds = 0.015;
   constexpr double kPercentile = 20;
@@ -45,15 +45,12 @@ double undisturbed_rate(const kernels::Kernels& table, Dot dot) {
                                .initial = inputs.get(),
                                .sums = sums.get(),
                                .sums_stride = row_bytes};
-  std::vector<double> trials;
-  const Stopwatch whole;
-  do {
-    const Stopwatch trial;
+  const auto trial = [&] {
     for (int call = 0; call < kCallsPerTrial; ++call) table.gemm(args);
-    trials.push_back(trial.seconds());
-  } while (whole.seconds() < kSeconds);
+  };
+  const double trial_ms = percentile(time_calls_ms(trial, kSeconds), kPercentile);
   const int64_t products = kRows * run.lanes * table.panel_columns * (dot == Dot::kFloat ? 1 : 4);
-  return 2e-9 * static_cast<double>(kCallsPerTrial * products) / percentile(trials, kPercentile);
+  return 2e-6 * static_cast<double>(kCallsPerTrial * products) / trial_ms;
 }
 
 }  // namespace

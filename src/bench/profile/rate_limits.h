@@ -1,3 +1,4 @@
+// Measures this CPU's peak rate of arithmetic, against which a profile rates each step.
 #pragma once
 
 #include "octavo/inference.h"
@@ -5,8 +6,8 @@
 
 namespace octavo {
 
-// Times the engine's own gemm, with its instruction set and on all its threads at once. The options
-// must be resolved. It takes about 30 ms.
+// Times the engine's GEMM kernel on data in the L1 cache, on all threads at once, for about 30 ms.
+// `engine` must name its instruction set and its number of threads: see resolved().
 RateLimits measure_rate_limits(const CompileOptions& engine);
 
 }  // namespace octavo

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <optional>
 
 #include "cli/commands.h"
@@ -11,7 +12,7 @@
 namespace octavo::cli {
 namespace {
 
-// Whether the option has the second of its two values. Nothing if it is absent.
+// For an option with two choices: whether it is `second`, or nullopt if the option is absent.
 std::optional<bool> is_second(const Arguments& arguments, std::string_view option,
                               const std::string& first, const std::string& second) {
   std::optional<bool> choice;
@@ -25,7 +26,7 @@ std::optional<bool> is_second(const Arguments& arguments, std::string_view optio
 
 struct Mode {
   bool async = false;
-  std::optional<int64_t> requests;  // Nothing: one for each thread.
+  std::optional<int64_t> requests;  // By default, one for each thread.
 };
 
 Mode choose_mode(const Arguments& arguments) {
@@ -55,7 +56,7 @@ std::vector<double> chosen_percentiles(const Arguments& arguments) {
   return percents;
 }
 
-// The most memory that the process has had resident. getrusage() would count its parent's too.
+// Returns the peak resident memory in bytes. getrusage() would count the parent's peak too.
 std::optional<uint64_t> peak_memory() {
   std::ifstream status("/proc/self/status");
   uint64_t kilobytes = 0;
@@ -65,9 +66,9 @@ std::optional<uint64_t> peak_memory() {
   return std::nullopt;
 }
 
-// A benchmark that has been run, and how to show it.
-struct Outcome {
-  const Subject& subject;
+// Shows the result of a benchmark as text or as JSON.
+struct BenchmarkPrinter {
+  const Workload& workload;
   BenchmarkResult result;
   std::vector<double> percents;
   std::optional<uint64_t> peak_bytes = peak_memory();
@@ -84,28 +85,27 @@ struct Outcome {
   }
 
   void add_timings(Json& json, const Timings& timings) const {
-    json.set("batch", timings.batch > 0 ? Json(timings.batch) : Json());
-    json.set("iterations", timings.latencies_ms.size());
-    json.set("latency_ms", Json::object_of(latencies(timings)));
+    json["batch"] = timings.batch > 0 ? Json(timings.batch) : Json();
+    json["iterations"] = timings.latencies_ms.size();
+    for (const auto& [name, value] : latencies(timings)) json["latency_ms"][name] = value;
   }
 
   Json to_json() const {
-    Json json = conditions(subject);
-    json.set("api", subject.limits.requests > 0 ? "async" : "sync");
-    json.set("requests", std::max(subject.limits.requests, 1));
-    json.set("threads_per_request", result.threads_per_request);
+    Json json = conditions_json(workload);
+    json["api"] = workload.limits.requests > 0 ? "async" : "sync";
+    json["requests"] = std::max(workload.limits.requests, 1);
+    json["threads_per_request"] = result.threads_per_request;
     add_timings(json, result);
-    json.set("duration_s", result.seconds);
-    json.set("throughput", result.throughput);
-    json.set("load_ms", subject.load_ms);
-    json.set("first_inference_ms", result.first_ms);
-    json.set("peak_memory_bytes", peak_bytes ? Json(*peak_bytes) : Json());
-    std::vector<Json> groups;
-    for (const Timings& timings : result.by_shape) {
-      groups.push_back(Json::object({{"shapes", named_shapes(subject.model, timings.shapes)}}));
-      add_timings(groups.back(), timings);
-    }
-    json.set("by_shape", groups);
+    json["duration_s"] = result.seconds;
+    json["throughput"] = result.throughput;
+    json["load_ms"] = workload.load_ms;
+    json["first_inference_ms"] = result.first_ms;
+    json["peak_memory_bytes"] = peak_bytes;
+    json["by_shape"] = json_array(result.by_shape, [&](const Timings& timings) {
+      Json group = {{"shapes", shapes_json(workload.model, timings.shapes)}};
+      add_timings(group, timings);
+      return group;
+    });
     return json;
   }
 
@@ -124,20 +124,20 @@ struct Outcome {
   }
 
   void print_text() const {
-    const int requests = subject.limits.requests;
+    const int requests = workload.limits.requests;
     print_paragraph(
         fmt::format("Timed {}{}, {} ({}).", counted(std::ssize(result.latencies_ms), "run"),
                     result.batch > 0 ? fmt::format(" at batch {}", result.batch) : "",
                     requests == 0 ? "one at a time"
                                   : fmt::format("queued for {} of {}", counted(requests, "request"),
                                                 counted(result.threads_per_request, "thread")),
-                    describe_engine(subject.model.options())));
+                    describe_engine(workload.model.options())));
     Table table("<><");
     for (const auto& [name, value] : latencies(result)) {
       table.add({name + " latency", format_milliseconds(value), "ms"});
     }
     table.add({"throughput", fmt::format("{:.1f}", result.throughput), "samples/s"});
-    table.add({"load and compile", format_milliseconds(subject.load_ms), "ms"});
+    table.add({"load and compile", format_milliseconds(workload.load_ms), "ms"});
     table.add({"first inference", format_milliseconds(result.first_ms), "ms"});
     if (peak_bytes) {
       table.add(
@@ -152,22 +152,18 @@ ExitStatus run_bench(const Arguments& arguments) {
   const Mode mode = choose_mode(arguments);
   const std::vector<double> percents = chosen_percentiles(arguments);
   check_output_file(arguments, "csv", {".csv"});
-  Subject subject = load_subject(arguments);
+  Workload workload = load_workload(arguments);
   if (mode.async) {
-    subject.limits.requests =
-        static_cast<int>(mode.requests.value_or(subject.model.options().threads));
+    workload.limits.requests =
+        static_cast<int>(mode.requests.value_or(workload.model.options().threads));
   }
-  const Outcome outcome{subject, benchmark_cycle(subject.model, subject.cycle, subject.limits),
-                        percents};
+  const BenchmarkPrinter printer{
+      workload, benchmark_cycle(workload.model, workload.cycle, workload.limits), percents};
   if (arguments.has("csv")) {
     const InterruptGuard guard;
-    save_benchmark_csv(arguments.text("csv"), outcome.result, percents);
+    save_benchmark_csv(arguments.text("csv"), printer.result, percents);
   }
-  if (arguments.flag("json")) {
-    print(outcome.to_json().dump());
-  } else {
-    outcome.print_text();
-  }
+  arguments.flag("json") ? print_json(printer.to_json()) : printer.print_text();
   return ExitStatus::kDone;
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
 #include "cli/options/idle_options.h"
@@ -6,7 +7,6 @@
 #include "cli/options/paths.h"
 #include "cli/options/quantize_options.h"
 #include "cli/terminal/console.h"
-#include "cli/terminal/json.h"
 #include "cli/terminal/table.h"
 
 namespace octavo::cli {
@@ -14,7 +14,7 @@ namespace {
 
 constexpr int64_t kSyntheticSamples = 300;
 
-// Nothing is scored here.
+// The data options without --metric and the options after it, since calibrate scores nothing.
 OptionGroup unscored_data_options() {
   OptionGroup group = data_options();
   group.options.erase(std::ranges::find(group.options, "metric", &Option::name),
@@ -55,13 +55,11 @@ Recipe calibrated(const Arguments& arguments) {
   return calibrate(model, *data, options);
 }
 
-Json to_json(const Recipe& recipe, const std::string& output) {
-  std::vector<Json> tensors;
-  for (const Recipe::Range& range : recipe.ranges()) {
-    tensors.push_back(Json::object(
-        {{"name", range.tensor}, {"low", range.low}, {"high", range.high}, {"bits", range.bits}}));
-  }
-  return Json::object({{"output", output}, {"samples", recipe.samples()}, {"tensors", tensors}});
+Json recipe_json(const Recipe& recipe, const std::string& output) {
+  const Json tensors = json_array(recipe.ranges(), [](const Recipe::Range& range) -> Json {
+    return {{"name", range.tensor}, {"low", range.low}, {"high", range.high}, {"bits", range.bits}};
+  });
+  return {{"output", output}, {"samples", recipe.samples()}, {"tensors", tensors}};
 }
 
 void print_text(const Recipe& recipe, const std::string& output) {
@@ -79,10 +77,10 @@ void print_text(const Recipe& recipe, const std::string& output) {
 ExitStatus run_calibrate(const Arguments& arguments) {
   const std::string output =
       arguments.required("output", "name the file to write, as in -o recipe.yaml");
-  check_output(arguments, {".yaml", ".yml"});
+  check_output_file(arguments, "output", {".yaml", ".yml"});
   const Recipe recipe = arguments.flag("merge") ? merged(arguments) : calibrated(arguments);
   save_recipe(recipe, output);
-  arguments.flag("json") ? print(to_json(recipe, output).dump()) : print_text(recipe, output);
+  arguments.flag("json") ? print_json(recipe_json(recipe, output)) : print_text(recipe, output);
   return ExitStatus::kDone;
 }
 
@@ -94,9 +92,10 @@ std::vector<OptionGroup> option_groups() {
        {"samples", kValue, "N", "how many to calibrate on (default: all, or 300 synthetic ones)"},
        data_free_option(),
        {"merge", kFlag, "", "join the recipes that are given in place of MODEL"}}};
-  return set_aside(set_aside(with_common_options({own, unscored_data_options(), recipe_options()}),
-                             {"label-offset", "class-names"}, "nothing is scored"),
-                   {"device"}, "ranges are always measured on the engine");
+  return mark_ignored(
+      mark_ignored(with_common_options({own, unscored_data_options(), recipe_options()}),
+                   {"label-offset", "class-names"}, "nothing is scored"),
+      {"device"}, "ranges are always measured on the engine");
 }
 
 }  // namespace

@@ -62,7 +62,7 @@ std::map<std::string, Tensor> read_expected(const std::string& path) {
   return tensors;
 }
 
-// Returns how to refer to the input.
+// Sets the input or the seed in `options`. Returns the input's name for the printed result.
 std::string choose_input(const Arguments& arguments, const Model& model, CheckOptions& options) {
   const auto runs = input_files(arguments, model);
   if (runs.size() > 1) {
@@ -118,7 +118,7 @@ ExitStatus run_check(const Arguments& arguments) {
   const std::string against = result.against == "interpreter" ? "the reference interpreter"
                                                               : arguments.text(result.against);
   if (arguments.flag("json")) {
-    print(check_json(result).dump());
+    print_as_json(result);
   } else {
     print_paragraph(fmt::format("Against {}, on {}.", against, input));
     print(to_text(result));

@@ -1,6 +1,7 @@
 #include "cli/commands/check_results.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "cli/commands/results.h"
 #include "cli/terminal/console.h"
@@ -67,59 +68,40 @@ std::string conclusion(const CheckResult& result) {
                      counts);
 }
 
-Json to_json(const std::vector<ClassScore>& classes) {
-  std::vector<Json> list;
-  for (const auto& [index, score, name] : classes) {
-    list.push_back(Json::object({{"class", index}, {"score", score}}));
-    if (!name.empty()) list.back().set("name", name);
-  }
-  return list;
-}
-
-Json to_json(const OutputCheck& output) {
+Json output_check_json(const OutputCheck& output) {
   Json measures = Json::object();
   for (const Measure& measure : output.measures) {
-    measures.set(measure.name,
-                 Json::object({{"value", measure.value},
-                               {"limit", measure.limit ? Json(*measure.limit) : Json()},
-                               {"passed", measure.passed()}}));
+    measures[measure.name] = {
+        {"value", measure.value}, {"limit", measure.limit}, {"passed", measure.passed()}};
   }
-  Json json = Json::object({{"name", output.name},
-                            {"shape", output.shape},
-                            {"passed", output.passed},
-                            {"measures", measures}});
-  if (!output.slice.empty()) json.set("slice", output.slice);
-  if (!output.problem.empty()) json.set("problem", output.problem);
+  Json json = {{"name", output.name},
+               {"shape", output.shape},
+               {"passed", output.passed},
+               {"measures", measures}};
+  if (!output.slice.empty()) json["slice"] = output.slice;
+  if (!output.problem.empty()) json["problem"] = output.problem;
   if (!output.top.empty()) {
-    json.set("top", to_json(output.top));
-    json.set("expected_top", to_json(output.expected_top));
+    json["top"] = json_array(output.top, class_json);
+    json["expected_top"] = json_array(output.expected_top, class_json);
   }
   return json;
 }
 
-Json to_json(const LayerCheck& layer) {
-  return Json::object({{"name", layer.name},
-                       {"op", layer.op},
-                       {"nodes", layer.nodes},
-                       {"shape", layer.shape},
-                       {"own_error", layer.own_error},
-                       {"accumulated_error", layer.accumulated_error},
-                       {"clipped", layer.clipped},
-                       {"diverges", layer.diverges},
-                       {"wrong_channels", layer.wrong_channels}});
+Json layer_check_json(const LayerCheck& layer) {
+  return {{"name", layer.name},
+          {"op", layer.op},
+          {"nodes", layer.nodes},
+          {"shape", layer.shape},
+          {"own_error", layer.own_error},
+          {"accumulated_error", layer.accumulated_error},
+          {"clipped", layer.clipped},
+          {"diverges", layer.diverges},
+          {"wrong_channels", layer.wrong_channels}};
 }
 
-Json to_json(const Finding& finding) {
-  return Json::object({{"text", spell_options(finding.text, spell_as_flag)},
-                       {"remedy", spell_options(finding.remedy, spell_as_flag)}});
-}
-
-template <class T>
-std::vector<Json> each_to_json(const std::vector<T>& items) {
-  std::vector<Json> list;
-  list.reserve(items.size());
-  for (const T& item : items) list.push_back(to_json(item));
-  return list;
+Json finding_json(const Finding& finding) {
+  return {{"text", spell_options(finding.text, spell_as_flag)},
+          {"remedy", spell_options(finding.remedy, spell_as_flag)}};
 }
 
 }  // namespace
@@ -142,20 +124,20 @@ std::string to_text(const CheckResult& result) {
   return text + "\n" + conclusion(result);
 }
 
-Json check_json(const CheckResult& result) {
-  Json json = Json::object({{"passed", result.passed},
-                            {"against", result.against},
-                            {"threads", result.engine.threads},
-                            {"isa", result.engine.isa},
-                            {"limits", Json::object_of(result.limits)},
-                            {"outputs", each_to_json(result.outputs)}});
+void print_as_json(const CheckResult& result) {
+  Json json = {{"passed", result.passed},
+               {"against", result.against},
+               {"threads", result.engine.threads},
+               {"isa", result.engine.isa},
+               {"limits", result.limits},
+               {"outputs", json_array(result.outputs, output_check_json)}};
   if (!result.layers.empty()) {
     const auto& first = result.first_diverging;
-    json.set("first_diverging", first ? Json(result.layers[*first].name) : Json());
-    json.set("layers", each_to_json(result.layers));
+    json["first_diverging"] = first ? Json(result.layers[*first].name) : Json();
+    json["layers"] = json_array(result.layers, layer_check_json);
   }
-  json.set("findings", each_to_json(result.findings));
-  return json;
+  json["findings"] = json_array(result.findings, finding_json);
+  print_json(json);
 }
 
 }  // namespace octavo::cli

@@ -1,14 +1,13 @@
-// What `octavo check` prints.
+// Formats the result of `octavo check`, as tables for people or as JSON for scripts.
 #pragma once
 
 #include <string>
 
-#include "cli/terminal/json.h"
 #include "octavo/check.h"
 
 namespace octavo::cli {
 
 std::string to_text(const CheckResult& result);
-Json check_json(const CheckResult& result);
+void print_as_json(const CheckResult& result);
 
 }  // namespace octavo::cli

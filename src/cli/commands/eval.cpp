@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "cli/commands.h"
 #include "cli/commands/results.h"
 #include "cli/options/options.h"
@@ -32,7 +34,7 @@ ExitStatus run_eval(const Arguments& arguments) {
   if (arguments.flag("json")) {
     Json json = Json::object();
     add_to_json(json, evaluation);
-    print(json.dump());
+    print_json(json);
   } else {
     print(fmt::format("Scored {}.\n\n{}", counted(evaluation.samples, "sample"),
                       score_table(evaluation, "reference", "model").to_string()));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "cli/commands.h"
@@ -57,10 +58,10 @@ void print_steps(const std::vector<LayerProfile>& layers, bool slowest_first) {
   for (const size_t step : order) {
     const LayerProfile& layer = layers[step];
     const std::string name = fmt::format("{} {}", step, layer.name.empty() ? layer.op : layer.name);
-    std::string title = shortened(printable(name), kColumns);
+    std::string title = shortened(visible_text(name), kColumns);
     const size_t room = kColumns - width_of(title);
     if (constexpr size_t kMinRoom = 12; !layer.fused.empty() && room >= kMinRoom) {
-      title += shortened(printable(" + " + joined(layer.fused, " + ")), room);
+      title += shortened(visible_text(" + " + joined(layer.fused, " + ")), room);
     }
     const size_t begin = std::exchange(end, rows.find('\n', end) + 1);
     text += title + "\n" + rows.substr(begin, end - begin);
@@ -69,27 +70,27 @@ void print_steps(const std::vector<LayerProfile>& layers, bool slowest_first) {
 }
 
 void print_kernels(const std::vector<LayerProfile>& layers) {
-  struct Total {
+  struct KernelTotal {
     Strings label;
     int64_t steps = 0;
     double time_ms = 0;
     double share = 0;
-    double of_limit = 0;  // Times the share.
+    double of_limit = 0;  // The sum of each step's of_limit, weighted by its share.
   };
-  std::vector<Total> totals;
+  std::vector<KernelTotal> totals;
   for (const LayerProfile& layer : layers) {
     const Strings label = {kernel_label(layer), layer.precision};
-    auto total = std::ranges::find(totals, label, &Total::label);
+    auto total = std::ranges::find(totals, label, &KernelTotal::label);
     if (total == totals.end()) total = totals.insert(total, {label});
     ++total->steps;
     total->time_ms += layer.time_ms;
     total->share += layer.share;
     total->of_limit += layer.of_limit.value_or(0) * layer.share;
   }
-  std::ranges::stable_sort(totals, std::greater(), &Total::time_ms);
+  std::ranges::stable_sort(totals, std::greater(), &KernelTotal::time_ms);
   Table table("<<>>>>");
   table.add({"kernel", "type", "steps", "ms", "share", "of limit"});
-  for (const Total& total : totals) {
+  for (const KernelTotal& total : totals) {
     table.add({total.label[0], total.label[1], std::to_string(total.steps),
                fmt::format("{:.3f}", total.time_ms), format_share(total.share),
                total.of_limit > 0 ? format_ratio(total.of_limit / total.share) : "-"});
@@ -116,34 +117,24 @@ void print_summary(const Profile& result) {
                               counted(count, "reference step"), format_share(share)));
 }
 
-Json to_json(const Subject& subject, const Profile& result) {
-  std::vector<Json> steps;
-  for (const LayerProfile& layer : result.layers) {
-    steps.push_back(Json::object({{"name", layer.name},
-                                  {"fused", layer.fused},
-                                  {"op", layer.op},
-                                  {"kernel", layer.kernel},
-                                  {"reference", layer.reference()},
-                                  {"precision", layer.precision},
-                                  {"shape", layer.shape},
-                                  {"inputs", layer.inputs},
-                                  {"mflops", layer.mflops},
-                                  {"bytes", layer.bytes},
-                                  {"time_ms", layer.time_ms},
-                                  {"share", layer.share},
-                                  {"gflops", layer.gflops()},
-                                  {"gb_per_s", layer.gb_per_s()},
-                                  {"of_limit", layer.of_limit ? Json(*layer.of_limit) : Json()}}));
-  }
-  Json json = conditions(subject);
-  json.set("iterations", result.iterations);
-  json.set("total_ms", result.time_ms);
-  json.set("mflops", result.mflops);
-  json.set("gflops", result.gflops());
-  json.set("of_limit", result.of_limit);
-  json.set("limit_gflops",
-           Json::object({{"fp32", result.limits.fp32}, {"int8", result.limits.int8}}));
-  json.set("layers", steps);
+Json step_json(const LayerProfile& layer) {
+  return {
+      {"name", layer.name},       {"fused", layer.fused},           {"op", layer.op},
+      {"kernel", layer.kernel},   {"reference", layer.reference()}, {"precision", layer.precision},
+      {"shape", layer.shape},     {"inputs", layer.inputs},         {"mflops", layer.mflops},
+      {"bytes", layer.bytes},     {"time_ms", layer.time_ms},       {"share", layer.share},
+      {"gflops", layer.gflops()}, {"gb_per_s", layer.gb_per_s()},   {"of_limit", layer.of_limit}};
+}
+
+Json profile_json(const Workload& workload, const Profile& result) {
+  Json json = conditions_json(workload);
+  json["iterations"] = result.iterations;
+  json["total_ms"] = result.time_ms;
+  json["mflops"] = result.mflops;
+  json["gflops"] = result.gflops();
+  json["of_limit"] = result.of_limit;
+  json["limit_gflops"] = {{"fp32", result.limits.fp32}, {"int8", result.limits.int8}};
+  json["layers"] = json_array(result.layers, step_json);
   return json;
 }
 
@@ -153,19 +144,19 @@ ExitStatus run_profile(const Arguments& arguments) {
   if (arguments.flag("sort") && arguments.flag("json")) {
     refuse("--sort orders the table, and JSON keeps the steps in order; leave one of them out");
   }
-  const Subject subject = load_subject(arguments);
-  if (subject.cycle.size() > 1) {
+  const Workload workload = load_workload(arguments);
+  if (workload.cycle.size() > 1) {
     refuse("a profile is of one run, but there are inputs or shapes for {}; give one",
-           subject.cycle.size());
+           workload.cycle.size());
   }
-  const Profile result = profile(subject.model, subject.cycle[0], subject.limits);
+  const Profile result = profile(workload.model, workload.cycle[0], workload.limits);
   for (const Export& file : exports()) {
     const InterruptGuard guard;
     if (arguments.has(file.option)) save_profile(arguments.text(file.option), result, file.format);
   }
   write_report(arguments, [&](const ReportOptions& page) { return report_page(result, page); });
   if (arguments.flag("json")) {
-    print(to_json(subject, result).dump());
+    print_json(profile_json(workload, result));
     return ExitStatus::kDone;
   }
   print_steps(result.layers, arguments.flag("sort"));

@@ -1,5 +1,7 @@
 #include "octavo/quantize.h"
 
+#include <nlohmann/json.hpp>
+
 #include "cli/commands.h"
 #include "cli/commands/quantize_report.h"
 #include "cli/commands/results.h"
@@ -30,14 +32,14 @@ std::string describe_samples(const QuantizeResult& result, const Arguments& argu
                      synthetic ? " Only real images can tell the accuracy." : "");
 }
 
-// A result, and what it was made from.
-struct Job {
+// The result, with the model and the data that the HTML report needs.
+struct Quantization {
   Model original;
   std::shared_ptr<Dataset> data;
   QuantizeResult result;
 };
 
-Job quantize_as_asked(const Arguments& arguments) {
+Quantization quantize_as_asked(const Arguments& arguments) {
   QuantizeOptions options = quantize_options(arguments);
   const bool needs_data = !options.recipe && in_lower_case(options.settings.precision) != "fp16";
   if (needs_data && !arguments.flag("data-free")) {
@@ -61,17 +63,17 @@ Job quantize_as_asked(const Arguments& arguments) {
 ExitStatus run_quantize(const Arguments& arguments) {
   const std::string output = model_output(arguments);
   check_report_file(arguments);
-  const Job job = quantize_as_asked(arguments);
-  const QuantizeResult& result = job.result;
+  const Quantization quantization = quantize_as_asked(arguments);
+  const QuantizeResult& result = quantization.result;
   save_model(result.model, output);
   save_recipe(result.recipe, arguments.text("save-recipe"));
   write_report(arguments, [&](const ReportOptions& page) {
-    return report_page(result, job.original, job.data.get(), page);
+    return report_page(result, quantization.original, quantization.data.get(), page);
   });
   if (arguments.flag("json")) {
-    Json json = Json::object({{"output", output}});
+    octavo::Json json = {{"output", output}};
     add_to_json(json, result);
-    print(json.dump());
+    print_json(json);
   } else {
     print_paragraph(describe_samples(result, arguments));
     print("\n");

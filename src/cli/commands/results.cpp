@@ -1,7 +1,7 @@
 #include "cli/commands/results.h"
 
 #include <algorithm>
-#include <cmath>
+#include <nlohmann/json.hpp>
 #include <span>
 
 #include "cli/terminal/console.h"
@@ -25,14 +25,17 @@ std::vector<Score> distances(const Evaluation& evaluation) {
   return scores;
 }
 
-void add_scores(Json& json, const std::vector<Score>& scores) {
-  for (const auto& [name, value] : scores) json.set(name, value);
+Json scores_json(const std::vector<Score>& scores) {
+  Json json = Json::object();
+  for (const auto& [name, value] : scores) json[name] = value;
+  return json;
 }
 
-Json to_json(const std::vector<Score>& scores) {
-  Json json = Json::object();
-  add_scores(json, scores);
-  return json;
+Json comparison_json(const OutputComparison& output) {
+  return {{"name", output.name},           {"slice", output.slice},
+          {"kind", output.kind},           {"condition", output.condition},
+          {"sqnr_db", output.sqnr_db},     {"agreement", output.agreement},
+          {"margin_db", output.margin_db}, {"passed", output.problem.empty()}};
 }
 
 }  // namespace
@@ -66,28 +69,17 @@ Table score_table(const Evaluation& evaluation, const std::string& reference,
 }
 
 void add_to_json(Json& json, const Evaluation& evaluation) {
-  json.set("samples", evaluation.samples);
-  json.set("metrics", to_json(evaluation.metrics));
+  json["samples"] = evaluation.samples;
+  json["metrics"] = scores_json(evaluation.metrics);
   if (!evaluation.reference_metrics.empty()) {
-    json.set("reference_metrics", to_json(evaluation.reference_metrics));
+    json["reference_metrics"] = scores_json(evaluation.reference_metrics);
   }
-  add_scores(json, distances(evaluation));
-  if (evaluation.sqnr_db) json.set("sqnr_output", evaluation.sqnr_output);
-  std::vector<Json> outputs;
-  for (const OutputComparison& output : evaluation.outputs) {
-    outputs.push_back(Json::object({{"name", output.name},
-                                    {"slice", output.slice},
-                                    {"kind", output.kind},
-                                    {"condition", output.condition},
-                                    {"sqnr_db", output.sqnr_db.value_or(NAN)},
-                                    {"agreement", output.agreement.value_or(NAN)},
-                                    {"margin_db", output.margin_db},
-                                    {"passed", output.problem.empty()}}));
-  }
-  if (!evaluation.decoder.empty()) json.set("decoder", evaluation.decoder);
-  json.set("outputs", outputs);
-  json.set("collapsed", evaluation.collapsed);
-  if (evaluation.collapsed) json.set("problem", evaluation.problem);
+  json.update(scores_json(distances(evaluation)));
+  if (evaluation.sqnr_db) json["sqnr_output"] = evaluation.sqnr_output;
+  if (!evaluation.decoder.empty()) json["decoder"] = evaluation.decoder;
+  json["outputs"] = json_array(evaluation.outputs, comparison_json);
+  json["collapsed"] = evaluation.collapsed;
+  if (evaluation.collapsed) json["problem"] = evaluation.problem;
 }
 
 std::string describe_outputs(const Evaluation& evaluation) {
@@ -113,6 +105,12 @@ std::string describe_outputs(const Evaluation& evaluation) {
   const size_t more = shown.size() - std::min(shown.size(), kMaxRows);
   return "\n" + table.to_string() +
          (more > 0 ? fmt::format("  and {} more, which --json lists\n", more) : "") + decoder;
+}
+
+Json class_json(const ClassScore& best) {
+  Json json = {{"class", best.index}, {"score", best.score}};
+  if (!best.name.empty()) json["name"] = best.name;
+  return json;
 }
 
 void save_model(const Model& model, const std::string& path) {

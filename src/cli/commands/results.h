@@ -1,14 +1,13 @@
-// What several commands print in the same way.
+// Formats the parts of results that several commands print in the same way.
 #pragma once
 
-#include <optional>
 #include <string>
-#include <vector>
 
-#include "cli/terminal/json.h"
 #include "cli/terminal/table.h"
+#include "octavo/check.h"
 #include "octavo/evaluate.h"
 #include "octavo/inference.h"
+#include "render/json.h"
 
 namespace octavo::cli {
 
@@ -18,16 +17,17 @@ std::string format_shape(const Shape& shape);
 // "2 threads, avx2"
 std::string describe_engine(const CompileOptions& engine);
 
-// A table of the scores, with the reference's beside the model's under these titles.
+// Sets the reference's scores beside the model's. `reference` and `model` are the columns' titles.
 Table score_table(const Evaluation& evaluation, const std::string& reference,
                   const std::string& model);
 
-// A table of the outputs and their parts, after an empty line. Nothing if there is only one.
+// Returns a table of how each output compares, if there are several, and names any box decoder.
 std::string describe_outputs(const Evaluation& evaluation);
 
-void add_to_json(Json& json, const Evaluation& evaluation);
+void add_to_json(octavo::Json& json, const Evaluation& evaluation);
+octavo::Json class_json(const ClassScore& best);
 
-// Holds off interrupts while it writes.
+// Saves the model under an InterruptGuard.
 void save_model(const Model& model, const std::string& path);
 
 }  // namespace octavo::cli

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "cli/commands.h"
@@ -13,22 +14,16 @@
 namespace octavo::cli {
 namespace {
 
-struct RankedClass {
-  int64_t index;
-  float score;
-  std::string name;
-};
-
 // What is shown of one output.
 struct OutputSummary {
   TensorInfo info;
   float min = 0;
   float max = 0;
   double mean = 0;
-  std::vector<RankedClass> top;
+  std::vector<ClassScore> top;
 };
 
-// A list that is one short is taken to lack the background class.
+// A list of names that is one short is taken to lack class 0, the background.
 std::string class_name(const Strings& names, int64_t index, int64_t classes) {
   if (std::ssize(names) + 1 == classes && !names.empty()) {
     return index == 0 ? "background" : names[index - 1];
@@ -36,14 +31,14 @@ std::string class_name(const Strings& names, int64_t index, int64_t classes) {
   return std::ssize(names) == classes ? names[index] : "";
 }
 
-std::vector<RankedClass> best_classes(std::span<const float> scores, int64_t count,
-                                      const Strings& names) {
+std::vector<ClassScore> best_classes(std::span<const float> scores, int64_t count,
+                                     const Strings& names) {
   std::vector<int64_t> order(scores.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](int64_t index) {
     return std::isnan(scores[index]) ? -std::numeric_limits<float>::infinity() : scores[index];
   });
-  std::vector<RankedClass> best;
+  std::vector<ClassScore> best;
   for (const int64_t index : std::span(order).first(std::min(count, std::ssize(order)))) {
     best.push_back({index, scores[index], class_name(names, index, std::ssize(scores))});
   }
@@ -80,19 +75,11 @@ std::string to_text(const OutputSummary& output) {
          table.to_string();
 }
 
-Json to_json(const OutputSummary& output, const Tensor& tensor) {
-  Json json = Json::object({{"name", output.info.name},
-                            {"dtype", std::string(name_of(tensor.dtype()))},
-                            {"shape", tensor.shape()},
-                            {"min", output.min},
-                            {"max", output.max},
-                            {"mean", output.mean}});
-  std::vector<Json> top;
-  for (const auto& [index, score, name] : output.top) {
-    top.push_back(Json::object({{"class", index}, {"score", score}}));
-    if (!name.empty()) top.back().set("name", name);
-  }
-  if (!top.empty()) json.set("top", top);
+Json summary_json(const OutputSummary& output, const Tensor& tensor) {
+  Json json = {{"name", output.info.name}, {"dtype", std::string(name_of(tensor.dtype()))},
+               {"shape", tensor.shape()},  {"min", output.min},
+               {"max", output.max},        {"mean", output.mean}};
+  if (!output.top.empty()) json["top"] = json_array(output.top, class_json);
   return json;
 }
 
@@ -109,7 +96,7 @@ std::vector<Tensor> infer(InferRequest& request, const CompiledModel& model, con
 
 ExitStatus run_model(const Arguments& arguments) {
   if (!arguments.has("input")) refuse("an input is missing: give an image, an .npy or an .npz");
-  if (arguments.has("output")) check_output(arguments, {".npz", ".npy"});
+  check_output_file(arguments, "output", {".npz", ".npy"});
   const int64_t top = arguments.integer("top", 0, INT32_MAX).value_or(5);
   const Model model = load_model(arguments);
   const CompiledModel compiled = compile(model, compile_options(arguments));
@@ -132,17 +119,17 @@ ExitStatus run_model(const Arguments& arguments) {
                            names.size(), summary.info.name, outputs[i].size()));
       }
       text += to_text(summary);
-      described.push_back(to_json(summary, outputs[i]));
+      described.push_back(summary_json(summary, outputs[i]));
     }
     if (!arguments.flag("json")) print(text);
-    results.push_back(Json::object({{"input", files.name()}, {"outputs", described}}));
+    results.push_back({{"input", files.name()}, {"outputs", described}});
     if (arguments.has("output")) kept.push_back(std::move(outputs));
   }
   if (arguments.has("output")) {
     const InterruptGuard guard;
     save_outputs(arguments.text("output"), compiled, kept);
   }
-  if (arguments.flag("json")) print(Json::object({{"results", results}}).dump());
+  if (arguments.flag("json")) print_json({{"results", results}});
   return ExitStatus::kDone;
 }
 

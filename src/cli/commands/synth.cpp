@@ -1,9 +1,10 @@
 #include "octavo/synth.h"
 
+#include <nlohmann/json.hpp>
+
 #include "cli/commands.h"
 #include "cli/options/options.h"
 #include "cli/terminal/console.h"
-#include "cli/terminal/json.h"
 
 namespace octavo::cli {
 namespace {
@@ -29,12 +30,11 @@ ExitStatus run_synth(const Arguments& arguments) {
     save_synthetic_images(folder, options, compile_options(arguments).threads, console_observer());
   }
   if (arguments.flag("json")) {
-    print(Json::object({{"output", folder},
-                        {"samples", options.samples},
-                        {"width", options.width},
-                        {"height", options.height},
-                        {"seed", options.seed}})
-              .dump());
+    print_json({{"output", folder},
+                {"samples", options.samples},
+                {"width", options.width},
+                {"height", options.height},
+                {"seed", options.seed}});
   } else {
     print_paragraph(fmt::format("Wrote {} of {}x{} to {}", counted(options.samples, "image"),
                                 options.width, options.height, folder));

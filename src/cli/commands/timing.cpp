@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "cli/commands/results.h"
 #include "cli/options/idle_options.h"
@@ -20,7 +21,7 @@ bool is_dynamic(const TensorInfo& input) {
   return !input.shape || std::ranges::any_of(*input.shape, &Dimension::dynamic);
 }
 
-// "a[1,4][1,8],b[2]" as the groups "a[1,4],[1,8],b[2]": one without a name continues the last.
+// Reads "a[1,4][1,8],b[2]" as "a[1,4],a[1,8],b[2]": a group without a name takes the one before.
 std::vector<Group> shape_groups(std::string text) {
   for (size_t at = 0; (at = text.find("][", at)) != std::string::npos;) text.insert(++at, ",");
   const size_t equals = text.rfind('=');
@@ -42,7 +43,7 @@ Shape fixed_shape(const std::string& text) {
   return shape;
 }
 
-// The shapes of each run in turn. Without --data-shape there is one run, which names none.
+// Returns the input shapes of each run. Without --data-shape there is one run, with an empty map.
 std::vector<Shapes> data_shapes(const Arguments& arguments, const std::vector<TensorInfo>& inputs) {
   std::map<std::string, std::vector<Shape>> sequences;
   size_t length = 1;
@@ -77,7 +78,7 @@ struct NamedSample {
   Sample sample;
 };
 
-// Where only one input takes images, each image file is a run; the rest is image info.
+// If only one input takes images, each image file is a run; benchmark_inputs() fills in the others.
 std::vector<NamedSample> samples_in_files(const Arguments& arguments, const Model& model) {
   const bool one_image = std::ranges::count_if(model.inputs(), takes_images) == 1;
   std::vector<NamedSample> samples;
@@ -142,7 +143,7 @@ std::vector<std::vector<Tensor>> choose_inputs(const Model& model, const Argumen
 
 }  // namespace
 
-Subject load_subject(const Arguments& arguments) {
+Workload load_workload(const Arguments& arguments) {
   const BenchmarkOptions limits{
       .iterations = arguments.integer("iterations", 1, INT32_MAX).value_or(0),
       .seconds = arguments.number("time", 0.001, 1e6).value_or(0),
@@ -154,20 +155,20 @@ Subject load_subject(const Arguments& arguments) {
   return {compiled, choose_inputs(model, arguments), limits, load.count()};
 }
 
-Json named_shapes(const CompiledModel& model, const std::vector<Shape>& shapes) {
+Json shapes_json(const CompiledModel& model, const std::vector<Shape>& shapes) {
   Json json = Json::object();
-  for (size_t i = 0; i < shapes.size(); ++i) json.set(model.inputs()[i].name, shapes[i]);
+  for (size_t i = 0; i < shapes.size(); ++i) json[model.inputs()[i].name] = shapes[i];
   return json;
 }
 
-Json conditions(const Subject& subject) {
+Json conditions_json(const Workload& workload) {
   std::vector<Shape> shapes;
-  for (const Tensor& input : subject.cycle[0]) shapes.push_back(input.shape());
-  const CompileOptions& engine = subject.model.options();
-  return Json::object({{"device", engine.device},
-                       {"threads", engine.threads},
-                       {"isa", engine.isa},
-                       {"shapes", named_shapes(subject.model, shapes)}});
+  for (const Tensor& input : workload.cycle[0]) shapes.push_back(input.shape());
+  const CompileOptions& engine = workload.model.options();
+  return {{"device", engine.device},
+          {"threads", engine.threads},
+          {"isa", engine.isa},
+          {"shapes", shapes_json(workload.model, shapes)}};
 }
 
 std::vector<OptionGroup> timing_options(OptionGroup own) {
@@ -185,7 +186,7 @@ std::vector<OptionGroup> timing_options(OptionGroup own) {
          {"samples", kValue, "N", "how many of its samples (default 8; 0 for all)"},
          raw_option(),
          {"random-weights", kFlag, "", "make up weights that the model lacks"}}}});
-  return set_aside(groups, {"class-names"}, "no class is shown");
+  return mark_ignored(groups, {"class-names"}, "no class is shown");
 }
 
 }  // namespace octavo::cli

@@ -1,31 +1,31 @@
-// What the commands bench and profile share.
+// The options that bench and profile share, and the loading of the model and inputs that they time.
 #pragma once
 
 #include <vector>
 
 #include "cli/options/arguments.h"
-#include "cli/terminal/json.h"
 #include "octavo/benchmark.h"
+#include "render/json.h"
 
 namespace octavo::cli {
 
-// A model that is ready to be timed.
-struct Subject {
+// A compiled model with its inputs, ready to be timed.
+struct Workload {
   CompiledModel model;
   std::vector<std::vector<Tensor>> cycle;  // The inputs of one run or more, to be taken in turn.
   BenchmarkOptions limits;
-  double load_ms = 0;
+  double load_ms = 0;  // The time that reading and compiling took.
 };
 
-Subject load_subject(const Arguments& arguments);
+Workload load_workload(const Arguments& arguments);
 
-// The engine, and the shapes of the first run.
-Json conditions(const Subject& subject);
+// Returns the device, the threads, the instruction set and the first run's input shapes.
+Json conditions_json(const Workload& workload);
 
-// An object with a shape for each input.
-Json named_shapes(const CompiledModel& model, const std::vector<Shape>& shapes);
+// Returns an object that maps each input's name to its shape.
+Json shapes_json(const CompiledModel& model, const std::vector<Shape>& shapes);
 
-// A command's own group, followed by the limits, the inputs and the common options.
+// Returns a command's own group, followed by the limits, the inputs and the common options.
 std::vector<OptionGroup> timing_options(OptionGroup own);
 
 }  // namespace octavo::cli

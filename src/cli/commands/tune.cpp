@@ -38,7 +38,7 @@ void refuse_options_of_other_strategies(const Arguments& arguments, const std::s
   }
 }
 
-// The library checks the bounds.
+// The numbers get no bounds here, because the library checks them.
 TuneOptions tune_options(const Arguments& arguments, const std::string& output) {
   const auto number = [&](std::string_view name) {
     return arguments.number(name, -DBL_MAX, DBL_MAX);
@@ -56,7 +56,7 @@ TuneOptions tune_options(const Arguments& arguments, const std::string& output) 
                       .checkpoint = output + ".checkpoint",
                       .resume = arguments.flag("resume"),
                       .on_status = status_reporter()};
-  options.quantize.samples = QuantizeOptions().samples;  // Here --samples counts all that are used.
+  options.quantize.samples = QuantizeOptions().samples;  // tune's --samples is the dataset's size.
   if (arguments.has("strategy")) options.strategy = in_lower_case(arguments.text("strategy"));
   refuse_options_of_other_strategies(arguments, options.strategy);
   options.threshold_step = number("threshold-step").value_or(options.threshold_step);
@@ -116,9 +116,7 @@ ExitStatus run_tune(const Arguments& arguments) {
     return report_page(result, model, *data, page);
   });
   if (arguments.flag("json")) {
-    Json json = Json::object({{"output", output}, {"strategy", options.strategy}});
-    add_to_json(json, result);
-    print(json.dump());
+    print_as_json(result, output, options.strategy);
   } else {
     print_result(result);
     print_paragraph("Wrote " + output);

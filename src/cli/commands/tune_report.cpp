@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "cli/commands/quantize_report.h"
 #include "cli/terminal/console.h"
@@ -55,7 +56,21 @@ void print_changes(const std::vector<TuneChange>& changes) {
     print(fmt::format("  and {} more, which --json lists\n", changes.size() - kMaxRows));
 }
 
-// The list of changes has each one's reason.
+std::string describe(const TuneVerdict& verdict) {
+  const std::string interval = std::isfinite(verdict.high - verdict.low)
+                                   ? fmt::format(" (95% interval {} to {})",
+                                                 score_text(verdict.low), score_text(verdict.high))
+                                   : "";
+  if (verdict.goal != "max_drop") {
+    return fmt::format("{} is {}{}, and the goal is {:g}.", verdict.metric,
+                       score_text(verdict.measured), interval, verdict.limit);
+  }
+  return fmt::format("The drop in {} is {}{}{}, and the limit is {:g}.", verdict.metric,
+                     score_text(verdict.measured), verdict.relative ? "%" : " points", interval,
+                     verdict.limit);
+}
+
+// Shortens the reasons of the layers that the search changed, since the list of changes has them.
 QuantizeResult with_short_reasons(const TuneResult& result) {
   QuantizeResult quantized = result.quantized;
   for (QuantizedLayer& layer : quantized.layers) {
@@ -67,40 +82,32 @@ QuantizeResult with_short_reasons(const TuneResult& result) {
   return quantized;
 }
 
-Json to_json(const TuneVerdict& verdict) {
-  return Json::object(
-      {{"goal", verdict.goal},
-       {"metric", verdict.metric},
-       {"limit", verdict.limit},
-       {"measured", verdict.measured},
-       {"interval", std::vector{verdict.low, verdict.high}},
-       {"relative", verdict.relative},
-       {"met", verdict.met},
-       {"resolved", verdict.resolved},
-       {"samples_needed", verdict.samples_needed ? Json(*verdict.samples_needed) : Json()}});
+octavo::Json verdict_json(const TuneVerdict& verdict) {
+  return {{"goal", verdict.goal},
+          {"metric", verdict.metric},
+          {"limit", verdict.limit},
+          {"measured", verdict.measured},
+          {"interval", std::vector{verdict.low, verdict.high}},
+          {"relative", verdict.relative},
+          {"met", verdict.met},
+          {"resolved", verdict.resolved},
+          {"samples_needed", verdict.samples_needed}};
 }
 
-Json to_json(const TuneChange& change) {
-  return Json::object({{"name", change.name},
-                       {"kind", change.kind},
-                       {"from", change.from},
-                       {"to", change.to},
-                       {"reason", change.reason}});
+octavo::Json change_json(const TuneChange& change) {
+  return {{"name", change.name},
+          {"kind", change.kind},
+          {"from", change.from},
+          {"to", change.to},
+          {"reason", change.reason}};
 }
 
-Json to_json(const TunePoint& point) {
-  return Json::object({{"label", point.label},
-                       {"value", point.value},
-                       {"latency_ms", point.latency_ms},
-                       {"within_budget", point.within_budget},
-                       {"chosen", point.chosen}});
-}
-
-template <class T>
-Json to_json(const std::vector<T>& items) {
-  std::vector<Json> all;
-  for (const T& item : items) all.push_back(to_json(item));
-  return all;
+octavo::Json point_json(const TunePoint& point) {
+  return {{"label", point.label},
+          {"value", point.value},
+          {"latency_ms", point.latency_ms},
+          {"within_budget", point.within_budget},
+          {"chosen", point.chosen}};
 }
 
 }  // namespace
@@ -117,20 +124,6 @@ std::function<void(const TuneStatus&)> status_reporter() {
                        status.best.within_budget ? "within" : "over",
                        duration_text(status.seconds_left)));
   };
-}
-
-std::string describe(const TuneVerdict& verdict) {
-  const std::string interval = std::isfinite(verdict.high - verdict.low)
-                                   ? fmt::format(" (95% interval {} to {})",
-                                                 score_text(verdict.low), score_text(verdict.high))
-                                   : "";
-  if (verdict.goal != "max_drop") {
-    return fmt::format("{} is {}{}, and the goal is {:g}.", verdict.metric,
-                       score_text(verdict.measured), interval, verdict.limit);
-  }
-  return fmt::format("The drop in {} is {}{}{}, and the limit is {:g}.", verdict.metric,
-                     score_text(verdict.measured), verdict.relative ? "%" : " points", interval,
-                     verdict.limit);
 }
 
 std::string describe_doubt(const TuneVerdict& verdict, int64_t samples) {
@@ -157,21 +150,24 @@ void print_result(const TuneResult& result) {
                           : styled("The budget is missed.", Tone::kBad) + "\n");
 }
 
-void add_to_json(Json& json, const TuneResult& result) {
-  json.set("budget_met", result.budget_met);
-  json.set("end", result.end == TuneEnd::kInterrupted ? "interrupted"
-                  : result.end == TuneEnd::kTimeLimit ? "time_limit"
-                                                      : "finished");
-  json.set("verdicts", to_json(result.verdicts));
-  json.set("changes", to_json(result.changes));
-  json.set("search",
-           Json::object({{"samples", result.search_indices.size()},
-                         {"reference", result.points.empty() ? Json() : result.search_reference},
-                         {"candidates", result.candidates},
-                         {"passes", result.passes}}));
-  json.set("points", to_json(result.points));
+void print_as_json(const TuneResult& result, const std::string& output,
+                   const std::string& strategy) {
+  octavo::Json json = {
+      {"output", output}, {"strategy", strategy}, {"budget_met", result.budget_met}};
+  json["end"] = result.end == TuneEnd::kInterrupted ? "interrupted"
+                : result.end == TuneEnd::kTimeLimit ? "time_limit"
+                                                    : "finished";
+  json["verdicts"] = json_array(result.verdicts, verdict_json);
+  json["changes"] = json_array(result.changes, change_json);
+  json["search"] = {
+      {"samples", result.search_indices.size()},
+      {"reference", result.points.empty() ? octavo::Json() : octavo::Json(result.search_reference)},
+      {"candidates", result.candidates},
+      {"passes", result.passes}};
+  json["points"] = json_array(result.points, point_json);
   add_to_json(json, result.quantized);
-  json.set("held_out", result.quantized.held_out_indices);
+  json["held_out"] = result.quantized.held_out_indices;
+  print_json(json);
 }
 
 }  // namespace octavo::cli

@@ -1,23 +1,20 @@
-// Telling how a search goes, and what it found.
+// Prints the progress and the result of `octavo tune`.
 #pragma once
 
 #include <functional>
 
-#include "cli/terminal/json.h"
 #include "octavo/tune.h"
 
 namespace octavo::cli {
 
-// Writes a line to standard error for each new best, and otherwise now and then.
+// Returns a callback that prints each new best candidate, and else a line every five seconds.
 std::function<void(const TuneStatus&)> status_reporter();
 
 void print_result(const TuneResult& result);
-void add_to_json(Json& json, const TuneResult& result);
+void print_as_json(const TuneResult& result, const std::string& output,
+                   const std::string& strategy);
 
-// "top1 drops by 0.40 points (95% interval -0.81 to 1.61), and the limit is 1."
-std::string describe(const TuneVerdict& verdict);
-
-// That the held-out samples were too few to be sure, and how many would do.
+// Says that the held-out samples are too few for a sure verdict, and how many would be enough.
 std::string describe_doubt(const TuneVerdict& verdict, int64_t samples);
 
 }  // namespace octavo::cli

@@ -31,21 +31,20 @@ bool Arguments::flag(std::string_view name) const {
   return on;
 }
 
-std::optional<int64_t> Arguments::integer(std::string_view name, int64_t least,
-                                          int64_t most) const {
+std::optional<int64_t> Arguments::integer(std::string_view name, int64_t min, int64_t max) const {
   std::optional<int64_t> value;
   each(name, [&](const std::string& word) {
     value = parse_integer(word);
-    if (value < least || value > most) refuse("{} is not between {} and {}", word, least, most);
+    if (value < min || value > max) refuse("{} is not between {} and {}", word, min, max);
   });
   return value;
 }
 
-std::optional<double> Arguments::number(std::string_view name, double least, double most) const {
+std::optional<double> Arguments::number(std::string_view name, double min, double max) const {
   std::optional<double> value;
   each(name, [&](const std::string& word) {
     value = parse_number(word);
-    if (value < least || value > most) refuse("{} is not between {} and {}", word, least, most);
+    if (value < min || value > max) refuse("{} is not between {} and {}", word, min, max);
   });
   return value;
 }
@@ -71,11 +70,15 @@ const Option* Command::find(std::string_view option) const {
   return nullptr;
 }
 
+std::vector<Option> Command::options() const {
+  std::vector<Option> all;
+  for (const auto& group : groups) std::ranges::copy(group.options, std::back_inserter(all));
+  return all;
+}
+
 Strings Command::option_names() const {
   Strings names;
-  for (const auto& group : groups) {
-    for (const auto& option : group.options) names.emplace_back(option.name);
-  }
+  for (const Option& option : options()) names.emplace_back(option.name);
   return names;
 }
 

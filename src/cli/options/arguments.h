@@ -1,4 +1,5 @@
-// What a command accepts, and what it was given.
+// The declaration of a command and its options (Command), and the values that the user gave for
+// them (Arguments), on the command line or in a job file: the YAML file that --config names.
 #pragma once
 
 #include <cstdint>
@@ -16,8 +17,8 @@ namespace octavo::cli {
 enum class OptionKind : uint8_t {
   kFlag,
   kValue,
-  kPath,      // In a job file, relative to that file.
-  kPaths,     // The same, but it may be repeated.
+  kPath,      // A path. In a job file it is relative to that file.
+  kPaths,     // A path, and the option may be repeated.
   kPerInput,  // May be repeated, and may name the input or output that it is for.
 };
 
@@ -26,6 +27,9 @@ struct Option {
   OptionKind kind;
   std::string_view placeholder;
   std::string_view help;
+
+  bool is_path() const { return kind == OptionKind::kPath || kind == OptionKind::kPaths; }
+  bool repeats() const { return kind == OptionKind::kPerInput || kind == OptionKind::kPaths; }
 };
 
 struct OptionGroup {
@@ -42,15 +46,15 @@ class Arguments {
   bool has(std::string_view name) const { return values_.contains(name); }
   const Strings& all(std::string_view name) const;
 
-  // Empty if the option is absent.
+  // Returns the last value, or "" if the option is absent.
   std::string text(std::string_view name) const;
 
   // Throws if the option is absent, saying what it is for.
   std::string required(std::string_view name, std::string_view purpose) const;
 
   bool flag(std::string_view name) const;
-  std::optional<int64_t> integer(std::string_view name, int64_t least, int64_t most) const;
-  std::optional<double> number(std::string_view name, double least, double most) const;
+  std::optional<int64_t> integer(std::string_view name, int64_t min, int64_t max) const;
+  std::optional<double> number(std::string_view name, double min, double max) const;
 
   // Throws if both are given.
   void exclude(std::string_view first, std::string_view second) const;
@@ -79,9 +83,11 @@ struct Command {
   std::vector<OptionGroup> groups;
   ExitStatus (*run)(const Arguments&);
   bool takes_model = true;
-  bool takes_inputs = false;  // Files after the model.
+  bool takes_inputs = false;  // Whether files may follow the model.
 
-  // Null if the command has no such option.
+  std::vector<Option> options() const;  // The options of all groups.
+
+  // Returns null if the command has no such option.
   const Option* find(std::string_view option) const;
   Strings option_names() const;
 };
@@ -89,8 +95,8 @@ struct Command {
 // Reads the words that follow the command's name.
 Arguments parse_command_line(const Command& command, const Strings& words);
 
-// Adds the options of a YAML file, where `arguments` does not have them already. One that only
-// others of `commands` take draws a warning; any other key is an error.
+// Adds the options of a job file, where `arguments` does not have them already. A key that only
+// other `commands` accept draws a warning; any other unknown key is an error.
 void add_job_file(const std::string& path, const Command& command,
                   const std::vector<Command>& commands, Arguments& arguments);
 

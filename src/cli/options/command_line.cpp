@@ -1,4 +1,4 @@
-// The one file that sees CLI11.
+// Parses the command line. This is the only file that uses CLI11.
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -53,10 +53,9 @@ Arguments parse_command_line(const Command& command, const Strings& words) {
   app.set_help_flag();
   Strings operands;
   app.add_option("operands", operands);
-  std::vector<std::pair<const Option*, const CLI::Option*>> declared;
-  for (const auto& group : command.groups) {
-    for (const auto& option : group.options) declared.emplace_back(&option, declare(app, option));
-  }
+  std::vector<std::pair<Option, const CLI::Option*>> declared;
+  for (const Option& option : command.options())
+    declared.emplace_back(option, declare(app, option));
 
   Strings reversed = normalized(command, words);
   std::ranges::reverse(reversed);
@@ -75,18 +74,13 @@ Arguments parse_command_line(const Command& command, const Strings& words) {
   for (const auto& [option, parsed] : declared) {
     const Strings& values = parsed->results();
     if (values.empty()) continue;
-    const bool repeats =
-        option->kind == OptionKind::kPerInput || option->kind == OptionKind::kPaths;
-    if (values.size() > 1 && !repeats) {
-      refuse("--{} is given more than once", option->name);
-    }
-    if (values[0].empty() || values[0].starts_with("--"))
-      refuse("--{} needs a value", option->name);
-    if (arguments.has(option->name))
-      refuse("give files with --{} or without, not both", option->name);
-    arguments.set(std::string(option->name), values);
+    if (values.size() > 1 && !option.repeats()) refuse("--{} is given more than once", option.name);
+    if (values[0].empty() || values[0].starts_with("--")) refuse("--{} needs a value", option.name);
+    if (arguments.has(option.name))
+      refuse("give files with --{} or without, not both", option.name);
+    arguments.set(std::string(option.name), values);
   }
-  warn_of_options_set_aside(command, arguments);
+  warn_of_ignored_options(command, arguments);
   return arguments;
 }
 

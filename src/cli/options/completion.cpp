@@ -9,15 +9,12 @@ enum class Value : uint8_t { kNone, kText, kFile, kFolder };
 
 Value value_of(const Option& option) {
   if (option.kind == OptionKind::kFlag) return Value::kNone;
-  if (option.kind != OptionKind::kPath && option.kind != OptionKind::kPaths) return Value::kText;
+  if (!option.is_path()) return Value::kText;
   return option.placeholder == "FOLDER" ? Value::kFolder : Value::kFile;
 }
 
 std::vector<Option> options_of(const Command& command) {
-  std::vector<Option> options;
-  for (const OptionGroup& group : command.groups) {
-    options.insert(options.end(), group.options.begin(), group.options.end());
-  }
+  std::vector<Option> options = command.options();
   options.push_back({"help", OptionKind::kFlag, "", "list the options"});
   return options;
 }
@@ -89,13 +86,12 @@ complete -F _octavo octavo
                      joined(names, " "), cases);
 }
 
-// An option in the notation of zsh's _arguments.
+// Writes an option in the notation of zsh's _arguments.
 std::string zsh_spec(const Option& option, const std::string& name) {
-  const bool repeats = option.kind == OptionKind::kPerInput || option.kind == OptionKind::kPaths;
   const Value value = value_of(option);
   const bool takes_equals = value != Value::kNone && name.starts_with("--");
-  std::string spec = fmt::format("{}{}{}[{}]", repeats ? "*" : "", name, takes_equals ? "=" : "",
-                                 escaped(option.help, "\\[]:"));
+  std::string spec = fmt::format("{}{}{}[{}]", option.repeats() ? "*" : "", name,
+                                 takes_equals ? "=" : "", escaped(option.help, "\\[]:"));
   if (value != Value::kNone) {
     const char* files = value == Value::kFolder ? "_files -/" : "_files";
     spec += fmt::format(":{}:{}", escaped(option.placeholder, "\\:"),
@@ -140,7 +136,7 @@ if [[ $funcstack[1] == _octavo ]]; then _octavo "$@"; else compdef _octavo octav
 }
 
 std::string fish_script(const std::vector<Command>& commands) {
-  // Other conditions would take a file named "run" for the command.
+  // fish's own conditions would take a file named "run" for the command.
   std::string script = R"sh(function __octavo_command_is
     set -l words (commandline -opc)
     test "$words[2]" = "$argv[1]"

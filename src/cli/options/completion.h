@@ -1,4 +1,4 @@
-// Shell completion, written from the commands' own tables of options.
+// Generates the completion scripts for bash, zsh and fish from the commands' tables of options.
 #pragma once
 
 #include <string>
@@ -8,7 +8,7 @@
 
 namespace octavo::cli {
 
-// The script for `octavo --completion SHELL`. `words` are those after the option.
+// Returns what `octavo --completion SHELL` prints. `words` are the words after the option.
 std::string completion_script(const Strings& words, const std::vector<Command>& commands);
 
 }  // namespace octavo::cli

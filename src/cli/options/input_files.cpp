@@ -7,7 +7,7 @@
 namespace octavo::cli {
 namespace {
 
-// INPUT=PATH in its parts. Names and paths may hold "=" too, so only an input's name counts.
+// Splits INPUT=PATH. Names and paths may hold "=" too, so only an input's name counts.
 std::pair<std::string, std::string> name_and_path(const std::string& word,
                                                   const std::vector<TensorInfo>& inputs) {
   for (const TensorInfo& input : inputs) {

@@ -1,3 +1,4 @@
+// Groups the input files of the command line into runs of the model, and reads them.
 #pragma once
 
 #include <optional>
@@ -19,8 +20,8 @@ struct InputFiles {
   Sample read(const Model& model) const;
 };
 
-// The files after MODEL, run by run. If all are .npz, each is a run; else they go to the model's
-// inputs in turn.
+// Returns the files after MODEL, run by run. If all are .npz files, each is one run. Otherwise they
+// go to the model's inputs in turn.
 std::vector<InputFiles> input_files(const Arguments& arguments, const Model& model);
 
 }  // namespace octavo::cli

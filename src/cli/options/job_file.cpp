@@ -1,10 +1,9 @@
-// The one file that sees yaml-cpp.
+// Reads a job file: options as YAML. This is the only file of the command line that uses yaml-cpp.
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 #include <map>
 #include <set>
 #include <sstream>
@@ -16,7 +15,7 @@
 namespace octavo::cli {
 namespace {
 
-constexpr std::streamsize kMaxBytes = 1 << 20;  // Also with its aliases spelled out.
+constexpr std::streamsize kMaxBytes = 1 << 20;  // It also holds with the aliases expanded.
 
 constexpr Option kModel = {"model", OptionKind::kPath};
 constexpr Option kInput = {"input", OptionKind::kPaths};
@@ -46,18 +45,17 @@ Strings items_of(const YAML::Node& node) {
   return items;
 }
 
-// The values as the command line would have them.
+// Returns the option's values as they would be typed on the command line.
 Strings values_of(const YAML::Node& node, const Option& option, const std::string& job_path) {
-  if (option.kind == OptionKind::kPath || option.kind == OptionKind::kPaths) {
+  if (option.is_path()) {
     Strings paths = items_of(node);
     if (paths.size() > 1 && option.kind == OptionKind::kPath)
       refuse("expected one path, but found a list");
     for (auto& path : paths) {
+      const std::filesystem::path beside_job = std::filesystem::path(job_path).parent_path() / path;
       // Labels may also be "none", an array's key or a column's title.
-      const bool is_word = option.name == "labels" &&
-                           path.find_first_of("./") == std::string::npos &&
-                           !std::filesystem::exists(path_beside(job_path, path));
-      if (!is_word) path = path_beside(job_path, path);
+      const bool may_be_word = option.name == "labels" && path.find_first_of("./") == path.npos;
+      if (!may_be_word || std::filesystem::exists(beside_job)) path = beside_job;
     }
     return paths;
   }
@@ -74,9 +72,7 @@ Strings values_of(const YAML::Node& node, const Option& option, const std::strin
 
 // Mends what editors and web pages leave: lone carriage returns, and a no-break space after a key.
 std::string read_text(const std::string& path) {
-  expect_file(path);
-  std::ifstream file(path, std::ios::binary);
-  if (!file) refuse("{}: the file cannot be read", path);
+  std::ifstream file = open_input_file(path);
   std::string text(kMaxBytes, ' ');
   text.resize(file.read(text.data(), kMaxBytes).gcount());
   if (std::ssize(text) == kMaxBytes) refuse("{}: this is too large for a job file", path);
@@ -91,11 +87,11 @@ using Mark = YAML::Mark;
 using Anchor = YAML::anchor_t;
 using Style = YAML::EmitterStyle::value;
 
-// Measures a file before any tree is built of it. That also ends the endless series of empty
-// documents which yaml-cpp makes of a stray comma.
-class Gauge final : public YAML::EventHandler {
+// Limits the size and depth of a document, with its aliases expanded, before a tree is built of it.
+// It also stops the endless series of empty documents that yaml-cpp makes of a stray comma.
+class SizeLimiter final : public YAML::EventHandler {
  public:
-  explicit Gauge(std::string path) : path_(std::move(path)) {}
+  explicit SizeLimiter(std::string path) : path_(std::move(path)) {}
 
   void OnDocumentStart(const Mark& mark) override {
     if (mark.pos == last_start_) refuse("{}:{}: not valid YAML here", path_, mark.line + 1);
@@ -129,8 +125,8 @@ class Gauge final : public YAML::EventHandler {
   }
 
   void open(const Mark& mark, Anchor anchor) {
-    constexpr size_t kDeepest = 8;
-    if (open_.size() == kDeepest) refuse("{}:{}: the nesting is too deep", path_, mark.line + 1);
+    constexpr size_t kMaxDepth = 8;
+    if (open_.size() == kMaxDepth) refuse("{}:{}: the nesting is too deep", path_, mark.line + 1);
     sizes_[anchor] = kMaxBytes;  // For an alias that lies inside what it names.
     open_.emplace_back(anchor, bytes_++);
   }
@@ -144,7 +140,7 @@ class Gauge final : public YAML::EventHandler {
   int last_start_ = -1;
   int64_t bytes_ = 0;
   std::map<Anchor, int64_t> sizes_;
-  std::vector<std::pair<Anchor, int64_t>> open_;  // With bytes_ as it was then.
+  std::vector<std::pair<Anchor, int64_t>> open_;  // Open collections, with bytes_ at their starts.
 };
 
 YAML::Node load(const std::string& path) {
@@ -153,7 +149,7 @@ YAML::Node load(const std::string& path) {
     const std::string text = read_text(path);
     std::istringstream stream(text);
     YAML::Parser parser(stream);
-    for (Gauge gauge(path); parser.HandleNextDocument(gauge);) {
+    for (SizeLimiter limiter(path); parser.HandleNextDocument(limiter);) {
     }
     documents = YAML::LoadAll(text);
   } catch (const YAML::Exception& error) {

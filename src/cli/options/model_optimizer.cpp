@@ -13,7 +13,8 @@
 namespace octavo::cli {
 namespace {
 
-struct InputSteps {
+// What the options ask for one input.
+struct Normalization {
   bool reverse = false;
   std::vector<float> mean;
   std::vector<float> scale;
@@ -22,42 +23,42 @@ struct InputSteps {
 // Reads --mean-values and --scale-values.
 class ValueReader {
  public:
-  ValueReader(const std::vector<TensorInfo>& inputs, std::vector<InputSteps>& steps)
-      : inputs_(inputs), steps_(steps) {}
+  ValueReader(const std::vector<TensorInfo>& inputs, std::vector<Normalization>& normalizations)
+      : inputs_(inputs), normalizations_(normalizations) {}
 
   void read(const Arguments& arguments, std::string_view option,
-            std::vector<float> InputSteps::*member) {
+            std::vector<float> Normalization::*member) {
     std::set<size_t> seen;
     for_each_group(arguments, option, [&](const Group& group) {
       (group.name.empty() ? unnamed_ : named_) = true;
       if (named_ && unnamed_) refuse("name the input of every group of values, or of none");
       const size_t index = named_ ? find_tensor(inputs_, group.name) : seen.size();
       if (!seen.insert(index).second) refuse("input '{}' is named twice", inputs_[index].name);
-      if (index < steps_.size() && !group.value.empty()) {
-        steps_[index].*member = parse_numbers(group.value);
+      if (index < normalizations_.size() && !group.value.empty()) {
+        normalizations_[index].*member = parse_numbers(group.value);
       }
     });
-    most_groups_ = std::max(most_groups_, seen.size());
+    max_groups_ = std::max(max_groups_, seen.size());
   }
 
   void check_count() const {
-    if (!unnamed_ || most_groups_ == inputs_.size()) return;
+    if (!unnamed_ || max_groups_ == inputs_.size()) return;
     refuse(
         "the model has {}, but the mean and scale values come in {}; give one for each input, "
         "or name them, as in {}(1,2,3)",
-        counted(std::ssize(inputs_), "input"), counted(static_cast<int64_t>(most_groups_), "group"),
+        counted(std::ssize(inputs_), "input"), counted(static_cast<int64_t>(max_groups_), "group"),
         inputs_.empty() ? "x" : inputs_[0].name);
   }
 
  private:
   const std::vector<TensorInfo>& inputs_;
-  std::vector<InputSteps>& steps_;
+  std::vector<Normalization>& normalizations_;
   bool named_ = false;
   bool unnamed_ = false;
-  size_t most_groups_ = 0;
+  size_t max_groups_ = 0;
 };
 
-// The one axis of size 3, if it is where channels usually are. Else an empty layout.
+// Labels the only axis of size 3 as C if channels usually lie there, or returns an empty layout.
 Layout guess_channels(const TensorInfo& input) {
   const PartialShape shape = input.shape.value_or(PartialShape());
   if (shape.size() < 3 || shape.size() > 5 || std::ranges::count(shape, Dimension(3)) != 1)
@@ -75,11 +76,12 @@ bool can_reverse(const TensorInfo& input) {
   return channels.dynamic() || channels.size == 3;
 }
 
-void choose_reversed(const std::vector<TensorInfo>& inputs, std::vector<InputSteps>& steps) {
+void choose_reversed(const std::vector<TensorInfo>& inputs,
+                     std::vector<Normalization>& normalizations) {
   Strings others;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    steps[i].reverse = can_reverse(inputs[i]);
-    if (!steps[i].reverse)
+    normalizations[i].reverse = can_reverse(inputs[i]);
+    if (!normalizations[i].reverse)
       others.push_back(fmt::format("'{}' {}", inputs[i].name, to_string(inputs[i])));
   }
   if (others.size() == inputs.size()) {
@@ -91,30 +93,30 @@ void choose_reversed(const std::vector<TensorInfo>& inputs, std::vector<InputSte
   if (!others.empty()) report("warning", "the channels are not reversed for " + joined(others));
 }
 
-// The options may repeat what is built in. The model refuses any others.
-void check_built_in(Model model, const std::string& input, const InputSteps& steps) {
+// For an input whose preprocessing is already in the graph: throws unless the options repeat it.
+void check_built_in(Model model, const std::string& input, const Normalization& wanted) {
   ImageOptions options;
-  if (steps.reverse) options["channel-order"] = "bgr";
-  if (!steps.mean.empty()) options["mean"] = fmt::format("{}", fmt::join(steps.mean, ","));
-  if (!steps.scale.empty()) options["scale"] = fmt::format("{}", fmt::join(steps.scale, ","));
+  if (wanted.reverse) options["channel-order"] = "bgr";
+  if (!wanted.mean.empty()) options["mean"] = fmt::format("{}", fmt::join(wanted.mean, ","));
+  if (!wanted.scale.empty()) options["scale"] = fmt::format("{}", fmt::join(wanted.scale, ","));
   model.set_image_options(input, options);
 }
 
-void apply(Model& model, const TensorInfo& input, const InputSteps& steps) {
+void apply(Model& model, const TensorInfo& input, const Normalization& wanted) {
   Preprocessing how;
-  if (steps.reverse) how.steps.emplace_back(step::ReverseChannels{});
-  if (!steps.mean.empty()) how.steps.emplace_back(step::Mean{steps.mean});
-  if (!steps.scale.empty()) how.steps.emplace_back(step::Scale{steps.scale});
+  if (wanted.reverse) how.steps.emplace_back(step::ReverseChannels{});
+  if (!wanted.mean.empty()) how.steps.emplace_back(step::Mean{wanted.mean});
+  if (!wanted.scale.empty()) how.steps.emplace_back(step::Scale{wanted.scale});
   if (how.steps.empty()) return;
   if (model.metadata().contains("octavo.embedded." + input.name))
-    return check_built_in(model, input.name, steps);
-  const size_t length = std::max(steps.mean.size(), steps.scale.size());
-  if (const size_t other = std::min(steps.mean.size(), steps.scale.size());
+    return check_built_in(model, input.name, wanted);
+  const size_t length = std::max(wanted.mean.size(), wanted.scale.size());
+  if (const size_t other = std::min(wanted.mean.size(), wanted.scale.size());
       other > 1 && other != length) {
-    refuse("input '{}' has {} mean values, but {} scale values", input.name, steps.mean.size(),
-           steps.scale.size());
+    refuse("input '{}' has {} mean values, but {} scale values", input.name, wanted.mean.size(),
+           wanted.scale.size());
   }
-  const bool guessed = input.layout.empty() && (steps.reverse || length > 1);
+  const bool guessed = input.layout.empty() && (wanted.reverse || length > 1);
   if (guessed) {
     const Layout guess = guess_channels(input);
     if (guess.empty() || (length > 1 && length != 3)) {
@@ -146,17 +148,17 @@ void apply_model_optimizer(Model& model, const Arguments& arguments) {
   }
   arguments.exclude("scale", "scale-values");
   const auto inputs = model.inputs();
-  std::vector<InputSteps> steps(inputs.size());
-  ValueReader reader(inputs, steps);
-  reader.read(arguments, "mean-values", &InputSteps::mean);
-  reader.read(arguments, "scale-values", &InputSteps::scale);
+  std::vector<Normalization> normalizations(inputs.size());
+  ValueReader reader(inputs, normalizations);
+  reader.read(arguments, "mean-values", &Normalization::mean);
+  reader.read(arguments, "scale-values", &Normalization::scale);
   reader.check_count();
   if (const auto divisor = arguments.number("scale", -1e30, 1e30)) {
     if (*divisor < 1) report("warning", "--scale is below 1, but inputs are divided by it");
-    for (InputSteps& each : steps) each.scale = {static_cast<float>(*divisor)};
+    for (Normalization& each : normalizations) each.scale = {static_cast<float>(*divisor)};
   }
-  if (arguments.flag("reverse-input-channels")) choose_reversed(inputs, steps);
-  for (size_t i = 0; i < inputs.size(); ++i) apply(model, inputs[i], steps[i]);
+  if (arguments.flag("reverse-input-channels")) choose_reversed(inputs, normalizations);
+  for (size_t i = 0; i < inputs.size(); ++i) apply(model, inputs[i], normalizations[i]);
 }
 
 }  // namespace octavo::cli

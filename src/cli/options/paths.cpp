@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 namespace octavo::cli {
@@ -15,23 +16,52 @@ fs::file_status status_of(const fs::path& path) {
   return fs::status(path, ignored);
 }
 
-std::string suffix_of(const fs::path& path) { return in_lower_case(path.extension().string()); }
+// Every other option that takes a path names something to read.
+constexpr std::array<std::string_view, 8> kWritingOptions = {
+    "output", "save-recipe", "save-expected", "report", "csv", "dot", "svg", "trace"};
+
+bool same_file(const std::string& a, const std::string& b) {
+  std::error_code absent;
+  return fs::equivalent(a, b, absent);
+}
+
+// The library protects the files that it reads itself, but it never sees a job file, for example.
+void refuse_named_inputs(const Command& command, const Arguments& arguments,
+                         const std::string& output) {
+  Strings options = {"model", "input"};
+  for (const Option& option : command.options()) {
+    if (option.is_path() && std::ranges::count(kWritingOptions, option.name) == 0)
+      options.emplace_back(option.name);
+  }
+  for (const std::string& option : options) {
+    for (const std::string& input : arguments.all(option)) {
+      // An operand may be NAME=FILE.
+      if (same_file(input, output) || same_file(input.substr(input.find('=') + 1), output)) {
+        refuse("{}: the output would overwrite an input; give another name", output);
+      }
+    }
+  }
+}
 
 }  // namespace
 
 bool is_folder(const std::string& path) { return fs::is_directory(status_of(path)); }
 
-void expect_file(const std::string& path) {
+std::ifstream open_input_file(const std::string& path) {
   if (!fs::exists(status_of(path))) refuse("{}: there is no such file", path);
-  if (fs::is_directory(status_of(path))) refuse("{}: this is a folder, not a file", path);
+  if (is_folder(path)) refuse("{}: this is a folder, not a file", path);
+  std::ifstream file(path, std::ios::binary);
+  if (!file) refuse("{}: the file cannot be read", path);
+  return file;
 }
 
-std::string path_beside(const std::string& file, const std::string& path) {
-  return fs::path(file).parent_path() / path;
-}
-
-void check_output(const Arguments& arguments, const Strings& suffixes) {
-  check_output_file(arguments, "output", suffixes);
+Strings output_paths(const Command& command, const Arguments& arguments) {
+  Strings paths;
+  for (const std::string_view option : kWritingOptions) {
+    if (!arguments.has(option)) continue;
+    refuse_named_inputs(command, arguments, paths.emplace_back(arguments.text(option)));
+  }
+  return paths;
 }
 
 void check_output_file(const Arguments& arguments, std::string_view option,
@@ -41,7 +71,7 @@ void check_output_file(const Arguments& arguments, std::string_view option,
   if (fs::exists(status_of(path)) && !fs::is_regular_file(status_of(path))) {
     refuse("{}: this is a folder or a device; name a file to write", path);
   }
-  if (std::ranges::count(suffixes, suffix_of(path)) == 0) {
+  if (std::ranges::count(suffixes, in_lower_case(fs::path(path).extension())) == 0) {
     refuse("{}: the output's name must end in {}", path, joined(suffixes, " or "));
   }
   const fs::path folder = fs::path(path).has_parent_path() ? fs::path(path).parent_path() : ".";
@@ -55,7 +85,7 @@ void check_output_file(const Arguments& arguments, std::string_view option,
 
 std::string model_output(const Arguments& arguments) {
   std::string path = arguments.required("output", "name the file to write, as in -o out.onnx");
-  check_output(arguments, {".onnx", ".oct"});
+  check_output_file(arguments, "output", {".onnx", ".oct"});
   return path;
 }
 

@@ -1,5 +1,7 @@
+// Checks the files that the command line names, so that a mistake shows before the long work.
 #pragma once
 
+#include <fstream>
 #include <string>
 
 #include "cli/options/arguments.h"
@@ -8,21 +10,17 @@ namespace octavo::cli {
 
 bool is_folder(const std::string& path);
 
-// Throws unless `path` exists and is not a folder.
-void expect_file(const std::string& path);
+// Throws unless `path` is a file that can be read.
+std::ifstream open_input_file(const std::string& path);
 
-// `path` as seen from the folder that holds `file`.
-std::string path_beside(const std::string& file, const std::string& path);
+// Returns the files that the command will write. Throws if one of them is also one of its inputs.
+Strings output_paths(const Command& command, const Arguments& arguments);
 
-// Throws unless --output has one of these suffixes and can be written. Call it before the long
-// work.
-void check_output(const Arguments& arguments, const Strings& suffixes);
-
-// The same for any option that names a file to write, if it is given.
+// If the option is given, throws unless its file has one of the suffixes and can be written.
 void check_output_file(const Arguments& arguments, std::string_view option,
                        const Strings& suffixes);
 
-// --output, checked, for a command that must write a model.
+// Returns the checked value of --output, for a command that must write a model.
 std::string model_output(const Arguments& arguments);
 
 }  // namespace octavo::cli

@@ -10,8 +10,8 @@ namespace {
 
 constexpr auto kNone = std::string_view::npos;
 
-// The bracket that closes the one at `open`.
-size_t closing(std::string_view text, size_t open) {
+// Returns the position of the bracket that closes the one at `open`.
+size_t closing_bracket(std::string_view text, size_t open) {
   std::string expected;
   for (size_t i = open; i < text.size(); ++i) {
     if (text[i] == '(' || text[i] == '[') expected += text[i] == '(' ? ')' : ']';
@@ -27,12 +27,12 @@ size_t closing(std::string_view text, size_t open) {
 Group take_group(std::string_view& text) {
   const size_t open = text.find_first_of("([");
   if (open == kNone) refuse("'{}' needs a value in brackets, as in a(1,2,3),b(4)", text);
-  size_t close = closing(text, open);
+  size_t close = closing_bracket(text, open);
   Group group{std::string(stripped(text.substr(0, open))),
               std::string(stripped(text.substr(open + 1, close - open - 1)))};
   if (text.substr(close + 1).starts_with("->")) {  // As in [n,c]->[c,n].
     const size_t next = close + 3;
-    close = text.substr(next).starts_with('[') ? closing(text, next) : text.size() - 1;
+    close = text.substr(next).starts_with('[') ? closing_bracket(text, next) : text.size() - 1;
     group = {group.name, std::string(text.substr(open, close + 1 - open))};
   }
   text = stripped(text.substr(close + 1));
@@ -45,11 +45,11 @@ Group take_group(std::string_view& text) {
 Dimension parse_range(std::string_view text, size_t dots) {
   const std::string_view low = text.substr(0, dots);
   const std::string_view high = text.substr(dots + 2);
-  const int64_t least = low.empty() ? 0 : parse_integer(low);
-  const int64_t most = high.empty() ? INT64_MAX : parse_integer(high);
-  if (least < 0 || most < std::max<int64_t>(least, 1)) refuse("{} is not a range of sizes", text);
-  if (least == most) return parse_dimension(low);
-  if (least > 1 || !high.empty()) {
+  const int64_t min = low.empty() ? 0 : parse_integer(low);
+  const int64_t max = high.empty() ? INT64_MAX : parse_integer(high);
+  if (min < 0 || max < std::max<int64_t>(min, 1)) refuse("{} is not a range of sizes", text);
+  if (min == max) return parse_dimension(low);
+  if (min > 1 || !high.empty()) {
     console_observer().warning(fmt::format("{} is taken as ?: a dynamic axis has no bounds", text));
   }
   return {};
@@ -82,7 +82,7 @@ void for_each_group(const Arguments& arguments, std::string_view option,
 }
 
 Dimension parse_dimension(std::string_view text) {
-  constexpr int64_t kLargest = int64_t{1} << 31;
+  constexpr int64_t kMaxSize = int64_t{1} << 31;
   if (text == "?" || text == "-1") return {};
   if (const size_t dots = text.find(".."); dots != kNone) {
     return parse_range(text, dots);
@@ -93,7 +93,7 @@ Dimension parse_dimension(std::string_view text) {
     return Dimension(std::string(text));
   }
   const int64_t size = parse_integer(text);
-  if (size < 1 || size > kLargest) refuse("{} is not a size; write ? for a dynamic one", size);
+  if (size < 1 || size > kMaxSize) refuse("{} is not a size; write ? for a dynamic one", size);
   return size;
 }
 

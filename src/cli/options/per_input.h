@@ -1,4 +1,4 @@
-// Options whose value may differ from one input to the next.
+// Parses the values of options that may differ from input to input, as in --shape a[1,8],b[1,4].
 #pragma once
 
 #include <functional>
@@ -11,6 +11,7 @@
 
 namespace octavo::cli {
 
+// The part of an option that is for one tensor: a[1,8] has the name "a" and the value "1,8".
 struct Group {
   std::string name;  // Empty if the value does not say which tensor it is for.
   std::string value;
@@ -21,11 +22,11 @@ struct Group {
 // Reads "VALUE", "NAME=VALUE", "a(VALUE),b[VALUE]" and "(VALUE),[VALUE]".
 std::vector<Group> parse_groups(std::string_view text);
 
-// Hands over the groups of every use of an option, and puts its name before any error.
+// Calls `read` for each group of each use of an option, and puts its name before any error.
 void for_each_group(const Arguments& arguments, std::string_view option,
                     const std::function<void(const Group&)>& read);
 
-// "1,3,224,224" or "1x3x224x224". A dynamic size is ?, -1, a range such as 8..64, or a name.
+// Reads "1,3,224,224" or "1x3x224x224". A dynamic size is ?, -1, a range such as 8..64, or a name.
 PartialShape parse_shape(std::string_view text);
 Dimension parse_dimension(std::string_view text);
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 #include <map>
 
 #include "cli/options/options.h"
@@ -18,9 +17,7 @@ using enum OptionKind;
 
 Strings lines_of(const std::string& path) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  expect_file(path);
-  std::ifstream file(path);
-  if (!file) refuse("{}: the file cannot be read", path);
+  std::ifstream file = open_input_file(path);
   Strings lines;
   for (std::string line; std::getline(file, line);) {
     if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
@@ -31,7 +28,7 @@ Strings lines_of(const std::string& path) {
   return lines;
 }
 
-// From --NAME and --NAME-path.
+// Returns the entries of --NAME, and the lines of the file --NAME-path.
 Strings patterns(const Arguments& arguments, const std::string& name) {
   Strings all = arguments.has(name) ? comma_separated(arguments.text(name)) : Strings();
   arguments.each(name + "-path", [&](const std::string& path) {

@@ -10,7 +10,7 @@
 namespace octavo::cli {
 namespace {
 
-// Quoted only where a shell would need that.
+// Quotes a word only if a shell would need that.
 std::string shell_word(const std::string& word) {
   const auto plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || std::string_view("-_./,:=+@").find(c) != std::string::npos;
@@ -19,8 +19,8 @@ std::string shell_word(const std::string& word) {
   return safe ? word : shell_quoted(word);
 }
 
-// A word may be a path, --OPTION=PATH or NAME=PATH. A layer's name may start with a slash too, but
-// lies in no folder.
+// Applies shareable_path() to PATH, --OPTION=PATH or NAME=PATH. A layer's name may start with a
+// slash too, and is left alone because its folder does not exist.
 std::string without_absolute_path(const std::string& word) {
   const size_t start = word.starts_with('/') ? 0 : word.find("=/") + 1;
   const std::filesystem::path path = word.substr(start);

@@ -1,4 +1,4 @@
-// The option --report.
+// The option --report, with which a command also writes its result as an HTML page.
 #pragma once
 
 #include <functional>
@@ -15,7 +15,7 @@ Option report_images_option();
 // Throws if the page could not be written. Call it before the long work.
 void check_report_file(const Arguments& arguments);
 
-// Makes and writes the page, if one is asked for.
+// If --report is given, calls `make_page` and writes the HTML that it returns.
 void write_report(const Arguments& arguments,
                   const std::function<std::string(const ReportOptions&)>& make_page);
 

@@ -4,10 +4,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <chrono>
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -22,19 +20,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-std::atomic<int> guards = 0;
-std::atomic<int> interrupted = 0;  // The number of the signal.
-
-extern "C" void on_signal(int number) {
-  interrupted = number;
-  if (guards > 0) return;
-  constexpr std::string_view kMessage = "\noctavo: interrupted\n";
-  [[maybe_unused]] const auto written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
-  _exit(128 + number);
-}
-
-// Standard error. A terminal gets one line of progress that is redrawn; a pipe gets a line when a
-// stage starts and ends, and now and then in between.
+// Writes to standard error. A terminal gets one line of progress that is redrawn; a pipe gets a
+// line when a stage starts and ends, and now and then in between.
 class Status {
  public:
   void progress(std::string_view stage, int64_t done, int64_t total) {
@@ -48,7 +35,7 @@ class Status {
     finished_ = finished;
     erase();
     if (!terminal_) {
-      emit(fmt::format("{}: {}/{}\n", printable(stage), done, total));
+      emit(fmt::format("{}: {}/{}\n", visible_text(stage), done, total));
     } else if (!finished) {
       const std::string line = bar(done, total);
       drawn_ = width_of(line);
@@ -62,7 +49,7 @@ class Status {
     for (size_t end = 0; end != text.npos; text.remove_prefix(end + 1), lead = "  ") {
       end = text.find('\n');
       const std::string_view line = text.substr(0, end);
-      emit(terminal_ ? wrapped(lead, line, 2) : fmt::format("{}{}\n", lead, printable(line)));
+      emit(terminal_ ? wrapped(lead, line, 2) : fmt::format("{}{}\n", lead, visible_text(line)));
     }
   }
 
@@ -82,7 +69,7 @@ class Status {
   std::string bar(int64_t done, int64_t total) const {
     constexpr int64_t kWidth = 24;
     const int64_t filled = total > 0 ? std::clamp<int64_t>(done * kWidth / total, 0, kWidth) : 0;
-    return fmt::format("{} [{:<{}}] {}/{}", shortened(printable(stage_), 32),
+    return fmt::format("{} [{:<{}}] {}/{}", shortened(visible_text(stage_), 32),
                        std::string(filled, '='), kWidth, done, total);
   }
 
@@ -123,6 +110,8 @@ void print(std::string_view text) {
   }
 }
 
+void print_json(const Json& value) { print(indented_json(value) + "\n"); }
+
 void print_paragraph(std::string_view text) { print(wrapped("", text)); }
 
 std::string styled(std::string_view text, Tone tone) {
@@ -139,7 +128,7 @@ const Observer& console_observer() {
       .progress =
           [](std::string_view stage, int64_t done, int64_t total) {
             status().progress(stage, done, total);
-            return interrupted == 0;
+            return interrupt_signal() == 0;
           },
       .warning =
           [](std::string_view message) {
@@ -149,31 +138,11 @@ const Observer& console_observer() {
   return observer;
 }
 
-void exit_on_interrupt() {
-  (void)std::signal(SIGINT, on_signal);
-  (void)std::signal(SIGTERM, on_signal);
-  if (std::signal(SIGHUP, on_signal) == SIG_IGN) (void)std::signal(SIGHUP, SIG_IGN);  // nohup
-  // A file that outgrows its limit should fail like a full disk, and be cleaned up.
-  (void)std::signal(SIGXFSZ, SIG_IGN);
-  // A reader that has seen enough, such as head, should not cost the user the output file.
-  (void)std::signal(SIGPIPE, SIG_IGN);
-}
-
 void occupy_standard_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    // This takes the lowest free number, and writing to it fails as it would have.
+    // open() takes the lowest free descriptor. Being read-only, it still fails every write.
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
   }
 }
-
-int interrupted_status() { return 128 + (interrupted != 0 ? interrupted.load() : SIGINT); }
-
-InterruptGuard::InterruptGuard(bool finishing) {
-  if (interrupted != 0 && guards == 0 && !finishing)
-    throw Error(ErrorKind::kInterrupted, "interrupted");
-  ++guards;
-}
-
-InterruptGuard::~InterruptGuard() { --guards; }
 
 }  // namespace octavo::cli

@@ -1,49 +1,37 @@
-// The program's dealings with its terminal: results, progress, warnings and interrupts.
+// All of the program's printing. Results go to standard output; progress, warnings and errors go to
+// standard error.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <string_view>
 
+#include "cli/terminal/signals.h"
 #include "octavo/progress.h"
+#include "render/json.h"
 
 namespace octavo::cli {
 
-// To standard output, as it is. Throws if it cannot be written, unless its reader has left.
+// Prints the text as it is. Throws if it cannot be written, unless the pipe's reader has left.
 void print(std::string_view text);
+void print_json(const octavo::Json& value);
 
-// To standard output, made printable and wrapped.
+// Prints the text with control characters escaped, wrapped to the terminal's width.
 void print_paragraph(std::string_view text);
 
 enum class Tone : uint8_t { kGood, kBad };
 
-// Printable text in colour, if standard output is a terminal that takes it and NO_COLOR is not set.
+// Adds colour codes, if standard output is a terminal that takes them and NO_COLOR is not set.
 std::string styled(std::string_view text, Tone tone);
 
-// "octavo: KIND: message" on standard error. In a pipe it is not wrapped, so that grep finds it.
+// Prints "octavo: KIND: message" on standard error. In a pipe it stays one line, for grep to find.
 void report(std::string_view kind, std::string_view message);
 
 // Shows progress on standard error, and each distinct warning once.
 const Observer& console_observer();
 
-// From here on, SIGINT, SIGTERM and SIGHUP end the process at once, with status 130, 143 and 129.
-void exit_on_interrupt();
-
-// If the program was started without one, an output file would get its number, and its messages.
+// Opens /dev/null in place of each standard stream that is closed. Otherwise an output file would
+// get that descriptor, and the program's messages would land in it.
 void occupy_standard_streams();
-
-// While one lives, those signals only make the observer cancel. Hold one while saving a file, which
-// may put all of a command's files in place.
-class InterruptGuard {
- public:
-  // Throws if a signal came under an earlier guard, unless the work is `finishing`.
-  explicit InterruptGuard(bool finishing = false);
-  ~InterruptGuard();
-  InterruptGuard(const InterruptGuard&) = delete;
-  InterruptGuard& operator=(const InterruptGuard&) = delete;
-};
-
-// The exit status for the signal that came under a guard.
-int interrupted_status();
 
 }  // namespace octavo::cli

@@ -3,6 +3,10 @@
 #include <nlohmann/json.hpp>
 
 namespace octavo::cli {
+
+void add_to_json(octavo::Json& json, const Evaluation& evaluation);
+void add_to_json(Json& json, const QuantizeResult& result);
+
 namespace {
 
 using Document = nlohmann::ordered_json;
@@ -36,5 +40,17 @@ void Json::append(std::string_view item) {
 }
 
 std::string Json::dump() const { return encode(Document::parse(text_), 2) + "\n"; }
+
+void add_to_json(Json& json, const Evaluation& evaluation) {
+  Document members;
+  add_to_json(members, evaluation);
+  for (const auto& [key, value] : members.items()) json.append(encode(key) + ":" + encode(value));
+}
+
+void add_to_json(octavo::Json& json, const QuantizeResult& result) {
+  Json members = Json::object();
+  add_to_json(members, result);
+  json.update(Document::parse(members.dump()));
+}
 
 }  // namespace octavo::cli

@@ -1,3 +1,4 @@
+// The old builder, for commands/quantize_report.cpp until that is converted.
 #pragma once
 
 #include <concepts>
@@ -7,6 +8,9 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include "octavo/quantize.h"
+#include "render/json.h"
 
 namespace octavo::cli {
 
@@ -43,9 +47,13 @@ class Json {
   std::string dump() const;
 
  private:
+  friend void add_to_json(Json& json, const Evaluation& evaluation);
   void append(std::string_view item);
 
   std::string text_;  // Already encoded, so that the JSON library stays out of this header.
 };
+
+void add_to_json(Json& json, const Evaluation& evaluation);
+void add_to_json(octavo::Json& json, const QuantizeResult& result);
 
 }  // namespace octavo::cli

@@ -12,7 +12,7 @@ constexpr size_t kGutter = 2;
 
 void Table::add(Strings cells, std::optional<Tone> tone) {
   cells.resize(alignments_.size());
-  for (auto& cell : cells) cell = printable(cell);
+  for (auto& cell : cells) cell = visible_text(cell);
   rows_.push_back(std::move(cells));
   tones_.push_back(tone);
 }

@@ -1,3 +1,4 @@
+// Formats a table for the terminal.
 #pragma once
 
 #include <optional>
@@ -10,13 +11,13 @@
 
 namespace octavo::cli {
 
-// Aligned columns that fit the terminal: the widest cells lose their middles where they must.
+// If the columns do not fit the terminal, the widest cells are shortened in the middle.
 class Table {
  public:
   // A character for each column: '<' aligns it to the left, '>' to the right.
   explicit Table(std::string_view alignments) : alignments_(alignments) {}
 
-  // Cells may hold any text. Those that are missing at the end are blank. A tone colours the last.
+  // Adds a row of any text. Cells that are missing at the end are blank. `tone` colours the last.
   void add(Strings cells, std::optional<Tone> tone = {});
 
   std::string to_string() const;

@@ -12,23 +12,7 @@ namespace {
 
 bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
 
-// The length of the character that `text` starts with, or 0 if a terminal should not see it.
-size_t harmless_length(std::string_view text) {
-  const auto first = static_cast<unsigned char>(text[0]);
-  if (first < 0x80) return first >= 0x20 && first != 0x7F ? 1 : 0;
-  if (first < 0xC2 || first > 0xF4) return 0;
-  const size_t length = 2 + static_cast<size_t>(first >= 0xE0) + static_cast<size_t>(first >= 0xF0);
-  if (text.size() < length) return 0;
-  uint32_t code = first & (0x7FU >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if (!is_continuation(byte)) return 0;
-    code = code << 6 | (byte & 0x3F);
-  }
-  const bool reorders = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-  return code < 0xA0 || reorders ? 0 : length;
-}
-
-// The offset in bytes of the character with this index.
+// Returns the offset in bytes of the character with this index.
 size_t offset_of(std::string_view text, size_t characters) {
   for (size_t offset = 0; offset < text.size(); ++offset) {
     if (!is_continuation(text[offset]) && characters-- == 0) return offset;
@@ -36,6 +20,7 @@ size_t offset_of(std::string_view text, size_t characters) {
   return text.size();
 }
 
+// The Levenshtein distance.
 size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -60,19 +45,8 @@ bool parse_all(std::string_view text, T& value) {
 
 }  // namespace
 
-std::string printable(std::string_view text) {
-  std::string result;
-  while (!text.empty()) {
-    const size_t length = harmless_length(text);
-    if (length == 0) result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
-    result += text.substr(0, length);
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return result;
-}
-
 std::string shell_quoted(std::string_view text) {
-  const bool escapes = printable(text) != text;
+  const bool escapes = visible_text(text) != text;
   std::string inner;
   for (const char c : text) {
     if (c == '\'') {
@@ -81,7 +55,7 @@ std::string shell_quoted(std::string_view text) {
       inner.append(c == '\\' && escapes ? 2 : 1, c);
     }
   }
-  return fmt::format("{}'{}'", escapes ? "$" : "", printable(inner));
+  return fmt::format("{}'{}'", escapes ? "$" : "", visible_text(inner));
 }
 
 size_t width_of(std::string_view text) {
@@ -99,7 +73,7 @@ std::string shortened(std::string_view text, size_t width) {
 }
 
 std::string wrapped(std::string_view lead, std::string_view text, size_t indent) {
-  const std::string whole = printable(text);
+  const std::string whole = visible_text(text);
   std::string result;
   std::string start(lead);
   std::string_view rest = whole;

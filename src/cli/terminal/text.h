@@ -1,4 +1,4 @@
-// Text for the terminal, and the reading of numbers that people type.
+// The command line's string helpers: fitting text to the terminal, and parsing and writing numbers.
 #pragma once
 
 #include <fmt/core.h>
@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "octavo/error.h"
+#include "render/escaping.h"
 
 namespace octavo::cli {
 
@@ -16,42 +17,39 @@ using Strings = std::vector<std::string>;
 
 inline constexpr size_t kColumns = 80;
 
-// The command line is wrong. Say what was found and what to do.
+// Throws the error for a wrong command line. The message should say what was found and what to do.
 template <class... Args>
 [[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) {
   throw Error(ErrorKind::kBadInput, fmt::vformat(format, fmt::make_format_args(args...)));
 }
 
-// Writes control characters, direction overrides and broken UTF-8 as \xNN.
-std::string printable(std::string_view text);
-
-// As one word of bash or zsh, which runs nothing.
+// Quotes text as one word of bash or zsh, in which the shell expands nothing.
 std::string shell_quoted(std::string_view text);
 
-// The number of characters in printable text.
+// Returns the number of characters, not bytes, in the result of visible_text().
 size_t width_of(std::string_view text);
 
-// Printable text with its middle left out, if it is wider than `width`.
+// Replaces the middle of such text by ".." if it has more than `width` characters.
 std::string shortened(std::string_view text, size_t width);
 
-// `lead` and `text` as printable lines of at most kColumns, each with its newline. Later lines are
-// indented by `indent`.
+// Breaks visible_text(text) into lines of at most kColumns, each with its newline. The first line
+// starts with `lead`, and the others with `indent` spaces.
 std::string wrapped(std::string_view lead, std::string_view text, size_t indent = 0);
 
-// Without spaces and tabs at either end.
+// Removes spaces and tabs from both ends.
 std::string_view stripped(std::string_view text);
 
-// ASCII letters only.
+// Changes only ASCII letters.
 std::string in_lower_case(std::string text);
 
-// The parts between commas, without the spaces around them.
+// Returns the parts between commas, without the spaces around them.
 Strings comma_separated(std::string_view text);
 std::string joined(const Strings& parts, std::string_view separator = ", ");
 
-// "; did you mean 'x'?" for the name that is a slip or two away from `word`, or else nothing.
+// Returns "; did you mean 'x'?" if `word` looks like a misspelling of the name x, and else "".
 std::string did_you_mean(std::string_view word, const Strings& names);
 
-// These take the whole of `text`, or throw.
+// These throw unless the whole of `text` is a number, or a list of numbers with commas.
 int64_t parse_integer(std::string_view text);
 double parse_number(std::string_view text);
 std::vector<float> parse_numbers(std::string_view text);
@@ -62,7 +60,7 @@ std::string counted(int64_t count, std::string_view noun);
 // "11.7 MB"
 std::string format_bytes(uint64_t bytes);
 
-// With three or four significant digits, and no unit.
+// Gives three or four significant digits, and no unit.
 std::string format_milliseconds(double milliseconds);
 
 }  // namespace octavo::cli

@@ -1,4 +1,4 @@
-// Making elements and writing numbers. Text only ever becomes text nodes, never markup.
+// Builds DOM elements and formats numbers. Text only ever becomes text nodes, never markup.
 
 function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -23,7 +23,7 @@ const section = (id, title, note, ...children) =>
     children,
   );
 
-// A cell is text, or {text, class}. Columns whose numbers are in `numeric` align to the right.
+// A cell is text, or {text, class}. Columns whose indices are in `numeric` align to the right.
 function plainTable(titles, numeric, rows) {
   const cell = (tag) => (content, i) =>
     html(
@@ -63,7 +63,7 @@ function withUnit(value, unit) {
   return `${digits(value / 1000 ** power)} ${["B", "kB", "MB", "GB"][power]}`;
 }
 
-// Layers' names differ mostly at the end.
+// Cuts a long name at the front, because layers' names differ mostly at the end.
 function shortened(text, width) {
   const letters = [...text];
   return letters.length <= width ? text : `…${letters.slice(1 - width).join("")}`;

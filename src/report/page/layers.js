@@ -47,14 +47,14 @@ function layersSection({ layers }) {
   if (layers.length === 0) return null;
   const columns = columnsOf(layers);
   const cells = columns.map(({ key, format, numeric, hue }) => {
-    const most = largest(layers.map((layer) => layer[key])) || 1;
+    const max = largest(layers.map((layer) => layer[key])) || 1;
     return (layer) =>
       html(
         "td",
         {
           class: numeric ? `number${hue ? " meter" : ""}` : null,
           style:
-            hue && `--hue:var(--${hue});--share:${Math.min(magnitude(layer[key] ?? 0) / most, 1)}`,
+            hue && `--hue:var(--${hue});--share:${Math.min(magnitude(layer[key] ?? 0) / max, 1)}`,
           "data-key": key,
           title: key === "name" ? layer.name : null,
         },
@@ -81,7 +81,7 @@ function layersSection({ layers }) {
       html("button", {}, column.title),
     ),
   );
-  const frame = html(
+  const card = html(
     "div",
     { class: "card flush" },
     html("table", {}, html("thead", {}, html("tr", {}, heads)), body),
@@ -95,7 +95,7 @@ function layersSection({ layers }) {
     body.append(
       ...sortedLayers(layers, columns[i], rising).map((layer) => rows[layer.position - 1]),
     );
-    frame.scrollTop = 0;
+    card.scrollTop = 0;
   }
 
   function filter(event) {
@@ -109,8 +109,8 @@ function layersSection({ layers }) {
   selection.mark(rows);
   selection.watch((index, source) => {
     if (source === "table") return;
-    const top = rows[index].getBoundingClientRect().top - frame.getBoundingClientRect().top;
-    frame.scrollTop += top - frame.clientHeight / 2;
+    const top = rows[index].getBoundingClientRect().top - card.getBoundingClientRect().top;
+    card.scrollTop += top - card.clientHeight / 2;
   });
   return section(
     "layers",
@@ -122,23 +122,23 @@ function layersSection({ layers }) {
       "aria-label": "Filter",
       input: filter,
     }),
-    frame,
+    card,
   );
 }
 
-// A sixth of the bins lie on either side of the range.
+// The quantizer's range [low, high] covers the middle two thirds of the bins. The rest are clipped.
 function histogram({ tensor, low, high, min, max, clipped, histogram: counts }) {
   const [width, height] = [216, 56];
   const [left, right] = [width / 6, (5 * width) / 6];
-  const step = width / counts.length;
-  const most = Math.log1p(largest(counts)) || 1;
+  const bin = width / counts.length;
+  const max = Math.log1p(largest(counts)) || 1;
   const bars = (inside) =>
     counts
       .map((count, i) => {
-        const within = (i + 0.5) * step > left && (i + 0.5) * step < right;
-        const size = ((height - 4) * Math.log1p(count)) / most;
+        const within = (i + 0.5) * bin > left && (i + 0.5) * bin < right;
+        const size = ((height - 4) * Math.log1p(count)) / max;
         return within === inside && count > 0
-          ? `M${i * step},${height}v${-size}h${step}v${size}z`
+          ? `M${i * bin},${height}v${-size}h${bin}v${size}z`
           : "";
       })
       .join("");
@@ -166,9 +166,9 @@ function detailPane(layers) {
   const columns = columnsOf(layers).slice(2);
   selection.watch((index) => {
     const layer = layers[index];
-    const facts = columns.map(({ key, title, format }) => [title, format(layer[key])]);
-    facts.splice(1, 0, ["Shape", layer.shape.join(" × ")]);
-    facts.push(
+    const details = columns.map(({ key, title, format }) => [title, format(layer[key])]);
+    details.splice(1, 0, ["Shape", layer.shape.join(" × ")]);
+    details.push(
       ["In float", layer.reason],
       ["Covers", layer.nodes.filter((n) => n !== layer.name).join(", ")],
     );
@@ -178,7 +178,7 @@ function detailPane(layers) {
       html(
         "dl",
         {},
-        facts
+        details
           .filter(([, text]) => text)
           .map(([title, text]) => [html("dt", {}, title), html("dd", {}, text)]),
       ),

@@ -27,7 +27,7 @@ function panAndZoom(frame, scene, size) {
     view.scale *= change;
     pan((x - view.x) * (1 - change), (y - view.y) * (1 - change));
   }
-  // Down the page, it leaves no more margin than it must.
+  // Centres the point (x, y), but leaves no more empty space above or below the graph than it must.
   function centre(x, y, scale) {
     const spare = frame.clientHeight - size.height * scale;
     const down = Math.min(Math.max(frame.clientHeight / 2 - y * scale, spare - 16), 16);
@@ -80,7 +80,7 @@ function panAndZoom(frame, scene, size) {
   };
 }
 
-// Each stretch leaves and arrives vertically.
+// Returns an SVG path of Bézier curves, each of which leaves and arrives vertically.
 function curveThrough(points) {
   return points
     .map(([x, y], i) => {
@@ -159,14 +159,14 @@ function overview(layers) {
     caption.textContent = "The time of each layer, in the order in which they run.";
     if (key !== "own_error") return;
     const errors = layers.map((layer) => magnitude(layer.accumulated_error));
-    const most = largest(errors);
+    const max = largest(errors);
     const points = errors.map(
-      (error, i) => `${i + 0.5},${0.99 - 0.97 * Math.min(error / (most || 1), 1)}`,
+      (error, i) => `${i + 0.5},${0.99 - 0.97 * Math.min(error / (max || 1), 1)}`,
     );
     bars.append(svg("polyline", { points: points.join(" ") }));
     caption.textContent =
       "Bars: each layer's own error. " +
-      `Line: the accumulated error, on a scale of its own up to ${percent(most)}.`;
+      `Line: the accumulated error, on a scale of its own up to ${percent(max)}.`;
   }
   return { element, caption, colour };
 }
@@ -212,11 +212,11 @@ function networkSection({ layers, graph }) {
 
   function colourBy(chosen) {
     const { key, hue, format } = colourings[chosen];
-    const most = largest(layers.map((layer) => layer[key]));
-    const shares = layers.map((layer) => Math.min(magnitude(layer[key] ?? 0) / (most || 1), 1));
+    const max = largest(layers.map((layer) => layer[key]));
+    const shares = layers.map((layer) => Math.min(magnitude(layer[key] ?? 0) / (max || 1), 1));
     buttons.forEach((button, i) => button.setAttribute("aria-pressed", i === chosen));
     element.style.setProperty("--hue", `var(--${hue})`);
-    top.textContent = format(most);
+    top.textContent = format(max);
     for (const view of [strip, picture]) view.colour(colourings[chosen], shares);
   }
   colourBy(0);

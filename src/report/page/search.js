@@ -1,19 +1,19 @@
 // What the tuner tried, as accuracy against latency, and what it changed.
 
-// Round numbers that enclose the values, and the place of a value between `from` and `to`.
+// Returns round ticks that enclose the values, and a function from a value to its pixel position.
 function axis(values, from, to) {
   const finite = values.filter(Number.isFinite);
-  const [least, most] = finite.length > 0 ? [Math.min(...finite), Math.max(...finite)] : [0, 1];
-  const span = most - least || Math.abs(most) / 10 || 1;
+  const [min, max] = finite.length > 0 ? [Math.min(...finite), Math.max(...finite)] : [0, 1];
+  const span = max - min || Math.abs(max) / 10 || 1;
   const unit = 10 ** Math.floor(Math.log10(span / 4));
-  const step = unit * [1, 2, 5, 10].find((factor) => factor * unit >= span / 4);
-  const [first, last] = [Math.floor(least / step - 0.1), Math.ceil(most / step + 0.1)];
+  const spacing = unit * [1, 2, 5, 10].find((factor) => factor * unit >= span / 4);
+  const [first, last] = [Math.floor(min / spacing - 0.1), Math.ceil(max / spacing + 0.1)];
   const ticks = Array.from({ length: last - first + 1 }, (_, i) =>
-    Number(((first + i) * step).toPrecision(10)),
+    Number(((first + i) * spacing).toPrecision(10)),
   );
   return {
     ticks,
-    place: (value) => from + ((value / step - first) / (last - first)) * (to - from),
+    place: (value) => from + ((value / spacing - first) / (last - first)) * (to - from),
   };
 }
 

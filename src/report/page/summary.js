@@ -1,10 +1,10 @@
 // The verdict, the findings, the outputs of a check, the samples and the command.
 
 function tile({ title, unit, value, reference, note }) {
-  const most = largest([value, reference]) || 1;
+  const max = largest([value, reference]) || 1;
   const side = (name, number, kind) => [
     html("span", { class: "faint" }, name),
-    html("div", { class: kind, style: `width:${Math.max((100 * number) / most, 0) || 0}%` }),
+    html("div", { class: kind, style: `width:${Math.max((100 * number) / max, 0) || 0}%` }),
     html("b", {}, withUnit(number, unit)),
   ];
   const figure =

@@ -1,4 +1,4 @@
-#include "bench/run_limits.h"
+#include "bench/timing_loop.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,13 +8,16 @@
 
 namespace octavo {
 
-void warm_up(FunctionRef<void()> round) {
-  constexpr double kSeconds = 0.1;
-  constexpr int kMaxRounds = 20;
-  const Stopwatch watch;
-  for (int done = 0; done < kMaxRounds && (done == 0 || watch.seconds() < kSeconds); ++done) {
-    round();
+std::vector<double> time_calls_ms(FunctionRef<void()> work, double seconds, size_t min_calls,
+                                  size_t max_calls) {
+  std::vector<double> times;
+  const Stopwatch total;
+  while (times.size() < min_calls || (times.size() < max_calls && total.seconds() < seconds)) {
+    const Stopwatch call;
+    work();
+    times.push_back(1000 * call.seconds());
   }
+  return times;
 }
 
 RunLimits::RunLimits(const BenchmarkOptions& options)

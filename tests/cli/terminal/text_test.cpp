@@ -2,20 +2,10 @@
 
 #include <gtest/gtest.h>
 
-#include <cmath>
-
-#include "cli/terminal/json.h"
 #include "cli/terminal/table.h"
 
 namespace octavo::cli {
 namespace {
-
-TEST(Printable, EscapesWhatATerminalWouldObey) {
-  EXPECT_EQ(printable("a\x1b[2J\n\x7f"), "a\\x1b[2J\\x0a\\x7f");
-  EXPECT_EQ(printable("\xc2\x9b"), "\\xc2\\x9b");           // CSI
-  EXPECT_EQ(printable("\xff\xe2\x80"), "\\xff\\xe2\\x80");  // Broken UTF-8.
-  EXPECT_EQ(printable("Größe 猫"), "Größe 猫");
-}
 
 TEST(Wrapped, BreaksAtSpacesOrElseAtTheMargin) {
   const std::string word(50, 'x');
@@ -33,12 +23,6 @@ TEST(Table, AlignsColumnsAndShortensTheWidest) {
   const std::string line = wide.to_string();
   EXPECT_EQ(line.size(), kColumns + 1);
   EXPECT_TRUE(line.starts_with("  start") && line.ends_with("end  22\n")) << line;
-}
-
-TEST(Json, StaysValidWhateverItIsGiven) {
-  const Json json =
-      Json::object({{"a\"\n", "\xff"}, {"b", std::nan("")}, {"c", std::vector<int>{}}});
-  EXPECT_EQ(json.dump(), "{\n  \"a\\\"\\n\": \"\\ufffd\",\n  \"b\": null,\n  \"c\": []\n}\n");
 }
 
 }  // namespace

@@ -1,10 +1,9 @@
-#include "base/error.h"
+#include <fmt/core.h>
+
 #include "base/files/file.h"
 #include "base/shape.h"
 #include "base/text.h"
-#include "bench/profile/profile_files.h"
 #include "octavo/benchmark.h"
-#include "octavo/profile.h"
 #include "render/csv.h"
 
 namespace octavo {
@@ -35,20 +34,6 @@ void save_benchmark_csv(const std::string& path, const BenchmarkResult& result,
     for (const Timings& timings : result.by_shape) add(timings, {"", "", ""});
   }
   write_file(path, text);
-}
-
-void save_profile(const std::string& path, const Profile& profile, ProfileFormat format) {
-  switch (format) {
-    case ProfileFormat::kCsv:
-      return write_file(path, profile_csv(profile));
-    case ProfileFormat::kDot:
-      return write_file(path, profile_dot(profile));
-    case ProfileFormat::kSvg:
-      return write_file(path, profile_svg(profile));
-    case ProfileFormat::kTrace:
-      return write_file(path, profile_trace(profile));
-  }
-  fail("{}: there is no such format for a profile", path);
 }
 
 }  // namespace octavo

@@ -1,4 +1,5 @@
-// A profile, as the text of a file.
+// Draws a profile as a graph with a box for each step, shaded by its cost: as a file in Graphviz's
+// DOT language, or as SVG.
 #pragma once
 
 #include <string>
@@ -7,8 +8,6 @@
 
 namespace octavo {
 
-std::string profile_csv(const Profile& profile);
-std::string profile_trace(const Profile& profile);
 std::string profile_dot(const Profile& profile);
 std::string profile_svg(const Profile& profile);
 

@@ -23,7 +23,7 @@ Model configured(const std::vector<Dims>& shapes, std::string_view options) {
 }
 
 // The operators with the shapes of their constants, such as "Sub[1,3,1,1] Relu".
-std::string steps(const Model& model) {
+std::string operators_of(const Model& model) {
   const Graph& graph = graph_of(model);
   Strings parts;
   for (const Port& input : graph.inputs()) {
@@ -40,46 +40,47 @@ std::string steps(const Model& model) {
 
 TEST(ModelOptimizer, GuessesTheChannelsButDoesNotSaveTheGuess) {
   const Model model = configured({image()}, "--scale_values a(2,4,8)");
-  EXPECT_EQ(steps(model), "Div[1,3,1,1] Relu");
+  EXPECT_EQ(operators_of(model), "Div[1,3,1,1] Relu");
   EXPECT_TRUE(model.inputs()[0].layout.empty());
 }
 
 TEST(ModelOptimizer, FollowsAndKeepsAGivenLayout) {
   const Model model = configured({{1, 3, 3, 4}}, "--layout a(nhwc) --scale_values a(2,4,8,9)");
-  EXPECT_EQ(steps(model), "Div[1,1,1,4] Relu");
+  EXPECT_EQ(operators_of(model), "Div[1,1,1,4] Relu");
   EXPECT_EQ(model.inputs()[0].layout, Layout("NHWC"));
 }
 
 TEST(ModelOptimizer, NeedsNoNamesForASoleInput) {
-  EXPECT_EQ(steps(configured({{1, 3, 3, 3}}, "--layout nchw --scale_values [2,4,8]")),
+  EXPECT_EQ(operators_of(configured({{1, 3, 3, 3}}, "--layout nchw --scale_values [2,4,8]")),
             "Div[1,3,1,1] Relu");
 }
 
 TEST(ModelOptimizer, FindsAnInputByItsNodesName) {
   Graph graph = graph_of(relu_model({image(), image()}));
   graph.set_input(0, {"image:0", graph.inputs()[0].value});
-  EXPECT_EQ(steps(configured(model_of(graph), "--layout image(nchw) --mean_values image(2,4,8)")),
-            "Sub[1,3,1,1] Relu Relu");
+  EXPECT_EQ(
+      operators_of(configured(model_of(graph), "--layout image(nchw) --mean_values image(2,4,8)")),
+      "Sub[1,3,1,1] Relu Relu");
 }
 
 TEST(ModelOptimizer, GivesUnnamedGroupsToTheInputsInTheirOrder) {
-  EXPECT_EQ(steps(configured({image(), {1, 224, 224, 3}},
-                             "--mean_values (1,2,3),(7,8,9) --scale_values (2,4,6)")),
+  EXPECT_EQ(operators_of(configured({image(), {1, 224, 224, 3}},
+                                    "--mean_values (1,2,3),(7,8,9) --scale_values (2,4,6)")),
             "Sub[1,3,1,1] Div[1,3,1,1] Relu Sub[1,1,1,3] Relu");
   const Tensor ten = Tensor::of<float>({1}, {10});
   EXPECT_EQ(scalar_of(run(configured({{1}, {1}}, "--mean_values [7],[1]"), {ten, ten})[0]), 3);
 }
 
 TEST(ModelOptimizer, TakesAnyNumberOfValuesForDynamicChannels) {
-  EXPECT_EQ(steps(configured({Dims(4)},
-                             "--layout NHWC --mean_values [1,2,3,4] --scale_values [2,4,8,9]")),
+  EXPECT_EQ(operators_of(configured(
+                {Dims(4)}, "--layout NHWC --mean_values [1,2,3,4] --scale_values [2,4,8,9]")),
             "Sub[1,1,1,4] Div[1,1,1,4] Relu");
 }
 
 TEST(ModelOptimizer, ReversesThenSubtractsThenDivides) {
   const Model model = configured(
       {image()}, "--scale_values [2,4,8] --mean_values [1,2,3] --reverse_input_channels");
-  EXPECT_EQ(steps(model), "Gather[3] Sub[1,3,1,1] Div[1,3,1,1] Relu");
+  EXPECT_EQ(operators_of(model), "Gather[3] Sub[1,3,1,1] Div[1,3,1,1] Relu");
   constexpr int64_t kPlane = int64_t{224} * 224;
   Floats planes;
   for (const float value : {10.0F, 20.0F, 30.0F}) planes.insert(planes.end(), kPlane, value);
@@ -94,7 +95,7 @@ TEST(ModelOptimizer, ReversesEveryInputOfThreeChannels) {
   const auto outputs = run(both, {input, input});
   EXPECT_EQ(to_floats(outputs[0])[0], 18);
   EXPECT_EQ(to_floats(outputs[1])[0], 2);
-  EXPECT_EQ(steps(configured({{1, 224, 224, 2}, image()}, "--reverse_input_channels")),
+  EXPECT_EQ(operators_of(configured({{1, 224, 224, 2}, image()}, "--reverse_input_channels")),
             "Relu Gather[3] Relu");
 }
 
@@ -115,7 +116,7 @@ TEST(ModelOptimizer, RefusesToReverseWhereNothingCanBe) {
 TEST(ModelOptimizer, TransposesOrOnlyLabelsOutputs) {
   const Model model =
       configured({{1, 2, 3, 4}, {1, 2, 3, 4, 5}}, "--layout a_out(nchw->nhwc),b_out(ncdhw)");
-  EXPECT_EQ(steps(model), "Relu Transpose Relu");
+  EXPECT_EQ(operators_of(model), "Relu Transpose Relu");
   EXPECT_EQ(to_string(model.outputs()[0]), "float32[1,3,4,2]");
   EXPECT_EQ(model.outputs()[0].layout, Layout("NHWC"));
   EXPECT_EQ(model.outputs()[1].layout, Layout("NCDHW"));
@@ -132,7 +133,7 @@ TEST(ModelOptimizer, ReadsEveryFormOfALayoutChange) {
 }
 
 TEST(ModelOptimizer, DividesEveryInputByALoneScaleAfterTheMean) {
-  EXPECT_EQ(steps(configured({image(), {1}}, "--mean_values a[5] --scale 2")),
+  EXPECT_EQ(operators_of(configured({image(), {1}}, "--mean_values a[5] --scale 2")),
             "Sub[] Div[] Relu Div[] Relu");
 }
 

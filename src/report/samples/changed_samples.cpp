@@ -1,3 +1,4 @@
+// Finds the samples whose outputs quantizing has changed most. A changed top class comes first.
 #include <algorithm>
 #include <cmath>
 
@@ -6,28 +7,28 @@
 #include "eval/layers/channel_errors.h"
 #include "eval/metrics/classification.h"
 #include "report/contents.h"
-#include "report/page.h"
+#include "report/samples/thumbnails.h"
 
 namespace octavo {
 namespace {
 
-struct Change {
+struct SampleChange {
   int64_t index = 0;
-  double error = 0;  // In percent, of the output for which it is greatest.
-  Tensor before;     // The scores, if the first output is of classes.
-  Tensor after;
+  double error = 0;  // The largest error of any output, in percent.
+  Tensor before;     // The class scores of the float model, if its first output holds such.
+  Tensor after;      // The class scores of the quantized model.
 
-  bool flips() const { return before && top_classes(before, 1) != top_classes(after, 1); }
+  bool changes_class() const { return before && top_classes(before, 1) != top_classes(after, 1); }
 };
 
 class ChangeCollector : public Metric {
  public:
-  ChangeCollector(std::vector<Change>& changes, bool has_classes)
+  ChangeCollector(std::vector<SampleChange>& changes, bool has_classes)
       : changes_(changes), has_classes_(has_classes) {}
 
-  // The reference is scored too, against itself; the larger error of a sample is the model's.
+  // evaluate() also scores the reference against itself, so only a sample's larger error is kept.
   void add(const Outcome& outcome) override {
-    Change change{.index = outcome.index};
+    SampleChange change{.index = outcome.index};
     for (size_t i = 0; i < std::min(outcome.outputs.size(), outcome.reference.size()); ++i) {
       if (outcome.outputs[i].shape() != outcome.reference[i].shape()) continue;
       ChannelErrors errors;
@@ -46,38 +47,37 @@ class ChangeCollector : public Metric {
   std::vector<Score> scores() const override { return {}; }
 
  private:
-  std::vector<Change>& changes_;
+  std::vector<SampleChange>& changes_;
   bool has_classes_;
 };
 
 }  // namespace
 
-JsonText most_changed_samples(const Model& model, const CompiledModel& compiled,
-                              const CompiledModel& reference, const Dataset& dataset,
-                              const Evaluation& evaluation, const ReportOptions& options) {
+Json most_changed_samples(const Model& model, const CompiledModel& compiled,
+                          const CompiledModel& reference, const Dataset& dataset,
+                          const Evaluation& evaluation, const ReportOptions& options) {
   constexpr size_t kShown = 7;
   const bool has_classes = std::ranges::any_of(evaluation.outputs, [&](const auto& output) {
     return output.kind == "class_scores" && output.name == compiled.outputs()[0].name;
   });
-  std::vector<Change> changes(dataset.size());
+  std::vector<SampleChange> changes(dataset.size());
   const MetricFactory collector = [&] {
     return std::make_unique<ChangeCollector>(changes, has_classes);
   };
   evaluate(compiled, dataset,
            {std::vector{collector}, reference, {.progress = options.observer.progress}});
-  std::erase_if(changes, [](const Change& change) { return change.error == 0; });
-  std::ranges::stable_sort(changes, std::greater(), &Change::error);
-  std::ranges::stable_partition(changes, &Change::flips);
+  std::erase_if(changes, [](const SampleChange& change) { return change.error == 0; });
+  std::ranges::stable_sort(changes, std::greater(), &SampleChange::error);
+  std::ranges::stable_partition(changes, &SampleChange::changes_class);
   changes.resize(std::min(changes.size(), kShown));
-  return JsonText::list(changes, [&](const Change& change) {
-    JsonText json = JsonText::object(
-        {{"name", shareable_name(dataset.name(change.index))}, {"error", change.error}});
+  return json_array(changes, [&](const SampleChange& change) {
+    Json json = {{"name", shareable_name(dataset.name(change.index))}, {"error", change.error}};
     const std::vector<SampleInput> inputs = dataset.read(change.index).inputs;
     const auto image = std::ranges::find(inputs, SampleInput::Kind::kImage, &SampleInput::kind);
-    if (options.images && image != inputs.end()) json.set("image", thumbnail_url(image->tensor));
+    if (options.images && image != inputs.end()) json["image"] = thumbnail_url(image->tensor);
     if (change.before) {
-      json.set("before", class_json(best_classes(model, change.before, 1)[0]));
-      json.set("after", class_json(best_classes(model, change.after, 1)[0]));
+      json["before"] = class_json(best_classes(model, change.before, 1)[0]);
+      json["after"] = class_json(best_classes(model, change.after, 1)[0]);
     }
     return json;
   });

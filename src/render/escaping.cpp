@@ -1,4 +1,4 @@
-#include "render/markup.h"
+#include "render/escaping.h"
 
 #include <fmt/core.h>
 
@@ -19,9 +19,9 @@ bool is_visible(uint32_t code) {
   return !control && !reorders && !no_character;
 }
 
-// The bytes of the first character, or 0 if it is not a visible one in its shortest form.
+// Returns the length in bytes of the first character, or 0 if it is invisible or not valid UTF-8.
 size_t visible_length(std::string_view text) {
-  constexpr std::array<uint32_t, 5> kMinCode = {0, 0, 0x80, 0x800, 0x10000};
+  constexpr std::array<uint32_t, 5> kMinCode = {0, 0, 0x80, 0x800, 0x10000};  // For each length.
   const auto lead = static_cast<uint8_t>(text[0]);
   const size_t length = std::countl_one(lead);
   if (length == 0) return is_visible(lead) ? 1 : 0;

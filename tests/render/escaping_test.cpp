@@ -1,7 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "render/csv.h"
-#include "render/markup.h"
+#include "render/escaping.h"
 
 namespace octavo {
 namespace {
@@ -10,7 +9,7 @@ TEST(Markup, LeavesNothingThatCouldOpenOrCloseATagOrAnAttribute) {
   EXPECT_EQ(escaped_markup("<b a=\"1\" c='&'>"), "&#60;b a=&#34;1&#34; c=&#39;&#38;&#39;&#62;");
 }
 
-TEST(Markup, KeepsCharactersAndShowsWhatIsNone) {
+TEST(VisibleText, KeepsValidUtf8AndEscapesTheRest) {
   EXPECT_EQ(visible_text("größe/层/😀"), "größe/层/😀");
   EXPECT_EQ(visible_text("a\nb\x1b"), "a\\x0ab\\x1b");
   EXPECT_EQ(visible_text("\xE0\x80\xBC"), "\\xe0\\x80\\xbc") << "an overlong '<'";
@@ -18,9 +17,11 @@ TEST(Markup, KeepsCharactersAndShowsWhatIsNone) {
   EXPECT_EQ(visible_text("\xE5\xB1"), "\\xe5\\xb1") << "cut short";
 }
 
-TEST(Csv, QuotesTextAndDefusesFormulas) {
-  EXPECT_EQ(csv_row({"a,\"b\"", "=1+1", " @x", "a-b", "", -1.5, 7}),
-            "\"a,\"\"b\"\"\",\"'=1+1\",\"' @x\",\"a-b\",\"\",-1.5,7\r\n");
+TEST(VisibleText, EscapesWhatATerminalWouldObey) {
+  EXPECT_EQ(visible_text("a\x1b[2J\n\x7f"), "a\\x1b[2J\\x0a\\x7f");
+  EXPECT_EQ(visible_text("\xc2\x9b"), "\\xc2\\x9b");           // CSI
+  EXPECT_EQ(visible_text("\xff\xe2\x80"), "\\xff\\xe2\\x80");  // Broken UTF-8.
+  EXPECT_EQ(visible_text("Größe 猫"), "Größe 猫");
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// The graph of a profile's steps, for Graphviz or drawn as SVG.
+#include "bench/profile/picture.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -6,17 +7,16 @@
 
 #include "base/shape.h"
 #include "base/text.h"
-#include "bench/profile/profile_files.h"
+#include "render/escaping.h"
 #include "render/graph_layout.h"
-#include "render/markup.h"
 
 namespace octavo {
 namespace {
 
 using drawing::Point;
 
-// Each step has a cell for each of these, shaded from the model's lowest value to its highest.
-struct Gauge {
+// A step's box has a cell for each quantity, shaded from the model's lowest value to its highest.
+struct Quantity {
   std::string_view unit;
   std::string_view meaning;
   int decimals;
@@ -24,7 +24,7 @@ struct Gauge {
   double (*of)(const LayerProfile&);
 };
 
-constexpr std::array<Gauge, 3> kGauges = {{
+constexpr std::array<Quantity, 3> kQuantities = {{
     {"MFLOP", "work", 1, {86, 190, 235}, [](const LayerProfile& l) { return l.mflops; }},
     {"GB/s", "bandwidth", 1, {205, 155, 240}, [](const LayerProfile& l) { return l.gb_per_s(); }},
     {"ms", "time", 3, {255, 165, 60}, [](const LayerProfile& l) { return l.time_ms; }},
@@ -34,14 +34,14 @@ constexpr std::string_view kInk = "#1f2933";
 constexpr std::string_view kLine = "#7b8794";
 constexpr std::string_view kAlarm = "#c62828";
 
-// Its texts are visible_text(), and not yet escaped.
+// One box. Its strings have been through visible_text(), but are not yet escaped for DOT or SVG.
 struct Card {
   std::string title;
   std::string detail;
   std::string tooltip;
   const LayerProfile* layer = nullptr;  // Null for an input or output.
-  std::array<std::string, kGauges.size()> cells;
-  std::array<std::string, kGauges.size()> colours;
+  std::array<std::string, kQuantities.size()> cells;
+  std::array<std::string, kQuantities.size()> colours;
 };
 
 struct Picture {
@@ -50,16 +50,16 @@ struct Picture {
   std::vector<drawing::Edge> edges;
 };
 
-std::string shade(const Gauge& gauge, double depth) {
+std::string shade(const Quantity& quantity, double depth) {
   std::string colour = "#";
-  for (const int full : gauge.colour) {
+  for (const int full : quantity.colour) {
     colour += fmt::format("{:02x}", 255 - static_cast<int>(depth * (255 - full)));
   }
   return colour;
 }
 
-// The end of a name says the most, so that is kept. The cut falls between characters.
-std::string last_of(const std::string& text) {
+// Cuts a long name at the front, between two characters, because names differ mostly at the end.
+std::string short_name(const std::string& text) {
   constexpr size_t kMaxBytes = 38;
   if (text.size() <= kMaxBytes) return text;
   size_t start = text.size() - kMaxBytes + 1;
@@ -69,7 +69,7 @@ std::string last_of(const std::string& text) {
 
 Card port_card(const PortProfile& port) {
   const std::string name = visible_text(port.name);
-  return {.title = last_of(name), .detail = to_string(port.shape), .tooltip = name};
+  return {.title = short_name(name), .detail = to_string(port.shape), .tooltip = name};
 }
 
 Card step_card(const LayerProfile& layer) {
@@ -77,7 +77,7 @@ Card step_card(const LayerProfile& layer) {
   const std::string kernel = layer.reference() ? "reference " + layer.op : layer.kernel;
   const std::string fused = layer.fused.empty() ? "" : " + " + join(layer.fused, " + ");
   return {
-      .title = last_of(name),
+      .title = short_name(name),
       .detail =
           visible_text(fmt::format("{} {} {}", kernel, layer.precision, to_string(layer.shape))),
       .tooltip = fmt::format("{}{}: {:.1f}% of the time", name, visible_text(fused), layer.share),
@@ -85,14 +85,14 @@ Card step_card(const LayerProfile& layer) {
 }
 
 void fill_cells(const Profile& profile, size_t cell, std::vector<Card>& cards) {
-  const Gauge& gauge = kGauges[cell];
-  const auto [least, most] = std::ranges::minmax_element(profile.layers, {}, gauge.of);
+  const Quantity& quantity = kQuantities[cell];
+  const auto [min, max] = std::ranges::minmax_element(profile.layers, {}, quantity.of);
   for (Card& card : cards) {
     if (card.layer == nullptr) continue;
-    const double value = gauge.of(*card.layer);
-    const double range = gauge.of(*most) - gauge.of(*least);
-    card.cells[cell] = fmt::format("{:.{}f} {}", value, gauge.decimals, gauge.unit);
-    card.colours[cell] = shade(gauge, range > 0 ? (value - gauge.of(*least)) / range : 0);
+    const double value = quantity.of(*card.layer);
+    const double range = quantity.of(*max) - quantity.of(*min);
+    card.cells[cell] = fmt::format("{:.{}f} {}", value, quantity.decimals, quantity.unit);
+    card.colours[cell] = shade(quantity, range > 0 ? (value - quantity.of(*min)) / range : 0);
   }
 }
 
@@ -116,11 +116,11 @@ Picture picture_of(const Profile& profile) {
     for (const size_t step : output.steps) edges.push_back({first_step + step, cards.size()});
     cards.push_back(port_card(output));
   }
-  for (size_t cell = 0; cell < kGauges.size(); ++cell) fill_cells(profile, cell, cards);
+  for (size_t cell = 0; cell < kQuantities.size(); ++cell) fill_cells(profile, cell, cards);
   return picture;
 }
 
-// For a quoted string of DOT, where Graphviz also reads backslash codes and HTML's entities.
+// Escapes a quoted string of DOT, in which Graphviz reads backslash codes and HTML entities.
 std::string dot_text(std::string_view visible) {
   std::string text;
   for (const char c : visible) {
@@ -148,9 +148,9 @@ std::string svg_card(const Card& card, Point centre) {
   std::string svg =
       fmt::format(R"svg(<g transform="translate({:.1f} {:.1f})"><title>{}</title>)svg",
                   centre.x - width / 2, centre.y - height / 2, escaped_markup(card.tooltip));
-  for (size_t cell = 0; card.layer != nullptr && cell < kGauges.size(); ++cell) {
-    const double step = width / kGauges.size();
-    svg += svg_cell({step * static_cast<double>(cell), height - kCellHeight}, step,
+  for (size_t cell = 0; card.layer != nullptr && cell < kQuantities.size(); ++cell) {
+    const double cell_width = width / kQuantities.size();
+    svg += svg_cell({cell_width * static_cast<double>(cell), height - kCellHeight}, cell_width,
                     card.colours[cell], card.cells[cell]);
   }
   return svg +
@@ -218,11 +218,12 @@ std::string profile_svg(const Profile& profile) {
       "\n",
       width, kHeader + layout.size.height + kMargin, kInk, width / 2,
       escaped_markup(picture.summary));
-  constexpr double kKeyWidth = 130;
-  Point key = {(width - kKeyWidth * kGauges.size()) / 2, 42};
-  for (const Gauge& gauge : kGauges) {
-    svg += svg_cell(key, kKeyWidth, shade(gauge, 1), fmt::format("the most {}", gauge.meaning));
-    key.x += kKeyWidth;
+  constexpr double kLegendWidth = 130;
+  Point legend = {(width - kLegendWidth * kQuantities.size()) / 2, 42};
+  for (const Quantity& quantity : kQuantities) {
+    svg += svg_cell(legend, kLegendWidth, shade(quantity, 1),
+                    fmt::format("the most {}", quantity.meaning));
+    legend.x += kLegendWidth;
   }
   svg += fmt::format("\n<g transform=\"translate({:.1f} {})\">\n", (width - layout.size.width) / 2,
                      kHeader);

@@ -1,18 +1,12 @@
-#include "report/page.h"
+#include "report/samples/thumbnails.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/strided_copy.h"
 #include "data/images/image.h"
 #include "data/images/resize.h"
-#include "render/graph_layout.h"
-#include "render/markup.h"
 
 namespace octavo {
-
-extern const char* const kPageTemplate;
-
 namespace {
 
 std::string base64(std::string_view bytes) {
@@ -29,43 +23,6 @@ std::string base64(std::string_view bytes) {
   }
   return text;
 }
-
-JsonText to_json(const drawing::Point& point) {
-  return std::vector{std::round(point.x), std::round(point.y)};
-}
-
-}  // namespace
-
-std::string render_page(const std::string& title, const JsonText& data) {
-  std::string page = kPageTemplate;
-  const auto fill = [&](std::string_view slot, const std::string& text) {
-    page.replace(page.find(slot), slot.size(), text);
-  };
-  // From the back, so that no slot is ever looked for in the user's text.
-  fill("{{data}}", data.encoded());
-  fill("{{title}}", escaped_markup(title));
-  return page;
-}
-
-JsonText graph_picture(const std::vector<Ints>& inputs) {
-  constexpr drawing::Size kNode = {196, 36};
-  std::vector<drawing::Edge> edges;
-  for (size_t to = 0; to < inputs.size(); ++to) {
-    for (const int64_t from : inputs[to]) edges.push_back({static_cast<size_t>(from), to});
-  }
-  const drawing::GraphLayout layout = drawing::lay_out(std::vector(inputs.size(), kNode), edges);
-  const auto points = [](const std::vector<drawing::Point>& all) {
-    return JsonText::list(all, to_json);
-  };
-  return JsonText::object({{"node_width", kNode.width},
-                           {"node_height", kNode.height},
-                           {"width", layout.size.width},
-                           {"height", layout.size.height},
-                           {"centres", points(layout.centres)},
-                           {"paths", JsonText::list(layout.paths, points)}});
-}
-
-namespace {
 
 std::string resized_url(const Tensor& image, const ResizeAxis& rows, const ResizeAxis& columns) {
   const Tensor small =
