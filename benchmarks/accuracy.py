@@ -15,11 +15,11 @@ import sys
 from dataclasses import dataclass
 from functools import partial
 
-from accuracy_trial import CALIBRATION_SAMPLES, Trial
-from catalogue import NETWORKS, Network, has_random_weights
-from quantizers import VERSIONS, Nncf, OnnxRuntime, Quantizer
-from scores import Scores
-from workspace import OCTAVO, cpu_name, required, table, verdict
+from harness.accuracy_trial import CALIBRATION_SAMPLES, Trial
+from harness.catalogue import NETWORKS, Network, has_random_weights
+from harness.quantizers import VERSIONS, Nncf, OnnxRuntime, Quantizer
+from harness.scores import Scores
+from harness.workspace import OCTAVO, cpu_name, required, table, verdict
 
 DATA_FREE = "data_free"
 
@@ -74,15 +74,15 @@ class Row:
 
 
 def score_ours(trial: Trial, quick: bool, data_free: bool = False) -> Ours:
-    peer_step = trial.network.peer_step
-    step = peer_step if quick else 1
+    peer_stride = trial.network.peer_stride
+    stride = peer_stride if quick else 1
     if data_free:
-        outputs, share = trial.our_outputs(step, "--data-free", "--preset", "imagenet")
+        outputs, share = trial.our_outputs(stride, "--data-free", "--preset", "imagenet")
     else:
-        outputs, share = trial.our_outputs(step, "--data", trial.calibration)
-    overall = trial.scores(outputs, step)
-    beside = overall if step == peer_step else trial.scores(outputs[::peer_step], peer_step)
-    return Ours(beside, overall, trial.float_metric(step), share, len(outputs))
+        outputs, share = trial.our_outputs(stride, "--data", trial.calibration)
+    overall = trial.scores(outputs, stride)
+    beside = overall if stride == peer_stride else trial.scores(outputs[::peer_stride], peer_stride)
+    return Ours(beside, overall, trial.float_metric(stride), share, len(outputs))
 
 
 def figure(value: float | None, digits: int = 1) -> str:
@@ -99,8 +99,8 @@ def comparison(rows: list[Row]) -> str:
     lines = []
     for row in rows:
         network = row.trial.network
-        line = [network.title, str(len(row.trial.scoring[:: network.peer_step]))]
-        line += [figure(row.trial.float_metric(network.peer_step))]
+        line = [network.title, str(len(row.trial.scoring[:: network.peer_stride]))]
+        line += [figure(row.trial.float_metric(network.peer_stride))]
         for tool in tools:
             defaults = next(scores for peer, scores in row.peers.items() if peer.tool == tool)
             line += [cell(defaults), cell(row.best(tool)[1])]
@@ -135,28 +135,28 @@ def verdicts(rows: list[Row], data_free: Ours | None) -> list[list[str]]:
     ours = {row.trial.network.name: row.ours for row in rows if row.ours}
     leads = [r.ours.beside_peers.sqnr_db - r.best()[1].sqnr_db for r in rows if r.ours and r.peers]
     drops = [entry.drop for entry in ours.values() if entry.drop is not None]
-    least: dict[str, tuple[float, float]] = {}
-    most: dict[str, tuple[float, float]] = {}
+    minima: dict[str, tuple[float, float]] = {}
+    maxima: dict[str, tuple[float, float]] = {}
     if leads:
-        least["Smallest lead in SQNR over the best peer, dB"] = min(leads), 0
-        least["Mean lead, dB"] = statistics.mean(leads), 3
+        minima["Smallest lead in SQNR over the best peer, dB"] = min(leads), 0
+        minima["Mean lead, dB"] = statistics.mean(leads), 3
     if ours:
-        least["Smallest INT8 share, %"] = min(entry.int8_share for entry in ours.values()), 95
+        minima["Smallest INT8 share, %"] = min(entry.int8_share for entry in ours.values()), 95
     if small := ours.get("mobilenet_v1_025"):
-        least["Agreement of the small MobileNet, %"] = small.overall.agreement or 0, 95
+        minima["Agreement of the small MobileNet, %"] = small.overall.agreement or 0, 95
     if drops:
-        most["Mean drop of the metric"] = statistics.mean(drops), 0.3
-        most["Worst drop"] = max(drops), 1
+        maxima["Mean drop of the metric"] = statistics.mean(drops), 0.3
+        maxima["Worst drop"] = max(drops), 1
     if data_free and data_free.drop is not None:
-        most["Drop of ResNet-18 without data"] = data_free.drop, 1
+        maxima["Drop of ResNet-18 without data"] = data_free.drop, 1
     return [
         *(
             verdict(f"{name}: at least {bar}", f"{x:.2f}", x >= bar)
-            for name, (x, bar) in least.items()
+            for name, (x, bar) in minima.items()
         ),
         *(
             verdict(f"{name}: at most {bar}", f"{x:.2f}", x <= bar)
-            for name, (x, bar) in most.items()
+            for name, (x, bar) in maxima.items()
         ),
     ]
 
@@ -195,7 +195,7 @@ def main() -> int:
         if ours := rows[-1].ours:
             print(f"{network.name}, Octavo: {cell(ours.beside_peers)}", file=sys.stderr)
         elif not args.quick:
-            trial.reference(step=1)
+            trial.reference(stride=1)
 
     entries = {row.trial.network.title: (row.trial, row.ours) for row in rows if row.ours}
     data_free = None

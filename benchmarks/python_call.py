@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper
 
-from workspace import OCTAVO, cpu_name, required, table, verdict
+from harness.workspace import OCTAVO, cpu_name, required, table, verdict
 
 sys.path.insert(0, str(required(OCTAVO.parent / "python")))
 
@@ -25,7 +25,7 @@ BAR_US = 20
 
 
 def rectifiers(count: int) -> bytes:
-    """A model with so many inputs, and as many outputs."""
+    """A model with `count` inputs, and as many outputs."""
     inputs, outputs = (
         [
             helper.make_tensor_value_info(f"{side}{i}", TensorProto.FLOAT, [1, 16])

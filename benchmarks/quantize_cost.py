@@ -19,52 +19,23 @@ import logging
 import os
 import re
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from catalogue import NETWORKS, Network
-from samples import labelled_files, spread
-from workspace import CORES, OCTAVO, cpu_name, required, table, verdict
+from harness.catalogue import NETWORKS, Network
+from harness.measured_run import Run, octavo
+from harness.samples import labelled_files, spread
+from harness.workspace import CORES, cpu_name, table, verdict
 
 METHODS = ("auto", "minmax", "trimmed", "percentile", "kl", "mse")
 Rows = Iterator[list[str]]
-
-
-@dataclass(frozen=True)
-class Run:
-    seconds: float
-    megabytes: float
-    output: str
-
-
-def octavo(*arguments: object, status: int = 0) -> Run:
-    """A child inherits its parent's peak of memory, so a small program stands between the two."""
-    measure = (
-        "import os, sys; _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], "
-        "os.environ), 0); print(usage.ru_maxrss); sys.exit(os.waitstatus_to_exitcode(status))"
-    )
-    command = [str(word) for word in (required(OCTAVO), *arguments, "--json")]
-    start = time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, "-IS", "-c", measure, *command],
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    seconds = time.perf_counter() - start
-    if done.returncode != status:
-        raise SystemExit(f"{done.stderr}{' '.join(command)}: exit status {done.returncode}")
-    output, kibibytes = done.stdout.rsplit(maxsplit=1)
-    return Run(seconds, int(kibibytes) * 1024 / 1e6, output)
 
 
 class Trial:
@@ -75,7 +46,7 @@ class Trial:
         self.files = list(labelled_files(network.scoring_set))
 
     def samples(self, count: int) -> Path:
-        """Beyond a few hundred, files come again, to spare the disk."""
+        """A folder of `count` samples. Beyond 400 they are repeated, to spare the disk."""
         folder = self.folder / str(count)
         if not folder.exists():
             distinct = min(count, len(self.files), 400)
@@ -94,7 +65,7 @@ class Trial:
         )
 
     def quantize(self, count: int, *options: str, status: int = 0) -> Run:
-        """With 32 more samples to hold out, so that `count` calibrate."""
+        """Calibrates on `count` samples, and holds out 32 more."""
         data = ("--data", self.samples(count + 32), "--samples", count)
         output = self.folder / "int8.onnx"
         return octavo("quantize", self.model, *data, "-o", output, *options, status=status)
@@ -108,7 +79,7 @@ class Trial:
     def nncf(self) -> float:
         import nncf  # noqa: F401
 
-        from quantizers import Nncf
+        from harness.quantizers import Nncf
 
         files = sorted(self.samples(self.count).iterdir())
         logging.disable(logging.WARNING)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from workspace import MODELS, OCTAVO, output_of, required
+from harness.workspace import MODELS, OCTAVO, output_of, required
 
 # The size of every input, for models that leave more than the batch size open.
 SHAPES = {

@@ -14,7 +14,17 @@ from pathlib import Path
 
 from PIL import Image
 
-from workspace import MODELS, OCTAVO, ROOT, SHARED, cpu_name, output_of, required, table, verdict
+from harness.workspace import (
+    MODELS,
+    OCTAVO,
+    ROOT,
+    SHARED,
+    cpu_name,
+    output_of,
+    required,
+    table,
+    verdict,
+)
 
 sys.path.append(str(ROOT / "tests/e2e/helpers"))
 from browser import Browser

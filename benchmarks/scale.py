@@ -24,14 +24,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from quantize_cost import Run, octavo
-from workspace import ROOT, cpu_name, table
+from harness.measured_run import Run, octavo
+from harness.workspace import ROOT, cpu_name, table
 
 sys.path.append(str(ROOT / "tests/e2e/helpers"))
 from onnx_sketch import Sketch, port
 
 GROWTH = 10
-MOST_TIME_RATIO = 15
+MAX_TIME_RATIO = 15
 SHAPE = (3, 4, 4)
 BLOCK_NODES = 4
 
@@ -84,7 +84,7 @@ def write_samples(count: int) -> None:
 
 
 def write_list(lines: int) -> None:
-    """Beyond a thousand, files come again, to spare the disk."""
+    """Beyond a thousand lines the images are repeated, to spare the disk."""
     write_samples(1)
     images = np.random.default_rng(0).integers(0, 256, (min(lines, 1000), 4, 4, 3), np.uint8)
     for index, pixels in enumerate(images):
@@ -135,11 +135,11 @@ def main() -> int:
     for name in arguments.cases or cases:
         write, size, commands = cases[name]
         for line, small, large in measure(write, size, commands, arguments.rounds):
-            most_megabytes = GROWTH * small.megabytes
+            max_megabytes = GROWTH * small.megabytes
             if name == "samples":
-                most_megabytes = 1.1 * small.megabytes + GROWTH * size * 100 / 1e6
+                max_megabytes = 1.1 * small.megabytes + GROWTH * size * 100 / 1e6
             ratio = large.seconds / small.seconds
-            met = ratio <= MOST_TIME_RATIO and large.megabytes <= most_megabytes
+            met = ratio <= MAX_TIME_RATIO and large.megabytes <= max_megabytes
             missed |= not met
             seconds = [f"{small.seconds:.2f}", f"{large.seconds:.2f}", f"{ratio:.1f}"]
             memory = [f"{small.megabytes:.0f}", f"{large.megabytes:.0f}"]

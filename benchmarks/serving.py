@@ -15,10 +15,10 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from workspace import OCTAVO, cpu_name, output_of, required, table, verdict
+from harness.workspace import OCTAVO, cpu_name, output_of, required, table, verdict
 
-LEAST_SCALING = 1.85
-MOST_DIFFERENCE = 0.1
+MIN_SCALING = 1.85
+MAX_DIFFERENCE = 0.1
 
 
 def one_round(model: Path, seconds: float) -> dict[str, float]:
@@ -67,8 +67,8 @@ def main() -> None:
         abs(ratio - 1) for result in results for key, ratio in result.items() if "profile" in key
     )
     bars = [
-        verdict(f"Two requests: {LEAST_SCALING} times", f"{scaling:.2f}", scaling >= LEAST_SCALING),
-        verdict("Profile: within 10% of bench", f"{difference:.1%}", difference <= MOST_DIFFERENCE),
+        verdict(f"Two requests: {MIN_SCALING} times", f"{scaling:.2f}", scaling >= MIN_SCALING),
+        verdict("Profile: within 10% of bench", f"{difference:.1%}", difference <= MAX_DIFFERENCE),
     ]
     print(f"{cpu_name()}\n\n{table(['Model', *results[0]], rows)}")
     print(table(["Bar", "At worst", "Verdict"], bars), end="")

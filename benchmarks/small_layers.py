@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from workspace import OCTAVO, ROOT, cpu_name, output_of, required, table
+from harness.workspace import OCTAVO, ROOT, cpu_name, output_of, required, table
 
 sys.path.append(str(ROOT / "tests/e2e/helpers"))
 from small_networks import layer_kinds, residual, strided, vocoder

@@ -13,15 +13,15 @@ import json
 import sys
 from pathlib import Path
 
-from catalogue import NETWORKS, has_random_weights
-from quantizers import VERSIONS
-from speed_case import Case
-from speed_chart import chart
-from speed_race import Load, Race
-from speed_report import SIDES, Result, name_of, report
-from workspace import CORES, OCTAVO, busy_and_stolen_ticks, cpu_name, output_of, required
+from harness.catalogue import NETWORKS, has_random_weights
+from harness.quantizers import VERSIONS
+from harness.speed.case import Case
+from harness.speed.chart import chart
+from harness.speed.race import Load, Race
+from harness.speed.report import SIDES, Result, name_of, report
+from harness.workspace import CORES, OCTAVO, busy_and_stolen_ticks, cpu_name, output_of, required
 
-MOST_STOLEN = 0.05
+MAX_STOLEN = 0.05
 DEFAULT_NAMES = [
     *("resnet18", "resnet50", "mobilenet_v2", "mobilenet_v3_large", "efficientnet_b0"),
     *("squeezenet11", "fastestdet", "vit_b16", "distilbert_sst2"),
@@ -45,7 +45,7 @@ def measure(case: Case, race: Race, args: argparse.Namespace) -> Result:
         entered = [entry for entry in entries if load.requests == 1 or not entry.guest]
         result.times[load] = race.run(entered, sample, load)
     busy_now, stolen_now = busy_and_stolen_ticks()
-    if (share := (stolen_now - stolen) / max(busy_now - busy, 1)) > MOST_STOLEN:
+    if (share := (stolen_now - stolen) / max(busy_now - busy, 1)) > MAX_STOLEN:
         print(f"{result.title}: the host took {share:.0%} of the time, so repeat this one.\n")
     for entry in (entry for entry in entries if entry.side == "octavo" and not entry.guest):
         result.rates[entry.precision] = rate(race, entry.model, sample, args.threads[0])

@@ -11,14 +11,24 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-import runtimes
-from catalogue import NETWORKS
-from speed_case import Case
-from speed_race import avx2_prefix
-from workspace import CORES, OCTAVO, cached, cpu_name, key_of, output_of, required, table, verdict
+from harness import runtimes
+from harness.catalogue import NETWORKS
+from harness.speed.case import Case
+from harness.speed.race import avx2_prefix
+from harness.workspace import (
+    CORES,
+    OCTAVO,
+    cached,
+    cpu_name,
+    key_of,
+    output_of,
+    required,
+    table,
+    verdict,
+)
 
 LIBRARY = OCTAVO.parent / "lib/liboctavo_runtime.so"
-WORKER = Path(__file__).with_name("startup_worker.py")
+WORKER = Path(__file__).parent / "harness/startup_worker.py"
 
 
 @dataclass
@@ -39,7 +49,7 @@ def worker(avx2: bool, *arguments: str | Path) -> str:
 
 
 def starts_of(case: Case, avx2: bool) -> list[Start]:
-    """Ours first."""
+    """Every way to start the network. Octavo's comes first."""
     source = case.quantized_by_octavo
     ours = case.folder / "startup.oct"
     output_of(OCTAVO, "compile", source, "-o", ours)

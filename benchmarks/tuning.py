@@ -26,9 +26,9 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
-from catalogue import NETWORKS, Network
-from samples import Pictures, labelled_files
-from workspace import CORES, OCTAVO, SHARED, cpu_name, required, table, verdict
+from harness.catalogue import NETWORKS, Network
+from harness.samples import Pictures, labelled_files
+from harness.workspace import CORES, OCTAVO, SHARED, cpu_name, required, table, verdict
 
 PARTS = ("budgets", "halving", "nncf", "resnet50")
 MAX_DROPS = {
@@ -84,7 +84,7 @@ class Case:
         network: Network,
         max_drop: float | None,
         folder: Path,
-        most: int,
+        max_samples: int,
         *settings: str,
         shuffle: int = 0,
     ) -> None:
@@ -95,7 +95,7 @@ class Case:
         offset = 1 if network.name == "mobilenet_v1_025" else 0
         files = [(f, label + offset) for f, label in labelled_files(network.scoring_set).items()]
         random.Random(shuffle).shuffle(files)
-        files = files[:most]
+        files = files[:max_samples]
         self.files = files[: len(files) * 3 // 5]
         self.separate = files[len(self.files) :]
         for name, part in (("tuning", self.files), ("separate", self.separate)):
@@ -149,7 +149,7 @@ class Case:
 
 
 def verdict_losses(case: Case) -> tuple[float, float, float]:
-    """The verdict, and the ends of its interval."""
+    """The loss that tune's verdict measured, and the two ends of its 95% interval."""
     found = case.guided.result["verdicts"][0]
     losses = [v if case.max_drop else 100 - v for v in (found["measured"], *found["interval"])]
     return losses[0], min(losses[1:]), max(losses[1:])
@@ -214,7 +214,7 @@ def halving(cases: list[Case], rounds: int) -> tuple[str, Rows]:
 
 def nncf(cases: list[Case], rounds: int) -> tuple[str, Rows]:
     """NNCF gives the same model every time. Ours follows measured times, so it has medians."""
-    import accuracy_control  # Importing the peers takes seconds.
+    from harness import accuracy_control  # Importing the peers takes seconds.
 
     rows, bars = [], []
     for case in cases:
@@ -258,10 +258,10 @@ def latency_ms(model: Path) -> float:
     )
 
 
-def resnet50(folder: Path, most: int) -> tuple[str, Rows]:
+def resnet50(folder: Path, max_samples: int) -> tuple[str, Rows]:
     data = required(SHARED / "data/imagenet-one-per-class/labels.txt")
     job = (required(NETWORKS["resnet50"].source), "--data", data, "--preset", "imagenet")
-    job_size = ("--samples", min(most, 1000))
+    job_size = ("--samples", min(max_samples, 1000))
     one_pass = octavo("eval", *job, *job_size).seconds
     run = octavo("tune", *job, *job_size, "--min-agreement", 99, "-o", folder / "resnet50.oct")
     passes, gigabytes = run.seconds / one_pass, run.peak_bytes / 1e9
@@ -291,10 +291,12 @@ def main() -> int:
     bars: Rows = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        most = options.samples
+        max_samples = options.samples
         coarse = [
             [
-                Case(NETWORKS[n], drop, folder, most, "--per-tensor-weights", shuffle=shuffle)
+                Case(
+                    NETWORKS[n], drop, folder, max_samples, "--per-tensor-weights", shuffle=shuffle
+                )
                 for shuffle in range(options.shuffles)
             ]
             for n in options.models
@@ -304,9 +306,10 @@ def main() -> int:
             "budgets": lambda: budgets(coarse),
             "halving": lambda: halving([cases[0] for cases in coarse], options.rounds),
             "nncf": lambda: nncf(
-                [Case(NETWORKS[n], None, folder, most) for n in options.models[:3]], options.rounds
+                [Case(NETWORKS[n], None, folder, max_samples) for n in options.models[:3]],
+                options.rounds,
             ),
-            "resnet50": lambda: resnet50(folder, most),
+            "resnet50": lambda: resnet50(folder, max_samples),
         }
         for part in options.parts:
             text, more = parts[part]()

@@ -101,7 +101,7 @@ def main() -> None:
     parser.add_argument("threads", type=int)
     parser.add_argument("--octavo", help="the runtime library; without it, ONNX Runtime")
     parser.add_argument("--save", type=Path, help="where ONNX Runtime writes the optimized model")
-    parser.add_argument("--optimized", action="store_true", help="the model is one of those")
+    parser.add_argument("--optimized", action="store_true", help="the model was written by --save")
     parser.add_argument("--lean", action="store_true")
     arguments = parser.parse_args()
     with np.load(arguments.sample) as arrays:

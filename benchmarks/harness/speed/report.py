@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import geometric_mean
 
-from speed_case import Entry
-from speed_race import Load
-from workspace import table, verdict
+from harness.speed.case import Entry
+from harness.speed.race import Load
+from harness.workspace import table, verdict
 
 SIDES = {"octavo": "Octavo", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
 
 
 @dataclass
 class Result:
-    """Of one network."""
+    """The measurements of one network."""
 
     title: str
     random_weights: bool
@@ -46,7 +46,7 @@ class Result:
         return {e.form: at_home[e.model] / times[e] if e in times else 0 for e in guests}
 
     def gain(self, load: Load) -> float | None:
-        """Of Octavo's INT8 over its FP32."""
+        """The speed of Octavo's INT8 model over that of its FP32 model."""
         fp32, int8 = (self.fastest("octavo", precision, load) for precision in ("fp32", "int8"))
         return fp32[0] / int8[0] if fp32 and int8 else None
 

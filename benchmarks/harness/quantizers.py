@@ -14,9 +14,9 @@ from typing import Any, ClassVar
 
 import onnx
 
-import runtimes
-from samples import Sample, load
-from workspace import cached, key_of
+from harness import runtimes
+from harness.samples import Sample, load
+from harness.workspace import cached, key_of
 
 VERSIONS = runtimes.VERSIONS | {"nncf": importlib.metadata.version("nncf")}
 
@@ -59,13 +59,13 @@ class Feed:
 
 
 def preprocess_for_onnxruntime(source: Path, path: Path) -> None:
-    """ONNX Runtime's own step before quantizing, on an opset that has per-channel scales."""
+    """ONNX Runtime's own preparation for quantizing, on an opset that has per-channel scales."""
     from onnxruntime import quantization
 
     model = onnx.load(source)
     if any(opset.domain == "" and opset.version < 13 for opset in model.opset_import):
         model = onnx.version_converter.convert_version(model, 13)
-    # Given a model rather than a file, the step can leave out its optimizations.
+    # Given a model rather than a file, it can leave out its optimizations.
     onnx.save(model, path)
     quantization.quant_pre_process(path, path, skip_symbolic_shape=True)
 

@@ -1,4 +1,4 @@
-// Octavo's side of speed.py, which describes the commands in speed_race.py.
+// The process that times Octavo for speed.py. harness/speed/race.py describes its commands.
 #include <chrono>
 #include <future>
 #include <iomanip>
@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/timing_loop.h"
 #include "octavo/dataset.h"
 #include "octavo/error.h"
 #include "octavo/inference.h"
@@ -38,13 +39,8 @@ Loaded load(std::istream& words) {
 void take_turn(Loaded& loaded, Milliseconds length) {
   const auto end = Clock::now() + length;
   const auto latencies = [&](octavo::InferRequest& request) {
-    std::vector<double> times;
-    while (times.empty() || Clock::now() < end) {
-      const auto start = Clock::now();
-      request.run(loaded.inputs);
-      times.push_back(Milliseconds(Clock::now() - start).count());
-    }
-    return times;
+    const std::chrono::duration<double> left = end - Clock::now();
+    return octavo::time_calls_ms([&] { request.run(loaded.inputs); }, left.count());
   };
   std::vector<std::future<std::vector<double>>> results;
   for (octavo::InferRequest& request : loaded.requests) {

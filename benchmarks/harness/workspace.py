@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 OCTAVO = Path(os.environ.get("OCTAVO", ROOT / "build/octavo"))
 SHARED = Path(os.environ.get("OCTAVO_SHARED", ROOT.parent / "shared"))
 MODELS = Path(os.environ.get("OCTAVO_MODELS", Path.home() / ".cache/octavo/models"))
@@ -52,30 +52,30 @@ def key_of(*parts: object) -> str:
 
 
 def cached(path: Path, write: Callable[[Path], object]) -> Path:
-    """Has a file or folder written, unless it is there. Files written beside it are kept too."""
+    """Calls `write` to make a file or folder, unless it exists. Files beside it are kept too."""
     if not path.exists():
         print(f"making {path}", file=sys.stderr, flush=True)
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:
             write(Path(folder, path.name))
-            for draft in sorted(Path(folder).iterdir(), key=lambda file: file.name == path.name):
+            for made in sorted(Path(folder).iterdir(), key=lambda file: file.name == path.name):
                 if not path.exists():  # Another run may have been quicker.
-                    draft.rename(path.with_name(draft.name))
+                    made.rename(path.with_name(made.name))
     return path
 
 
 def cpu_name() -> str:
-    facts = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
-    if "model name" not in facts:
+    fields = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    if "model name" not in fields:
         return platform.machine()
     wanted = ("avx2", "avx_vnni", "avx512f", "avx512_vnni", "amx_int8")
-    features = " ".join(flag for flag in wanted if flag in facts.get("flags", "").split())
-    family = f"family {facts.get('cpu family')}, model {facts.get('model')}"
-    return f"{facts['model name']} ({family}; {features})"
+    features = " ".join(flag for flag in wanted if flag in fields.get("flags", "").split())
+    family = f"family {fields.get('cpu family')}, model {fields.get('model')}"
+    return f"{fields['model name']} ({family}; {features})"
 
 
 def busy_and_stolen_ticks() -> tuple[int, int]:
-    """So far. Stolen time is that for which the host of a virtual machine kept it waiting."""
+    """CPU ticks since boot. Stolen ticks are those for which a hypervisor kept the CPU waiting."""
     user, nice, system, *rest = map(int, Path("/proc/stat").read_text().split()[1:9])
     return user + nice + system + rest[-1], rest[-1]
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import onnx
 
-import scores
-from samples import Pictures, Reader, Tokens, labelled_files, spread
-from workspace import MODELS, OCTAVO, SHARED, output_of, required
+from harness import scores
+from harness.samples import Pictures, Reader, Tokens, labelled_files, spread
+from harness.workspace import MODELS, OCTAVO, SHARED, output_of, required
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Network:
     scoring_set: str = "imagenet-val-1300"
     task: Callable[[dict[Path, int]], scores.Task] = scores.Classification
     transformer: bool = False
-    peer_step: int = 1  # The peers are scored on every so-manyth sample, where all take too long.
+    peer_stride: int = 1  # The peers are scored on every n-th sample, if all would take too long.
 
     @property
     def source(self) -> Path:
@@ -90,13 +90,13 @@ NETWORKS = {
         replace(text_model("minilm", "MiniLM-L6"), task=scores.Embedding),
         Network("resnet18", "ResNet-18", IMAGENET),
         text_model("distilbert_sst2", "DistilBERT"),
-        Network("resnet50", "ResNet-50", IMAGENET, peer_step=4),
+        Network("resnet50", "ResNet-50", IMAGENET, peer_stride=4),
         Network(
             "vit_b16",
             "ViT-B/16",
             Pictures("pixel_values", 224, 127.5, 127.5),
             transformer=True,
-            peer_step=10,
+            peer_stride=10,
         ),
     ]
 }

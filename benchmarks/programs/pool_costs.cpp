@@ -1,6 +1,5 @@
 // What the thread pool costs on two threads: for a loop, for a loop after a pause, and while idle.
 
-#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdio>
@@ -8,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/percentile.h"
 #include "base/stopwatch.h"
 #include "base/threads/thread_pool.h"
 
@@ -28,8 +28,7 @@ double loop_microseconds(octavo::ThreadPool& pool, int loops, milliseconds pause
     });
     time = 1e6 * watch.seconds();
   }
-  std::ranges::sort(times);
-  return times[times.size() / 2];
+  return octavo::percentile(times, 50);
 }
 
 }  // namespace

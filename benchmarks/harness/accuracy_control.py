@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import runtimes
-from samples import Sample
+from harness import runtimes
+from harness.samples import Sample
 
 CALIBRATION_SAMPLES = 300
 
@@ -29,13 +29,13 @@ def top_class_of(model: Path) -> Callable[[Sample], int]:
 
 
 def disagreement(model: Path, reference: Path, samples: Iterable[Sample]) -> float:
-    """In points."""
+    """The percentage of the samples on which the two models choose different classes."""
     found, right = top_class_of(model), top_class_of(reference)
     return 100 * statistics.fmean(found(sample) != right(sample) for sample in samples)
 
 
 def tune(model: Path, samples: list[Sample], points: float, path: Path) -> Outcome:
-    """The float model's answers are the right ones."""
+    """Runs NNCF's accuracy control, with the float model's top classes as the labels."""
     import nncf  # After the settings in `runtimes`.
 
     labels = [*map(top_class_of(model), samples)]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from workspace import CACHE, MODELS, SHARED, cached, key_of, required
+from harness.workspace import CACHE, MODELS, SHARED, cached, key_of, required
 
 Array = NDArray[Any]
 Sample = dict[str, Array]
@@ -49,7 +49,7 @@ class Pictures:
 class Tokens:
     """Reads a tokenized sentence."""
 
-    length: int = 0  # Repeat or cut it to so many tokens; 0 leaves it as it is.
+    length: int = 0  # Repeat or cut it to this many tokens; 0 leaves it as it is.
 
     def __call__(self, path: Path) -> Sample:
         sample = load(path)
@@ -86,6 +86,6 @@ def labelled_files(name: str) -> dict[Path, int]:
 
 
 def spread(files: Iterable[Path], count: int) -> list[Path]:
-    """So many of the files, evenly spaced."""
+    """Picks `count` of the files, evenly spaced."""
     listed = list(files)
     return [listed[index * len(listed) // count] for index in range(count)]

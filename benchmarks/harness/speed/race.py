@@ -1,4 +1,4 @@
-"""Has the runtimes take turns, each in a process that lives for the whole benchmark.
+"""Times the runtimes in turns. Each has a worker process that lives for the whole benchmark.
 
 A worker sleeps between commands, and answers each with one line:
 
@@ -16,18 +16,20 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from speed_case import Entry
-from workspace import OCTAVO
+from harness.speed.case import Entry
+from harness.workspace import OCTAVO, ROOT
 
-# What a worker says of its kernels when it is held to AVX2.
-HELD = {"octavo": "avx2", "onnxruntime": "saturating", "openvino": "avx2"}
+# The instruction set that each worker reports when it is held to AVX2.
+AVX2_ISAS = {"octavo": "avx2", "onnxruntime": "saturating", "openvino": "avx2"}
 
-# A peer's file that is so many times slower in Octavo than at home gets no more turns.
-HOPELESS = 4
+# A peer's file gets no more turns in Octavo if it is this many times slower there than in the peer.
+MAX_GUEST_SLOWDOWN = 4
 
 
 @dataclass(frozen=True)
 class Load:
+    """The threads of each request, and the number of requests that run side by side."""
+
     threads: int
     requests: int = 1
 
@@ -42,7 +44,7 @@ def built(name: str) -> Path:
 
 
 def avx2_prefix() -> list[str]:
-    """Put before a command, this holds it to AVX2."""
+    """The words to put before a command so that it uses nothing newer than AVX2."""
     if platform.machine() != "x86_64":
         raise SystemExit("--avx2 needs an x86-64 CPU")
     flags = Path("/proc/cpuinfo").read_text().split()
@@ -58,12 +60,15 @@ def avx2_prefix() -> list[str]:
 class Worker:
     def __init__(self, side: str, prefix: list[str]) -> None:
         self.side = side
-        script = [sys.executable, Path(__file__).with_name("speed_worker.py"), side]
+        script = [sys.executable, "-m", "harness.speed.worker", side]
+        search_path = filter(None, [str(ROOT / "benchmarks"), os.environ.get("PYTHONPATH")])
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(search_path)}
+        environment["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's threads would spin.
         self.process = subprocess.Popen(
             [*prefix, *([built("speed_worker")] if side == "octavo" else script)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # NumPy's threads would spin.
+            env=environment,
             bufsize=0,
         )
 
@@ -104,7 +109,7 @@ class Race:
                 return None
             raise SystemExit(f"{entry.side} cannot run {entry.model}")
         index, self.isas[entry.side] = answer
-        if self.avx2 and self.isas[entry.side] != HELD[entry.side]:
+        if self.avx2 and self.isas[entry.side] != AVX2_ISAS[entry.side]:
             raise SystemExit(f"{entry.side} is not held to AVX2: its kernels are {answer[1]}")
         return index
 
@@ -122,7 +127,7 @@ class Race:
             order = [
                 entry
                 for entry in reversed(order)
-                if not entry.guest or min(times[entry]) < HOPELESS * at_home[entry.model]
+                if not entry.guest or min(times[entry]) < MAX_GUEST_SLOWDOWN * at_home[entry.model]
             ]
         for worker in self.workers.values():
             worker.ask("clear")

@@ -1,4 +1,4 @@
-"""A peer's side of speed.py, which describes the commands in speed_race.py."""
+"""The process that times a peer's runtime for speed.py. race.py describes its commands."""
 
 import shlex
 import sys
@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 import onnx.parser
 
-import runtimes
-import samples
+from harness import runtimes, samples
 
 Request = Callable[[], object]
 
@@ -53,8 +52,8 @@ def load_openvino(
         for name, array in sample.items():
             request.get_tensor(name).data[:] = array
         requests.append(partial(request.infer, share_outputs=True))
-    steps = compiled.get_runtime_model().get_ops()
-    kernels = " ".join(step.get_rt_info()["primitiveType"].astype(str) for step in steps)
+    nodes = compiled.get_runtime_model().get_ops()
+    kernels = " ".join(node.get_rt_info()["primitiveType"].astype(str) for node in nodes)
     return requests, next((isa for isa in ("amx", "avx512", "avx2") if isa in kernels), "other")
 
 

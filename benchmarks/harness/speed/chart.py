@@ -2,8 +2,8 @@
 
 from html import escape
 
-from speed_race import Load
-from speed_report import SIDES, Result, name_of
+from harness.speed.race import Load
+from harness.speed.report import SIDES, Result, name_of
 
 COLOURS = {"octavo": "#0b63ce", "onnxruntime": "#e69f00", "openvino": "#8c959f"}
 LEFT, TOP = 150, 100

@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-import runtimes
-import samples
-from catalogue import Network
-from quantizers import Nncf, OnnxRuntime, fused_for_onnxruntime
-from scores import sqnr_db
-from workspace import CACHE, OCTAVO, cached, key_of, output_of
+from harness import runtimes, samples
+from harness.catalogue import Network
+from harness.quantizers import Nncf, OnnxRuntime, fused_for_onnxruntime
+from harness.scores import sqnr_db
+from harness.workspace import CACHE, OCTAVO, cached, key_of, output_of
 
 TOKENS = 128
 OUR_SAMPLES = 32
@@ -28,7 +27,7 @@ class Entry:
     precision: str
     form: str
     model: Path
-    guest: bool = False  # A peer's file in Octavo.
+    guest: bool = False  # Whether this is a peer's file that Octavo runs.
 
 
 class Case:
@@ -78,7 +77,7 @@ class Case:
         return sqnr_db(runtimes.run_octavo(self.quantized_by_octavo, self.scoring), list(reference))
 
     def files(self, side: str, precision: str) -> dict[str, Path]:
-        """By form: all that may be this side's fastest."""
+        """Each file that may be this side's fastest, by the name of its form, such as QDQ."""
         fused = side == "onnxruntime" and self.network.transformer
         if precision == "fp32":
             plain = {"FP32": self.model}

@@ -9,7 +9,7 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from samples import Array
+from harness.samples import Array
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ class Detection(Task):
     """FastestDet on images with YOLO labels. Boxes are rows (image, x, y, w, h, score, class)."""
 
     metric_name = "mAP"
-    MOST_BOXES = 100
-    MOST_OVERLAP = 0.6
+    MAX_BOXES = 100
+    MAX_OVERLAP = 0.6
 
     def metric(self, outputs: list[Array]) -> float:
         found = np.concatenate([self.boxes(*entry) for entry in enumerate(outputs)])
@@ -85,7 +85,7 @@ class Detection(Task):
             truth = self.truth()
             evaluation = COCOeval(truth, truth.loadRes(found), "bbox")
             evaluation.params.areaRng = evaluation.params.areaRng[:1]  # Objects of all sizes.
-            evaluation.params.maxDets = [self.MOST_BOXES]
+            evaluation.params.maxDets = [self.MAX_BOXES]
             evaluation.evaluate()
             evaluation.accumulate()
         precision = evaluation.eval["precision"]
@@ -120,7 +120,7 @@ class Detection(Task):
 
         kept: list[list[float]] = []
         left = np.argsort(-confidence, kind="stable")
-        while left.size and len(kept) < self.MOST_BOXES:
+        while left.size and len(kept) < self.MAX_BOXES:
             best, left = left[0], left[1:]
             start, end = low[:, best].clip(0, 1), high[:, best].clip(0, 1)
             kept.append([image, *start, *(end - start), confidence[best], labels[best]])
@@ -128,5 +128,5 @@ class Detection(Task):
             sides -= np.maximum(low[:, left], low[:, [best]])
             shared = sides.clip(0).prod(axis=0)
             overlap = shared / (areas[left] + areas[best] - shared)
-            left = left[(overlap <= self.MOST_OVERLAP) | (labels[left] != labels[best])]
+            left = left[(overlap <= self.MAX_OVERLAP) | (labels[left] != labels[best])]
         return np.array(kept)

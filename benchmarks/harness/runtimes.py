@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from samples import Array, Sample
-from workspace import CORES, OCTAVO, output_of
+from harness.samples import Array, Sample
+from harness.workspace import CORES, OCTAVO, output_of
 
 # No telemetry, and no more threads than cores in the sessions that the quantizers make.
 os.environ.update(CI="true", NNCF_CI="1", ORT_DISABLE_TELEMETRY="1")
