@@ -30,7 +30,7 @@ double undisturbed_rate(const kernels::Kernels& table, Dot dot) {
   const auto panel = allocate(kPanelBytes);
   const auto inputs = allocate(std::max(run.lanes * kLaneBytes, row_bytes));
   const auto sums = allocate(kRows * row_bytes);
-  // As floats, these bytes are an ordinary number; as weights, they have headroom.
+  // Read as floats, these bytes are a normal number; as int8 weights, they cannot saturate int16.
   std::fill_n(panel.get(), kPanelBytes, std::byte{0x3c});
   std::fill_n(inputs.get(), run.lanes * kLaneBytes, std::byte{0x3c});
   std::array<const std::byte*, kRows> rows{};

@@ -112,7 +112,7 @@ ExitStatus run_tune(const Arguments& arguments) {
   save_model(result.quantized.model, output);
   save_recipe(result.quantized.recipe, arguments.text("save-recipe"));
   write_report(arguments, [&](ReportOptions page) {
-    page.observer.progress = nullptr;  // It would cancel the report of an interrupted search.
+    page.observer.progress = nullptr;  // After an interrupt, the callback would cancel the report.
     return report_page(result, model, *data, page);
   });
   if (arguments.flag("json")) {

@@ -15,7 +15,7 @@
 namespace octavo::cli {
 namespace {
 
-constexpr std::streamsize kMaxBytes = 1 << 20;  // It also holds with the aliases expanded.
+constexpr std::streamsize kMaxBytes = 1 << 20;  // For the file, and for it with aliases expanded.
 
 constexpr Option kModel = {"model", OptionKind::kPath};
 constexpr Option kInput = {"input", OptionKind::kPaths};

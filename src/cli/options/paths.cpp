@@ -16,7 +16,7 @@ fs::file_status status_of(const fs::path& path) {
   return fs::status(path, ignored);
 }
 
-// Every other option that takes a path names something to read.
+// The options that name a file to write. Every other option that takes a path names one to read.
 constexpr std::array<std::string_view, 8> kWritingOptions = {
     "output", "save-recipe", "save-expected", "report", "csv", "dot", "svg", "trace"};
 

@@ -131,12 +131,12 @@ function histogram({ tensor, low, high, min, max, clipped, histogram: counts }) 
   const [width, height] = [216, 56];
   const [left, right] = [width / 6, (5 * width) / 6];
   const bin = width / counts.length;
-  const max = Math.log1p(largest(counts)) || 1;
+  const tallest = Math.log1p(largest(counts)) || 1;
   const bars = (inside) =>
     counts
       .map((count, i) => {
         const within = (i + 0.5) * bin > left && (i + 0.5) * bin < right;
-        const size = ((height - 4) * Math.log1p(count)) / max;
+        const size = ((height - 4) * Math.log1p(count)) / tallest;
         return within === inside && count > 0
           ? `M${i * bin},${height}v${-size}h${bin}v${size}z`
           : "";

@@ -131,7 +131,7 @@ def test_embedding_changes_the_input_and_not_the_score(octavo, data, quantized, 
     octavo("quantize", MODEL, "--data", data.list, "--scale", 255, "--embed", "-o", path)
     embedded = run_onnxruntime(path, {"image": data.pixels.transpose(0, 2, 3, 1)}, optimize=False)
     plain = run_onnxruntime(quantized[0], {"image": data.tensors}, optimize=False)
-    # Pixels land on the same steps either way.
+    # Pixels land on the same quantization levels either way.
     assert range_error(embedded["logits"], plain["logits"]) < FLOAT_TOLERANCE
     options = ("--data", data.list, "--reference", MODEL)
     assert octavo.json("eval", path, *options) == octavo.json("eval", quantized[0], *options)
@@ -211,7 +211,7 @@ def test_profile_lists_steps_and_flags_those_without_a_kernel(octavo, quantized,
     assert "* Trilu" in text
 
 
-def test_inspect_tells_facts_from_guesses(octavo, quantized):
+def test_inspect_marks_a_layout_that_it_guessed(octavo, quantized):
     report = octavo.json("inspect", quantized[0])
     (image,) = report["inputs"]
     assert image["shape"] == ["batch", 1, 28, 28]
@@ -248,7 +248,7 @@ def test_a_preset_scores_the_same_stored_or_embedded(octavo, cached_model, share
     report = octavo.json("eval", embedded, *data, "--reference", stored)
     print(given, report)
     assert report["reference_metrics"] == given
-    # A pixel level on a rounding tie may land a step away, and turn one near tie.
+    # A pixel level on a rounding tie may land one level away, and turn one near tie.
     assert report["metrics"]["top1"] == pytest.approx(given["top1"], abs=0.5)
 
 
