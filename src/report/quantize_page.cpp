@@ -155,10 +155,10 @@ void add_times(PageContents& page, const Profile& profile, const Ints& owners) {
       time_ms += profile.layers[i].time_ms;
       if (main == nullptr || profile.layers[i].mflops > main->mflops) main = &profile.layers[i];
     }
-    page.layers[layer].set("kernel", main != nullptr ? main->kernel : "fused");
+    page.layers[layer]["kernel"] = main != nullptr ? main->kernel : "fused";
     if (main == nullptr) continue;
-    page.layers[layer].set("precision", main->precision);
-    page.layers[layer].set("time_ms", time_ms);
+    page.layers[layer]["precision"] = main->precision;
+    page.layers[layer]["time_ms"] = time_ms;
   }
 }
 
@@ -170,7 +170,7 @@ void add_layer_errors(PageContents& page, const QuantizeResult& result,
   for (const QuantizedLayer& layer : result.layers) {
     const auto found = std::ranges::find(layers, layer.name, &LayerCheck::name);
     if (found != layers.end())
-      page.layers[found - layers.begin()].set("reason", layer.float_reason);
+      page.layers[found - layers.begin()]["reason"] = layer.float_reason;
   }
 }
 
@@ -205,12 +205,12 @@ PageContents quantize_contents(const QuantizeResult& result, const Model& origin
     SharedSamples ranked = view_of(*all, spread_indices(all->size(), kRankedSamples));
     if (result.evaluation.metrics.empty()) ranked = without_labels(ranked);
     const CompiledModel reference = compile(original, result.engine);
-    JsonText boxes;
+    Json boxes;
     if (std::ranges::count(result.evaluation.outputs, "detections", &OutputComparison::kind) > 0)
       boxes =
           detection_section(result.model, compiled, reference, *ranked, result.scoring, options);
     page.sections = {{"samples_seen", ranked->size()}, {"detections", boxes}};
-    if (boxes.encoded() == "null") {
+    if (boxes.is_null()) {
       page.sections.emplace_back("samples",
                                  most_changed_samples(result.model, compiled, reference, *ranked,
                                                       result.evaluation, options));

@@ -71,7 +71,7 @@ ExitStatus run_quantize(const Arguments& arguments) {
     return report_page(result, quantization.original, quantization.data.get(), page);
   });
   if (arguments.flag("json")) {
-    octavo::Json json = {{"output", output}};
+    Json json = {{"output", output}};
     add_to_json(json, result);
     print_json(json);
   } else {

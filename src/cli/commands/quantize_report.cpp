@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "cli/commands/results.h"
 #include "cli/terminal/console.h"
@@ -71,22 +72,22 @@ void print_result(const QuantizeResult& result) {
 }
 
 void add_to_json(Json& json, const QuantizeResult& result) {
-  json.set("calibration_samples", result.calibration_samples);
-  json.set("held_out_samples", result.held_out_samples);
-  json.set("outliers", result.outliers);
+  json["calibration_samples"] = result.calibration_samples;
+  json["held_out_samples"] = result.held_out_samples;
+  json["outliers"] = result.outliers;
   add_to_json(json, result.evaluation);
-  json.set("suspects", result.suspects);
-  json.set("bytes", Json::object({{"float", result.float_cost.bytes},
-                                  {"int8", result.quantized_cost.bytes}}));
-  json.set("latency_ms", Json::object({{"float", result.float_cost.latency_ms},
-                                       {"int8", result.quantized_cost.latency_ms}}));
+  json["suspects"] = result.suspects;
+  json["bytes"] = {{"float", result.float_cost.bytes},
+                                  {"int8", result.quantized_cost.bytes}};
+  json["latency_ms"] = {{"float", result.float_cost.latency_ms},
+                                       {"int8", result.quantized_cost.latency_ms}};
   const double speedup = summarize(result).speedup;
-  json.set("speedup", speedup);
-  json.set("slower_than_float", speedup < 1);
-  json.set("engine", "octavo");
-  json.set("threads", result.engine.threads);
-  json.set("isa", result.engine.isa);
-  json.set("int8_share", result.int8_share);
+  json["speedup"] = speedup;
+  json["slower_than_float"] = speedup < 1;
+  json["engine"] = "octavo";
+  json["threads"] = result.engine.threads;
+  json["isa"] = result.engine.isa;
+  json["int8_share"] = result.int8_share;
   std::vector<Json> layers;
   for (const QuantizedLayer& layer : result.layers) {
     const bool int8 = layer.float_reason.empty();
@@ -96,8 +97,8 @@ void add_to_json(Json& json, const QuantizeResult& result) {
                                    {"share", layer.share},
                                    {"reason", int8 ? Json() : Json(layer.float_reason)}}));
   }
-  json.set("layers", layers);
-  json.set("notes", result.notes);
+  json["layers"] = layers;
+  json["notes"] = result.notes;
 }
 
 ExitStatus verdict(const QuantizeResult& result) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options/arguments.h"
-#include "cli/terminal/json.h"
+#include "render/json.h"
 #include "octavo/quantize.h"
 
 namespace octavo::cli {

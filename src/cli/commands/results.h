@@ -24,8 +24,8 @@ Table score_table(const Evaluation& evaluation, const std::string& reference,
 // Returns a table of how each output compares, if there are several, and names any box decoder.
 std::string describe_outputs(const Evaluation& evaluation);
 
-void add_to_json(octavo::Json& json, const Evaluation& evaluation);
-octavo::Json class_json(const ClassScore& best);
+void add_to_json(Json& json, const Evaluation& evaluation);
+Json class_json(const ClassScore& best);
 
 // Saves the model under an InterruptGuard.
 void save_model(const Model& model, const std::string& path);

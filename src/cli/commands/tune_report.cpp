@@ -82,7 +82,7 @@ QuantizeResult with_short_reasons(const TuneResult& result) {
   return quantized;
 }
 
-octavo::Json verdict_json(const TuneVerdict& verdict) {
+Json verdict_json(const TuneVerdict& verdict) {
   return {{"goal", verdict.goal},
           {"metric", verdict.metric},
           {"limit", verdict.limit},
@@ -94,7 +94,7 @@ octavo::Json verdict_json(const TuneVerdict& verdict) {
           {"samples_needed", verdict.samples_needed}};
 }
 
-octavo::Json change_json(const TuneChange& change) {
+Json change_json(const TuneChange& change) {
   return {{"name", change.name},
           {"kind", change.kind},
           {"from", change.from},
@@ -102,7 +102,7 @@ octavo::Json change_json(const TuneChange& change) {
           {"reason", change.reason}};
 }
 
-octavo::Json point_json(const TunePoint& point) {
+Json point_json(const TunePoint& point) {
   return {{"label", point.label},
           {"value", point.value},
           {"latency_ms", point.latency_ms},
@@ -152,7 +152,7 @@ void print_result(const TuneResult& result) {
 
 void print_as_json(const TuneResult& result, const std::string& output,
                    const std::string& strategy) {
-  octavo::Json json = {
+  Json json = {
       {"output", output}, {"strategy", strategy}, {"budget_met", result.budget_met}};
   json["end"] = result.end == TuneEnd::kInterrupted ? "interrupted"
                 : result.end == TuneEnd::kTimeLimit ? "time_limit"
@@ -161,7 +161,7 @@ void print_as_json(const TuneResult& result, const std::string& output,
   json["changes"] = json_array(result.changes, change_json);
   json["search"] = {
       {"samples", result.search_indices.size()},
-      {"reference", result.points.empty() ? octavo::Json() : octavo::Json(result.search_reference)},
+      {"reference", result.points.empty() ? Json() : Json(result.search_reference)},
       {"candidates", result.candidates},
       {"passes", result.passes}};
   json["points"] = json_array(result.points, point_json);

@@ -14,7 +14,7 @@ namespace octavo::cli {
 
 // Prints the text as it is. Throws if it cannot be written, unless the pipe's reader has left.
 void print(std::string_view text);
-void print_json(const octavo::Json& value);
+void print_json(const Json& value);
 
 // Prints the text with control characters escaped, wrapped to the terminal's width.
 void print_paragraph(std::string_view text);
