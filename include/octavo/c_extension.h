@@ -12,7 +12,7 @@ extern "C" {
 /* Later releases keep loading extensions of earlier versions. */
 #define OCTAVO_EXTENSION_VERSION 1
 
-/* One of the three pointers is set. A single value is a list of one. */
+/* An attribute of a node. One of the three lists is set, and a scalar is a list of one value. */
 typedef struct octavo_attribute {
   const char* name;
   size_t count;
@@ -21,7 +21,7 @@ typedef struct octavo_attribute {
   const char* const* strings;
 } octavo_attribute;
 
-/* A node. All of it is valid only during the call. An input that is left out has a rank of -1. */
+/* The node to infer or run, valid only during the call. An omitted input has a rank of -1. */
 typedef struct octavo_call {
   int64_t opset; /* The version of the operator's domain that the model asks for. */
   const octavo_attribute* attributes;
@@ -32,8 +32,8 @@ typedef struct octavo_call {
   size_t output_count;
 } octavo_call;
 
-/* Both functions return NULL, or else a message that outlives the call. They are called from
- * several threads at once, and must give the same outputs whenever the inputs are the same. */
+/* Both functions return NULL on success, or an error message that outlives the call. They are
+ * called from several threads at once, and must give the same outputs for the same inputs. */
 typedef struct octavo_operator {
   const char* domain; /* As in the ONNX node, such as "com.example". */
   const char* name;

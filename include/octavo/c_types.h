@@ -25,7 +25,7 @@ typedef enum octavo_dtype {
 
 #define OCTAVO_MAX_RANK 8
 
-/* A dense row-major array in memory that is someone else's, aligned for its type. */
+/* A dense row-major array that does not own its data. The data is aligned for its type. */
 typedef struct octavo_tensor {
   int32_t dtype; /* An octavo_dtype. */
   int32_t rank;
@@ -33,7 +33,7 @@ typedef struct octavo_tensor {
   void* data;
 } octavo_tensor;
 
-/* Negative if a dimension is unknown. */
+/* Returns the number of elements, or -1 if the rank or a dimension is unknown. */
 static inline int64_t octavo_element_count(const octavo_tensor* tensor) {
   int64_t count = tensor->rank < 0 ? -1 : 1;
   for (int32_t axis = 0; axis < tensor->rank; ++axis) {

@@ -13,13 +13,13 @@
 
 namespace OCTAVO_PUBLIC octavo {
 
-// What one input of a model is made from.
+// The data for one input of a model.
 struct SampleInput {
   enum class Kind {
     kTensor,  // Shaped as the model takes it, with or without the batch axis.
     kImage,   // uint8 [height, width, 1 or 3], grey or RGB. Preprocessing applies.
-    kValues,  // Numbers that take the input's shape.
-    kBytes,   // uint8; bytes that take the input's type and shape.
+    kValues,  // Numbers in any shape, which are reshaped to the input's.
+    kBytes,   // Raw bytes as uint8, which are reinterpreted in the input's type and shape.
   };
 
   Tensor tensor;
@@ -41,7 +41,7 @@ struct LabelledBox {
   bool crowd = false;  // A region of many objects, where detections are neither right nor wrong.
 };
 
-// The right answer for a sample. Which member is set depends on the dataset's LabelKind.
+// The ground truth of a sample. Which member is set depends on the dataset's LabelKind.
 struct Annotation {
   std::optional<int64_t> label;
   std::vector<LabelledBox> boxes;
@@ -56,18 +56,19 @@ struct Sample {
 };
 
 struct DatasetInfo {
-  // What the numbers in the labels stand for, if that is known. Scoring matches these names to the
-  // model's: docs/reference/data.md has the rule. A class that no sample has may have an empty
-  // name.
+  // The name of each label, if known. Evaluation matches these names to the model's by the rule in
+  // docs/reference/data.md. A class that no sample has may have an empty name.
   std::vector<std::string> class_names;
-  bool numbered_by_order = false;  // The data gives no numbers, so they come from sorting it.
+  // True if the data names its classes without numbering them, so that they are numbered in order.
+  bool numbered_by_order = false;
 
-  // The first so many samples are from a training split. quantize() calibrates on those, and
-  // compares on the others.
+  // The number of leading samples that come from a training split. quantize() calibrates on those,
+  // and compares the float and quantized models on the rest.
   int64_t training_samples = 0;
 };
 
-// Functions are called from several threads at once, in any order, and more than once per index.
+// A source of samples. Its functions are called from several threads at once, in any order, and
+// more than once for each index.
 class Dataset {
  public:
   virtual ~Dataset() = default;
@@ -85,15 +86,15 @@ class Dataset {
   virtual DatasetInfo info() const { return {}; }
 };
 
-// What files of raw bytes hold, where that is not the type of the model's input.
+// The element type of raw files, where it differs from that of the model's input.
 struct RawFormat {
   DType dtype = DType::kFloat32;
-  float scale = 0;  // Unless it is 0: real = (stored - zero_point) * scale.
+  float scale = 0;  // If not 0, real = (stored - zero_point) * scale.
   int32_t zero_point = 0;
 };
 
-// It decides which splits are taken of a dataset that has some: for scoring the one for validation,
-// for calibration the one for training, and for quantization both.
+// Selects the splits of a dataset that has them: validation for kScoring, training for
+// kCalibration, and both for kQuantization.
 enum class DatasetUse { kScoring, kCalibration, kQuantization };
 
 struct DatasetOptions {
@@ -104,7 +105,7 @@ struct DatasetOptions {
   std::string data_root;    // What paths in a list or COCO file are relative to; default: the file.
   std::string class_names;  // A file with a name per line, for data that names its classes.
   int64_t label_offset = 0;  // Added to each label.
-  int64_t samples = 0;       // At most so many, spread evenly over the set; 0 for all.
+  int64_t samples = 0;       // The maximum, spread evenly over the set; 0 for all.
   bool skip_bad = false;     // Leave out bad lines and unreadable samples, with a warning.
   int threads = 0;           // For finding unreadable samples; 0 for all cores.
   std::optional<RawFormat> raw;
@@ -119,11 +120,11 @@ struct DatasetOptions {
 std::shared_ptr<Dataset> open_dataset(const std::string& path, const DatasetOptions& options = {},
                                       const Observer& observer = {});
 
-// One sample from one file: an image, an .npy, an .npz keyed by input name, numbers as text, or
+// Reads one sample from a file: an image, an .npy, an .npz keyed by input name, numbers as text, or
 // raw bytes.
 Sample read_sample(const std::string& path, const std::optional<RawFormat>& raw = {});
 
-// The names in a text file with one class per line.
+// Reads a text file with one class name on each line.
 std::vector<std::string> read_class_names(const std::string& path);
 
 }  // namespace octavo

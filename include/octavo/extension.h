@@ -1,3 +1,4 @@
+// Loading custom operators.
 #pragma once
 
 #include <string>

@@ -18,12 +18,12 @@ struct CompileOptions {
   int threads = 0;  // 0: every core that the process may use.
   std::string isa;  // The instruction set. Empty: this CPU's best. "scalar" is always there.
 
-  // "cpu", or "reference": each operator's naive code, on the graph as it is. Empty: "cpu".
+  // "cpu" (also if empty), or "reference", which runs each operator's naive code, unoptimized.
   std::string device;
 };
 
-// With the defaults filled in. Throws for options that this machine cannot meet; for another
-// device, the message names the export that reaches it.
+// Returns the options with their defaults filled in. Throws for options that this machine cannot
+// meet. For a device that Octavo does not run on, the message names the export target for it.
 CompileOptions resolved(const CompileOptions& options);
 
 // A model that is ready to run on this CPU. It never changes, and threads may share it.
@@ -32,11 +32,11 @@ class CompiledModel {
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
 
-  // With the defaults filled in.
+  // The options that it was compiled with, with their defaults filled in.
   const CompileOptions& options() const;
 
-  // The tensors for one run on a sample. Images are preprocessed, arrays change type where nothing
-  // is lost, and the sample is repeated to fill a fixed batch.
+  // Returns the input tensors for one run on a sample. Images are preprocessed, arrays change type
+  // where nothing is lost, and the sample is repeated to fill a fixed batch.
   std::vector<Tensor> prepare(const Sample& sample) const;
 
  private:
@@ -51,8 +51,8 @@ CompiledModel compile(const Model& model, const CompileOptions& options = {});
 
 // Runs a compiled model, one inference at a time. Any number of requests may run one model at once.
 //
-// Tensors are in the order of the model's inputs and outputs. Inputs are read where they lie. An
-// output that the request makes is the caller's for as long as a copy of its Tensor is kept.
+// Tensors are in the order of the model's inputs and outputs. Inputs are not copied. The request
+// reuses the memory of an output only when the caller no longer holds a copy of its Tensor.
 class InferRequest {
  public:
   // 0 threads: as many as the model was compiled for.
@@ -63,19 +63,19 @@ class InferRequest {
 
   const CompiledModel& model() const;
 
-  // Runs on these inputs, whatever is bound.
+  // Runs on these inputs, and ignores any tensors that are bound.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs);
 
-  // Runs on prepare(sample). Of a batch that had to be filled, it returns that sample's share.
+  // Runs on prepare(sample). If that filled a batch, returns the outputs of one sample only.
   std::vector<Tensor> run_sample(const Sample& sample);
 
   // Binds a tensor to an input. Each run() reads whatever it holds by then.
   void set_input(std::string_view name, const Tensor& tensor);
 
-  // Likewise for a batch given as a tensor per sample. The input's layout must have the axis N.
+  // Binds a batch as one tensor for each sample. The input's layout must have the axis N.
   void set_input_batch(std::string_view name, std::vector<Tensor> samples);
 
-  // Throws unless one whole tensor is bound to the input.
+  // Returns the tensor that set_input() bound. Throws if there is none.
   Tensor input(std::string_view name) const;
 
   // Binds a tensor to an output, for run() to compute that in place. It must have the output's type
@@ -83,7 +83,7 @@ class InferRequest {
   void set_output(std::string_view name, const Tensor& tensor);
 
   // Runs on the tensors that are bound. The vector is valid until the next run. While shapes stay
-  // the same and every step has a fast kernel, no run but the first allocates.
+  // the same and every operator has a fast kernel, only the first run allocates memory.
   const std::vector<Tensor>& run();
 
  private:

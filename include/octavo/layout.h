@@ -1,3 +1,4 @@
+// Layouts, which name the axes of a tensor: "NCHW", "nc??", "N...C" or "[batch,time,feature]".
 #pragma once
 
 #include <cstdint>
@@ -10,14 +11,12 @@
 
 namespace OCTAVO_PUBLIC octavo {
 
-// Names for the axes of a tensor: "NCHW", "nc??", "N...C" or "[batch,time,feature]".
-//
-// The short form has a character for each axis, the bracket form a list of names. Case does not
+// The short form has a character for each axis, and the bracket form a list of names. Case does not
 // matter, and B, BATCH, CHANNEL(S), HEIGHT, WIDTH and DEPTH stand for N, C, H, W and D. "?" is one
 // axis without a name, and a single "..." any number of them.
 class Layout {
  public:
-  // Says nothing: the same as "...".
+  // The empty layout, which is the same as "...".
   Layout() = default;
 
   // Throws if `text` breaks the grammar.
@@ -29,10 +28,10 @@ class Layout {
   bool empty() const { return *this == Layout(); }
   bool has(std::string_view name) const;
 
-  // Names after an ellipsis count from the end: C in "N...C" is -1. Throws if there is none such.
+  // Names after an ellipsis count from the end: C in "N...C" is -1. Throws if the name is absent.
   int64_t index_of(std::string_view name) const;
 
-  // None if there is an ellipsis.
+  // Returns the number of axes, or nothing if there is an ellipsis.
   std::optional<int64_t> rank() const;
 
   // The name of each axis of a tensor of this rank, or "?". Throws if the rank does not fit.
@@ -42,7 +41,7 @@ class Layout {
   // keep their order. Throws if the two cannot describe the same tensor.
   std::vector<int64_t> permutation_to(const Layout& target, int64_t rank) const;
 
-  // "[N,C,?,?]". The constructor reads it back.
+  // Returns the bracket form, such as "[N,C,?,?]", which the constructor reads back.
   std::string to_string() const;
 
   friend bool operator==(const Layout&, const Layout&) = default;

@@ -1,3 +1,4 @@
+// Reading, inspecting, changing and saving models.
 #pragma once
 
 #include <cstdint>
@@ -15,13 +16,12 @@
 
 namespace OCTAVO_PUBLIC octavo {
 
-// How images become one input's tensors, in the words of the command line:
-// {{"preset", "imagenet"}, {"channel-order", "bgr"}}. docs/reference/preprocessing.md lists the
-// keys.
+// The preprocessing of one input's images, keyed as in docs/reference/preprocessing.md:
+// {{"preset", "imagenet"}, {"channel-order", "bgr"}}.
 using ImageOptions = std::map<std::string, std::string>;
 
-// A network with its weights. Copies are cheap, and a change to one leaves the others as they
-// were; so does a change that throws. Names are looked up as by find_tensor().
+// A network with its weights. Copies are cheap, and changing one does not affect the others. A
+// function that throws leaves the model unchanged. Names are looked up as by find_tensor().
 class Model {
  public:
   std::vector<TensorInfo> inputs() const;
@@ -39,26 +39,27 @@ class Model {
   // Gives new shapes to the inputs that are named.
   void reshape(const std::map<std::string, PartialShape>& shapes);
 
-  // The size of the axis N, of the inputs whose layout has one. Both throw if none has, or if
-  // their sizes conflict.
+  // The batch size: the size of axis N in the inputs whose layout has one. Both throw if no input
+  // has that axis, or if the sizes conflict. By default, set_batch() makes it dynamic.
   Dimension batch() const;
   void set_batch(const Dimension& batch = {});
 
-  // The options are saved with the model, and applied wherever it is given an image. Setting some
-  // keeps the others, and warns if that changes stored ones. None if none were set or stated. An
-  // image for a float input is refused unless they have a preset, a range, a mean or a scale.
+  // Image options are saved with the model, and applied wherever it is given an image. The getter
+  // returns nothing if neither the user nor the source file gave any. The setter keeps the options
+  // that it is not given, and warns if it changes stored ones. An image for a float input is
+  // refused unless the options have a preset, a range, a mean or a scale.
   std::optional<ImageOptions> image_options(std::string_view input) const;
   void set_image_options(std::string_view input, const ImageOptions& options,
                          const Observer& observer = {});
 
-  // Where the options came from, if the model's makers state them: "its TFLite metadata". Those
-  // that are set override them.
+  // If the source file states the image options, returns where, such as "its TFLite metadata".
+  // Options from set_image_options() override the stated ones.
   std::optional<std::string> image_options_source(std::string_view input) const;
 
-  // Optimizes and writes the model as .oct or .onnx, by the suffix: all of it, or nothing.
+  // Optimizes the model and writes it atomically, as .oct or .onnx by the path's suffix.
   void save(const std::string& path) const;
 
-  // The graph, a node a line. It is meant for people, and its form may change.
+  // Returns the graph with one node on each line. It is meant for people, and its form may change.
   std::string to_text() const;
 
  private:
@@ -71,13 +72,14 @@ class Model {
 
 struct ReadOptions {
   std::string weights;          // A separate weights file. Empty: look beside the model.
-  bool random_weights = false;  // In place of missing ones, for timing.
+  bool random_weights = false;  // Replace missing weights by random ones, for timing.
 
-  // The cut of a sub-network, by tensor or node name. Empty: the model's own.
+  // Tensor or node names at which to cut out a sub-network. Empty: the model's own inputs or
+  // outputs.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
 
-  std::map<std::string, PartialShape> shapes;  // In place of those that the inputs declare.
+  std::map<std::string, PartialShape> shapes;  // Overrides the declared shapes of inputs.
   Observer observer;
 };
 
@@ -90,12 +92,12 @@ Model read_model(const std::string& path, const ReadOptions& options = {});
 // computing in float32 where it computed in another float type. compile() does this by itself.
 Model optimized(const Model& model);
 
-// Optimized, with its float weights rounded to float16. That halves the file; the arithmetic stays
-// in float32. Biases stay as they are, and so do weights beyond the range of float16.
+// Returns the optimized model with its weights rounded to float16, which halves the file. The
+// arithmetic stays in float32. Biases, and weights beyond the range of float16, are not rounded.
 Model with_float16_weights(const Model& model);
 
 struct ModelSummary {
-  std::string format;     // That it was read from: "onnx", "caffe", "tensorflow", "tflite"...
+  std::string format;     // The source format: "onnx", "caffe", "tensorflow", "tflite"...
   std::string precision;  // "fp32", "fp16", "int8", or "int8 weights" with float arithmetic.
   int64_t parameters = 0;
   uint64_t weight_bytes = 0;

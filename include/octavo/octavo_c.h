@@ -26,7 +26,7 @@ OCTAVO_C_PUBLIC const char* octavo_last_error(void);
 /* Adds the operators of a shared library (c_extension.h), for the rest of the process. */
 OCTAVO_C_PUBLIC octavo_status octavo_load_extension(const char* path);
 
-/* Models. One never changes, and threads may share it. */
+/* Models. A model never changes, and threads may share it. */
 
 typedef struct octavo_model octavo_model;
 
@@ -46,7 +46,7 @@ typedef struct octavo_port {
   const char* name;
   const char* layout; /* Such as "NHWC", or "" if the model does not say. */
   octavo_tensor type; /* With no data. A dynamic dimension is -1, and so is an unknown rank. */
-  float scale;        /* Unless it is 0: real = (stored - zero_point) * scale. */
+  float scale;        /* If not 0, real = (stored - zero_point) * scale. */
   int32_t zero_point;
 } octavo_port;
 
@@ -54,20 +54,20 @@ typedef struct octavo_port {
 OCTAVO_C_PUBLIC octavo_status octavo_model_open(const char* path, const octavo_options* options,
                                                 octavo_model** model);
 
-/* Its requests and queues stay usable. As with every such function here, NULL does nothing. */
+/* The model's requests and queues stay usable. Every close, destroy or free function takes NULL. */
 OCTAVO_C_PUBLIC void octavo_model_close(octavo_model* model);
 
 OCTAVO_C_PUBLIC size_t octavo_model_input_count(const octavo_model* model);
 OCTAVO_C_PUBLIC size_t octavo_model_output_count(const octavo_model* model);
 
-/* These give NULL if there is none such. The results last as long as the model. */
+/* These return NULL for an unknown index or key. The results last as long as the model. */
 OCTAVO_C_PUBLIC const octavo_port* octavo_model_input(const octavo_model* model, size_t index);
 OCTAVO_C_PUBLIC const octavo_port* octavo_model_output(const octavo_model* model, size_t index);
 OCTAVO_C_PUBLIC const char* octavo_model_class_name(const octavo_model* model, size_t index);
 OCTAVO_C_PUBLIC const char* octavo_model_metadata(const octavo_model* model, const char* key);
 
 /* Applies the preprocessing that is stored for an input to an image: uint8 [height, width, 1 or 3],
- * grey or RGB. The result is a batch of one. Here and below, the name "" means the only one. */
+ * grey or RGB. The result is a batch of one. In every call, the name "" means the sole port. */
 OCTAVO_C_PUBLIC octavo_status octavo_model_preprocess(const octavo_model* model, const char* input,
                                                       const octavo_tensor* image,
                                                       octavo_tensor** result);
@@ -75,7 +75,7 @@ OCTAVO_C_PUBLIC octavo_status octavo_model_preprocess(const octavo_model* model,
 /* For results of octavo_model_preprocess() only. */
 OCTAVO_C_PUBLIC void octavo_tensor_free(octavo_tensor* tensor);
 
-/* Requests. One serves one thread at a time, and any number may run a model at once. */
+/* Requests. A request serves one thread at a time, and any number may run a model at once. */
 
 typedef struct octavo_request octavo_request;
 
@@ -88,7 +88,7 @@ OCTAVO_C_PUBLIC void octavo_request_destroy(octavo_request* request);
 OCTAVO_C_PUBLIC octavo_status octavo_request_set_input(octavo_request* request, const char* name,
                                                        const octavo_tensor* tensor);
 
-/* Likewise for a batch given as a tensor per sample. The input's layout must have the axis N. */
+/* Binds a batch as one tensor for each sample. The input's layout must have the axis N. */
 OCTAVO_C_PUBLIC octavo_status octavo_request_set_input_batch(octavo_request* request,
                                                              const char* name,
                                                              const octavo_tensor* samples,
@@ -103,7 +103,7 @@ OCTAVO_C_PUBLIC octavo_status octavo_request_set_output(octavo_request* request,
 OCTAVO_C_PUBLIC octavo_status octavo_request_run(octavo_request* request,
                                                  const octavo_tensor** outputs);
 
-/* Queues, which run jobs on several requests at once. Threads may share one. */
+/* Queues, which run jobs on several requests at once. Threads may share a queue. */
 
 typedef struct octavo_queue octavo_queue;
 
@@ -112,7 +112,7 @@ typedef struct octavo_job {
   void* user_data;
   octavo_status status;
   const char* error;            /* NULL unless the job failed. */
-  const octavo_tensor* outputs; /* NULL if it did. */
+  const octavo_tensor* outputs; /* NULL if the job failed. */
   size_t output_count;
   double latency_ms;
 } octavo_job;
@@ -126,12 +126,12 @@ typedef octavo_status (*octavo_callback)(const octavo_job* job);
 OCTAVO_C_PUBLIC octavo_status octavo_queue_create(const octavo_model* model, int32_t requests,
                                                   octavo_callback callback, octavo_queue** queue);
 
-/* Waits for the jobs. */
+/* Waits for the jobs to finish first. */
 OCTAVO_C_PUBLIC void octavo_queue_destroy(octavo_queue* queue);
 
 /* Adds a job, waiting for room if need be; if it fails, the job was not added. `inputs` has a
  * tensor for each input, and `outputs` one for each output unless it is NULL. Their elements must
- * stay until the job has finished. */
+ * stay valid until the job has finished. */
 OCTAVO_C_PUBLIC octavo_status octavo_queue_start(octavo_queue* queue, const octavo_tensor* inputs,
                                                  const octavo_tensor* outputs, void* user_data);
 

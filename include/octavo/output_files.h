@@ -1,3 +1,4 @@
+// Writing several files as one transaction, and protecting inputs from being overwritten.
 #pragma once
 
 #include <memory>
@@ -8,11 +9,11 @@
 
 namespace OCTAVO_PUBLIC octavo {
 
-// The files that one job is going to write, such as a model and its recipe. Each file that Octavo
-// saves is whole or absent in any case. While this object lives, in any thread:
-//  - those that are saved under these paths are held back, and take the places of earlier files
-//    together when the last is complete. If the job ends before that, none does.
-//  - Octavo refuses to read the earlier files, by any name, so that no output replaces an input.
+// Declares the files that one job is going to write, such as a model and its recipe. Octavo always
+// saves a single file atomically. While this object lives, two more things hold in every thread:
+//   - Files saved under these paths are held back, and replace any existing files together
+//     when the last one is complete. If the object is destroyed before then, none does.
+//   - Octavo refuses to read the existing files, by any name, so no output replaces an input.
 class OutputFiles {
  public:
   // Throws if two paths lead to one file, or an earlier file is write-protected.

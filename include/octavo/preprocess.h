@@ -36,12 +36,12 @@ enum class ColorFormat : uint8_t {
 
 namespace step {
 
-// To the model's type, unless one is given. Floats become the nearest integer that the type holds.
+// Converts to `dtype`, by default the model's. Floats become the nearest integer in range.
 struct ConvertType {
   std::optional<DType> dtype;
 };
 
-// To the model's layout, unless one is given. An axis that only one side has must be of size 1.
+// Transposes to `layout`, by default the model's. An axis that only one side has must have size 1.
 struct ConvertLayout {
   Layout layout;
 };
@@ -51,7 +51,7 @@ struct Transpose {
   std::vector<int64_t> order;
 };
 
-// Needs H and W. A size of 0 is the model's.
+// Resizes the axes H and W, which the layout must name. A size of 0 means the model's.
 struct Resize {
   enum Method : uint8_t { kNearest, kLinear, kCubic };
   Method method = kLinear;
@@ -59,31 +59,31 @@ struct Resize {
   int64_t width = 0;
 };
 
-// A range for each axis. The end is left out, and negative numbers count from the end.
+// Keeps [begin, end) of each axis. Negative numbers count from the end.
 struct Crop {
   std::vector<int64_t> begin;
   std::vector<int64_t> end;
 };
 
-// Subtracts from floats: one value, or one for each element of C.
+// Subtracts one value, or one for each channel (axis C). The tensor must hold floats.
 struct Mean {
   std::vector<float> values;
 };
 
-// Divides, likewise.
+// Divides by one value, or by one for each channel (axis C). The tensor must hold floats.
 struct Scale {
   std::vector<float> values;
 };
 
-// Needs C.
+// Reverses the axis C, as from RGB to BGR.
 struct ReverseChannels {};
 
-// To RGB, BGR or grey.
+// Converts to RGB, BGR or grey.
 struct ConvertColor {
   ColorFormat format = ColorFormat::kRgb;
 };
 
-// Any model with one input and one output.
+// Applies any model that has one input and one output.
 struct Custom {
   Model model;
 };
@@ -94,13 +94,14 @@ using PreprocessStep =
     std::variant<step::ConvertType, step::ConvertLayout, step::Transpose, step::Resize, step::Crop,
                  step::Mean, step::Scale, step::ReverseChannels, step::ConvertColor, step::Custom>;
 
-// The caller's tensor, and the way from it to the model's input. What is not given is as the model
-// has it. After the steps, whatever conversion of type and layout remains is implied.
+// Describes the tensor that the caller supplies, and the steps that turn it into the model's input.
+// An unset member is the same as the model's. Any conversion of type or layout that is still needed
+// after the steps is added automatically.
 struct Preprocessing {
   std::optional<DType> dtype;
   Layout layout;
   std::optional<PartialShape> shape;
-  std::optional<Dimension> height;  // Of the picture, where the rest of the shape is the model's.
+  std::optional<Dimension> height;  // These two change only the picture's size.
   std::optional<Dimension> width;
   std::optional<ColorFormat> color;
   std::vector<PreprocessStep> steps;
@@ -112,8 +113,8 @@ struct Postprocessing {
   Layout layout;
 };
 
-// The model's own layouts come from Model::set_layout(). Stored image options keep only what the
-// steps do not already do.
+// Each returns a model with the processing built into its graph. The model's own layouts come from
+// Model::set_layout(). Stored image options keep only what the steps do not already do.
 Model add_preprocessing(const Model& model, std::string_view input, const Preprocessing& how);
 Model add_postprocessing(const Model& model, std::string_view output, const Postprocessing& how);
 

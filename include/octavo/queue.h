@@ -15,7 +15,7 @@ namespace OCTAVO_PUBLIC octavo {
 // A job that has run, as its callback sees it. It is valid only during that call.
 class FinishedJob {
  public:
-  // Throws the job's error, if it failed. Copies of the tensors stay valid.
+  // Returns the outputs, or throws the job's error if it failed. Copies of the tensors stay valid.
   const std::vector<Tensor>& outputs() const;
 
   const std::any& user_data() const;
@@ -34,15 +34,15 @@ class FinishedJob {
 // Runs jobs on several requests at once, each on a thread of its own. Any number of threads may
 // call start() and wait_all().
 //
-// The error of a job or of its callback is thrown by the next start() or wait_all(); of several,
-// the first. A callback that catches what outputs() throws has dealt with that error.
+// If a job or its callback fails, the next start() or wait_all() throws the first such error. An
+// error that the callback catches from outputs() counts as handled, and is not thrown again.
 class InferQueue {
  public:
   // Called once for every job, failed or not, in no fixed order. Calls may overlap.
   using Callback = std::function<void(const FinishedJob&)>;
 
-  // The requests share out the model's threads, and have at least one each. 0 requests: one for
-  // each thread, which gives the most throughput. The callback may be empty.
+  // The model's threads are divided among the requests, with at least one for each. 0 requests
+  // means one for each thread, which gives the most throughput. The callback may be empty.
   InferQueue(const CompiledModel& model, Callback callback, int requests = 0);
 
   // Waits for the jobs, and drops any error that has not been thrown.
@@ -53,12 +53,12 @@ class InferQueue {
   int requests() const;
   int threads_per_request() const;
 
-  // Adds a job, first waiting for room if there are two for each request already. The inputs are
-  // not copied, and must stay as they are until the job has finished. If this throws, the job was
-  // not added. From the queue's own callback it neither waits nor throws other jobs' errors.
+  // Adds a job. It blocks while the queue holds two jobs for each request. The inputs are not
+  // copied, and must not change until the job has finished. If this throws, the job was not added.
+  // When the queue's own callback calls it, it neither blocks nor throws other jobs' errors.
   void start(const std::vector<Tensor>& inputs, std::any user_data = {});
 
-  // The same, with a tensor for each output as for InferRequest::set_output().
+  // Like start(), but writes into the given outputs, as InferRequest::set_output() does.
   void start_into(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs,
                   std::any user_data = {});
 

@@ -1,4 +1,4 @@
-// Made-up images, to calibrate on where there are no real ones.
+// Synthetic images, for calibration when there are no real ones.
 #pragma once
 
 #include <cstdint>
@@ -22,8 +22,8 @@ struct SynthOptions {
 // and its index.
 std::shared_ptr<Dataset> synthetic_images(const SynthOptions& options = {});
 
-// Writes them as 000000.png, 000001.png... into a folder that is new or empty. A failure leaves
-// nothing behind. 0 threads means every core that the process may use.
+// Writes the images as 000000.png, 000001.png... into a folder that is new or empty. A failure
+// leaves nothing behind. 0 threads means every core that the process may use.
 void save_synthetic_images(const std::string& folder, const SynthOptions& options = {},
                            int threads = 0, const Observer& observer = {});
 

@@ -1,3 +1,4 @@
+// Tensors and their element types.
 #pragma once
 
 #include <cstddef>
@@ -53,7 +54,7 @@ using Shape = std::vector<int64_t>;
 // A dense row-major array. Copies share their elements; clone() makes new ones.
 class Tensor {
  public:
-  // No tensor at all, as opposed to one with no elements.
+  // A null tensor, which converts to false. A tensor with no elements converts to true.
   Tensor() = default;
 
   // Allocates zeros, aligned to 64 bytes.
@@ -98,7 +99,7 @@ class Tensor {
     return {reinterpret_cast<const T*>(bytes()), static_cast<size_t>(size())};
   }
 
-  // The same elements, shared, under another shape of the same size.
+  // Returns a tensor that shares these elements, under another shape of the same size.
   Tensor reshaped(Shape shape) const;
   Tensor clone() const;
 

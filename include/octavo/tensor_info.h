@@ -1,4 +1,4 @@
-// What a model says of its inputs and outputs.
+// Descriptions of a model's inputs and outputs.
 #pragma once
 
 #include <cstdint>
@@ -35,22 +35,22 @@ struct TensorInfo {
   std::optional<PartialShape> shape;  // None if even the rank is unknown.
   Layout layout;                      // As the file or the user gave it; never a guess.
 
-  // Where integers stand for real numbers: real = (stored - zero_point) * scale. Else 0.
+  // For a quantized tensor, real = (stored - zero_point) * scale. Otherwise the scale is 0.
   float scale = 0;
   int32_t zero_point = 0;
 };
 
-// "float32[batch,3,?,?]"
+// Returns text such as "float32[batch,3,?,?]".
 std::string to_string(const TensorInfo& info);
 
-// The index of the tensor with this name; TensorFlow's ":0" may be there or not. "" stands for the
-// only one. Throws, listing the names, if there is none such.
+// Returns the index of the named tensor. TensorFlow's suffix ":0" is optional, and "" stands for
+// the only tensor. Throws, listing the names, if there is no match.
 size_t find_tensor(const std::vector<TensorInfo>& tensors, std::string_view name);
 
-// The layout in which images would be fed, going by the shape. Empty if it is not an image's.
+// Guesses an image layout from the input's shape. The result is empty if the shape is no image's.
 Layout guess_layout(const TensorInfo& input);
 
-// The numbers that a tensor of any type stands for, as float32.
+// Converts a tensor of any type to float32, and dequantizes it if `info` has a scale.
 Tensor real_values(const Tensor& tensor, const TensorInfo& info);
 
 }  // namespace octavo

@@ -1,3 +1,4 @@
+// The version of the library that is loaded.
 #pragma once
 
 #include <string_view>

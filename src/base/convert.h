@@ -1,3 +1,4 @@
+// Element conversion on raw memory, for callers that have no Tensor.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,7 @@
 
 namespace octavo {
 
-// cast() on raw memory.
+// Converts `count` elements as cast() does.
 void convert_elements(DType from, const void* source, DType to, void* target, int64_t count);
 
 }  // namespace octavo

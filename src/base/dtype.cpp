@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <tuple>
 
 #include "base/convert.h"
 #include "base/error.h"
@@ -72,35 +73,16 @@ To narrow(From value) {
   }
 }
 
-template <class Body>
+// The C++ type that stores an element, in the order of DType.
+using StorageTypes = std::tuple<float, double, Float16, BFloat16, int8_t, int16_t, int32_t, int64_t,
+                                uint8_t, uint16_t, uint32_t, uint64_t, Bool>;
+
+// Calls `body` with a value of the storage type of `dtype`.
+template <size_t kIndex = 0, class Body>
 void with_storage_type(DType dtype, const Body& body) {
-  switch (dtype) {
-    case DType::kFloat32:
-      return body(float{});
-    case DType::kFloat64:
-      return body(double{});
-    case DType::kFloat16:
-      return body(Float16{});
-    case DType::kBFloat16:
-      return body(BFloat16{});
-    case DType::kInt8:
-      return body(int8_t{});
-    case DType::kInt16:
-      return body(int16_t{});
-    case DType::kInt32:
-      return body(int32_t{});
-    case DType::kInt64:
-      return body(int64_t{});
-    case DType::kUInt8:
-      return body(uint8_t{});
-    case DType::kUInt16:
-      return body(uint16_t{});
-    case DType::kUInt32:
-      return body(uint32_t{});
-    case DType::kUInt64:
-      return body(uint64_t{});
-    case DType::kBool:
-      return body(Bool{});
+  if constexpr (kIndex < std::tuple_size_v<StorageTypes>) {
+    if (static_cast<size_t>(dtype) != kIndex) return with_storage_type<kIndex + 1>(dtype, body);
+    body(std::tuple_element_t<kIndex, StorageTypes>{});
   }
 }
 
@@ -155,9 +137,18 @@ int64_t highest_of(DType dtype) {
   return bits >= 63 ? std::numeric_limits<int64_t>::max() : (int64_t{1} << bits) - 1;
 }
 
+bool holds_all(DType dtype, const std::vector<double>& values) {
+  if (is_float(dtype)) return true;
+  const double lowest = dtype == DType::kBool ? 0 : static_cast<double>(lowest_of(dtype));
+  const double highest = dtype == DType::kBool ? 1 : static_cast<double>(highest_of(dtype));
+  return std::ranges::all_of(values, [&](double value) {
+    return value >= lowest && value <= highest && value == std::floor(value);
+  });
+}
+
 float float16_to_float(uint16_t bits) {
   const uint32_t magnitude = bits & 0x7fffU;
-  // Moving the bits into place leaves the exponent 112 too low, for subnormals too.
+  // The shifted exponent is too low by 112, the difference of the two biases (127 - 15).
   const float value = magnitude >= 0x7c00U ? std::bit_cast<float>(0x7f800000U | magnitude << 13)
                                            : std::bit_cast<float>(magnitude << 13) * 0x1p112F;
   return (bits & 0x8000U) != 0 ? -value : value;

@@ -12,15 +12,18 @@
 namespace octavo {
 
 bool is_float(DType dtype);
-bool is_integer(DType dtype);  // Not bool.
+bool is_integer(DType dtype);  // False for bool.
 bool is_signed_integer(DType dtype);
 
 // The inverse of name_of().
 std::optional<DType> parse_dtype(std::string_view name);
 
-// The limits of an integer type; uint64 stops at the largest int64.
+// The minimum and maximum of an integer type. For uint64 the maximum is that of int64.
 int64_t lowest_of(DType dtype);
 int64_t highest_of(DType dtype);
+
+// Returns whether `dtype` can hold every value. A float type always can, as it may round.
+bool holds_all(DType dtype, const std::vector<double>& values);
 
 // IEEE binary16 and bfloat16, rounding halves to even.
 float float16_to_float(uint16_t bits);

@@ -1,3 +1,4 @@
+// Errors that must stop a job even if it skips bad samples.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// A non-owning reference to a callable, like C++26's std::function_ref.
 #pragma once
 
 #include <type_traits>
@@ -8,7 +9,7 @@ namespace octavo {
 template <class Signature>
 class FunctionRef;
 
-// A callable passed down the stack without owning it, and so without allocating.
+// It never allocates, and must not outlive the callable, so use it for parameters.
 template <class Result, class... Args>
 class FunctionRef<Result(Args...)> {
  public:

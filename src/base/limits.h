@@ -1,6 +1,5 @@
-// The most that a file may ask of us. Each limit lies well above what real models and data need,
-// and is checked before the memory or the time is spent. docs/reference/limits.md states them for
-// users.
+// Limits on the resources that an input file may demand. Each lies well above what real models and
+// data need, and is checked before the memory or time is spent. See docs/reference/limits.md.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +22,7 @@ struct Limit {
 
 namespace limits {
 
-// A file that is parsed whole: a protobuf message, whose format ends here, and any text.
+// Files that are parsed whole: a protobuf message, whose format allows no more, and any text.
 inline constexpr Limit kMessageBytes{(int64_t{1} << 31) - 1, "bytes"};
 inline constexpr Limit kTextBytes{int64_t{1} << 30, "bytes"};
 
@@ -34,42 +33,41 @@ inline constexpr Limit kAxes{64, "axes"};
 // Far beyond any memory, and leaves room to multiply by an element size or to add offsets.
 inline constexpr Limit kShapeElements{int64_t{1} << 48, "elements"};
 
-// What constant folding may make, beyond a multiple of the weights. See ir/fold_budget.h.
+// The constants that folding may create, beyond a multiple of the weights. See ir/fold_budget.h.
 inline constexpr Limit kFoldedBytes{int64_t{1} << 27, "bytes"};
 
 // A tensor that a file describes without storing it: sparse, or filled with one value.
 inline constexpr Limit kFilledBytes{int64_t{1} << 31, "bytes"};
 
-// Of a whole model, once its functions are inlined and its bodies copied.
+// The nodes of a whole model, once its functions are inlined and its subgraphs copied.
 inline constexpr Limit kNodes{1'000'000, "nodes"};
 inline constexpr Limit kNodeOutputs{1 << 16, "outputs"};
 
-// Bodies within bodies, and the blocks of a text format.
+// The nesting of subgraphs or of the blocks of a text format, and of function calls.
 inline constexpr Limit kNesting{32, "levels"};
 inline constexpr Limit kCallDepth{100, "levels"};
 
-// How often an importer may repeat a body or a step that it spells out.
+// The iterations of a loop that an importer unrolls.
 inline constexpr Limit kUnrolledTrips{1 << 16, "trips"};
 
-// How often one run of a Loop or Scan node may repeat its body.
+// The iterations of one run of a Loop or Scan node.
 inline constexpr Limit kLoopTrips{1 << 24, "trips"};
 
 // A Fourier transform becomes a product with a square matrix of this side.
 inline constexpr Limit kTransformLength{8192, "points"};
 
-// What a file spells once and an importer may copy for each use: the name of a node or a tensor,
-// and the name of a setting.
+// Strings that an importer may copy for each use: a node's or tensor's name, and a setting's key.
 inline constexpr Limit kNameBytes{1 << 14, "bytes"};
 inline constexpr Limit kKeyBytes{256, "bytes"};
 
-// The class names of a model, together.
+// The total size of a model's class names.
 inline constexpr Limit kLabelBytes{1 << 26, "bytes"};
 
-// Of one layer of a detector, and of one cell of its priors.
+// The boxes of one layer of a detector, and the prior (anchor) shapes in one cell of its grid.
 inline constexpr Limit kBoxes{1 << 24, "boxes"};
 inline constexpr Limit kPriorShapes{4096, "shapes"};
 
-// Nodes visited in telling a TensorFlow network from its control flow and its training.
+// The nodes visited while separating a TensorFlow network from its control flow and training nodes.
 inline constexpr Limit kSearchSteps{200'000'000, "steps"};
 
 inline constexpr Limit kImagePixels{int64_t{1} << 28, "pixels"};
@@ -78,11 +76,11 @@ inline constexpr Limit kImageSide{1'000'000, "pixels on a side"};
 // Each scan of a progressive JPEG is a pass over the image, however few bytes it has.
 inline constexpr Limit kJpegScans{100, "scans"};
 
-// A recipe, and what spelling out its YAML aliases may add to it.
+// The size of a recipe, and the bytes that expanding its YAML aliases may add.
 inline constexpr Limit kRecipeBytes{int64_t{1} << 29, "bytes"};
 inline constexpr Limit kAliasedBytes{int64_t{1} << 20, "bytes"};
 
-// What the compressed parts of one file may unpack to, together.
+// The total decompressed size of one file.
 inline constexpr Limit kUnpackedBytes{int64_t{1} << 36, "bytes"};
 
 }  // namespace limits

@@ -20,16 +20,16 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
 
 std::shared_ptr<std::byte> HugePages::allocate(size_t bytes) {
   constexpr size_t kPage = size_t{2} << 20;
-  constexpr size_t kMinStretch = 8 * kPage;
+  constexpr size_t kMinSlab = 8 * kPage;
   const size_t length = (bytes + 2 * kAlignment - 1) / kAlignment * kAlignment;
   const std::lock_guard lock(mutex_);
-  // Up to here huge pages gain a few percent at most, and cost memory and, in a virtual machine
-  // that has handed them back to its host, tens of milliseconds at the first touch.
+  // Below this total, huge pages gain a few percent at most. They cost memory and, in a virtual
+  // machine that has handed them back to its host, tens of milliseconds at the first touch.
   constexpr size_t kMinTotal = 16 * kPage;
   total_ += length;
   if (total_ < kMinTotal) return octavo::allocate(bytes);
   if (length > size_ - used_) {
-    const size_t size = std::max(kMinStretch, (length + kPage - 1) / kPage * kPage);
+    const size_t size = std::max(kMinSlab, (length + kPage - 1) / kPage * kPage);
     const size_t mapped = size + kPage;
     void* block =
         ::mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -40,12 +40,12 @@ std::shared_ptr<std::byte> HugePages::allocate(size_t bytes) {
 #ifdef MADV_HUGEPAGE
     ::madvise(start, size, MADV_HUGEPAGE);
 #endif
-    stretch_ = {static_cast<std::byte*>(start), [=](std::byte*) { ::munmap(block, mapped); }};
+    slab_ = {static_cast<std::byte*>(start), [=](std::byte*) { ::munmap(block, mapped); }};
     used_ = 0;
     size_ = size;
   }
   used_ += length;
-  return {stretch_, stretch_.get() + used_ - length};
+  return {slab_, slab_.get() + used_ - length};
 }
 
 }  // namespace octavo

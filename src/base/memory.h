@@ -1,3 +1,4 @@
+// Aligned, zeroed memory for tensors and for the engine's buffers.
 #pragma once
 
 #include <cstddef>
@@ -10,20 +11,20 @@ namespace octavo {
 
 inline constexpr size_t kAlignment = 64;
 
-// Zeroed memory, aligned to kAlignment and followed by at least kAlignment readable bytes.
-// Pages that are never touched cost nothing. Throws if the memory is not to be had.
+// Returns zeroed memory, aligned to kAlignment and followed by at least kAlignment readable bytes.
+// Pages that are never touched cost nothing. Throws if memory runs out.
 std::shared_ptr<std::byte> allocate(size_t bytes);
 
-// The same, for memory that every inference streams through: blocks are cut one after another from
-// huge pages, where the system has them, which spares the CPU most of its address translations. A
-// stretch of pages goes back when all its blocks have. Thread-safe.
+// A thread-safe bump allocator with the guarantees of allocate(), for memory that every inference
+// streams through. It cuts blocks from slabs of transparent huge pages, where the system has them,
+// which avoids most TLB misses. A slab is unmapped when all of its blocks have been freed.
 class HugePages {
  public:
   std::shared_ptr<std::byte> allocate(size_t bytes);
 
  private:
   ForkSafeMutex mutex_;
-  std::shared_ptr<std::byte> stretch_;
+  std::shared_ptr<std::byte> slab_;
   size_t used_ = 0;
   size_t size_ = 0;
   size_t total_ = 0;

@@ -1,10 +1,11 @@
+// Percentiles by the nearest-rank method, which always gives one of the values.
 #pragma once
 
 #include <vector>
 
 namespace octavo {
 
-// The nearest-rank percentile: the smallest of the values that `percent` of them do not exceed.
+// Returns the smallest value v such that at least `percent` percent of the values are <= v.
 double percentile(std::vector<double> values, double percent);
 
 }  // namespace octavo

@@ -1,3 +1,4 @@
+// Reporting progress, warnings and notes to an Observer (octavo/progress.h).
 #pragma once
 
 #include <cstdint>

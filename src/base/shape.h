@@ -32,10 +32,10 @@ Ints broadcast_strides(const Shape& shape, const Shape& target);
 // Steps `index` through `shape` in row-major order. Returns false when it wraps round to zeros.
 bool next_index(Ints& index, const Shape& shape);
 
-// Maps an axis in [-rank, rank) to [0, rank), and throws for any other.
+// Maps an axis in [-rank, rank) to [0, rank). Throws if it is out of range.
 int64_t normalize_axis(int64_t axis, int64_t rank);
 
-// 0, 1, ..., count - 1.
+// Returns 0, 1, ..., count - 1.
 Ints iota(int64_t count);
 
 // result[i] = items[perm[i]], as Transpose does to a shape.
@@ -53,7 +53,7 @@ Ints inverse_permutation(const Ints& perm);
 Ints to_channels_last(int64_t rank);
 Ints to_channels_first(int64_t rank);
 
-// "[1,3,224,224]"
+// Returns text such as "[1,3,224,224]".
 std::string to_string(std::span<const int64_t> values);
 
 }  // namespace octavo

@@ -1,3 +1,4 @@
+// A vector whose elements keep their addresses when it grows.
 #pragma once
 
 #include <cstddef>
@@ -6,8 +7,8 @@
 
 namespace octavo {
 
-// Grows at its end and never moves an element, like a std::deque. Its blocks are far larger than a
-// deque's 512 bytes, so that a walk over large elements reads memory in order.
+// It works like a std::deque, but its blocks are far larger than a deque's 512 bytes, so that
+// iterating over large elements reads memory in order.
 template <class T>
 class StableVector {
  public:

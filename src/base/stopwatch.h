@@ -1,3 +1,4 @@
+// Measures the wall-clock time since the object was constructed.
 #pragma once
 
 #include <chrono>

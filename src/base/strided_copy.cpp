@@ -26,7 +26,7 @@ Tensor gather_strided(const Tensor& source, const Shape& shape, const Ints& stri
                     : size == 2 ? copy_row<2>
                     : size == 4 ? copy_row<4>
                                 : copy_row<8>;
-  // A row takes in trailing axes for as long as they continue it.
+  // Merge the trailing axes into one row for as long as a single stride can walk them.
   int64_t row = 1;
   int64_t row_stride = 0;
   Shape outer = shape;

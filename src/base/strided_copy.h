@@ -1,15 +1,13 @@
-// Copying elements between strided views: the substance of Transpose, Slice, Concat and Expand.
+// Copying elements out of strided views, as Transpose, Slice and Expand do.
 #pragma once
-
-#include <cstddef>
 
 #include "base/shape.h"
 #include "octavo/tensor.h"
 
 namespace octavo {
 
-// The tensor of `shape` whose element at an index is source[offset + index . strides].
-// Every such place must lie within `source`.
+// Returns a tensor of `shape` with result[index] = source[offset + dot(index, strides)]. The offset
+// and strides count elements, and every position must lie within `source`.
 Tensor gather_strided(const Tensor& source, const Shape& shape, const Ints& strides,
                       int64_t offset = 0);
 

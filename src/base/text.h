@@ -12,13 +12,13 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 // Keeps empty parts. The views point into `text`.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
-// Without ASCII white space at either end.
+// Removes ASCII white space from both ends.
 std::string_view trim(std::string_view text);
 
-// ASCII letters only.
+// Changes only ASCII letters.
 std::string lower_case(std::string_view text);
 
-// "; did you mean 'x'?" for the candidate that `word` may be a slip for, or else nothing.
+// Returns "; did you mean 'x'?" if `word` is within a small edit distance of candidate x, else "".
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);
 
 }  // namespace octavo

@@ -1,3 +1,4 @@
+// Calibration data as the quantizer sees it: each sample's input tensors, computed on demand.
 #pragma once
 
 #include <cstdint>
@@ -9,8 +10,7 @@
 
 namespace octavo {
 
-// Calibration data, read on demand. Both functions are called from several threads at once, and
-// more than once for the same index.
+// Both functions are called from several threads at once, and more than once for the same index.
 struct Samples {
   int64_t count = 0;
   std::function<std::vector<Tensor>(int64_t index)> inputs;  // In the order of the graph's inputs.

@@ -1,6 +1,5 @@
 #include "preprocess/conversions.h"
 
-#include <algorithm>
 #include <limits>
 
 #include "base/dtype.h"
@@ -29,7 +28,7 @@ Dim scaled(Dim dim, int64_t numerator, int64_t denominator) {
   return dim.value() / denominator * numerator;
 }
 
-// Parts [N,3H/2,W,1] into luma [N,H,W,1] and chroma [N,H/2,W/2,2].
+// Splits [N,3H/2,W,1] into luma [N,H,W,1] and chroma [N,H/2,W/2,2].
 ValueIds split_plane(Builder& b, ValueId plane, ColorFormat format) {
   const auto divided = [&](int64_t axis, int64_t divisor) {
     const ValueId size = b.add(ops::ShapeOf{.start = axis, .end = axis + 1}, {plane});
@@ -49,7 +48,7 @@ ValueIds split_plane(Builder& b, ValueId plane, ColorFormat format) {
   return {luma, b.add(ops::Transpose{to_channels_last(4)}, {u_then_v})};
 }
 
-// BT.601, with video's range. The planes are float32.
+// Converts float32 planes by ITU-R BT.601, with limited range (luma from 16 to 235).
 ValueId yuv_to_rgb(Builder& b, ValueIds planes, ColorFormat format) {
   if (in_one_plane(format)) planes = split_plane(b, planes[0], format);
   const ValueId doubled = b.floats({1, 2, 2, 1});
@@ -76,8 +75,8 @@ ValueId rgb_to_grey(Builder& b, ValueId rgb, int64_t axis) {
   return b.add(ops::ReduceSum{}, {b.add(ops::Mul{}, {real, weights}), b.ints({axis})});
 }
 
-// The positions in `names` of those that `other` lacks, and a layout of the rest.
-std::pair<Ints, Layout> part_axes(const Strings& names, const Layout& other) {
+// Returns the indices of the axes in `names` that `other` lacks, and the layout of the rest.
+std::pair<Ints, Layout> split_axes(const Strings& names, const Layout& other) {
   Ints extra;
   std::string kept;
   for (int64_t axis = 0; axis < std::ssize(names); ++axis) {
@@ -110,13 +109,13 @@ ValueId convert_layout(Builder& builder, ValueId value, const Layout& from, cons
   const int64_t rank = builder.type(value).rank();
   const int64_t new_rank = to.rank().value_or(rank);
   if (new_rank < rank) {
-    const auto [dropped, rest] = part_axes(from.axes(rank), to);
+    const auto [dropped, rest] = split_axes(from.axes(rank), to);
     if (rest.rank() == new_rank) {
       return convert_layout(builder, builder.add(ops::Squeeze{}, {value, builder.ints(dropped)}),
                             rest, to);
     }
   } else if (new_rank > rank) {
-    const auto [added, rest] = part_axes(to.axes(new_rank), from);
+    const auto [added, rest] = split_axes(to.axes(new_rank), from);
     if (rest.rank() == rank) {
       return builder.add(ops::Unsqueeze{},
                          {convert_layout(builder, value, from, rest), builder.ints(added)});

@@ -1,4 +1,5 @@
-// Nodes that convert a tensor's type, layout or colours.
+// Adds nodes to a graph that convert a tensor's type, layout or colour format. Each function that
+// takes a Builder returns the converted value.
 #pragma once
 
 #include "ir/builder.h"
@@ -15,14 +16,16 @@ ValueId convert_layout(Builder& builder, ValueId value, const Layout& from, cons
 
 bool is_yuv(ColorFormat format);
 
-// The number of channels, once a YUV format is converted.
+// Returns the number of channels. A YUV format counts as 3.
 int64_t channel_count(ColorFormat format);
 
-// The inputs that hold a picture in this format, given its dimensions as NHWC if it is YUV.
+// One of the graph inputs that hold a picture. A YUV format may have up to three.
 struct Plane {
+  // Follows the input's name, as in "image/uv".
   std::string suffix;
   Dims dims;
 };
+// Returns the planes of a picture with these dimensions, which are NHWC if the format is YUV.
 std::vector<Plane> planes_of(ColorFormat format, const Dims& picture);
 
 // The picture's dimensions from those of its first plane.
@@ -32,7 +35,7 @@ Dims picture_of(ColorFormat format, Dims plane);
 ValueId convert_color(Builder& builder, const ValueIds& planes, ColorFormat from, ColorFormat to,
                       int64_t channel_axis);
 
-// A constant of the value's type and rank that has `numbers` along `axis`.
+// Adds a constant with the type and rank of `value`, which holds `numbers` along `axis`.
 ValueId per_channel(Builder& builder, ValueId value, const Floats& numbers, int64_t axis);
 
 }  // namespace octavo

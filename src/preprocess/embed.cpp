@@ -1,7 +1,8 @@
+// embed_image_options(): moves the channel order, mean and scale of images into the graph.
 #include <algorithm>
 
+#include "base/dtype.h"
 #include "base/error.h"
-#include "data/feed/stored_values.h"
 #include "octavo/preprocess.h"
 #include "session/inputs/stored_settings.h"
 #include "session/internals.h"
@@ -35,7 +36,7 @@ std::vector<PreprocessStep> normalization_steps(const FeedTarget& target, bool c
   const bool subtracts = !all_equal(image.mean, 0);
   const bool divides = !all_equal(image.scale, 1);
   const bool quantizes = needs_quantizing(image, target.dtype);
-  if (quantizes && target.step == 0) {
+  if (quantizes && target.scale == 0) {
     fail("input '{}' is {}, which cannot hold the normalised pixels; leave out the mean and scale",
          target.name, name_of(target.dtype));
   }
@@ -47,7 +48,7 @@ std::vector<PreprocessStep> normalization_steps(const FeedTarget& target, bool c
   if (subtracts) steps.emplace_back(step::Mean{image.mean});
   if (divides) steps.emplace_back(step::Scale{image.scale});
   if (quantizes) {
-    steps.emplace_back(step::Scale{{target.step}});
+    steps.emplace_back(step::Scale{{target.scale}});
     steps.emplace_back(step::Mean{{static_cast<float>(-target.zero_point)}});
   }
   return steps;
@@ -63,16 +64,16 @@ Model embed_input(Model model, const FeedTarget& target, const Layout& layout) {
                     .steps = normalization_steps(target, colour)};
   // In the model's own layout the steps sit next to its first layer, and can fold into it.
   if (has_channels) how.steps.insert(how.steps.begin(), step::ConvertLayout{});
-  ImageSettings inside = embedded_settings(graph_of(model), target.name).value_or(target.image);
-  inside.has_range = true;
+  ImageSettings embedded = embedded_settings(graph_of(model), target.name).value_or(target.image);
+  embedded.has_range = true;
   model.set_layout(target.name, layout);
   model = add_preprocessing(model, target.name, how);
 
   Graph graph = graph_of(model);
-  ImageSettings outside = with_normalization(target.image, {});
-  outside.layout.clear();
-  store_settings(graph, target.name, outside);
-  store_embedded_settings(graph, target.name, inside);
+  ImageSettings external = with_normalization(target.image, {});
+  external.layout.clear();
+  store_settings(graph, target.name, external);
+  store_embedded_settings(graph, target.name, embedded);
   return with_graph(model, std::move(graph));
 }
 

@@ -33,7 +33,7 @@ bool has_step(const Preprocessing& how) {
   return std::ranges::any_of(how.steps, [](auto& s) { return std::holds_alternative<Step>(s); });
 }
 
-// The caller's side of an input, worked out backwards from the model's.
+// The layout and shape of the tensor that the caller supplies, derived backwards from the model's.
 struct CallerTensor {
   Layout layout;
   std::optional<Dims> dims;
@@ -81,7 +81,7 @@ struct CallerTensor {
   }
 };
 
-// Adds the steps, following the tensor's layout and colours through them.
+// Adds the nodes of each step, and tracks the tensor's layout and colour format through them.
 class Pipeline {
  public:
   Pipeline(Builder& builder, const TensorInfo& input, const Preprocessing& how)
@@ -222,7 +222,7 @@ class Pipeline {
   std::optional<ColorFormat> color_;
 };
 
-// Copies a graph. The callbacks may stand in for an input, and change an output.
+// Copies a graph. `make_input` may replace an input, and `finish_output` may change an output.
 Graph rebuilt(const Graph& source, const std::function<ValueId(Builder&, size_t)>& make_input,
               const std::function<void(Builder&, size_t, Port&)>& finish_output) {
   Graph graph;
@@ -246,7 +246,7 @@ Graph rebuilt(const Graph& source, const std::function<ValueId(Builder&, size_t)
   return graph;
 }
 
-// The steps as image settings, if they reverse, subtract and divide in that order and no more.
+// Returns the steps as image settings, if they only reverse, subtract and divide, in that order.
 std::optional<ImageSettings> as_normalization(const Preprocessing& how) {
   ImageSettings settings;
   for (const PreprocessStep& any : how.steps) {
@@ -266,13 +266,14 @@ std::optional<ImageSettings> as_normalization(const Preprocessing& how) {
   return settings == ImageSettings() || how.color ? std::nullopt : std::optional(settings);
 }
 
-// What the graph now does must not be done to images a second time.
+// Removes from the stored image settings what the graph now does, so that it is not done twice.
 void update_settings(Graph& graph, const std::string& input, const Preprocessing& how) {
-  const auto inside = as_normalization(how);
-  if (inside && !embedded_settings(graph, input)) store_embedded_settings(graph, input, *inside);
+  const auto embedded = as_normalization(how);
+  if (embedded && !embedded_settings(graph, input))
+    store_embedded_settings(graph, input, *embedded);
   const bool normalizes = has_step<step::Mean>(how) || has_step<step::Scale>(how);
   const auto stored = stored_settings(graph, input);
-  if (!stored && (inside || !normalizes)) return;
+  if (!stored && (embedded || !normalizes)) return;
   ImageSettings settings = stored.value_or(ImageSettings());
   if (normalizes) {
     settings.mean = settings.scale = {};

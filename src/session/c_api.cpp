@@ -16,7 +16,7 @@
 // NOLINTBEGIN(readability-identifier-naming): these are C's names.
 struct octavo_model {
   octavo::CompiledModel compiled;
-  std::map<std::string, std::string> metadata;
+  std::map<std::string, std::string, std::less<>> metadata;  // A lookup allocates nothing.
   std::vector<std::string> class_names;
   std::deque<std::string> layouts;
   std::vector<octavo_port> inputs;
@@ -41,7 +41,7 @@ struct OwnedTensor : octavo_tensor {
   Tensor owner;
 };
 
-// What a callback's own failure travels as.
+// The exception that carries the error status returned by a queue's callback.
 struct CallbackFailure {
   octavo_status status;
 };
@@ -55,17 +55,9 @@ octavo_status record(octavo_status status, std::string_view message) {
 }
 
 octavo_status status_of(ErrorKind kind) {
-  switch (kind) {
-    case ErrorKind::kBadInput:
-      return OCTAVO_BAD_INPUT;
-    case ErrorKind::kUnsupported:
-      return OCTAVO_UNSUPPORTED;
-    case ErrorKind::kInterrupted:
-      return OCTAVO_INTERRUPTED;
-    case ErrorKind::kInternal:
-      break;
-  }
-  return OCTAVO_INTERNAL;
+  if (kind == ErrorKind::kBadInput) return OCTAVO_BAD_INPUT;
+  if (kind == ErrorKind::kUnsupported) return OCTAVO_UNSUPPORTED;
+  return kind == ErrorKind::kInterrupted ? OCTAVO_INTERRUPTED : OCTAVO_INTERNAL;
 }
 
 octavo_status guarded(FunctionRef<void()> body) noexcept {
@@ -86,7 +78,7 @@ octavo_status guarded(FunctionRef<void()> body) noexcept {
 }
 
 template <class T>
-T* given(T* pointer, const char* name) {
+T* not_null(T* pointer, const char* name) {
   if (pointer == nullptr) fail("the argument '{}' is NULL", name);
   return pointer;
 }
@@ -95,7 +87,7 @@ T* given(T* pointer, const char* name) {
 template <class T, class Make>
 octavo_status create(T** result, const char* name, const Make& make) {
   return guarded([&] {
-    *given(result, name) = nullptr;
+    *not_null(result, name) = nullptr;
     *result = make();
   });
 }
@@ -103,7 +95,7 @@ octavo_status create(T** result, const char* name, const Make& make) {
 std::vector<Tensor> views_of(const octavo_tensor* tensors, size_t count, const char* name) {
   std::vector<Tensor> views;
   views.reserve(count);
-  for (size_t i = 0; i < count; ++i) views.push_back(view_from_c(given(tensors, name)[i]));
+  for (size_t i = 0; i < count; ++i) views.push_back(view_from_c(not_null(tensors, name)[i]));
   return views;
 }
 
@@ -115,8 +107,7 @@ void describe(const std::vector<Tensor>& tensors, std::vector<octavo_tensor>& de
 std::vector<octavo_port> ports_of(const std::vector<TensorInfo>& infos, octavo_model& owner) {
   std::vector<octavo_port> ports;
   for (const TensorInfo& info : infos) {
-    TensorType type{info.dtype};
-    if (info.shape) type.dims = dims_from(*info.shape);
+    const TensorType type = declared_type(info);
     ports.push_back({info.name.c_str(),
                      owner.layouts.emplace_back(layout_text(info.layout)).c_str(),
                      at_place(fmt::format("'{}'", info.name), [&] { return to_c(type); }),
@@ -171,15 +162,17 @@ const char* octavo_version() {
 const char* octavo_last_error() { return last_error.data(); }
 
 octavo_status octavo_load_extension(const char* path) {
-  return guarded([&] { load_extension(given(path, "path")); });
+  return guarded([&] { load_extension(not_null(path, "path")); });
 }
 
 octavo_status octavo_model_open(const char* path, const octavo_options* options,
                                 octavo_model** model) {
   return create(model, "model", [&] {
-    const Model source = read_model(given(path, "path"));
-    auto opened = std::make_unique<octavo_model>(octavo_model{
-        compile(source, options_from(options)), source.metadata(), source.class_names()});
+    const Model source = read_model(not_null(path, "path"));
+    auto opened = std::make_unique<octavo_model>(
+        octavo_model{compile(source, options_from(options)),
+                     {source.metadata().begin(), source.metadata().end()},
+                     source.class_names()});
     opened->inputs = ports_of(opened->compiled.inputs(), *opened);
     opened->outputs = ports_of(opened->compiled.outputs(), *opened);
     return opened.release();
@@ -211,18 +204,16 @@ const char* octavo_model_class_name(const octavo_model* model, size_t index) {
 
 const char* octavo_model_metadata(const octavo_model* model, const char* key) {
   if (model == nullptr || key == nullptr) return nullptr;
-  for (const auto& [name, value] : model->metadata) {
-    if (name == key) return value.c_str();
-  }
-  return nullptr;
+  const auto found = model->metadata.find(key);
+  return found == model->metadata.end() ? nullptr : found->second.c_str();
 }
 
 octavo_status octavo_model_preprocess(const octavo_model* model, const char* input,
                                       const octavo_tensor* image, octavo_tensor** result) {
   return create(result, "result", [&] {
-    const CompiledModel& compiled = given(model, "model")->compiled;
-    const size_t index = find_tensor(compiled.inputs(), given(input, "input"));
-    const Sample sample{{{view_from_c(*given(image, "image")), SampleInput::Kind::kImage}}};
+    const CompiledModel& compiled = not_null(model, "model")->compiled;
+    const size_t index = find_tensor(compiled.inputs(), not_null(input, "input"));
+    const Sample sample{{{view_from_c(*not_null(image, "image")), SampleInput::Kind::kImage}}};
     const FeedTarget& target = Internals::of(compiled).batcher.targets()[index];
     Tensor tensor = feed(sample, {target}).tensors[0];
     if (tensor.bytes() == image->data) tensor = tensor.clone();
@@ -235,7 +226,7 @@ void octavo_tensor_free(octavo_tensor* tensor) { delete static_cast<OwnedTensor*
 octavo_status octavo_request_create(const octavo_model* model, int32_t threads,
                                     octavo_request** request) {
   return create(request, "request", [&] {
-    return new octavo_request{InferRequest(given(model, "model")->compiled, threads)};
+    return new octavo_request{InferRequest(not_null(model, "model")->compiled, threads)};
   });
 }
 
@@ -244,31 +235,31 @@ void octavo_request_destroy(octavo_request* request) { delete request; }
 octavo_status octavo_request_set_input(octavo_request* request, const char* name,
                                        const octavo_tensor* tensor) {
   return guarded([&] {
-    given(request, "request")
-        ->request.set_input(given(name, "name"), view_from_c(*given(tensor, "tensor")));
+    not_null(request, "request")
+        ->request.set_input(not_null(name, "name"), view_from_c(*not_null(tensor, "tensor")));
   });
 }
 
 octavo_status octavo_request_set_input_batch(octavo_request* request, const char* name,
                                              const octavo_tensor* samples, size_t count) {
   return guarded([&] {
-    given(request, "request")
-        ->request.set_input_batch(given(name, "name"), views_of(samples, count, "samples"));
+    not_null(request, "request")
+        ->request.set_input_batch(not_null(name, "name"), views_of(samples, count, "samples"));
   });
 }
 
 octavo_status octavo_request_set_output(octavo_request* request, const char* name,
                                         const octavo_tensor* tensor) {
   return guarded([&] {
-    given(request, "request")
-        ->request.set_output(given(name, "name"), tensor ? view_from_c(*tensor) : Tensor());
+    not_null(request, "request")
+        ->request.set_output(not_null(name, "name"), tensor ? view_from_c(*tensor) : Tensor());
   });
 }
 
 octavo_status octavo_request_run(octavo_request* request, const octavo_tensor** outputs) {
   if (outputs != nullptr) *outputs = nullptr;
   return guarded([&] {
-    const std::vector<Tensor>& results = given(request, "request")->request.run();
+    const std::vector<Tensor>& results = not_null(request, "request")->request.run();
     if (outputs == nullptr) return;
     describe(results, request->outputs);
     *outputs = request->outputs.data();
@@ -280,7 +271,7 @@ octavo_status octavo_queue_create(const octavo_model* model, int32_t requests,
   return create(queue, "queue", [&] {
     InferQueue::Callback wrapped;
     if (callback != nullptr) wrapped = [=](const FinishedJob& job) { call_back(callback, job); };
-    const CompiledModel& compiled = given(model, "model")->compiled;
+    const CompiledModel& compiled = not_null(model, "model")->compiled;
     return new octavo_queue{compiled, InferQueue(compiled, wrapped, requests)};
   });
 }
@@ -290,7 +281,7 @@ void octavo_queue_destroy(octavo_queue* queue) { delete queue; }
 octavo_status octavo_queue_start(octavo_queue* queue, const octavo_tensor* inputs,
                                  const octavo_tensor* outputs, void* user_data) {
   return guarded([&] {
-    const CompiledModel& compiled = given(queue, "queue")->compiled;
+    const CompiledModel& compiled = not_null(queue, "queue")->compiled;
     const std::vector<Tensor> sources = views_of(inputs, compiled.inputs().size(), "inputs");
     if (outputs == nullptr) return queue->queue.start(sources, user_data);
     queue->queue.start_into(sources, views_of(outputs, compiled.outputs().size(), "outputs"),
@@ -299,5 +290,5 @@ octavo_status octavo_queue_start(octavo_queue* queue, const octavo_tensor* input
 }
 
 octavo_status octavo_queue_wait_all(octavo_queue* queue) {
-  return guarded([&] { given(queue, "queue")->queue.wait_all(); });
+  return guarded([&] { not_null(queue, "queue")->queue.wait_all(); });
 }

@@ -1,31 +1,32 @@
-#include "session/compile_options.h"
-
+// Checks CompileOptions, and fills in their defaults.
 #include <algorithm>
 #include <array>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "base/threads/thread_pool.h"
+#include "runtime/backend.h"
+#include "session/internals.h"
 
 namespace octavo {
 namespace {
 
-// Another runtime's devices, and the export that reaches them.
-struct Route {
+// Devices that only another runtime reaches, and the quantization target that exports to it.
+struct ExportRoute {
   std::string_view target;
   std::string_view runtime;
   std::array<std::string_view, 8> devices;
 };
 
 constexpr std::array kRoutes = {
-    Route{"tensorrt", "TensorRT", {"cuda", "nvidia", "tensorrt", "trt", "dla", "jetson"}},
-    Route{"openvino",
-          "OpenVINO",
-          {"openvino", "intel", "npu", "vpu", "myriad", "hddl", "hetero", "multi"}},
+    ExportRoute{"tensorrt", "TensorRT", {"cuda", "nvidia", "tensorrt", "trt", "dla", "jetson"}},
+    ExportRoute{"openvino",
+                "OpenVINO",
+                {"openvino", "intel", "npu", "vpu", "myriad", "hddl", "hetero", "multi"}},
 };
 
 std::string export_for(std::string_view device) {
-  for (const Route& route : kRoutes) {
+  for (const ExportRoute& route : kRoutes) {
     for (const std::string_view name : route.devices) {
       if (name.empty() || !device.starts_with(name)) continue;
       return fmt::format("run the .onnx from 'octavo quantize --target {}' in {}", route.target,

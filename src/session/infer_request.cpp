@@ -1,7 +1,6 @@
 #include "base/error.h"
 #include "octavo/inference.h"
 #include "runtime/request.h"
-#include "session/compile_options.h"
 #include "session/inputs/batching.h"
 #include "session/internals.h"
 #include "session/ports.h"
@@ -10,7 +9,7 @@ namespace octavo {
 
 struct InferRequest::State {
   // A batch that is bound as a tensor per sample, and gathered before each run.
-  struct Parts {
+  struct BoundBatch {
     std::vector<Tensor> samples;
     int64_t axis = 0;
   };
@@ -18,7 +17,7 @@ struct InferRequest::State {
   CompiledModel model;
   Request request;
   std::vector<Tensor> inputs;
-  std::vector<Parts> parts;  // For each input.
+  std::vector<BoundBatch> batches;  // For each input.
   std::vector<Tensor> bound_outputs;
   std::vector<Tensor> outputs;  // Of the last run.
 };
@@ -27,7 +26,7 @@ InferRequest::InferRequest(CompiledModel model, int threads) {
   Request request(Internals::of(model).program, resolved_threads(threads, model.options().threads));
   state_ = std::make_unique<State>(State{std::move(model), std::move(request)});
   state_->inputs.resize(state_->model.inputs().size());
-  state_->parts.resize(state_->inputs.size());
+  state_->batches.resize(state_->inputs.size());
   state_->bound_outputs.resize(state_->model.outputs().size());
 }
 
@@ -44,7 +43,7 @@ std::vector<Tensor> InferRequest::run(const std::vector<Tensor>& inputs) {
 void InferRequest::set_input(std::string_view name, const Tensor& tensor) {
   const size_t index = find_tensor(model().inputs(), name);
   state_->inputs[index] = tensor;
-  state_->parts[index].samples.clear();
+  state_->batches[index].samples.clear();
 }
 
 void InferRequest::set_input_batch(std::string_view name, std::vector<Tensor> samples) {
@@ -64,13 +63,13 @@ void InferRequest::set_input_batch(std::string_view name, std::vector<Tensor> sa
       }
     }
     state_->inputs[index] = concatenated(samples, axis);
-    state_->parts[index] = {std::move(samples), axis};
+    state_->batches[index] = {std::move(samples), axis};
   });
 }
 
 Tensor InferRequest::input(std::string_view name) const {
   const size_t index = find_tensor(model().inputs(), name);
-  if (!state_->parts[index].samples.empty()) {
+  if (!state_->batches[index].samples.empty()) {
     fail("input '{}' is bound to a tensor per sample, not to one", name);
   }
   if (!state_->inputs[index]) fail("input '{}' has no tensor; call set_input() first", name);
@@ -85,7 +84,7 @@ const std::vector<Tensor>& InferRequest::run() {
   State& state = *state_;
   for (size_t i = 0; i < state.inputs.size(); ++i) {
     if (!state.inputs[i]) input(model().inputs()[i].name);  // Throws.
-    const auto& [samples, axis] = state.parts[i];
+    const auto& [samples, axis] = state.batches[i];
     if (samples.size() > 1) concatenate_into(samples, axis, state.inputs[i]);
   }
   state.outputs = state.bound_outputs;

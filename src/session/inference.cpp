@@ -3,7 +3,6 @@
 #include "compile/compile.h"
 #include "compile/nan_inputs.h"
 #include "passes/analysis/audio_front_end.h"
-#include "session/compile_options.h"
 #include "session/internals.h"
 
 namespace octavo {

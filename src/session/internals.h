@@ -1,4 +1,4 @@
-// What lies behind the public handles.
+// The state behind the public classes Model and CompiledModel, for the layers above this one.
 #pragma once
 
 #include <memory>
@@ -17,6 +17,7 @@ namespace octavo {
 
 struct Model::State {
   Graph graph;
+  // The format that the model was read from, such as "onnx".
   std::string format;
   bool prepared = false;  // The graph comes from engine_graph(), and needs no more optimizing.
 };
@@ -29,9 +30,11 @@ struct CompiledModel::State {
   Batcher batcher;
   ClippingProbe clipping;
   std::vector<OutputTraits> output_traits;
+  // The indices of the inputs that take raw audio.
   std::set<size_t> waveform_inputs;
 };
 
+// The friend through which other code reaches and makes that state.
 struct Internals {
   static const Model::State& of(const Model& model) { return *model.state_; }
   static const CompiledModel::State& of(const CompiledModel& model) { return *model.state_; }
@@ -46,10 +49,13 @@ struct Internals {
 
 inline const Graph& graph_of(const Model& model) { return Internals::of(model).graph; }
 
-// `model` with another graph.
+// Returns `threads`, or `otherwise` if that is 0. Throws for a number that no pool can have.
+int resolved_threads(int threads, int otherwise);
+
+// Returns a copy of `model` with another graph.
 Model with_graph(const Model& model, Graph graph, bool prepared = false);
 
-// The graph as the compiler and the quantizer take it: optimized, and computing in float32.
+// Returns the graph as the compiler and the quantizer take it: optimized, and computing in float32.
 Graph engine_graph(const Model& model);
 
 }  // namespace octavo

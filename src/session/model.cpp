@@ -33,7 +33,7 @@ std::vector<std::pair<TensorInfo, int64_t>> batched_inputs(const Model& model) {
   return batched;
 }
 
-struct Census {
+struct SummaryBuilder {
   ModelSummary summary;
   std::map<DType, int64_t> parameters;
   bool quantizes = false;
@@ -43,17 +43,17 @@ struct Census {
     for (const Node& node : graph.nodes()) {
       ++summary.operators[std::string(node.op.name())];
       const bool dequantizes = node.op.is<ops::DequantizeLinear>();
-      const bool multiplies_bytes = node.op.is<ops::MatMulInteger, ops::ConvInteger>();
-      quantizes |= multiplies_bytes || (dequantizes && graph.constant(node.input(0)) == nullptr);
+      const bool is_integer_product = node.op.is<ops::MatMulInteger, ops::ConvInteger>();
+      quantizes |= is_integer_product || (dequantizes && graph.constant(node.input(0)) == nullptr);
       for (const ValueId id : node.inputs) {
         const Tensor* constant = graph.constant(id);
         if (constant == nullptr || !counted.insert(constant->bytes()).second) continue;
         summary.weight_bytes += constant->byte_size();
         // Shapes, indices, scales and zero points are not parameters.
         const bool quantizer = dequantizes || node.op.is<ops::QuantizeLinear>();
-        const bool parameter = quantizer          ? id == node.input(0)
-                               : multiplies_bytes ? id == node.input(0) || id == node.input(1)
-                                                  : is_float(constant->dtype());
+        const bool parameter = quantizer            ? id == node.input(0)
+                               : is_integer_product ? id == node.input(0) || id == node.input(1)
+                                                    : is_float(constant->dtype());
         if (!parameter) continue;
         summary.parameters += constant->size();
         parameters[constant->dtype()] += constant->size();
@@ -171,11 +171,11 @@ Model with_float16_weights(const Model& model) {
 }
 
 ModelSummary summarize(const Model& model) {
-  Census census;
-  census.add(graph_of(model));
-  census.summary.format = Internals::of(model).format;
-  census.summary.precision = census.precision();
-  return census.summary;
+  SummaryBuilder builder;
+  builder.add(graph_of(model));
+  builder.summary.format = Internals::of(model).format;
+  builder.summary.precision = builder.precision();
+  return builder.summary;
 }
 
 }  // namespace octavo

@@ -15,7 +15,7 @@ namespace {
 
 // Errors about the file itself already start with its path.
 template <class Body>
-auto about_file(const std::string& path, const Body& body) {
+auto with_path_in_errors(const std::string& path, const Body& body) {
   try {
     return body();
   } catch (const Error& error) {
@@ -28,7 +28,8 @@ bool has_separate_weights(Format format) {
   return format == Format::kCaffe || format == Format::kTensorFlow || format == Format::kOpenVino;
 }
 
-Model read_own(const std::string& path, const ImportOptions& cut, const ReadOptions& options) {
+Model read_oct_model(const std::string& path, const ImportOptions& cut,
+                     const ReadOptions& options) {
   Graph graph = read_oct(path);
   const bool whole = cut.inputs.empty() && cut.outputs.empty();
   if (!whole) graph = cut_graph(graph, cut);
@@ -40,10 +41,10 @@ Model read_own(const std::string& path, const ImportOptions& cut, const ReadOpti
   return model;
 }
 
-// The file holds just what compile() starts from, and so gives the same bytes. Weights that came
-// from float16, and were widened on the way, lose nothing by becoming so again. A model
-// that is prepared already keeps its casts where they are, so that a file is saved as it was read.
-void write_own(const Model& model, const std::string& path) {
+// The file holds the graph that compile() starts from, and so gives the same results. Weights that
+// were widened from float16 are stored as float16 again, which loses nothing. A prepared model
+// keeps its casts where they are, so that a file is saved as it was read.
+void write_oct_model(const Model& model, const std::string& path) {
   Graph graph = Internals::of(model).prepared ? graph_of(model) : engine_graph(model);
   store_fp16(graph, Rounding::kNone);
   write_oct(graph, path);
@@ -70,19 +71,21 @@ Model read_model(const std::string& path, const ReadOptions& options) {
       .observer = options.observer};
   for (const auto& [name, shape] : options.shapes) import_options.shapes[name] = dims_from(shape);
   const FoldScope folding;
-  return about_file(detected.path, [&] {
-    if (detected.format == Format::kOct) return read_own(detected.path, import_options, options);
+  return with_path_in_errors(detected.path, [&] {
+    if (detected.format == Format::kOct)
+      return read_oct_model(detected.path, import_options, options);
     auto [graph, format] = import_foreign(detected, import_options);
     return Internals::make_model({std::move(graph), std::move(format)});
   });
 }
 
 void Model::save(const std::string& path) const {
-  const bool own = lower_case(path).ends_with(".oct");
-  if (!own && !lower_case(path).ends_with(".onnx")) {
+  const bool is_oct = lower_case(path).ends_with(".oct");
+  if (!is_oct && !lower_case(path).ends_with(".onnx")) {
     unsupported("{}: give a name that ends in .oct or .onnx", path);
   }
-  about_file(path, [&] { own ? write_own(*this, path) : write_foreign(*this, path); });
+  with_path_in_errors(path,
+                      [&] { is_oct ? write_oct_model(*this, path) : write_foreign(*this, path); });
 }
 
 }  // namespace octavo

@@ -7,8 +7,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "ops/nn/quantization.h"
-#include "ops/tensor/movement.h"
-#include "ops/tensor/shape.h"
 
 namespace octavo {
 namespace {
@@ -104,11 +102,11 @@ size_t find_tensor(const std::vector<TensorInfo>& tensors, std::string_view name
   fail("'{}' is not one of: {}{}", name, join(names, ", "), suggestion(name, names));
 }
 
-std::string to_string(const TensorInfo& info) {
-  TensorType type{info.dtype};
-  if (info.shape) type.dims = dims_from(*info.shape);
-  return to_string(type);
+TensorType declared_type(const TensorInfo& info) {
+  return {info.dtype, info.shape ? std::optional(dims_from(*info.shape)) : std::nullopt};
 }
+
+std::string to_string(const TensorInfo& info) { return to_string(declared_type(info)); }
 
 Tensor real_values(const Tensor& tensor, const TensorInfo& info) {
   Tensor real = cast(tensor, DType::kFloat32);

@@ -42,7 +42,8 @@ const std::vector<Tensor>& FinishedJob::outputs() const {
 const std::any& FinishedJob::user_data() const { return state_.user_data; }
 double FinishedJob::latency_ms() const { return state_.latency_ms; }
 
-// Jobs go round three lists, by splicing, and keep their vectors' room: nothing is allocated.
+// Jobs are spliced from list to list (free, waiting, running) and keep their vectors' capacity, so
+// the steady state allocates nothing.
 struct InferQueue::State {
   using Job = FinishedJob::State;
 
@@ -57,7 +58,7 @@ struct InferQueue::State {
   }
 
   void require_own_process() const {
-    if (process.is_inherited())
+    if (fork_detector.has_forked())
       fail("this queue was made before a fork, and its threads are gone; make a new one here");
   }
 
@@ -76,22 +77,23 @@ struct InferQueue::State {
       std::unique_lock lock(mutex);
       if (served_queue != this) {
         // With a job in reserve for each request, none idles while the caller wakes up.
-        room_made.wait(lock, [&] { return waiting.size() + running.size() < 2 * requests.size(); });
-        if (error) room_made.notify_one();  // The room goes to the next in line.
+        slot_freed.wait(lock,
+                        [&] { return waiting.size() + running.size() < 2 * requests.size(); });
+        if (error) slot_freed.notify_one();  // Pass the free slot to the next waiter.
         throw_any_error();
       }
-      if (spare.empty()) spare.emplace_back();
-      Job& job = spare.front();
+      if (free_jobs.empty()) free_jobs.emplace_back();
+      Job& job = free_jobs.front();
       job.inputs = inputs;
       job.outputs = outputs;
       job.user_data = std::move(user_data);
-      waiting.splice(waiting.end(), spare, spare.begin());
+      waiting.splice(waiting.end(), free_jobs, free_jobs.begin());
     }
     job_added.notify_one();
   }
 
   // Returns the error that is left for the caller, if any.
-  std::exception_ptr carry_out(Job& job, Request& request) const {
+  std::exception_ptr run_job(Job& job, Request& request) const {
     const Stopwatch watch;
     try {
       request.run_into(job.inputs, job.outputs);
@@ -121,29 +123,29 @@ struct InferQueue::State {
       const auto job = waiting.begin();
       running.splice(running.end(), waiting, job);
       lock.unlock();
-      std::exception_ptr failure = carry_out(*job, request);
+      std::exception_ptr failure = run_job(*job, request);
       lock.lock();
       if (!error) error = std::move(failure);
-      spare.splice(spare.end(), running, job);
-      room_made.notify_one();
+      free_jobs.splice(free_jobs.end(), running, job);
+      slot_freed.notify_one();
       if (waiting.empty() && running.empty()) drained.notify_all();
     }
   }
 
-  ProcessMark process;
+  ForkDetector fork_detector;
   Callback callback;
-  std::vector<Tensor> no_outputs;  // A null tensor for each.
+  std::vector<Tensor> no_outputs;  // A null tensor for each output.
   std::vector<Request> requests;
   std::vector<std::thread> threads;
 
-  std::mutex mutex;  // For all that follows.
-  std::list<Job> spare;
+  std::mutex mutex;  // Guards all the members below.
+  std::list<Job> free_jobs;
   std::list<Job> waiting;
   std::list<Job> running;
   std::exception_ptr error;
   bool closed = false;
   std::condition_variable job_added;
-  std::condition_variable room_made;
+  std::condition_variable slot_freed;
   std::condition_variable drained;
 };
 
@@ -158,7 +160,7 @@ InferQueue::InferQueue(const CompiledModel& model, Callback callback, int reques
   State& state = *state_;
   state.callback = std::move(callback);
   state.no_outputs.resize(model.outputs().size());
-  state.spare.resize(2 * static_cast<size_t>(requests));
+  state.free_jobs.resize(2 * static_cast<size_t>(requests));
   for (int i = 0; i < requests; ++i) {
     state.requests.emplace_back(Internals::of(model).program, std::max(threads / requests, 1));
   }
@@ -169,7 +171,7 @@ InferQueue::InferQueue(const CompiledModel& model, Callback callback, int reques
 
 // After a fork, waiting for its jobs and threads would take for ever.
 InferQueue::~InferQueue() {
-  if (state_ && state_->process.is_inherited()) [[maybe_unused]]
+  if (state_ && state_->fork_detector.has_forked()) [[maybe_unused]]
     const State* leaked = state_.release();
 }
 

@@ -26,7 +26,7 @@ std::string last_error() { return std::generic_category().message(errno); }
 // also sees the end of a copy, but not that of a mapping.
 constexpr size_t kMinMapped = size_t{16} << 10;
 
-// Null if the file has fewer bytes.
+// Returns null if the file has fewer than `size` bytes.
 std::shared_ptr<std::byte> read_whole(const Descriptor& file, size_t size) {
   constexpr auto kAligned = std::align_val_t{kAlignment};
   const std::shared_ptr<std::byte> data(static_cast<std::byte*>(::operator new(size, kAligned)),
@@ -95,20 +95,16 @@ AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
     fail("{}: cannot write: this is not a regular file; name a file", path_);
   }
   refuse_write_protected(path_);
-  descriptor_ = open_nameless(std::filesystem::path(destination_of(path_)).parent_path(), 0666);
-  if (descriptor_ < 0) cannot_write(path_);
-}
-
-AtomicFile::~AtomicFile() {
-  if (descriptor_ >= 0) ::close(descriptor_);
+  file_ = open_nameless(std::filesystem::path(destination_of(path_)).parent_path(), 0666);
+  if (file_.get() < 0) cannot_write(path_);
 }
 
 void AtomicFile::write(std::span<const std::byte> bytes) {
   size_ += bytes.size();
-  if (!write_all(descriptor_, bytes)) cannot_write(path_);
+  if (!write_all(file_.get(), bytes)) cannot_write(path_);
 }
 
-void AtomicFile::commit() { deliver({path_, Descriptor(std::exchange(descriptor_, -1))}); }
+void AtomicFile::commit() { deliver({path_, std::move(file_)}); }
 
 void write_file(const std::string& path, std::string_view contents) {
   AtomicFile file(path);

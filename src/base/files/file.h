@@ -15,7 +15,7 @@ namespace octavo {
 
 Descriptor open_to_read(const std::string& path);
 
-// Returns false if the file has fewer bytes, or cannot be read.
+// Fills `bytes` from `offset` on. Returns false if the file is too short or cannot be read.
 bool read_at(const Descriptor& file, uint64_t offset, std::span<std::byte> bytes);
 
 // A whole file in memory. Copies share the mapping.
@@ -28,7 +28,7 @@ class MappedFile {
   std::string_view text() const { return {reinterpret_cast<const char*>(data_.get()), size_}; }
   size_t size() const { return size_; }
 
-  // A small file is copied instead, and its pages must not be dropped.
+  // False for a small file, which is copied into memory, so that its pages must not be dropped.
   bool is_mapped() const;
 
   // The tensor that is stored at `offset`, sharing the mapping where its alignment allows.
@@ -46,9 +46,6 @@ class MappedFile {
 class AtomicFile {
  public:
   explicit AtomicFile(std::string path);
-  ~AtomicFile();
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
 
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
@@ -56,11 +53,8 @@ class AtomicFile {
   void commit();
 
  private:
-  [[noreturn]] void fail_to_write() const;
-
   std::string path_;
-  std::string temporary_;
-  int descriptor_ = -1;
+  Descriptor file_;
   uint64_t size_ = 0;
 };
 

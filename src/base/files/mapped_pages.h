@@ -1,4 +1,4 @@
-// Weights that are mapped from a file need not stay in memory once they have been packed.
+// Releases the pages of a mapped model file, whose weights are not needed once they are packed.
 #pragma once
 
 #include <cstddef>

@@ -23,8 +23,11 @@ std::optional<FileId> id_of(const std::string& path) {
 }
 
 struct Output {
-  explicit Output(const std::string& name, bool is_certain)
-      : path(name), destination(destination_of(name)), earlier(id_of(name)), certain(is_certain) {}
+  explicit Output(const std::string& name, bool is_required)
+      : path(name),
+        destination(destination_of(name)),
+        existing_file(id_of(name)),
+        required(is_required) {}
 
   [[noreturn]] void refuse() const {
     throw FatalError(
@@ -33,17 +36,17 @@ struct Output {
 
   std::string path;
   std::string destination;
-  std::optional<FileId> earlier;
-  bool certain;  // Otherwise the job may not write it, and so may read it.
+  std::optional<FileId> existing_file;
+  bool required;  // If false, the job might not write this file, and is then free to read it.
   bool was_read = false;
-  std::optional<StagedFile> saved;
+  std::optional<StagedFile> staged;
 };
 
 struct Job {
   void commit() {
     std::vector<StagedFile> files;
     for (Output& output : std::exchange(outputs, {})) {
-      if (output.saved) files.push_back(std::move(*output.saved));
+      if (output.staged) files.push_back(std::move(*output.staged));
     }
     put_in_place(files);
   }
@@ -73,13 +76,13 @@ OutputFiles::OutputFiles(const std::vector<std::string>& paths)
   Job job;
   for (const std::string& path : paths) {
     refuse_write_protected(path);
-    Output output(path, /*is_certain=*/true);
-    const auto twin = std::ranges::find(job.outputs, output.destination, &Output::destination);
-    if (twin != job.outputs.end()) {
-      fail("the outputs {} and {} name the same file; give each its own", twin->path, path);
+    Output output(path, /*is_required=*/true);
+    const auto duplicate = std::ranges::find(job.outputs, output.destination, &Output::destination);
+    if (duplicate != job.outputs.end()) {
+      fail("the outputs {} and {} name the same file; give each its own", duplicate->path, path);
     }
     // A large ONNX model keeps its weights beside it.
-    job.outputs.emplace_back(path + ".data", /*is_certain=*/false);
+    job.outputs.emplace_back(path + ".data", /*is_required=*/false);
     job.outputs.push_back(std::move(output));
   }
   const std::lock_guard lock(jobs().mutex);
@@ -101,11 +104,11 @@ void note_input(const std::string& path) {
   std::optional<FileId> id;
   for (Job& job : jobs().all) {
     for (Output& output : job.outputs) {
-      if (!output.earlier) continue;
+      if (!output.existing_file) continue;
       if (!id) id = id_of(path);
-      if (id != output.earlier) continue;
+      if (id != output.existing_file) continue;
       output.was_read = true;
-      if (output.certain) output.refuse();
+      if (output.required) output.refuse();
     }
   }
 }
@@ -117,8 +120,8 @@ void deliver(StagedFile file) {
     const auto output = std::ranges::find(job.outputs, destination, &Output::destination);
     if (output == job.outputs.end()) continue;
     if (output->was_read) output->refuse();
-    output->saved = std::move(file);
-    const auto is_ready = [](const Output& other) { return other.saved || !other.certain; };
+    output->staged = std::move(file);
+    const auto is_ready = [](const Output& other) { return other.staged || !other.required; };
     if (std::ranges::all_of(job.outputs, is_ready)) job.commit();
     return;
   }

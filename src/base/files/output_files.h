@@ -1,4 +1,5 @@
-// What the readers and writers of files tell the OutputFiles that are alive.
+// The hooks by which file readers and writers take part in a job: a live OutputFiles object
+// (octavo/output_files.h), which holds the paths that a command is going to write.
 #pragma once
 
 #include <string>
@@ -7,10 +8,10 @@
 
 namespace octavo {
 
-// Throws a FatalError if the file at `path` is one that a job is going to replace.
+// Records that `path` is read. Throws a FatalError if a job is going to replace that file.
 void note_input(const std::string& path);
 
-// Puts a file in place: now, or together with the others of its job.
+// Gives a complete file its name: at once, or with the rest of its job when all are complete.
 void deliver(StagedFile file);
 
 }  // namespace octavo

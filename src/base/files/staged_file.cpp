@@ -19,7 +19,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Offers `create` names in `folder` until one is free, and returns that. Empty if it fails.
+// Calls `create` with new names in `folder` until one is free. Returns that name, or "" on failure.
 std::string with_free_name(const fs::path& folder, FunctionRef<bool(const char*)> create) {
   static std::atomic<unsigned> serial{0};
   while (true) {
@@ -46,7 +46,8 @@ bool copy_all(int source, int target) {
   }
 }
 
-// One file's way to its place. All that can run out of room comes before the first is moved.
+// Replaces one file in two phases. prepare() does everything that can run out of disk space, and
+// runs for all files before apply() renames the first.
 class Replacement {
  public:
   explicit Replacement(const StagedFile& file)
@@ -123,12 +124,11 @@ Descriptor::~Descriptor() {
   if (number_ >= 0) ::close(number_);
 }
 
-int open_nameless(const std::string& folder, mode_t mode) {
+Descriptor open_nameless(const std::string& folder, mode_t mode) {
   int descriptor = ::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
-  if (descriptor >= 0) return descriptor;
-  const std::string name = create_in(folder, mode, descriptor);
+  const std::string name = descriptor < 0 ? create_in(folder, mode, descriptor) : "";
   if (!name.empty()) ::unlink(name.c_str());
-  return descriptor;
+  return Descriptor(descriptor);
 }
 
 bool write_all(int descriptor, std::span<const std::byte> bytes) {

@@ -1,4 +1,5 @@
-// Files that have no name until they are complete, so that not even a kill leaves a part behind.
+// Atomic replacement of files. A file is written without a name (O_TMPFILE), and is linked into its
+// folder only when it is complete, so that not even a killed process leaves a partial file.
 #pragma once
 
 #include <sys/types.h>
@@ -11,6 +12,7 @@
 
 namespace octavo {
 
+// Owns a file descriptor, or none if the number is -1.
 class Descriptor {
  public:
   explicit Descriptor(int number = -1) : number_(number) {}
@@ -27,14 +29,14 @@ class Descriptor {
   int number_;
 };
 
-// A file on the disk of `folder` that goes away when it is closed. Like open(), it returns -1 and
-// sets errno if it fails.
-int open_nameless(const std::string& folder, mode_t mode);
+// Creates a file on the disk of `folder` that disappears when it is closed. On failure, the
+// descriptor is -1 and errno is set.
+Descriptor open_nameless(const std::string& folder, mode_t mode);
 
 // Returns false and sets errno if it fails.
 bool write_all(int descriptor, std::span<const std::byte> bytes);
 
-// Throws, with errno's reason.
+// Throws an error for `path` that gives errno as the reason.
 [[noreturn]] void cannot_write(const std::string& path);
 
 // Where a file that is written to `path` ends up: an absolute path, after any symbolic links.
@@ -49,8 +51,8 @@ struct StagedFile {
   Descriptor descriptor;
 };
 
-// Puts all of them in place, with the permissions of the files that they replace, or throws and
-// leaves those as they were.
+// Moves every file to its path, with the permissions of the file that it replaces. On failure,
+// throws and leaves all the existing files as they were.
 void put_in_place(const std::vector<StagedFile>& files);
 
 }  // namespace octavo

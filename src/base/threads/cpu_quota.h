@@ -1,4 +1,4 @@
-// The CPU quota of a process's control groups, in version 1 or 2.
+// Reads the CPU quota that a container sets through Linux control groups (cgroups v1 or v2).
 #pragma once
 
 #include <cstdint>
@@ -7,8 +7,8 @@
 
 namespace octavo {
 
-// In cores, rounded up: the lowest of its own groups and all that hold those. `membership` is the
-// file that lists its groups, and `root` is where they are mounted.
+// Returns the lowest quota of the process's groups and their ancestors, in cores, rounded up.
+// `membership` is the file that lists the groups, and `root` is where they are mounted.
 std::optional<int64_t> cpu_quota(const std::string& membership = "/proc/self/cgroup",
                                  const std::string& root = "/sys/fs/cgroup");
 

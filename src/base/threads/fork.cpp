@@ -24,9 +24,9 @@ pthread_rwlock_t fork_gate = PTHREAD_RWLOCK_INITIALIZER;
 
 }  // namespace
 
-ProcessMark::ProcessMark() : generation_(fork_generation) {}
+ForkDetector::ForkDetector() : generation_(fork_generation) {}
 
-bool ProcessMark::is_inherited() const { return generation_ != fork_generation; }
+bool ForkDetector::has_forked() const { return generation_ != fork_generation; }
 
 void ForkSafeMutex::lock() {
   pthread_rwlock_rdlock(&fork_gate);

@@ -1,4 +1,4 @@
-// What a process must know after fork(), which copies only the thread that calls it.
+// Surviving fork(), whose child has only the calling thread and inherits every lock as it was.
 #pragma once
 
 #include <cstdint>
@@ -6,13 +6,13 @@
 
 namespace octavo {
 
-// Made beside threads, to tell later whether they still exist.
-class ProcessMark {
+// A member for objects that own threads, by which they tell whether those threads still exist.
+class ForkDetector {
  public:
-  ProcessMark();
+  ForkDetector();
 
-  // Whether this is a child of the process that made the mark.
-  bool is_inherited() const;
+  // Returns whether this process is a forked child of the one that constructed the object.
+  bool has_forked() const;
 
  private:
   uint64_t generation_;

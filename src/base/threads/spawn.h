@@ -1,3 +1,4 @@
+// Starts threads, and reports a failure to do so as an Octavo error.
 #pragma once
 
 #include <system_error>
@@ -9,7 +10,7 @@
 
 namespace octavo {
 
-// Adds a thread that runs `body`. Throws an Error if the system has none to give.
+// Appends a thread that runs `body`. Throws a FatalError if the system cannot start one.
 template <class Body>
 void start_thread(std::vector<std::thread>& threads, Body body) {
   try {

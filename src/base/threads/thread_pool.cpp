@@ -30,7 +30,7 @@ constexpr int kMaxThreads = 1024;
 // Longer than the serial gaps within an inference, and too short to matter in an idle process.
 constexpr std::chrono::microseconds kSpinTime{300};
 
-void relax() {
+void cpu_pause() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -45,7 +45,7 @@ bool spin_until(const Condition& ready) {
   while (true) {
     for (int i = 0; i < 256; ++i) {
       if (ready()) return true;
-      relax();
+      cpu_pause();
     }
     const auto now = std::chrono::steady_clock::now();
     if (!deadline) deadline = now + kSpinTime;
@@ -53,9 +53,9 @@ bool spin_until(const Condition& ready) {
   }
 }
 
-// Where threads sleep until a condition holds. Whoever makes it hold then rings, which costs a
-// system call only if someone has fallen asleep since the last ring.
-class alignas(64) Bell {
+// Lets threads wait for a condition, by spinning and then sleeping. The thread that makes it true
+// calls notify(), which costs a system call only if a waiter has gone to sleep since the last one.
+class alignas(64) Event {
  public:
   template <class Condition>
   void wait(const Condition& ready) {
@@ -67,8 +67,9 @@ class alignas(64) Bell {
     }
   }
 
-  void ring() {
-    // Writing the word orders this against wait(): it sees the condition, or we see its mark.
+  void notify() {
+    // A read-modify-write orders this against wait(): either the waiter sees the condition, or this
+    // thread sees kSleepers.
     uint32_t seen = word_.fetch_add(0);
     if ((seen & kSleepers) != 0 && word_.compare_exchange_strong(seen, seen + 1)) {
       futex(FUTEX_WAKE_PRIVATE, kMaxThreads);
@@ -76,7 +77,7 @@ class alignas(64) Bell {
   }
 
  private:
-  static constexpr uint32_t kSleepers = 1;  // The other bits count the rings that woke someone.
+  static constexpr uint32_t kSleepers = 1;  // The other bits count the wake-ups.
 
   void futex(int operation, uint32_t value) {
     syscall(SYS_futex, &word_, operation, value, nullptr, nullptr, 0);
@@ -86,14 +87,15 @@ class alignas(64) Bell {
 };
 
 // All that a worker needs for a loop, in one cache line: handing over costs one transfer each way.
-struct alignas(64) Desk {
+struct alignas(64) WorkerSlot {
   enum Phase : uint8_t { kIdle, kPosted, kWorking, kClosed };
 
   bool advance(Phase from, Phase to) {
     return phase.load(std::memory_order_relaxed) == from && phase.compare_exchange_strong(from, to);
   }
 
-  // The owner takes its tasks from the front, and helpers from the back. Negative if none is left.
+  // Pops a task: from the front for the owner, from the back for a thief. Returns -1 if none is
+  // left.
   int64_t take(bool front) {
     uint64_t seen = tasks.load(std::memory_order_relaxed);
     while (true) {
@@ -124,16 +126,16 @@ int available_cores() {
   return static_cast<int>(std::clamp<int64_t>(cores, 1, kMaxThreads));
 }
 
-// The caller posts a loop on every desk. When no task is left it takes the loop back from workers
-// that have not begun, so one that wakes late neither delays it nor sees the next loop half set up.
+// The caller posts the loop in every slot. When no task is left, it withdraws the loop from workers
+// that have not begun, so that a late one neither delays it nor sees the next loop half set up.
 struct ThreadPool::State {
   static constexpr int64_t kNoFailure = std::numeric_limits<int64_t>::max();
 
-  explicit State(int size) : desks(size) {}
+  explicit State(int size) : slots(size) {}
 
   ~State() {
-    for (Desk& desk : desks) desk.phase = Desk::kClosed;
-    posted.ring();
+    for (WorkerSlot& slot : slots) slot.phase = WorkerSlot::kClosed;
+    posted.notify();
     for (std::thread& thread : threads) thread.join();
   }
 
@@ -151,49 +153,50 @@ struct ThreadPool::State {
   }
 
   void work(Body body, int worker) {
-    for (size_t i = 0, at = worker; i < desks.size(); ++i) {
-      for (int64_t task = 0; (task = desks[at].take(i == 0)) >= 0;) run_task(body, task, worker);
-      if (++at == desks.size()) at = 0;
+    for (size_t i = 0, at = worker; i < slots.size(); ++i) {
+      for (int64_t task = 0; (task = slots[at].take(i == 0)) >= 0;) run_task(body, task, worker);
+      if (++at == slots.size()) at = 0;
     }
   }
 
   void serve(int worker) {
-    Desk& desk = desks[worker];
-    while (desk.phase != Desk::kClosed) {
-      posted.wait([&] { return desk.phase != Desk::kIdle; });
-      if (!desk.advance(Desk::kPosted, Desk::kWorking)) continue;
-      work(*desk.body, worker);
-      desk.phase.store(Desk::kIdle, std::memory_order_release);
-      finished.ring();
+    WorkerSlot& slot = slots[worker];
+    while (slot.phase != WorkerSlot::kClosed) {
+      posted.wait([&] { return slot.phase != WorkerSlot::kIdle; });
+      if (!slot.advance(WorkerSlot::kPosted, WorkerSlot::kWorking)) continue;
+      work(*slot.body, worker);
+      slot.phase.store(WorkerSlot::kIdle, std::memory_order_release);
+      finished.notify();
     }
   }
 
   void run(int64_t count, Body body) {
-    const int64_t size = std::ssize(desks);
+    const int64_t size = std::ssize(slots);
     for (int64_t worker = 0, begin = 0; worker < size; ++worker) {
-      Desk& desk = desks[worker];
+      WorkerSlot& slot = slots[worker];
       const int64_t end = ceil_div(count * (worker + 1), size);
-      desk.tasks.store(Desk::range(std::exchange(begin, end), end), std::memory_order_relaxed);
-      desk.body = body;
-      desk.phase.store(Desk::kPosted, std::memory_order_release);
+      slot.tasks.store(WorkerSlot::range(std::exchange(begin, end), end),
+                       std::memory_order_relaxed);
+      slot.body = body;
+      slot.phase.store(WorkerSlot::kPosted, std::memory_order_release);
     }
-    posted.ring();
+    posted.notify();
     work(body, 0);
     for (int64_t worker = 1; worker < size; ++worker) {
-      Desk& desk = desks[worker];
-      if (desk.advance(Desk::kPosted, Desk::kIdle)) continue;
-      finished.wait([&] { return desk.phase == Desk::kIdle; });
+      WorkerSlot& slot = slots[worker];
+      if (slot.advance(WorkerSlot::kPosted, WorkerSlot::kIdle)) continue;
+      finished.wait([&] { return slot.phase == WorkerSlot::kIdle; });
     }
   }
 
-  ProcessMark process;
-  std::vector<Desk> desks;
+  ForkDetector fork_detector;
+  std::vector<WorkerSlot> slots;
   std::vector<std::thread> threads;
   std::atomic<int64_t> failed_task{kNoFailure};
   std::exception_ptr failure;
   std::mutex failure_mutex;
-  Bell posted;
-  Bell finished;
+  Event posted;
+  Event finished;
 };
 
 ThreadPool::ThreadPool(int threads) : size_(threads == 0 ? available_cores() : threads) {
@@ -209,12 +212,12 @@ ThreadPool::ThreadPool(int threads) : size_(threads == 0 ? available_cores() : t
 
 // After a fork the workers are gone, and can be neither woken nor joined.
 ThreadPool::~ThreadPool() {
-  if (state_ && state_->process.is_inherited()) [[maybe_unused]]
+  if (state_ && state_->fork_detector.has_forked()) [[maybe_unused]]
     const State* leaked = state_.release();
 }
 
 void ThreadPool::parallel_for(int64_t count, Body body) {
-  if (size_ == 1 || count <= 1 || state_->process.is_inherited()) {
+  if (size_ == 1 || count <= 1 || state_->fork_detector.has_forked()) {
     for (int64_t task = 0; task < count; ++task) body(task, 0);
     return;
   }

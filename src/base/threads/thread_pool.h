@@ -1,3 +1,4 @@
+// A fork-join thread pool with work stealing, for parallel loops.
 #pragma once
 
 #include <cstdint>
@@ -10,11 +11,11 @@ namespace octavo {
 // The number of cores that this process may use, by its affinity and its container's CPU quota.
 int available_cores();
 
-// Runs the tasks of one loop at a time. The calling thread takes part, as worker 0.
+// Runs one loop at a time. The calling thread takes part, as worker 0.
 //
-// Each worker starts on its own contiguous share of the tasks, so that successive layers find their
-// rows in the same core's cache, and then helps the others. Workers spin briefly between loops and
-// sleep when none comes. In a forked child, the calling thread runs all the tasks.
+// Each worker starts on its own contiguous range of the tasks, so that successive layers find their
+// rows in the same core's cache, and then steals from the others. Workers spin briefly between
+// loops, and then sleep. In a forked child, the calling thread runs all the tasks.
 class ThreadPool {
  public:
   using Body = FunctionRef<void(int64_t task, int worker)>;

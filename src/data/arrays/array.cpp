@@ -7,7 +7,7 @@
 #include "base/files/file.h"
 #include "data/arrays/stored_array.h"
 #include "data/arrays/zip.h"
-#include "data/text_file.h"
+#include "data/files/text_file.h"
 
 namespace octavo {
 namespace {
@@ -27,7 +27,7 @@ Tensor read_text_array(const std::string& path) {
   std::vector<double> values;
   Ints lengths;
   bool whole = true;
-  for (const Line& line : filled_lines(text)) {
+  for (const Line& line : nonblank_lines(text)) {
     const std::vector<std::string_view> words = split_words(line.text);
     const bool heading = values.empty() && std::ranges::none_of(words, [](std::string_view word) {
                            return parse_number(word).has_value();

@@ -14,14 +14,14 @@ struct NamedArray {
   Tensor tensor;
 };
 
-// Any order and byte order. The result shares the file's mapping where it can.
+// Reads C or Fortran order, in either byte order. The result shares the file's mapping if it can.
 Tensor read_npy(const std::string& path);
 
-// Numbers between spaces, commas or semicolons: [lines, columns], or flat if the lines differ in
-// length. int64 if all are written as whole numbers, else float64.
+// Reads numbers separated by spaces, commas or semicolons, as [lines, columns], or as a vector if
+// the lines differ in length. The type is int64 if all are written as integers, and else float64.
 Tensor read_text_array(const std::string& path);
 
-// Both write all or nothing, and the same bytes for the same arrays. bfloat16, which NumPy lacks,
+// Both write atomically, and give the same bytes for the same arrays. bfloat16, which NumPy lacks,
 // is written as float32.
 void write_npy(const std::string& path, const Tensor& tensor);
 void write_npz(const std::string& path, const std::vector<NamedArray>& arrays);

@@ -14,17 +14,17 @@ namespace octavo {
 namespace {
 
 constexpr int kGzip = MAX_WBITS + 16;
-constexpr int kBare = -MAX_WBITS;
+constexpr int kRawDeflate = -MAX_WBITS;
 
-// Stops after `most` bytes.
-void decompress(ByteSpan bytes, int window_bits, uint64_t most, Spool& spool) {
+// Stops after `max_bytes` of output.
+void decompress(ByteSpan bytes, int window_bits, uint64_t max_bytes, Spool& spool) {
   z_stream stream{};
   if (inflateInit2(&stream, window_bits) != Z_OK) out_of_memory();
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> end(&stream, inflateEnd);
-  std::vector<std::byte> chunk(std::min<uint64_t>(most, 1 << 16));
-  while (most > 0) {
+  std::vector<std::byte> chunk(std::min<uint64_t>(max_bytes, 1 << 16));
+  while (max_bytes > 0) {
     const size_t offered = std::min(bytes.size(), size_t{1} << 30);
-    const size_t wanted = std::min<uint64_t>(chunk.size(), most);
+    const size_t wanted = std::min<uint64_t>(chunk.size(), max_bytes);
     stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
     stream.avail_in = static_cast<uInt>(offered);
     stream.next_out = reinterpret_cast<Bytef*>(chunk.data());
@@ -36,7 +36,7 @@ void decompress(ByteSpan bytes, int window_bits, uint64_t most, Spool& spool) {
     }
     bytes = bytes.subspan(offered - stream.avail_in);
     spool.append(std::span(chunk).first(wanted - stream.avail_out));
-    most -= wanted - stream.avail_out;
+    max_bytes -= wanted - stream.avail_out;
     if (status != Z_STREAM_END) continue;
     // A gzip file is a series of members, of which bgzip and cat make several.
     if (window_bits != kGzip || !is_gzip(bytes)) break;
@@ -71,7 +71,7 @@ Blob gunzip(ByteSpan bytes, uint64_t size) {
 }
 
 void inflate_raw(ByteSpan bytes, uint64_t size, Spool& spool) {
-  decompress_exactly(bytes, kBare, size, spool);
+  decompress_exactly(bytes, kRawDeflate, size, spool);
 }
 
 void check_unpacked_size(uint64_t size) {

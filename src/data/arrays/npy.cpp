@@ -6,7 +6,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "data/arrays/stored_array.h"
-#include "data/text_file.h"
+#include "data/files/text_file.h"
 
 namespace octavo {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr char kNativeOrder = std::endian::native == std::endian::little ? '<' : '>';
 
-// Such as "f4".
+// Returns NumPy's code for the type, such as "f4".
 std::string type_code(DType dtype) {
   const char kind = dtype == DType::kBool      ? 'b'
                     : is_float(dtype)          ? 'f'
@@ -23,7 +23,7 @@ std::string type_code(DType dtype) {
   return kind + std::to_string(size_of(dtype));
 }
 
-// The header from the value of `key` onwards.
+// Returns the rest of the header, starting at the value of `key`.
 std::string_view value_of(std::string_view header, std::string_view key) {
   const size_t colon = header.find(':', header.find(key));
   if (colon == header.npos) fail("the header is damaged: it has no '{}'", key);

@@ -1,7 +1,5 @@
 #include "data/arrays/spool.h"
 
-#include <sys/mman.h>
-
 #include <cerrno>
 #include <cstdlib>
 #include <system_error>
@@ -23,19 +21,13 @@ Blob Spool::finish() {
     return {*owner, owner};
   }
   spill();
-  void* start = ::mmap(nullptr, spilled_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE,
-                       file_.get(), 0);
-  if (start == MAP_FAILED) out_of_memory(spilled_);
-  const auto* const first = static_cast<const std::byte*>(start);
-  return {{first, spilled_},
-          {start, [size = spilled_](void* pages) { ::munmap(pages, size); }},
-          std::make_shared<Backing>(Backing{std::move(file_), first})};
+  return map_file("its unpacked contents", std::move(file_));
 }
 
 void Spool::spill() {
   const char* const chosen = std::getenv("TMPDIR");
   const std::string folder = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
-  if (spilled_ == 0) file_ = Descriptor(open_nameless(folder, 0600));
+  if (spilled_ == 0) file_ = open_nameless(folder, 0600);
   if (file_.get() < 0 || !write_all(file_.get(), memory_)) {
     throw FatalError(fmt::format(
         "cannot unpack it in {}: {}; set TMPDIR to a folder with room, or save it uncompressed",

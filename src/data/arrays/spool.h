@@ -1,20 +1,20 @@
+// A growing buffer for decompressed data, which may be larger than the memory.
 #pragma once
 
 #include <cstdint>
 #include <vector>
 
-#include "base/files/staged_file.h"
-#include "data/arrays/bytes.h"
+#include "data/files/bytes.h"
 
 namespace octavo {
 
-// Collects bytes in memory, and moves to a nameless file in $TMPDIR when they become many.
+// It keeps up to 16 MiB in memory, and spills anything larger to a nameless file in $TMPDIR.
 class Spool {
  public:
   void append(ByteSpan bytes);
   uint64_t size() const { return spilled_ + memory_.size(); }
 
-  // All that was appended. Nothing more may be.
+  // Returns all the bytes. The spool must not be used afterwards.
   Blob finish();
 
  private:

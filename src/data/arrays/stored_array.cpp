@@ -12,14 +12,14 @@
 #include "base/strided_copy.h"
 #include "data/arrays/deflate.h"
 #include "data/arrays/zip.h"
-#include "data/paths.h"
-#include "data/text_file.h"
+#include "data/files/paths.h"
+#include "data/files/text_file.h"
 
 namespace octavo {
 namespace {
 
-// Turns elements that were copied as `array` stores them into a proper tensor.
-Tensor restored(Tensor copy, const StoredArray& array) {
+// Converts elements that were copied from `array` to native byte order and row-major order.
+Tensor to_native_layout(Tensor copy, const StoredArray& array) {
   const size_t element_size = size_of(array.dtype);
   const std::span<std::byte> bytes(copy.bytes(), copy.byte_size());
   if (array.swapped) {
@@ -75,7 +75,7 @@ Tensor StoredArray::whole() const {
   if (aligned && !swapped && !column_major && dtype != DType::kBool && !data.bytes.empty()) {
     return Tensor::view(dtype, shape, const_cast<std::byte*>(data.bytes.data()), data.owner);
   }
-  return restored(Tensor::from_bytes(dtype, shape, data.bytes), *this);
+  return to_native_layout(Tensor::from_bytes(dtype, shape, data.bytes), *this);
 }
 
 Tensor StoredArray::row(int64_t index) const {
@@ -90,21 +90,21 @@ Tensor StoredArray::row(int64_t index) const {
   } else {
     data.copy(index * copy.byte_size(), {copy.bytes(), copy.byte_size()});
   }
-  return restored(copy, *this);
+  return to_native_layout(copy, *this);
 }
 
-StoredArray stored_copy(const Tensor& tensor) {
+StoredArray as_stored_array(const Tensor& tensor) {
   return {.dtype = tensor.dtype(),
           .shape = tensor.shape(),
           .data = {{tensor.bytes(), tensor.byte_size()}, std::make_shared<Tensor>(tensor)}};
 }
 
 StoredArray parse_idx(const Blob& file) {
-  constexpr uint64_t kLongestHeader = 4 + 4 * 255;
-  const bool packed = is_gzip(file.bytes);
-  const Blob header = packed ? gunzip_start(file.bytes, kLongestHeader) : file;
+  constexpr uint64_t kMaxHeaderSize = 4 + 4 * 255;
+  const bool gzipped = is_gzip(file.bytes);
+  const Blob header = gzipped ? gunzip_start(file.bytes, kMaxHeaderSize) : file;
   const std::optional<DType> dtype = idx_type(header.bytes);
-  if (!dtype) fail("this is not an IDX file{}", packed ? "; decompress it first" : "");
+  if (!dtype) fail("this is not an IDX file{}", gzipped ? "; decompress it first" : "");
   StoredArray array{.dtype = *dtype,
                     .swapped = size_of(*dtype) > 1 && std::endian::native == std::endian::little};
   const uint64_t rank = big_endian(header.bytes, 3, 1);
@@ -114,7 +114,7 @@ StoredArray parse_idx(const Blob& file) {
   }
   const uint64_t start = 4 + 4 * rank;
   const uint64_t length = element_count(array.shape) * size_of(*dtype);
-  array.data = (packed ? gunzip(file.bytes, start + length) : file).part(start, length);
+  array.data = (gzipped ? gunzip(file.bytes, start + length) : file).part(start, length);
   return array;
 }
 

@@ -1,10 +1,11 @@
-// Arrays as they lie in files, so that a dataset can take one row at a time.
+// Arrays in .npy, .npz and IDX (MNIST's format) files. The elements stay in the mapped file, so
+// that a dataset can read one row at a time.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "data/arrays/bytes.h"
+#include "data/files/bytes.h"
 #include "octavo/tensor.h"
 
 namespace octavo {
@@ -15,30 +16,31 @@ struct StoredArray {
   Shape shape;
   bool swapped = false;       // The byte order is not this machine's.
   bool column_major = false;  // The first axis varies fastest.
-  Blob data;                  // Exactly the elements.
+  Blob data;                  // The elements, without the file's header.
 
   Tensor whole() const;
 
-  // The part at `index` along the first axis, without that axis.
+  // Returns array[index], which lacks the first axis.
   Tensor row(int64_t index) const;
 };
 
-StoredArray stored_copy(const Tensor& tensor);
+// Wraps a tensor, and shares its elements.
+StoredArray as_stored_array(const Tensor& tensor);
 
 enum class ArrayFormat { kNone, kNpy, kNpz, kIdx };
 
-// By the contents, or else by the extension, so that a damaged file gets its format's message.
-// Any gzipped file counts as IDX.
+// Recognises the format by the contents, or else by the extension, so that a damaged file gets its
+// format's message. Any gzipped file counts as IDX.
 ArrayFormat array_format(const std::string& path, ByteSpan bytes);
 
 // Only arrays from an .npz have names. Errors start with the path.
 std::vector<StoredArray> open_arrays(const std::string& path, ArrayFormat format);
 
-// The parts of open_arrays().
+// The parsers behind open_arrays(). Their errors do not name the path.
 StoredArray parse_npy(const Blob& file);
 StoredArray parse_idx(const Blob& file);
 
-// What comes before the elements of `tensor` in an .npy file.
+// Returns the bytes that precede the elements of `tensor` in an .npy file.
 std::string npy_header(const Tensor& tensor);
 
 }  // namespace octavo

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/files/file.h"
-#include "data/arrays/bytes.h"
+#include "data/files/bytes.h"
 
 namespace octavo {
 

@@ -1,4 +1,4 @@
-// Telling samples apart by what they hold, whatever their names and their order.
+// Content keys: hashes that identify samples by their data, whatever their names and their order.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,7 @@
 
 namespace octavo {
 
-// A dataset that can give a sample's key for less than it costs to read the sample.
+// A dataset that can compute a sample's key faster than it can read the sample.
 class KeyedDataset : public Dataset {
  public:
   virtual uint64_t key(int64_t index) const = 0;

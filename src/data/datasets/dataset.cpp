@@ -8,15 +8,13 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "base/threads/thread_pool.h"
-#include "data/datasets/array_set.h"
-#include "data/datasets/file_set.h"
 #include "data/datasets/subset.h"
-#include "data/datasets/table_file.h"
-#include "data/datasets/yolo.h"
+#include "data/files/paths.h"
+#include "data/files/text_file.h"
 #include "data/images/image.h"
 #include "data/labels/relabel.h"
-#include "data/paths.h"
-#include "data/text_file.h"
+#include "data/readers/readers.h"
+#include "data/readers/yolo.h"
 
 namespace octavo {
 namespace {
@@ -29,7 +27,7 @@ bool is_json(const std::string& path) {
 // Whether a text file of labels has only numbers on its last line, where a list has a path.
 bool holds_bare_numbers(const std::string& path) {
   const std::string text = read_text(path);
-  const std::vector<Line> lines = filled_lines(text);
+  const std::vector<Line> lines = nonblank_lines(text);
   return lines.empty() || std::ranges::all_of(split_words(lines.back().text), [](auto word) {
            return parse_number(word).has_value();
          });
@@ -39,12 +37,12 @@ bool is_row_label_file(const std::string& path) {
   return array_format(path, map_file(path).bytes) != ArrayFormat::kNone || holds_bare_numbers(path);
 }
 
-FileSet read_index_file(const std::string& path, const std::string& root, Opening& opening) {
+FileSet read_index_file(const std::string& path, const std::string& root, OpenContext& context) {
   if (!root.empty() && !is_folder(root)) fail("{}: there is no such folder for the data", root);
-  return is_json(path) ? read_coco_file(path, root, opening) : read_list_file(path, root, opening);
+  return is_json(path) ? read_coco_file(path, root, context) : read_list_file(path, root, context);
 }
 
-// With each run of digits made equally long, so that 2 sorts before 10.
+// Pads each run of digits with zeros, so that 2 sorts before 10.
 std::string numeric_sort_key(const std::string& path) {
   constexpr size_t kDigits = 20;
   std::string key;
@@ -57,7 +55,8 @@ std::string numeric_sort_key(const std::string& path) {
   return key;
 }
 
-// Programs sort names by their bytes and people by their numbers, and the labels do not say which.
+// Throws if the files sort differently by bytes and by the numbers in their names, since a file of
+// labels does not say which order its rows follow.
 void require_one_order(const FileSet& set, const std::string& labels) {
   const auto first = std::ranges::adjacent_find(set.entries, [](const auto& a, const auto& b) {
     return numeric_sort_key(a.path) > numeric_sort_key(b.path);
@@ -80,17 +79,17 @@ void attach_row_labels(FileSet& set, const std::string& path) {
   }
 }
 
-FileSet find_samples(const std::string& path, Opening& opening) {
-  if (is_folder(path)) return scan_folder(path, opening);
+FileSet find_samples(const std::string& path, OpenContext& context) {
+  if (is_folder(path)) return scan_folder(path, context);
   if (has_image_extension(path) || is_image(map_file(path).bytes)) return {path, {{path}}};
-  if (has_extension(path, {"yaml", "yml"})) return read_data_yaml(path, opening);
-  FileSet set = read_index_file(path, opening.options().data_root, opening);
-  attach_parallel_labels(set, opening);
+  if (has_extension(path, {"yaml", "yml"})) return read_data_yaml(path, context);
+  FileSet set = read_index_file(path, context.options().data_root, context);
+  attach_parallel_labels(set, context);
   return set;
 }
 
-FileSet open_files(const std::string& path, Opening& opening) {
-  const std::string& labels = opening.options().labels;
+FileSet open_files(const std::string& path, OpenContext& context) {
+  const std::string& labels = context.options().labels;
   const bool labels_name_samples =
       !labels.empty() && !is_folder(labels) && !is_row_label_file(labels);
   if (labels_name_samples && !is_folder(path)) {
@@ -98,10 +97,10 @@ FileSet open_files(const std::string& path, Opening& opening) {
          labels);
   }
   FileSet set =
-      labels_name_samples ? read_index_file(labels, path, opening) : find_samples(path, opening);
+      labels_name_samples ? read_index_file(labels, path, context) : find_samples(path, context);
   if (set.entries.empty() || labels.empty() || labels_name_samples) return set;
   if (is_folder(labels)) {
-    attach_label_files(set, labels, opening);
+    attach_label_files(set, labels, context);
   } else {
     attach_row_labels(set, labels);
   }
@@ -109,50 +108,50 @@ FileSet open_files(const std::string& path, Opening& opening) {
 }
 
 // A class file beside the data numbers the named classes, or names the numbered ones.
-std::shared_ptr<Dataset> open_file_dataset(const std::string& path, Opening& opening) {
-  FileSet set = open_files(path, opening);
+std::shared_ptr<Dataset> open_file_dataset(const std::string& path, OpenContext& context) {
+  FileSet set = open_files(path, context);
   if (set.info.class_names.empty()) name_yolo_classes(set);
   const bool has_classes = set.kind == LabelKind::kClass || set.info.numbered_by_order;
   const std::string beside =
       has_classes ? class_file_in(is_folder(path) ? path : folder_of(path)) : "";
   const bool is_ordered = set.info.numbered_by_order;
   if (!beside.empty() && !is_ordered) set.info.class_names = read_class_names(beside);
-  auto dataset = make_file_dataset(std::move(set), opening.options().raw);
-  if (beside.empty() || !is_ordered || !opening.class_names().all().empty()) return dataset;
+  auto dataset = make_file_dataset(std::move(set), context.options().raw);
+  if (beside.empty() || !is_ordered || !context.class_names().all().empty()) return dataset;
   return at_place(path, [&] {
     return with_classes_of(dataset, {.names = read_class_names(beside), .owner = beside});
   });
 }
 
-std::shared_ptr<Dataset> open_whole(const std::string& path, Opening& opening) {
-  if (is_folder(path)) return open_file_dataset(path, opening);
+std::shared_ptr<Dataset> open_whole(const std::string& path, OpenContext& context) {
+  if (is_folder(path)) return open_file_dataset(path, context);
   if (const ArrayFormat format = array_format(path, map_file(path).bytes);
       format != ArrayFormat::kNone)
-    return open_array_dataset(path, format, opening.options().labels);
-  return is_table_file(path, opening.options().data_root) ? open_table(path, opening)
-                                                          : open_file_dataset(path, opening);
+    return open_array_dataset(path, format, context.options().labels);
+  return is_table_file(path, context.options().data_root) ? open_table(path, context)
+                                                          : open_file_dataset(path, context);
 }
 
-// An offset applies to the numbers that the data gives, or that --class-names gives its names.
+// Applies the options `class_names` and then `label_offset`.
 std::shared_ptr<Dataset> with_given_numbering(std::shared_ptr<Dataset> dataset,
-                                              const Opening& opening) {
-  const DatasetOptions& options = opening.options();
+                                              const OpenContext& context) {
+  const DatasetOptions& options = context.options();
   const DatasetInfo info = dataset->info();
   if (!options.class_names.empty() && !info.class_names.empty() &&
       (info.numbered_by_order || options.label_offset == 0)) {
     dataset = with_classes_of(dataset,
-                              {.names = opening.class_names().all(), .owner = options.class_names});
+                              {.names = context.class_names().all(), .owner = options.class_names});
   }
   return options.label_offset == 0 ? dataset : with_label_offset(dataset, options.label_offset);
 }
 
 // Replaces each unreadable sample by the next readable one before its successor, or drops it.
 // Doing so now keeps the size fixed, and spares every user of a dataset from handling gaps.
-Ints readable_among(const Dataset& dataset, Ints indices, Opening& opening) {
+Ints readable_among(const Dataset& dataset, Ints indices, OpenContext& context) {
   const Ints starts = indices;
   std::vector<std::vector<std::string>> faults(starts.size());
-  Progress progress(opening.observer(), "checking samples", std::ssize(starts));
-  ThreadPool(opening.options().threads).parallel_for(std::ssize(starts), [&](int64_t i, int) {
+  Progress progress(context.observer(), "checking samples", std::ssize(starts));
+  ThreadPool(context.options().threads).parallel_for(std::ssize(starts), [&](int64_t i, int) {
     const int64_t end = i + 1 < std::ssize(starts) ? starts[i + 1] : dataset.size();
     indices[i] = -1;
     for (int64_t candidate = starts[i]; candidate < end && indices[i] < 0; ++candidate) {
@@ -167,7 +166,7 @@ Ints readable_among(const Dataset& dataset, Ints indices, Opening& opening) {
     progress.advance();
   });
   for (const std::vector<std::string>& messages : faults) {
-    for (const std::string& message : messages) opening.count_bad(message);
+    for (const std::string& message : messages) context.count_bad(message);
   }
   std::erase(indices, -1);
   return indices;
@@ -185,23 +184,23 @@ std::shared_ptr<Dataset> open_dataset(const std::string& path, const DatasetOpti
   DatasetOptions own = options;
   const bool drops_labels = options.labels == "none";
   if (drops_labels) own.labels.clear();
-  Opening opening(own, observer);
-  std::shared_ptr<Dataset> dataset = open_whole(path, opening);
-  if (!options.split.empty() && !opening.has_splits())
+  OpenContext context(own, observer);
+  std::shared_ptr<Dataset> dataset = open_whole(path, context);
+  if (!options.split.empty() && !context.has_splits())
     fail("{}: it has no splits such as train and val; leave out `split`", path);
   if (options.samples > 0 || options.skip_bad) {
     const int64_t size = dataset->size();
     Ints indices = spread_indices(size, options.samples > 0 ? options.samples : size);
-    if (options.skip_bad) indices = readable_among(*dataset, std::move(indices), opening);
+    if (options.skip_bad) indices = readable_among(*dataset, std::move(indices), context);
     dataset = subset(dataset, std::move(indices));
   }
-  opening.report_bad();
+  context.report_bad();
   if (dataset->size() == 0) {
     fail("{}: the dataset is empty: it has no {}samples", path,
          options.skip_bad ? "readable " : "");
   }
   if (drops_labels) return without_labels(dataset);
-  return at_place(path, [&] { return with_given_numbering(dataset, opening); });
+  return at_place(path, [&] { return with_given_numbering(dataset, context); });
 }
 
 }  // namespace octavo

@@ -9,17 +9,17 @@
 #include "base/progress.h"
 #include "data/arrays/array.h"
 #include "data/datasets/content_key.h"
-#include "data/datasets/yolo.h"
-#include "data/feed/stored_values.h"
+#include "data/feed/feed.h"
+#include "data/files/paths.h"
 #include "data/images/image.h"
-#include "data/paths.h"
+#include "data/readers/yolo.h"
 
 namespace octavo {
 namespace {
 
 using Kind = SampleInput::Kind;
 
-constexpr int64_t kBadShown = 5;
+constexpr int64_t kMaxWarnings = 5;
 
 const Shape& image_shape(const Sample& sample, const FileEntry& entry) {
   if (sample.inputs.size() != 1 || sample.inputs[0].kind != Kind::kImage) {
@@ -59,7 +59,8 @@ class FileDataset : public KeyedDataset {
     return at_place(place_of(entry), [&] { return read_entry(entry); });
   }
 
-  // Images are slow to decode. Archives are not, and their bytes hold the time of their making.
+  // An image is keyed by its file, because decoding is slow. Other samples are keyed by their
+  // values, because an .npz also holds the time at which it was written.
   uint64_t key(int64_t index) const override {
     const FileEntry& entry = set_.entries.at(index);
     if (!has_image_extension(entry.path)) return content_key(read(index));
@@ -101,7 +102,7 @@ Sample sample_of_arrays(const std::vector<StoredArray>& arrays) {
     const Tensor& labels = sample.inputs.back().tensor;
     Shape rows = labels.shape();
     if (rows.empty() || rows[0] != 1) rows.insert(rows.begin(), 1);
-    sample.truth = RowLabels(stored_copy(labels.reshaped(rows)), 1).row(0);
+    sample.truth = RowLabels(as_stored_array(labels.reshaped(rows)), 1).row(0);
   }
   return sample;
 }
@@ -148,7 +149,7 @@ Sample read_sample(const std::string& path, const std::optional<RawFormat>& raw)
 }
 
 std::shared_ptr<Dataset> make_file_dataset(FileSet set, const std::optional<RawFormat>& raw) {
-  // Also those that this job will never get to read.
+  // Protect every file from being overwritten, including those that the job will not read.
   for (const FileEntry& entry : set.entries) {
     note_input(entry.path);
     if (!entry.label_file.empty()) note_input(entry.label_file);
@@ -156,16 +157,16 @@ std::shared_ptr<Dataset> make_file_dataset(FileSet set, const std::optional<RawF
   return std::make_shared<FileDataset>(std::move(set), raw);
 }
 
-Opening::Opening(const DatasetOptions& options, const Observer& observer)
+OpenContext::OpenContext(const DatasetOptions& options, const Observer& observer)
     : options_(options),
       observer_(observer),
       class_names_(options.class_names.empty()
                        ? ClassNames()
                        : ClassNames(read_class_names(options.class_names))) {}
 
-bool Opening::attempt(const std::string& place, FunctionRef<void()> step) {
+bool OpenContext::try_entry(const std::string& place, FunctionRef<void()> read) {
   try {
-    at_place(place, step);
+    at_place(place, read);
     return true;
   } catch (const Error& error) {
     if (!options_.skip_bad || !can_skip(error)) throw;
@@ -174,11 +175,17 @@ bool Opening::attempt(const std::string& place, FunctionRef<void()> step) {
   }
 }
 
-void Opening::count_bad(const std::string& message) {
-  if (++bad_ <= kBadShown) warn(observer_, "skipped " + message);
+void OpenContext::count_bad(const std::string& message) {
+  if (++bad_ <= kMaxWarnings) warn(observer_, "skipped " + message);
 }
 
-void Opening::report_bad() const {
+void OpenContext::report_unlabelled(const std::string& place, int64_t image_count) const {
+  if (image_count == 0) return;
+  warn(observer_,
+       fmt::format("{}: {} image(s) have no label file, and count as empty", place, image_count));
+}
+
+void OpenContext::report_bad() const {
   if (bad_ == 0) return;
   warn(observer_, fmt::format("skipped {} bad {} in all", bad_, bad_ == 1 ? "entry" : "entries"));
 }

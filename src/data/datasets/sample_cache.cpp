@@ -19,12 +19,12 @@ uint64_t bytes_of(const Sample& sample) {
 Sample SampleCache::read(int64_t index) const {
   {
     const std::lock_guard lock(mutex_);
-    if (const auto found = kept_.find(index); found != kept_.end()) return found->second;
+    if (const auto found = cached_.find(index); found != cached_.end()) return found->second;
   }
   Sample sample = source_.read(index);
   const uint64_t bytes = bytes_of(sample);
   const std::lock_guard lock(mutex_);
-  if (bytes <= room_ && kept_.emplace(index, sample).second) room_ -= bytes;
+  if (bytes <= free_bytes_ && cached_.emplace(index, sample).second) free_bytes_ -= bytes;
   return sample;
 }
 

@@ -1,3 +1,4 @@
+// Caches the decoded samples of another dataset, for work that reads it in several passes.
 #pragma once
 
 #include <cstdint>
@@ -9,12 +10,12 @@
 
 namespace octavo {
 
-// Another dataset, whose samples are decoded only once as far as `budget_bytes` can hold them.
-// Those that are read first stay: dropping any would not help work that comes in whole passes.
+// Keeps the samples that are read first, up to `budget_bytes`. It never evicts one, because in
+// whole passes an evicted sample would be needed again before the one that replaced it.
 class SampleCache : public KeyedDataset {
  public:
   SampleCache(const Dataset& source, uint64_t budget_bytes)
-      : source_(source), room_(budget_bytes) {}
+      : source_(source), free_bytes_(budget_bytes) {}
 
   int64_t size() const override { return source_.size(); }
   Sample read(int64_t index) const override;
@@ -26,8 +27,8 @@ class SampleCache : public KeyedDataset {
  private:
   const Dataset& source_;
   mutable std::mutex mutex_;
-  mutable uint64_t room_;
-  mutable std::map<int64_t, Sample> kept_;
+  mutable uint64_t free_bytes_;
+  mutable std::map<int64_t, Sample> cached_;
 };
 
 }  // namespace octavo

@@ -9,8 +9,9 @@
 
 namespace octavo {
 
-// min(count, size) rising indices, one from each of as many equal stretches of [0, size). The place
-// within each stretch varies, so that neither sorted nor interleaved classes bias the choice.
+// Stratified sampling: returns min(count, size) ascending indices, one from each of that many equal
+// intervals of [0, size). The position within the interval varies, so that neither sorted nor
+// interleaved classes bias the choice.
 Ints spread_indices(int64_t size, int64_t count);
 
 // The samples of `dataset` at `indices`.

@@ -1,11 +1,11 @@
 #include "data/feed/feed.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "data/feed/stored_values.h"
 #include "data/labels/labels.h"
 
 namespace octavo {
@@ -39,7 +39,7 @@ Shape fitting_shape(const Shape& shape, const FeedTarget& target) {
   Shape batched = shape;
   batched.insert(batched.begin(), 1);
   if (fits(batched, single)) return batched;
-  // Axes of extent 1 come and go without moving an element.
+  // Adding or removing an axis of extent 1 moves no element.
   if (const Shape kept = without_ones(shape); fits(kept, without_ones(single))) {
     Shape result = single;
     size_t next = 0;
@@ -76,7 +76,7 @@ Shape filled_shape(int64_t count, const FeedTarget& target) {
 Tensor converted(const Tensor& tensor, const FeedTarget& target) {
   if (tensor.dtype() == target.dtype || is_float(target.dtype)) return cast(tensor, target.dtype);
   std::vector<double> values = to_doubles(tensor);
-  if (is_float(tensor.dtype()) && target.step != 0) {
+  if (is_float(tensor.dtype()) && target.scale != 0) {
     quantize_for(target, values);
     return from_doubles(target.dtype, tensor.shape(), values);
   }
@@ -120,7 +120,8 @@ bool same_name(std::string_view a, std::string_view b) {
   return a == b;
 }
 
-// The input for each target. Arrays that no target names are left out, as labels and ids are.
+// Returns the sample's input for each target. Arrays that no target names, such as labels and ids,
+// are left out.
 std::vector<const SampleInput*> match(const Sample& sample,
                                       const std::vector<FeedTarget>& targets) {
   std::vector<const SampleInput*> matched;
@@ -158,6 +159,25 @@ std::vector<const SampleInput*> match(const Sample& sample,
 }
 
 }  // namespace
+
+void quantize_for(const FeedTarget& target, std::vector<double>& values) {
+  const auto lowest = static_cast<double>(lowest_of(target.dtype));
+  const auto highest = static_cast<double>(highest_of(target.dtype));
+  for (double& value : values) {
+    if (std::isnan(value)) fail("a value is NaN, which {} cannot hold", name_of(target.dtype));
+    const double rounded = std::nearbyint(static_cast<float>(value) / target.scale);
+    value = std::clamp(rounded + target.zero_point, lowest, highest);
+  }
+}
+
+Tensor values_in(const Tensor& bytes, DType dtype) {
+  if (bytes.byte_size() % size_of(dtype) != 0) {
+    fail("{} bytes are not a whole number of {} values", bytes.byte_size(), name_of(dtype));
+  }
+  const auto count = static_cast<int64_t>(bytes.byte_size() / size_of(dtype));
+  const DType stored = dtype == DType::kBool ? DType::kUInt8 : dtype;
+  return cast(Tensor::from_bytes(stored, {count}, {bytes.bytes(), bytes.byte_size()}), dtype);
+}
 
 std::vector<size_t> image_inputs(const Sample& sample, const std::vector<FeedTarget>& targets) {
   const std::vector<const SampleInput*> inputs = match(sample, targets);

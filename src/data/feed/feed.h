@@ -1,4 +1,4 @@
-// Turning samples into the tensors that a model takes.
+// Converts a sample (images, arrays or raw bytes) into the tensors that a model takes.
 #pragma once
 
 #include <cstdint>
@@ -12,43 +12,51 @@
 
 namespace octavo {
 
-// One input of a model.
+// Describes one input of a model: the target of a conversion.
 struct FeedTarget {
   std::string name;
   DType dtype = DType::kFloat32;
-  Shape shape;  // -1 where any size will do.
+  Shape shape;  // -1 marks a dynamic axis.
+  // If true, even the rank is unknown, and `shape` is empty.
   bool any_rank = false;
   ImageSettings image;
 
-  // For an integer input that the model dequantizes: real = (stored - zero_point) * step, or a step
-  // of 0 if unknown. Normalised pixels are quantized with these, unless they are whole numbers that
-  // the type holds. So are the values of float arrays.
-  float step = 0;
+  // For an integer input that the model dequantizes: real = (stored - zero_point) * scale. The
+  // scale is 0 if unknown. Float arrays are quantized with these parameters, and so are normalised
+  // pixels, unless those are integers that the type can hold.
+  float scale = 0;
   int32_t zero_point = 0;
 
   bool operator==(const FeedTarget&) const = default;
 };
 
+// The input tensors for one sample.
 struct Feed {
   std::vector<Tensor> tensors;  // In the order of the targets.
-  ImagePlacement placement;     // Of the first image.
+  ImagePlacement placement;     // Where the first image lies within its tensor.
 };
 
 // Matches the sample's inputs to the targets, by name or else in order, and converts each.
 //
 // An image, or an array that lacks the batch axis, gives a batch of one, even where the target
-// fixes another batch size. Arrays change type only where no value is lost but by rounding floats.
+// fixes another batch size. A change of type may round floats, but never loses a value otherwise.
 Feed feed(const Sample& sample, const std::vector<FeedTarget>& targets);
 
-// The targets to which feed() gives an image of this sample.
+// Returns the indices of the targets that feed() would match with an image of this sample.
 std::vector<size_t> image_inputs(const Sample& sample, const std::vector<FeedTarget>& targets);
 
-// The layout in which images are fed to `target`: the one in its settings, or else a guess from its
-// shape. Empty if it does not look like an image.
+// Returns the layout in which `target` takes images: the one in its settings, or else a guess from
+// its shape. The result is empty if the shape does not look like an image's.
 std::string image_layout(const FeedTarget& target);
 
-// `image` is uint8 [height, width, 1 or 3].
+// Applies the target's image settings to a uint8 image of [height, width, 1 or 3].
 Tensor image_to_tensor(const Tensor& image, const FeedTarget& target,
                        ImagePlacement* placement = nullptr);
+
+// Replaces each value by round(value / scale) + zero_point, saturated to the target's type.
+void quantize_for(const FeedTarget& target, std::vector<double>& values);
+
+// Reinterprets raw bytes as a vector of `dtype`. Throws if some bytes are left over.
+Tensor values_in(const Tensor& bytes, DType dtype);
 
 }  // namespace octavo

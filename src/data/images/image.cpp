@@ -3,54 +3,34 @@
 #include "base/error.h"
 #include "base/files/file.h"
 #include "base/strided_copy.h"
+#include "data/files/paths.h"
 #include "data/images/codecs/codecs.h"
-#include "data/paths.h"
 
 namespace octavo {
 namespace {
 
-enum class Format { kUnknown, kJpeg, kPng, kBmp, kPnm, kWebp, kTiff };
+using Decoder = Tensor (*)(ByteSpan, ImageUse);
 
-Format format_of(ByteSpan bytes) {
+// Recognises the format by the first bytes of the file. Returns null for an unknown format.
+Decoder decoder_for(ByteSpan bytes) {
   const std::string_view text = as_text(bytes);
-  if (text.starts_with("\xff\xd8\xff")) return Format::kJpeg;
-  if (text.starts_with("\x89PNG")) return Format::kPng;
-  if (text.size() < 8) return Format::kUnknown;
-  if (text.starts_with("RIFF") && text.substr(8, 4) == "WEBP") return Format::kWebp;
+  if (text.starts_with("\xff\xd8\xff")) return decode_jpeg;
+  if (text.starts_with("\x89PNG")) return decode_png;
+  if (text.size() < 8) return nullptr;
+  if (text.starts_with("RIFF") && text.substr(8, 4) == "WEBP") return decode_webp;
   using std::operator""sv;
   for (const std::string_view mark : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
-    if (text.starts_with(mark)) return Format::kTiff;
+    if (text.starts_with(mark)) return decode_tiff;
   }
   // Two letters could start any file, so the next field has to be plausible too.
   if (text.starts_with("BM") && text.size() >= 18 && little_endian(bytes, 14, 4) < 0x100) {
-    return Format::kBmp;
+    return decode_bmp;
   }
   const auto is_one_of = [](char c, std::string_view set) { return set.find(c) != set.npos; };
   if (text[0] == 'P' && is_one_of(text[1], "2356") && is_one_of(text[2], " \t\r\n\v\f#")) {
-    return Format::kPnm;
+    return decode_pnm;
   }
-  return Format::kUnknown;
-}
-
-Tensor decode(ByteSpan bytes, ImageUse use) {
-  switch (format_of(bytes)) {
-    case Format::kJpeg:
-      return decode_jpeg(bytes);
-    case Format::kPng:
-      return decode_png(bytes, use);
-    case Format::kBmp:
-      return decode_bmp(bytes, use);
-    case Format::kPnm:
-      return decode_pnm(bytes, use);
-    case Format::kWebp:
-      return decode_webp(bytes);
-    case Format::kTiff:
-      return decode_tiff(bytes, use);
-    case Format::kUnknown:
-      break;
-  }
-  if (bytes.empty()) fail("the file is empty; an image was expected");
-  fail("this is not a JPEG, PNG, BMP, PPM, WebP or TIFF image; convert it to one of those");
+  return nullptr;
 }
 
 Tensor as_mask(const Tensor& image) {
@@ -69,7 +49,7 @@ Tensor as_mask(const Tensor& image) {
 
 }  // namespace
 
-bool is_image(ByteSpan bytes) { return format_of(bytes) != Format::kUnknown; }
+bool is_image(ByteSpan bytes) { return decoder_for(bytes) != nullptr; }
 
 bool has_image_extension(std::string_view path) {
   return has_extension(path, {"jpg", "jpeg", "jpe", "jfif", "png", "bmp", "ppm", "pgm", "pnm",
@@ -77,6 +57,10 @@ bool has_image_extension(std::string_view path) {
 }
 
 Tensor decode_image(ByteSpan bytes, ImageUse use) {
+  if (bytes.empty()) fail("the file is empty; an image was expected");
+  const Decoder decode = decoder_for(bytes);
+  if (decode == nullptr)
+    fail("this is not a JPEG, PNG, BMP, PPM, WebP or TIFF image; convert it to one of those");
   const Tensor image = decode(bytes, use);
   return use == ImageUse::kMask ? as_mask(image) : image;
 }

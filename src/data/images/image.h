@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,10 +23,10 @@ bool has_image_extension(std::string_view path);
 // A truncated file is an error.
 Tensor decode_image(std::span<const std::byte> bytes, ImageUse use = ImageUse::kPicture);
 
-// The same from a file. Errors start with the path.
+// Decodes an image file. Errors start with the path.
 Tensor read_image(const std::string& path, ImageUse use = ImageUse::kPicture);
 
-// The file for uint8 [height, width, 3].
+// Returns the bytes of a PNG file for a uint8 image of [height, width, 3].
 std::string encode_png(const Tensor& image);
 
 }  // namespace octavo

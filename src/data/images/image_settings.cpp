@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/shape.h"
 #include "base/text.h"
-#include "data/text_file.h"
+#include "data/files/text_file.h"
 
 namespace octavo {
 namespace {

@@ -12,13 +12,13 @@ enum class ResizeMode {
   kStretch,      // The whole image to width x height, or to the input if those are 0.
   kShorterSide,  // Keeps the aspect; the shorter side becomes `width`. The centre is then cut out.
   kLetterbox,    // Keeps the aspect and fits inside the input, with borders of `pad_value`.
-                 // Where the input's size is open, width x height stands in.
+                 // For a dynamic input, it fits inside width x height.
   kFitHeight,    // Keeps the aspect at the input's height, and pads on the right, as OCR does.
 };
 
 enum class Interpolation { kNearest, kBilinear, kBicubic, kArea };
 
-// Pillow widens its filters when it shrinks an image; OpenCV does not.
+// Pillow antialiases, by widening its filters when it shrinks an image; OpenCV does not.
 enum class ResizeStyle { kPillow, kOpenCv };
 
 enum class ChannelOrder { kRgb, kBgr };
@@ -26,27 +26,26 @@ enum class ChannelOrder { kRgb, kBgr };
 // The steps, in order: central fraction, resize, centre crop, a stretch to the input's size if
 // that still differs, channel order or grey, (pixel - mean) / scale.
 struct ImageSettings {
-  double central_fraction = 1;  // Of each side.
+  double central_fraction = 1;  // The fraction of each side that is kept.
   ResizeMode resize = ResizeMode::kStretch;
   int64_t width = 0;
   int64_t height = 0;
   int64_t crop_width = 0;  // 0 for no crop. With no resize asked for, it is cut from the original.
   int64_t crop_height = 0;
-  // If not 0, the sizes above are for an input whose shorter side is this, and scale with the
-  // input.
+  // If not 0, the sizes above suit an input with this shorter side, and scale with the real input.
   int64_t nominal_size = 0;
-  int64_t size_multiple = 1;  // The sides that the input leaves open become multiples of this.
+  int64_t size_multiple = 1;  // Dynamic sides of the input become multiples of this.
   Interpolation interpolation = Interpolation::kBilinear;
   ResizeStyle style = ResizeStyle::kPillow;
   int pad_value = 114;
   ChannelOrder channel_order = ChannelOrder::kRgb;
   bool grey = false;         // Grey in every channel. An input of one channel is grey anyway.
   std::vector<float> mean;   // On 0..255, in the model's channel order: none, one, or per channel.
-  std::vector<float> scale;  // The divisor, likewise.
+  std::vector<float> scale;  // The divisor, in the same form as `mean`.
   std::string layout;        // "NCHW", "NHWC", "CHW", "HWC", "NHW", "NWHC"...; empty to guess.
 
-  // False where options were given, but none that says what range the model takes. Without a mean
-  // and a scale, and with this true, it takes 0..255.
+  // False if no option has said what range of values the model takes. If it is true and there is no
+  // mean or scale, the model takes 0..255.
   bool has_range = true;
 
   bool operator==(const ImageSettings&) const = default;
@@ -72,7 +71,7 @@ struct ImageSettings {
 // Set a preset first, so that other keys override it.
 void set_image_setting(ImageSettings& settings, std::string_view key, std::string_view value);
 
-// Whether the setting of this name says what range the model takes.
+// Returns whether this key determines the range of the values that the model takes.
 bool sets_range(std::string_view key);
 
 // Such as "version=1 resize=256 crop=224 mean=123.675,116.28,103.53". Defaults are left out.

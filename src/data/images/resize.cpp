@@ -21,7 +21,7 @@ struct Filter {
 
 constexpr int64_t kLanes = 4;
 
-// Pillow's arithmetic, which gives its very bytes: fixed point, and bytes between the passes.
+// Pillow's arithmetic, which gives identical results: fixed point, rounded to uint8 between passes.
 struct FixedPoint {
   using Number = int32_t;
   using Pixel = Number __attribute__((vector_size(kLanes * sizeof(Number))));
@@ -66,16 +66,17 @@ double cubic(double distance, double a) {
 
 // The kernel is stretched by the shrinking factor, and cut off at the edges.
 void pillow_taps(Interpolation method, const ResizeAxis& axis, int64_t i, Taps& taps) {
-  const double step = static_cast<double>(axis.source_size) / static_cast<double>(axis.size);
-  const double stretch = std::max(step, 1.0);
+  const double inverse_scale =
+      static_cast<double>(axis.source_size) / static_cast<double>(axis.size);
+  const double filter_scale = std::max(inverse_scale, 1.0);
   const double radius = method == Interpolation::kBicubic    ? 2
                         : method == Interpolation::kBilinear ? 1
                                                              : 0.5;
-  const double centre = (static_cast<double>(i) + 0.5) * step;
-  taps.first = std::max<int64_t>(floor_of(centre - radius * stretch + 0.5), 0);
-  const int64_t end = std::min(floor_of(centre + radius * stretch + 0.5), axis.source_size);
+  const double centre = (static_cast<double>(i) + 0.5) * inverse_scale;
+  taps.first = std::max<int64_t>(floor_of(centre - radius * filter_scale + 0.5), 0);
+  const int64_t end = std::min(floor_of(centre + radius * filter_scale + 0.5), axis.source_size);
   for (int64_t source = taps.first; source < end; ++source) {
-    const double x = (static_cast<double>(source) - centre + 0.5) * (1 / stretch);
+    const double x = (static_cast<double>(source) - centre + 0.5) * (1 / filter_scale);
     if (method == Interpolation::kBicubic) {
       taps.weights.push_back(cubic(x, -0.5));
     } else if (method == Interpolation::kBilinear) {
@@ -86,28 +87,29 @@ void pillow_taps(Interpolation method, const ResizeAxis& axis, int64_t i, Taps& 
   }
 }
 
-// The kernel keeps its width, and edge pixels repeat. `shrinks` is about the image as a whole.
+// The kernel keeps its width, and edge pixels repeat. `shrinks` is true if neither axis grows.
 void opencv_taps(Interpolation method, const ResizeAxis& axis, bool shrinks, int64_t i,
                  Taps& taps) {
-  const double gain = static_cast<double>(axis.size) / static_cast<double>(axis.source_size);
-  const double step = 1 / gain;
-  const double left = static_cast<double>(i) * step;
+  const double scale = static_cast<double>(axis.size) / static_cast<double>(axis.source_size);
+  const double inverse_scale = 1 / scale;
+  const double left = static_cast<double>(i) * inverse_scale;
   taps.first = floor_of(left);
   if (method == Interpolation::kNearest) {
     taps.weights = {1};
   } else if (method == Interpolation::kArea && shrinks) {
-    for (int64_t source = taps.first; static_cast<double>(source) < left + step; ++source) {
+    for (int64_t source = taps.first; static_cast<double>(source) < left + inverse_scale;
+         ++source) {
       const auto edge = static_cast<double>(source);
-      taps.weights.push_back(std::min(edge + 1, left + step) - std::max(edge, left));
+      taps.weights.push_back(std::min(edge + 1, left + inverse_scale) - std::max(edge, left));
     }
   } else if (method == Interpolation::kArea) {
     // Rounding to float undoes the error in `left` where that should be a whole number.
-    const double beyond =
-        static_cast<float>(static_cast<double>(i + 1) - static_cast<double>(taps.first + 1) * gain);
+    const double beyond = static_cast<float>(static_cast<double>(i + 1) -
+                                             static_cast<double>(taps.first + 1) * scale);
     const double t = beyond <= 0 ? 0 : beyond - std::floor(beyond);
     taps.weights = {1 - t, t};
   } else {
-    const double centre = (static_cast<double>(i) + 0.5) * step - 0.5;
+    const double centre = (static_cast<double>(i) + 0.5) * inverse_scale - 0.5;
     const double t = centre - std::floor(centre);
     taps.first = floor_of(centre);
     taps.weights = {1 - t, t};
@@ -125,9 +127,10 @@ std::vector<Taps> taps_along(const ResizeAxis& axis, Interpolation method, Resiz
   if (axis.size == axis.source_size) method = Interpolation::kNearest;  // One tap does it.
   if (style == ResizeStyle::kPillow && method == Interpolation::kNearest) {
     // Pillow adds up its steps, and their rounding errors settle which pixel wins a tie.
-    const double step = static_cast<double>(axis.source_size) / static_cast<double>(axis.size);
-    double centre = step / 2;
-    for (int64_t i = -axis.begin; i < axis.count; ++i, centre += step) {
+    const double inverse_scale =
+        static_cast<double>(axis.source_size) / static_cast<double>(axis.size);
+    double centre = inverse_scale / 2;
+    for (int64_t i = -axis.begin; i < axis.count; ++i, centre += inverse_scale) {
       if (i >= 0) all[i] = {floor_of(centre), {1}};
     }
     return all;
@@ -142,7 +145,7 @@ std::vector<Taps> taps_along(const ResizeAxis& axis, Interpolation method, Resiz
   return all;
 }
 
-// Gives all pixels the same number of taps, inside the source and summing to one.
+// Gives every output pixel the same number of taps, which lie inside the source and sum to one.
 template <class Math>
 auto make_filter(const ResizeAxis& axis, const std::vector<Taps>& all) {
   Filter<typename Math::Number> filter;
@@ -164,7 +167,7 @@ auto make_filter(const ResizeAxis& axis, const std::vector<Taps>& all) {
   return filter;
 }
 
-// The horizontally filtered rows that the vertical filter currently spans.
+// A ring buffer of the horizontally filtered rows that the vertical filter currently spans.
 template <class Math>
 class FilteredRows {
  public:
@@ -249,17 +252,18 @@ Tensor filter_both_ways(const Tensor& image, const ResizeAxis& rows, const Resiz
   Tensor result(DType::kUInt8, {rows.count, columns.count, image.shape()[2]});
   const int64_t length = columns.count * image.shape()[2];
   std::vector<Number> buffer(length);
-  Number* sums = buffer.data();
+  Number* accumulators = buffer.data();
   for (int64_t y = 0; y < rows.count; ++y) {
-    std::fill_n(sums, length, 0);
+    std::fill_n(accumulators, length, 0);
     for (int64_t k = 0; k < vertical.taps; ++k) {
       const Number weight = vertical.weights[y * vertical.taps + k];
       if (weight == 0) continue;
       const Number* row = filtered.row(vertical.first[y] + k);
-      for (int64_t i = 0; i < length; ++i) sums[i] += weight * row[i];
+      for (int64_t i = 0; i < length; ++i) accumulators[i] += weight * row[i];
     }
     uint8_t* out = result.values<uint8_t>().data() + y * length;
-    for (int64_t i = 0; i < length; ++i) out[i] = static_cast<uint8_t>(Math::level(sums[i]));
+    for (int64_t i = 0; i < length; ++i)
+      out[i] = static_cast<uint8_t>(Math::level(accumulators[i]));
   }
   return result;
 }
@@ -295,8 +299,9 @@ Tensor resize_image(const Tensor& image, const ResizeAxis& rows, const ResizeAxi
   // Pillow 13 starts with the vertical pass when mostly the height shrinks.
   if (rows_lost > std::max<int64_t>(2 * columns_lost, 0)) {
     const auto whole = [](int64_t size) { return ResizeAxis{0, size, size, 0, size}; };
-    const Tensor flattened = filter_as_pillow(image, rows, whole(image.shape()[1]), interpolation);
-    return filter_as_pillow(flattened, whole(rows.count), columns, interpolation);
+    const Tensor resized_vertically =
+        filter_as_pillow(image, rows, whole(image.shape()[1]), interpolation);
+    return filter_as_pillow(resized_vertically, whole(rows.count), columns, interpolation);
   }
   return filter_as_pillow(image, rows, columns, interpolation);
 }

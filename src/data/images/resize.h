@@ -8,8 +8,8 @@
 
 namespace octavo {
 
-// What happens along one axis: pixels [source_begin, source_begin + source_size) are resized to
-// `size`, of which only [begin, begin + count) are wanted.
+// The resizing of one axis: pixels [source_begin, source_begin + source_size) are resized to `size`
+// pixels, of which only [begin, begin + count) are computed.
 struct ResizeAxis {
   int64_t source_begin = 0;
   int64_t source_size = 0;
@@ -18,7 +18,8 @@ struct ResizeAxis {
   int64_t count = 0;
 };
 
-// From uint8 [height, width, 1 or 3] to [rows.count, columns.count, the same].
+// Resizes uint8 [height, width, channels] to [rows.count, columns.count, channels], with 1 or 3
+// channels.
 Tensor resize_image(const Tensor& image, const ResizeAxis& rows, const ResizeAxis& columns,
                     Interpolation interpolation, ResizeStyle style);
 

@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/paths.h"
-#include "data/text_file.h"
+#include "data/files/paths.h"
+#include "data/files/text_file.h"
 
 namespace octavo {
 namespace {
@@ -22,7 +22,7 @@ std::string name_key(std::string_view name) {
   return key;
 }
 
-// Where each class goes if the order is kept. Empty if the counts do not agree.
+// Returns each class's number if the order is kept, or an empty list if the counts disagree.
 Ints numbers_in_order(const DatasetInfo& data, const ModelClasses& model) {
   const int64_t own = std::ssize(data.class_names);
   const int64_t count = model.names.empty() ? model.count : std::ssize(model.names);
@@ -55,7 +55,7 @@ std::string some_of(Strings names) {
 std::vector<std::string> read_class_names(const std::string& path) {
   const std::string text = read_text(path);
   std::vector<std::string> names;
-  for (const Line& line : filled_lines(text)) {
+  for (const Line& line : nonblank_lines(text)) {
     std::string_view name = trim(line.text);
     if (name.size() > 1 && name.starts_with('"') && name.ends_with('"')) {
       name = name.substr(1, name.size() - 2);

@@ -1,4 +1,4 @@
-// The one rule by which the classes of a dataset get the numbers that a model knows them by.
+// Maps the classes of a dataset to the class numbers of a model, by name or by order.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "base/shape.h"
-#include "data/text_file.h"
+#include "data/files/text_file.h"
 #include "octavo/dataset.h"
 
 namespace octavo {
@@ -22,7 +22,7 @@ class ClassNames {
 
   const Strings& all() const { return names_; }
 
-  // Nothing if the name fits no class, or several.
+  // Returns the class's index, or nothing if the name fits no class or several.
   std::optional<int64_t> find(std::string_view name) const;
 
  private:
@@ -31,18 +31,18 @@ class ClassNames {
 };
 
 struct ModelClasses {
-  Strings names;      // Empty if it has none.
+  Strings names;      // Empty if the model has no class names.
   int64_t count = 0;  // 0 if that is not known.
+  // What messages call the source of these classes.
   std::string owner = "the model";
 };
 
-// The model's number for each class of the data. Classes are matched by name if all names match.
-// Otherwise they keep their order, if the counts agree and no name contradicts it. COCO's 80
+// Returns the model's number for each class of the data. Classes are matched by name if all names
+// match. Otherwise they keep their order, if the counts agree and no name contradicts it. COCO's 80
 // classes count as agreeing with its 90 or 91 ids. Throws, naming both sides, if neither applies.
 Ints match_classes(const DatasetInfo& data, const ModelClasses& model);
 
-// The file of class names in a folder: classes.txt, or Darknet's NAME.names. Empty if there is
-// none.
+// Returns the path of a folder's classes.txt or Darknet NAME.names, or "" if it has neither.
 std::string class_file_in(const std::string& folder);
 
 }  // namespace octavo

@@ -4,15 +4,12 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "data/arrays/array.h"
-#include "data/feed/stored_values.h"
-#include "data/text_file.h"
 
 namespace octavo {
 namespace {
 
-// The class of each row, or none at all if some row is not a class.
+// Returns the class of each row, or an empty list if any row is not a class.
 Ints classes_in(const StoredArray& array) {
   const int64_t width = element_count(array.shape) / array.shape[0];
   if (width == 1) {
@@ -52,7 +49,7 @@ Annotation RowLabels::row(int64_t index) const {
 RowLabels read_row_labels(const std::string& path, int64_t samples) {
   const ArrayFormat format = array_format(path, map_file(path).bytes);
   std::vector<StoredArray> arrays = format == ArrayFormat::kNone
-                                        ? std::vector{stored_copy(read_text_array(path))}
+                                        ? std::vector{as_stored_array(read_text_array(path))}
                                         : open_arrays(path, format);
   if (arrays.size() > 1) {
     std::erase_if(arrays, [](const StoredArray& array) { return !is_label_key(array.name); });

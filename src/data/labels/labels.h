@@ -30,7 +30,7 @@ class RowLabels {
   std::vector<int64_t> classes_;
 };
 
-// From an .npy, .npz, IDX or text file.
+// Reads one label for each of `samples` samples from an .npy, .npz, IDX or text file.
 RowLabels read_row_labels(const std::string& path, int64_t samples);
 
 }  // namespace octavo

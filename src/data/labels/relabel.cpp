@@ -59,7 +59,7 @@ void map_mask(Annotation& truth, const Map& map) {
 enum class MaskLevels : uint8_t { kClasses, kBlackAndWhite, kBlurred };
 
 // JPEG and antialiasing put many greys on the edges, some of them far above any class number.
-MaskLevels levels_of(const Dataset& dataset) {
+MaskLevels classify_masks(const Dataset& dataset) {
   constexpr int64_t kProbedMasks = 64;
   constexpr int64_t kNearWhite = 224;
   bool has_white = false;
@@ -123,7 +123,7 @@ std::shared_ptr<Dataset> without_labels(SharedSamples dataset) {
 }
 
 SharedSamples with_binary_masks(SharedSamples dataset) {
-  const MaskLevels levels = levels_of(*dataset);
+  const MaskLevels levels = classify_masks(*dataset);
   if (levels == MaskLevels::kClasses) return dataset;
   const auto threshold = [levels](int64_t level) -> int64_t {
     if (levels == MaskLevels::kBlackAndWhite && level != 0 && level != kWhite) {

@@ -10,16 +10,17 @@ namespace octavo {
 
 using SharedSamples = std::shared_ptr<const Dataset>;
 
-// Its classes get the model's numbers, by match_classes(), and the model's names.
+// Renumbers the classes to the model's by match_classes(), and gives them the model's names.
 std::shared_ptr<Dataset> with_classes_of(SharedSamples dataset, const ModelClasses& model);
 
-// In a mask, unlabelled pixels stay so, and an offset of -1 makes class 0 unlabelled.
+// Adds `offset` to each label. In a mask, 255 (unlabelled) stays, and a negative result becomes
+// 255.
 std::shared_ptr<Dataset> with_label_offset(SharedSamples dataset, int64_t offset);
 
 std::shared_ptr<Dataset> without_labels(SharedSamples dataset);
 
-// Masks that were saved in black and white, as 0 and 255, become masks of 0 and 1. It takes up to
-// 64 masks to tell: in a mask of classes, 255 marks the pixels that do not count.
+// Turns black-and-white masks (0 and 255) into masks of 0 and 1. It inspects up to 64 masks to tell
+// them from masks of class numbers, in which 255 marks unlabelled pixels.
 SharedSamples with_binary_masks(SharedSamples dataset);
 
 }  // namespace octavo

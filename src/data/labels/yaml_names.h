@@ -3,12 +3,12 @@
 
 #include <yaml-cpp/yaml.h>
 
-#include "data/text_file.h"
+#include "data/files/text_file.h"
 
 namespace octavo {
 
-// From a list, or a map from 0, 1, 2 and so on. Python writes its lists and dictionaries of strings
-// in what is also YAML's flow style. No name has a line break.
+// Reads a list of names, or a map from 0, 1, 2... to names. Python's repr() of either is valid YAML
+// too. A line break within a name becomes a space.
 Strings names_in_yaml(const YAML::Node& node);
 
 }  // namespace octavo

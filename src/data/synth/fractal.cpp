@@ -9,8 +9,9 @@
 namespace octavo {
 namespace {
 
-// The standard fixes the engine's numbers, but not those of its distributions. The order of a
-// call's arguments is not fixed either, so no call here draws in more than one of them.
+// Random numbers that are the same with every compiler. The standard fixes the engine's numbers,
+// but neither those of its distributions nor the order in which arguments are evaluated. So no call
+// in this file draws a number in more than one of its arguments.
 class Random {
  public:
   Random(uint64_t seed, int64_t index) {
@@ -50,7 +51,7 @@ Point direction(Random& random) {
   return {(1 - t * t) / (1 + t * t), 2 * t / (1 + t * t)};
 }
 
-// From 0 to 1 and back, once in each unit.
+// A triangle wave between 0 and 1, with a period of 1.
 float zigzag(float position) { return 2 * std::abs(position - std::floor(position) - 0.5F); }
 
 struct AffineMap {
@@ -62,7 +63,8 @@ struct AffineMap {
   Point operator()(Point p) const { return {for_x.dot(p) + shift.x, for_y.dot(p) + shift.y}; }
 };
 
-// Each turns, shrinks and turns again. All contract, so the attractor is near the unit circle.
+// Returns an iterated function system. Each map rotates, shrinks and rotates again, so all of them
+// contract, and the attractor lies near the unit disc.
 std::vector<AffineMap> contractions(Random& random) {
   std::vector<AffineMap> maps(2 + random.below(6));
   float total = 0;
@@ -71,11 +73,11 @@ std::vector<AffineMap> contractions(Random& random) {
     const Point v = direction(random);
     const float major = random.between(0.45F, 0.85F) * (random.below(2) == 0 ? 1.0F : -1.0F);
     const float minor = major * random.around_zero();
-    const float reach = 1.1F - std::abs(major);
+    const float max_shift = 1.1F - std::abs(major);
     total += std::abs(major * minor) + 0.01F;
     map = {{major * v.x * u.x + minor * v.y * u.y, major * v.x * u.y - minor * v.y * u.x},
            {major * v.y * u.x - minor * v.x * u.y, major * v.y * u.y + minor * v.x * u.x},
-           {reach * random.around_zero(), reach * random.around_zero()},
+           {max_shift * random.around_zero(), max_shift * random.around_zero()},
            total};
   }
   return maps;
@@ -105,7 +107,7 @@ class Painter {
     const auto shapes = static_cast<int>(4 + 300 * random_.mostly_small());
     for (int i = 0; i < shapes; ++i) paint_shape(i);
     for (int64_t i = random_.below(4); i >= 0; --i) paint_attractor();
-    return developed();
+    return blurred_bytes();
   }
 
  private:
@@ -129,15 +131,15 @@ class Painter {
       const int64_t columns = width_ / cell + 2;
       std::vector<float> knots(columns * (height_ / cell + 2));
       for (float& knot : knots) knot = strength * random_.around_zero();
-      const float step = 1 / static_cast<float>(cell);
+      const float inverse_cell = 1 / static_cast<float>(cell);
       for (int64_t y = 0; y < height_; ++y) {
         const float* above = &knots[y / cell * columns];
-        const float down = static_cast<float>(y % cell) * step;
+        const float down = static_cast<float>(y % cell) * inverse_cell;
         const auto at = [&](int64_t i) {
           return above[i] + down * (above[i + columns] - above[i]);
         };
         for (int64_t start = 0, i = 0; start < width_; start += cell, ++i) {
-          const float slope = (at(i + 1) - at(i)) * step;
+          const float slope = (at(i + 1) - at(i)) * inverse_cell;
           float value = at(i);
           for (int64_t x = start; x < std::min(start + cell, width_); ++x, value += slope) {
             noise[y * width_ + x] += value;
@@ -195,7 +197,7 @@ class Painter {
     }
   }
 
-  // By the chaos game. A point's colour tells which maps brought it there.
+  // Draws an attractor by the chaos game. A point's colour blends those of the last maps applied.
   void paint_attractor() {
     const std::vector<AffineMap> maps = contractions(random_);
     std::vector<Colour> colours(maps.size());
@@ -217,8 +219,8 @@ class Painter {
     }
   }
 
-  // As through a lens of some softness.
-  Tensor developed() {
+  // Returns the image as uint8, blurred by a random amount.
+  Tensor blurred_bytes() {
     const float softness = random_.unit();
     Tensor image(DType::kUInt8, {height_, width_, 3});
     uint8_t* out = image.values<uint8_t>().data();
@@ -241,7 +243,7 @@ class Painter {
   Random random_;
   int64_t height_;
   int64_t width_;
-  float side_;  // Of a square of the same area.
+  float side_;  // The side of a square of the same area.
   std::vector<Colour> pixels_;
   std::vector<float> texture_;
   std::array<Colour, 6> palette_{};

@@ -6,8 +6,8 @@
 #include "base/files/file.h"
 #include "base/progress.h"
 #include "base/threads/thread_pool.h"
+#include "data/files/paths.h"
 #include "data/images/image.h"
-#include "data/paths.h"
 #include "data/synth/fractal.h"
 
 namespace octavo {
@@ -19,14 +19,14 @@ class SyntheticImages final : public Dataset {
  public:
   explicit SyntheticImages(const SynthOptions& options) : options_(options) {
     constexpr int64_t kMaxSamples = 1'000'000;  // Names have six digits.
-    constexpr int64_t kLongestSide = 4096;
+    constexpr int64_t kMaxImageSide = 4096;
     if (options.samples < 1 || options.samples > kMaxSamples) {
       fail("cannot draw {} images; ask for 1 to {}", options.samples, kMaxSamples);
     }
     for (const int64_t side : {options.width, options.height}) {
-      if (side >= 1 && side <= kLongestSide) continue;
+      if (side >= 1 && side <= kMaxImageSide) continue;
       fail("cannot draw images of {}x{}; a side may have 1 to {} pixels", options.width,
-           options.height, kLongestSide);
+           options.height, kMaxImageSide);
     }
   }
 

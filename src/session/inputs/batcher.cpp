@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/dtype.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/common/metadata/model_info.h"
@@ -25,14 +24,14 @@ Batcher::Batcher(const Graph& graph)
   for (const TensorInfo& input : inputs_) {
     fixed_inputs_.erase(input.name);
     auto settings = stored_settings(graph, input.name);
-    const auto inside = embedded_settings(graph, input.name);
-    ImageSettings outside = settings.value_or(without_range());
-    outside.has_range |= inside && (!inside->mean.empty() || !inside->scale.empty());
-    targets_.push_back(feed_target(input, outside));
-    if (inside) settings = with_normalization(outside, *inside);
-    whole_settings_.push_back(settings);
-    has_own_settings_.push_back(inside ||
-                                (has_own_settings(graph, input.name) && outside.has_range));
+    const auto embedded = embedded_settings(graph, input.name);
+    ImageSettings external = settings.value_or(without_range());
+    external.has_range |= embedded && (!embedded->mean.empty() || !embedded->scale.empty());
+    targets_.push_back(feed_target(input, external));
+    if (embedded) settings = with_normalization(external, *embedded);
+    complete_settings_.push_back(settings);
+    has_own_settings_.push_back(embedded ||
+                                (has_own_settings(graph, input.name) && external.has_range));
   }
 }
 
@@ -40,9 +39,9 @@ void Batcher::adopt_settings(const Batcher& other) {
   if (other.inputs_.size() != inputs_.size()) return;
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const size_t theirs = try_find_tensor(other.inputs_, inputs_[i].name).value_or(i);
-    const auto& settings = other.whole_settings_[theirs];
+    const auto& settings = other.complete_settings_[theirs];
     // An integer input takes raw pixels, which tells nothing about a float one.
-    if (settings && !has_own_settings_[i] && (settings->has_range || !whole_settings_[i]))
+    if (settings && !has_own_settings_[i] && (settings->has_range || !complete_settings_[i]))
       targets_[i] = feed_target(inputs_[i], *settings);
   }
 }

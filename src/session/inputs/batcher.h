@@ -1,3 +1,6 @@
+// Converts samples into a model's inputs by its stored image settings. If the model fixes a batch
+// size, it also packs samples into batches of that size and splits the outputs again. A slot is one
+// position along the batch axis.
 #pragma once
 
 #include <cstdint>
@@ -16,31 +19,32 @@ namespace octavo {
 // The inputs of one run.
 struct Batch {
   std::vector<Tensor> tensors;
-  int64_t slots = 1;  // How many samples they hold, repeats included.
+  int64_t slots = 1;  // The batch size, which counts repeated samples.
 };
 
-// Takes samples to a model's inputs, by its image settings and in batches of the size it fixes.
 class Batcher {
  public:
   explicit Batcher(const Graph& graph);
 
   const std::vector<FeedTarget>& targets() const { return targets_; }
 
-  // Inputs without settings take those of their counterpart in `other`, embedded part included.
+  // For comparing two models on the same data: an input without settings of its own takes those of
+  // its counterpart in `other`, including any that `other` has embedded in its graph.
   void adopt_settings(const Batcher& other);
 
-  // Throws if the sample has an image for a float input whose range nobody has given.
+  // Throws if the sample has an image for a float input whose pixel range (such as 0..1) is
+  // unknown.
   void require_pixel_range(const Sample& sample) const;
 
   Feed convert(const Sample& sample) const;
 
-  // The same, with the sample's name in errors.
+  // Converts sample `index` of `dataset`, and names it in errors.
   Feed convert(const Sample& sample, const Dataset& dataset, int64_t index) const;
 
-  // How many samples like this one go into a run.
+  // Returns how many samples of this shape fit into one run.
   int64_t capacity(const Feed& sample) const;
 
-  // At most capacity() samples. They are repeated to fill the batch.
+  // Packs at most capacity() samples, and repeats them to fill the batch.
   Batch batch(std::span<const Feed> samples) const;
 
   // The outputs that belong to the sample in one slot of a batch.
@@ -48,18 +52,22 @@ class Batcher {
                                  int64_t slot) const;
 
  private:
-  // The size of the batch that input `index` fixes, if `tensor` is one sample of it; else 1.
+  // Returns the fixed batch size of input `index` if `tensor` is a single sample for it, and else
+  // 1.
   int64_t slots(size_t index, const Tensor& tensor) const;
 
   std::vector<TensorInfo> inputs_;
   std::vector<TensorInfo> outputs_;
   std::vector<FeedTarget> targets_;
-  std::set<std::string, std::less<>> fixed_inputs_;  // Of the source file; they are constants here.
-  std::vector<std::optional<ImageSettings>> whole_settings_;
-  std::vector<bool> has_own_settings_;  // Given by a user, and with a range.
+  // The source file's inputs that have a stored value, and became constants on import.
+  std::set<std::string, std::less<>> fixed_inputs_;
+  // For each input, its stored settings together with the embedded ones.
+  std::vector<std::optional<ImageSettings>> complete_settings_;
+  // For each input, whether a user gave settings with a range.
+  std::vector<bool> has_own_settings_;
 };
 
-// The axis N if the layout has one, and else the first.
+// Returns the axis N if the layout has one, and else 0.
 int64_t batch_axis(const TensorInfo& info, int64_t rank);
 
 }  // namespace octavo

@@ -1,4 +1,4 @@
-// Joining samples into batches, and parting the results.
+// Concatenates tensors along a batch axis, and splits them again.
 #pragma once
 
 #include <cstdint>
@@ -8,13 +8,13 @@
 
 namespace octavo {
 
-// Throws unless the parts have the same type, and the same shape but for `axis`.
+// Throws unless the parts have the same type, and the same extent on every axis other than `axis`.
 Tensor concatenated(const std::vector<Tensor>& parts, int64_t axis);
 
 // Copies the parts into `joined`, which has the type and shape that concatenated() would give.
 void concatenate_into(const std::vector<Tensor>& parts, int64_t axis, Tensor& joined);
 
-// One of `count` equal parts along `axis`, whose size that must divide.
+// Splits `tensor` into `count` equal parts along `axis`, and returns part `index`.
 Tensor part_of(const Tensor& tensor, int64_t axis, int64_t index, int64_t count);
 
 }  // namespace octavo

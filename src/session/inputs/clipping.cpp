@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/dtype.h"
-#include "data/feed/stored_values.h"
 #include "interp/interpreter.h"
 #include "ir/extract.h"
 #include "ops/elementwise/binary.h"
@@ -23,7 +22,7 @@ bool only_preprocesses(const Graph& graph, const Node& node) {
 }
 
 void add_count(const Tensor& real, const Quantizer& quantizer, ClipCount& count) {
-  // A step of slack: rounding the zero point shifts the calibrated range by up to half of one.
+  // Allow one more level at each end, since rounding the zero point shifts the range by up to half.
   const auto limit = [&](int64_t level) {
     return static_cast<float>(level - quantizer.zero_point) * quantizer.scale;
   };
@@ -33,10 +32,10 @@ void add_count(const Tensor& real, const Quantizer& quantizer, ClipCount& count)
   count.total += real.size();
 }
 
-// Whether feeding takes real numbers and quantizes them, as opposed to passing integers on.
+// Returns whether feed() quantizes real values for this input, instead of passing integers through.
 bool quantized_when_fed(const FeedTarget& target, const Sample& sample) {
   const bool normalized = !target.image.mean.empty() || !target.image.scale.empty();
-  return target.step != 0 && std::ranges::all_of(sample.inputs, [&](const SampleInput& input) {
+  return target.scale != 0 && std::ranges::all_of(sample.inputs, [&](const SampleInput& input) {
            return input.kind == SampleInput::Kind::kImage ? normalized
                                                           : is_float(input.tensor.dtype());
          });
@@ -57,12 +56,12 @@ ClippingProbe::ClippingProbe(const Graph& graph) {
 ClipCount ClippingProbe::count(const Batcher& batcher, const Sample& sample,
                                const Feed& converted) const {
   ClipCount count;
-  for (const InputQuantizer& entrance : input_quantizers_) {
-    Tensor real = converted.tensors[entrance.input];
-    if (!entrance.path.nodes().empty()) {
-      real = interpret(entrance.path, {batcher.batch({&converted, 1}).tensors[entrance.input]})[0];
+  for (const InputQuantizer& entry : input_quantizers_) {
+    Tensor real = converted.tensors[entry.input];
+    if (!entry.path.nodes().empty()) {
+      real = interpret(entry.path, {batcher.batch({&converted, 1}).tensors[entry.input]})[0];
     }
-    add_count(real, entrance.quantizer, count);
+    add_count(real, entry.quantizer, count);
   }
   for (size_t i = 0; i < batcher.targets().size(); ++i) {
     const FeedTarget& target = batcher.targets()[i];
@@ -72,7 +71,7 @@ ClipCount ClippingProbe::count(const Batcher& batcher, const Sample& sample,
     const Tensor real = feed(sample, as_floats).tensors[i];
     const bool image = sample.inputs[0].kind == SampleInput::Kind::kImage;
     if (image && holds_all(target.dtype, to_doubles(real))) continue;
-    add_count(real, {target.dtype, target.step, target.zero_point}, count);
+    add_count(real, {target.dtype, target.scale, target.zero_point}, count);
   }
   return count;
 }

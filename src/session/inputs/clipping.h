@@ -1,3 +1,5 @@
+// Counts the input values that a quantized model clips, because they lie outside its input
+// quantizer's range. Many of them mean that the data is not preprocessed as it was for calibration.
 #pragma once
 
 #include <cstdint>
@@ -15,17 +17,15 @@ struct ClipCount {
   int64_t total = 0;
 };
 
-// Counts the input values that a quantized model cannot represent. Many of them mean that the data
-// is not preprocessed as it was for calibration.
 class ClippingProbe {
  public:
   explicit ClippingProbe(const Graph& graph);
 
-  // `converted` is feeder.convert(sample).
+  // `converted` is batcher.convert(sample).
   ClipCount count(const Batcher& batcher, const Sample& sample, const Feed& converted) const;
 
  private:
-  // The way from an input to the first quantizer behind it.
+  // The first quantizer after an input. `path` is the preprocessing between the two.
   struct InputQuantizer {
     size_t input;
     Graph path;

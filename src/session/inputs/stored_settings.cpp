@@ -34,7 +34,8 @@ ImageSettings with_options(ImageSettings settings, ImageOptions options) {
   return settings;
 }
 
-// The user's mean and scale replace the stated ones whole, as does the user's framing.
+// Returns the stated settings that `options` leave in force. A user's range replaces both the mean
+// and the scale, and a user's resize also replaces the crop.
 ImageSettings stated_part(ImageSettings stated, const ImageOptions& options) {
   if (options.contains("preset")) return {};
   if (std::ranges::any_of(options, [](const auto& option) { return sets_range(option.first); }))
@@ -43,7 +44,7 @@ ImageSettings stated_part(ImageSettings stated, const ImageOptions& options) {
   return stated;
 }
 
-// Else a model would be written that can take no image.
+// Checks the mean and scale now, since otherwise a model could be saved that takes no image.
 void check_channels(const TensorInfo& input, const ImageSettings& settings) {
   const Layout layout = input.layout.empty() ? guess_layout(input) : input.layout;
   if (!input.shape || !layout.has("C")) return;
@@ -107,7 +108,7 @@ FeedTarget feed_target(const TensorInfo& input, const ImageSettings& settings) {
                     .dtype = input.dtype,
                     .any_rank = !input.shape,
                     .image = settings,
-                    .step = input.scale,
+                    .scale = input.scale,
                     .zero_point = input.zero_point};
   for (const Dimension& dimension : input.shape.value_or(PartialShape())) {
     target.shape.push_back(dimension.size);
@@ -150,17 +151,17 @@ void Model::set_image_options(std::string_view input, const ImageOptions& option
   const std::string& name = info.name;
   Graph graph = state_->graph;
   const auto before = stored_settings(graph, name);
-  const auto inside = embedded_settings(graph, name);
+  const auto embedded = embedded_settings(graph, name);
   const bool is_stated = before && !has_own_settings(graph, name);
   ImageSettings settings = with_options(
       is_stated ? stated_part(*before, options) : before.value_or(without_range()), options);
-  if (inside && (!inside->mean.empty() || !inside->scale.empty() || !is_float(info.dtype))) {
-    const ImageSettings wanted = with_options(*inside, options);
-    if (with_normalization({}, wanted) != with_normalization({}, *inside)) {
+  if (embedded && (!embedded->mean.empty() || !embedded->scale.empty() || !is_float(info.dtype))) {
+    const ImageSettings wanted = with_options(*embedded, options);
+    if (with_normalization({}, wanted) != with_normalization({}, *embedded)) {
       fail(
           "input '{}' has its channel order, mean and scale built in ({}), so others cannot be "
           "applied; leave them out, or start from the original model",
-          name, to_string(*inside));
+          name, to_string(*embedded));
     }
     settings = with_normalization(settings, {});
   }

@@ -1,4 +1,7 @@
-// The image settings that travel in a model's metadata.
+// The image settings in a model's metadata. An input may have three kinds:
+//   own       set by the user, and applied to each image before it is fed
+//   stated    declared by the source file, and applied if the input has no own settings
+//   embedded  a record of the channel order, mean and scale that the graph itself applies
 #pragma once
 
 #include <optional>
@@ -11,8 +14,7 @@
 
 namespace octavo {
 
-// What is still to be done to an image before it is fed to `input`: the settings that were stored
-// for it, or else those that the model's makers state.
+// Returns the settings to apply to an image for `input`: its own, or else the stated ones.
 std::optional<ImageSettings> stored_settings(const Graph& graph, const std::string& input);
 bool has_own_settings(const Graph& graph, const std::string& input);
 void forget_stated_settings(Graph& graph, const std::string& input);
@@ -22,16 +24,16 @@ void store_settings(Graph& graph, const std::string& input, const ImageSettings&
 std::optional<ImageSettings> embedded_settings(const Graph& graph, const std::string& input);
 void store_embedded_settings(Graph& graph, const std::string& input, const ImageSettings& settings);
 
-// Throws, with the choices, if images for this input would be fed on a scale that nobody chose.
+// Throws, listing the choices, if the input takes floats and nothing has given its pixel range.
 void require_range(const TensorInfo& input, const ImageSettings& settings);
 
 // The settings of an input for which nothing was stored, stated or embedded.
 inline ImageSettings without_range() { return {.has_range = false}; }
 
-// `settings` with the channel order, mean and scale of `source`.
+// Returns `settings` with the channel order, mean and scale of `source`.
 ImageSettings with_normalization(ImageSettings settings, const ImageSettings& source);
 
-// Images are fed in the input's own layout, where it has one.
+// Describes `input` for feed(). Its layout, if it names H and W, overrides that of the settings.
 FeedTarget feed_target(const TensorInfo& input, const ImageSettings& settings);
 
 }  // namespace octavo

@@ -1,3 +1,4 @@
+// BMP. stb_image 2.27 cannot replace this: it refuses run-length coding and OS/2's 16-byte header.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -18,7 +19,7 @@ struct Bitmap {
   int bits = 0;
   uint64_t compression = kNone;
   std::array<uint64_t, 3> masks = {0xff0000, 0xff00, 0xff};
-  ByteSpan palette;  // Blue first.
+  ByteSpan palette;  // Entries are blue, green, red.
   size_t palette_stride = 4;
   ByteSpan data;
 
@@ -49,7 +50,7 @@ Bitmap read_header(ByteSpan bytes) {
     // OS/2 2.x may cut its header short after this.
     if (header_size >= 20) bitmap.compression = little_endian(bytes, 30, 4);
   }
-  // With fewer bits, the same number is OS/2's for Huffman coding.
+  // Below 16 bits, the value of kBitFields is OS/2's code for Huffman compression.
   const bool can_have_fields = bitmap.bits >= 16;
   if (can_have_fields &&
       (bitmap.compression == kBitFields || bitmap.compression == kAlphaBitFields)) {

@@ -1,3 +1,5 @@
+// The EXIF orientation tag. libexif 0.6.24 cannot replace this: it misses a directory that lies
+// more than 64 KiB into the block, and a TIFF file's directory often follows its pixels.
 #include "base/error.h"
 #include "base/strided_copy.h"
 #include "data/images/codecs/codecs.h"

@@ -39,7 +39,7 @@ class JpegReader {
     });
   }
 
-  // Grey, RGB or CMYK.
+  // Returns grey, RGB or CMYK pixels.
   Tensor read_pixels() {
     Tensor image = new_image(state_.image_height, state_.image_width, state_.num_components);
     const size_t row_size = size_t{state_.image_width} * state_.num_components;
@@ -122,7 +122,7 @@ Tensor cmyk_to_rgb(const Tensor& cmyk) {
 
 }  // namespace
 
-Tensor decode_jpeg(ByteSpan bytes) {
+Tensor decode_jpeg(ByteSpan bytes, ImageUse /*use*/) {
   JpegReader reader;
   reader.read_header(bytes);
   const Tensor image = reader.read_pixels();

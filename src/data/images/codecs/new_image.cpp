@@ -1,4 +1,4 @@
-// Apart from the decoders, because the runtime library has none.
+// Allocates images. The runtime library needs this file, but links no decoder.
 #include <algorithm>
 
 #include "base/error.h"

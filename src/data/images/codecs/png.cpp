@@ -28,7 +28,8 @@ class PngReader {
     if (info_ == nullptr) out_of_memory();
     guarded([&] {
       png_set_read_fn(png_, this, supply);
-      png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // Ours has the better message.
+      // check_image_size() applies the limits, with a better message than libpng's.
+      png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
       // Compressed text and profiles could unpack to gigabytes. This keeps only transparency.
       png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
       png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_AS_DEFAULT,

@@ -1,3 +1,5 @@
+// PGM and PPM. stb_image 2.27 cannot replace this: it refuses the plain forms, does not scale by
+// the maximum value, and returns pixels for a truncated file.
 #include <algorithm>
 #include <charconv>
 
@@ -33,10 +35,11 @@ Tensor decode_pnm(ByteSpan bytes, ImageUse use) {
   text.remove_prefix(2);
   const int64_t width = take_number(text);
   const int64_t height = take_number(text);
-  const int64_t white = take_number(text);
-  if (white < 1 || white > 0xffff) fail("the largest level is {}; it must be 1 to 65535", white);
+  const int64_t max_value = take_number(text);
+  if (max_value < 1 || max_value > 0xffff)
+    fail("the largest level is {}; it must be 1 to 65535", max_value);
 
-  const int level_size = white > 0xff ? 2 : 1;
+  const int level_size = max_value > 0xff ? 2 : 1;
   const bool plain = variant == '2' || variant == '3';
   // One white space ends the header. A comment may come before it.
   if (text.starts_with('#')) text.remove_prefix(std::min(text.find_first_of("\r\n"), text.size()));
@@ -48,11 +51,11 @@ Tensor decode_pnm(ByteSpan bytes, ImageUse use) {
     const int64_t stored =
         plain ? take_number(text)
               : static_cast<int64_t>(big_endian(bytes, start + i * level_size, level_size));
-    if (stored > white && use == ImageUse::kMask) {
-      fail("the mask is damaged: it has the level {}, but its largest is {}", stored, white);
+    if (stored > max_value && use == ImageUse::kMask) {
+      fail("the mask is damaged: it has the level {}, but its largest is {}", stored, max_value);
     }
-    const int64_t level = std::min(stored, white);
-    levels[i] = use == ImageUse::kMask ? level : (level * 255 + white / 2) / white;
+    const int64_t level = std::min(stored, max_value);
+    levels[i] = use == ImageUse::kMask ? level : (level * 255 + max_value / 2) / max_value;
   }
   return use == ImageUse::kMask && level_size == 2 ? image : cast(image, DType::kUInt8);
 }

@@ -41,7 +41,7 @@ class TiffReader {
   bool has_one_channel() const { return field<uint16_t>(TIFFTAG_SAMPLESPERPIXEL) == 1; }
 
   Tensor picture() {
-    // So that libtiff neither multiplies by the alpha nor turns the image.
+    // Change these tags so that libtiff neither multiplies by the alpha nor rotates the image.
     uint16_t extras = 0;
     const uint16_t* kinds = nullptr;
     if (TIFFGetField(tiff_.get(), TIFFTAG_EXTRASAMPLES, &extras, &kinds) != 0 && extras == 1) {

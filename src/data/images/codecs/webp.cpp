@@ -29,7 +29,7 @@ void expect_success(VP8StatusCode status) {
 
 }  // namespace
 
-Tensor decode_webp(ByteSpan bytes) {
+Tensor decode_webp(ByteSpan bytes, ImageUse /*use*/) {
   const auto* data = reinterpret_cast<const uint8_t*>(bytes.data());
   WebPDecoderConfig config;
   OCTAVO_ASSERT(WebPInitDecoderConfig(&config) != 0);
