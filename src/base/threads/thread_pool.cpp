@@ -1,9 +1,6 @@
 #include "base/threads/thread_pool.h"
 
-#include <linux/futex.h>
 #include <sched.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -63,7 +60,7 @@ class alignas(64) Event {
     while (!spin_until(ready)) {
       const uint32_t seen = word_.fetch_or(kSleepers) | kSleepers;
       if (ready()) return;
-      futex(FUTEX_WAIT_PRIVATE, seen);
+      word_.wait(seen);
     }
   }
 
@@ -71,17 +68,12 @@ class alignas(64) Event {
     // A read-modify-write orders this against wait(): either the waiter sees the condition, or this
     // thread sees kSleepers.
     uint32_t seen = word_.fetch_add(0);
-    if ((seen & kSleepers) != 0 && word_.compare_exchange_strong(seen, seen + 1)) {
-      futex(FUTEX_WAKE_PRIVATE, kMaxThreads);
-    }
+    if ((seen & kSleepers) != 0 && word_.compare_exchange_strong(seen, seen + 1))
+      word_.notify_all();
   }
 
  private:
   static constexpr uint32_t kSleepers = 1;  // The other bits count the wake-ups.
-
-  void futex(int operation, uint32_t value) {
-    syscall(SYS_futex, &word_, operation, value, nullptr, nullptr, 0);
-  }
 
   std::atomic<uint32_t> word_{0};
 };
