@@ -1,5 +1,6 @@
-// The part of the ZIP format that NumPy uses. ZIP libraries do not say where a stored member's
-// bytes lie, and only with that can a large dataset be mapped instead of loaded.
+// The part of the ZIP format that NumPy uses. Uncompressed members stay in the mapped file, so that
+// a large dataset is never loaded whole. No library of Debian 12 suits: its minizip 1.1 misreads
+// ZIP64 sizes, and its libzip would add OpenSSL's libcrypto (4.7 MB) to the wheel.
 #pragma once
 
 #include <string>
