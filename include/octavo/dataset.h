@@ -120,8 +120,7 @@ struct DatasetOptions {
 std::shared_ptr<Dataset> open_dataset(const std::string& path, const DatasetOptions& options = {},
                                       const Observer& observer = {});
 
-// Reads one sample from a file: an image, an .npy, an .npz keyed by input name, numbers as text, or
-// raw bytes.
+// Reads one sample: an image, an .npy, an .npz keyed by input name, numbers as text, or raw bytes.
 Sample read_sample(const std::string& path, const std::optional<RawFormat>& raw = {});
 
 // Reads a text file with one class name on each line.

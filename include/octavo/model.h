@@ -74,8 +74,7 @@ struct ReadOptions {
   std::string weights;          // A separate weights file. Empty: look beside the model.
   bool random_weights = false;  // Replace missing weights by random ones, for timing.
 
-  // Tensor or node names at which to cut out a sub-network. Empty: the model's own inputs or
-  // outputs.
+  // Tensor or node names at which to cut out a sub-network. Empty: the model's own ports.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
 

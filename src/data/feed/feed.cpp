@@ -120,8 +120,7 @@ bool same_name(std::string_view a, std::string_view b) {
   return a == b;
 }
 
-// Returns the sample's input for each target. Arrays that no target names, such as labels and ids,
-// are left out.
+// Returns the input for each target. Arrays that no target names, such as labels, are left out.
 std::vector<const SampleInput*> match(const Sample& sample,
                                       const std::vector<FeedTarget>& targets) {
   std::vector<const SampleInput*> matched;

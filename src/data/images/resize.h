@@ -18,8 +18,7 @@ struct ResizeAxis {
   int64_t count = 0;
 };
 
-// Resizes uint8 [height, width, channels] to [rows.count, columns.count, channels], with 1 or 3
-// channels.
+// Resizes uint8 [height, width, C] to [rows.count, columns.count, C], where C is 1 or 3.
 Tensor resize_image(const Tensor& image, const ResizeAxis& rows, const ResizeAxis& columns,
                     Interpolation interpolation, ResizeStyle style);
 

@@ -13,8 +13,7 @@ using SharedSamples = std::shared_ptr<const Dataset>;
 // Renumbers the classes to the model's by match_classes(), and gives them the model's names.
 std::shared_ptr<Dataset> with_classes_of(SharedSamples dataset, const ModelClasses& model);
 
-// Adds `offset` to each label. In a mask, 255 (unlabelled) stays, and a negative result becomes
-// 255.
+// Adds `offset` to each label. In a mask, 255 (unlabelled) stays, and negative results become 255.
 std::shared_ptr<Dataset> with_label_offset(SharedSamples dataset, int64_t offset);
 
 std::shared_ptr<Dataset> without_labels(SharedSamples dataset);

@@ -119,8 +119,7 @@ FileSet scan_samples(const std::string& folder, bool has_classes, OpenContext& c
   return set;
 }
 
-// Returns the label file whose path shares the longest suffix with the sample's, ignoring
-// extensions.
+// Returns the label file whose path, without its extension, ends most like the sample's.
 std::string find_label_file(const std::multimap<std::string_view, std::string_view>& by_stem,
                             std::string_view sample) {
   const std::string_view wanted = without_extension(sample);

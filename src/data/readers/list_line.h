@@ -1,7 +1,7 @@
-// Splits one line of a list file into a path and other fields. The rule: the path is the leftmost,
-// longest run of fields that names an existing file, with the first of the separators tab, ';',
-// ',', '|' and space that gives one. A quoted field is never split. The text alone cannot decide,
-// because paths need no quotes and a label may come first: "3 cats.jpg" is either.
+// Splits one line of a list file into a path and other fields. The separators tab, ';', ',', '|'
+// and space are tried in that order, and the path is the leftmost, longest run of fields that names
+// an existing file. A quoted field is never split. The text alone cannot decide, because paths need
+// no quotes and a label may come first: "3 cats.jpg" is a path, or a label and a path.
 #pragma once
 
 #include <cstddef>

@@ -32,8 +32,7 @@ class Batcher {
   // its counterpart in `other`, including any that `other` has embedded in its graph.
   void adopt_settings(const Batcher& other);
 
-  // Throws if the sample has an image for a float input whose pixel range (such as 0..1) is
-  // unknown.
+  // Throws if the sample has an image for a float input whose pixel range is unknown.
   void require_pixel_range(const Sample& sample) const;
 
   Feed convert(const Sample& sample) const;
@@ -52,8 +51,7 @@ class Batcher {
                                  int64_t slot) const;
 
  private:
-  // Returns the fixed batch size of input `index` if `tensor` is a single sample for it, and else
-  // 1.
+  // Returns the fixed batch size of input `index` if `tensor` is one sample for it, and else 1.
   int64_t slots(size_t index, const Tensor& tensor) const;
 
   std::vector<TensorInfo> inputs_;
