@@ -1,10 +1,12 @@
 #include "data/arrays/zip.h"
 
+#include <zip.h>
+
 #include <algorithm>
 #include <array>
-#include <optional>
 
 #include "base/error.h"
+#include "base/fatal_error.h"
 #include "data/arrays/deflate.h"
 
 namespace octavo {
@@ -15,50 +17,9 @@ constexpr std::string_view kDirectoryEntry = "PK\1\2";
 constexpr std::string_view kEnd = "PK\5\6";
 constexpr std::string_view kEnd64 = "PK\6\6";
 constexpr std::string_view kEnd64Locator = "PK\6\7";
-constexpr uint64_t kLocatorSize = 20;
+constexpr uint64_t kZip64Version = 45;
 constexpr uint64_t kZip64Tag = 1;
 constexpr uint64_t kSeeZip64 = 0xffffffff;  // In a 32-bit field whose value is elsewhere.
-constexpr uint64_t kStored = 0;
-constexpr uint64_t kDeflated = 8;
-
-struct DirectoryEntry {
-  std::string name;
-  bool encrypted = false;
-  uint64_t method = kStored;
-  uint64_t crc = 0;
-  uint64_t size = 0;
-  uint64_t stored_size = 0;
-  uint64_t offset = 0;
-};
-
-bool has_signature(ByteSpan bytes, uint64_t offset, std::string_view signature) {
-  return as_text(slice(bytes, offset, signature.size())) == signature;
-}
-
-// Reads the entry at `place`, and moves that on to the next.
-DirectoryEntry read_entry(ByteSpan bytes, uint64_t& place) {
-  if (!has_signature(bytes, place, kDirectoryEntry)) fail("the archive's directory is damaged");
-  const auto field = [&](uint64_t at, int size) { return little_endian(bytes, place + at, size); };
-  const ByteSpan name = slice(bytes, place + 46, field(28, 2));
-  const ByteSpan extra = slice(bytes, place + 46 + name.size(), field(30, 2));
-  DirectoryEntry entry{.name = std::string(as_text(name)),
-                       .encrypted = (field(8, 2) & 1) != 0,
-                       .method = field(10, 2),
-                       .crc = field(16, 4),
-                       .size = field(24, 4),
-                       .stored_size = field(20, 4),
-                       .offset = field(42, 4)};
-  for (uint64_t at = 0; at + 4 <= extra.size(); at += 4 + little_endian(extra, at + 2, 2)) {
-    if (little_endian(extra, at, 2) != kZip64Tag) continue;
-    const ByteSpan wide = slice(extra, at + 4, little_endian(extra, at + 2, 2));
-    uint64_t next = 0;
-    for (uint64_t* value : {&entry.size, &entry.stored_size, &entry.offset}) {
-      if (*value == kSeeZip64) *value = little_endian(wide, 8 * next++, 8);
-    }
-  }
-  place += 46 + name.size() + extra.size() + field(32, 2);
-  return entry;
-}
 
 bool matches_checksum(const Blob& contents, uint64_t expected) {
   constexpr uint64_t kChunk = uint64_t{4} << 20;
@@ -71,15 +32,19 @@ bool matches_checksum(const Blob& contents, uint64_t expected) {
   return crc == expected;
 }
 
-Blob stored_bytes(const Blob& archive, const DirectoryEntry& entry) {
-  if (entry.encrypted || (entry.method != kStored && entry.method != kDeflated)) {
+// Returns a member's bytes as they lie in the archive. libzip has no call for their offset, so this
+// reads the first byte and asks the source where it is. The checksum then confirms the range.
+Blob stored_bytes(const Blob& archive, zip_t* zip, zip_source_t* source, const zip_stat_t& entry) {
+  if (entry.encryption_method != ZIP_EM_NONE ||
+      (entry.comp_method != ZIP_CM_STORE && entry.comp_method != ZIP_CM_DEFLATE)) {
     unsupported("it is encrypted or unusually compressed; save it with numpy.savez");
   }
-  const ByteSpan header = slice(archive.bytes, entry.offset, 30);
-  if (!has_signature(header, 0, kLocalHeader)) fail("it is damaged: its header is missing");
-  const uint64_t start =
-      entry.offset + header.size() + little_endian(header, 26, 2) + little_endian(header, 28, 2);
-  return archive.part(start, entry.stored_size);
+  if (entry.comp_size == 0) return {};
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
+      zip_fopen_index(zip, entry.index, ZIP_FL_COMPRESSED), zip_fclose);
+  std::byte first{};
+  if (!file || zip_fread(file.get(), &first, 1) != 1) fail("it is damaged: its header is missing");
+  return archive.part(zip_source_tell(source) - 1, entry.comp_size);
 }
 
 // Returns where in the spool the contents start, which is aligned for any type.
@@ -92,45 +57,13 @@ uint64_t unpack(const Blob& stored, uint64_t size, Spool& spool) {
   return start;
 }
 
-// The signature may also occur in the record's own fields and in the comment that ends the file,
-// so the comment's length has to fit. Some tools leave padding after it.
-uint64_t find_end_record(ByteSpan bytes) {
-  constexpr size_t kRecordSize = 22;
-  const size_t start = bytes.size() - std::min<size_t>(bytes.size(), kRecordSize + 0xffff);
-  std::optional<uint64_t> padded;
-  for (size_t after = bytes.size(); after >= start + kRecordSize; --after) {
-    const uint64_t record = after - kRecordSize;
-    if (!has_signature(bytes, record, kEnd)) continue;
-    const uint64_t end = after + little_endian(bytes, record + 20, 2);
-    if (end == bytes.size()) return record;
-    if (end < bytes.size() && !padded) padded = record;
-  }
-  if (!padded) fail("the archive is truncated; copy the file again");
-  return *padded;
-}
-
-std::vector<DirectoryEntry> read_directory(ByteSpan bytes) {
-  const uint64_t end = find_end_record(bytes);
-  uint64_t count = little_endian(bytes, end + 10, 2);
-  uint64_t place = little_endian(bytes, end + 16, 4);
-  if (end >= kLocatorSize && has_signature(bytes, end - kLocatorSize, kEnd64Locator)) {
-    const ByteSpan end64 = slice(bytes, little_endian(bytes, end - kLocatorSize + 8, 8), 56);
-    if (!has_signature(end64, 0, kEnd64)) fail("the archive's directory is damaged");
-    count = little_endian(end64, 32, 8);
-    place = little_endian(end64, 48, 8);
-  }
-  std::vector<DirectoryEntry> entries;
-  for (uint64_t i = 0; i < count; ++i) entries.push_back(read_entry(bytes, place));
-  return entries;
-}
-
 // Members that shared their bytes could make a small archive as large and as slow as they liked.
-void check_sizes(const std::vector<DirectoryEntry>& entries, uint64_t room) {
+void check_sizes(const std::vector<zip_stat_t>& entries, uint64_t room) {
   uint64_t unpacked = 0;
-  for (const DirectoryEntry& entry : entries) {
-    if (entry.stored_size > room) fail("the archive is damaged: its members do not fit into it");
-    room -= entry.stored_size;
-    if (entry.method == kStored) continue;
+  for (const zip_stat_t& entry : entries) {
+    if (entry.comp_size > room) fail("the archive is damaged: its members do not fit into it");
+    room -= entry.comp_size;
+    if (entry.comp_method == ZIP_CM_STORE) continue;
     check_unpacked_size(entry.size);
     check_unpacked_size(unpacked += entry.size);
   }
@@ -149,8 +82,6 @@ std::string pack(std::initializer_list<RecordField> fields) {
   return bytes;
 }
 
-constexpr uint64_t kZip64Version = 45;
-
 }  // namespace
 
 bool is_zip(ByteSpan bytes) {
@@ -158,23 +89,38 @@ bool is_zip(ByteSpan bytes) {
 }
 
 std::vector<ZipMember> read_zip(const Blob& archive) {
-  const std::vector<DirectoryEntry> entries = read_directory(archive.bytes);
+  zip_error_t error{};
+  zip_source_t* source =
+      zip_source_buffer_create(archive.bytes.data(), archive.bytes.size(), 0, &error);
+  const std::unique_ptr<zip_t, decltype(&zip_discard)> zip(
+      zip_open_from_source(source, ZIP_RDONLY, &error), zip_discard);
+  if (!zip) {
+    zip_source_free(source);  // Only an open archive owns its source.
+    if (source == nullptr || zip_error_code_zip(&error) == ZIP_ER_MEMORY) out_of_memory();
+    fail("the archive is truncated or damaged; copy the file again");
+  }
+  std::vector<zip_stat_t> entries(zip_get_num_entries(zip.get(), 0));
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (zip_stat_index(zip.get(), i, ZIP_FL_ENC_RAW, &entries[i]) != 0)
+      fail("the archive's directory is damaged");
+  }
   check_sizes(entries, archive.bytes.size());
   std::vector<ZipMember> members(entries.size());
   std::vector<uint64_t> starts(entries.size());
   Spool spool;  // One for all, so that many small members take no more memory than a large one.
   for (size_t i = 0; i < entries.size(); ++i) {
-    const DirectoryEntry& entry = entries[i];
+    const zip_stat_t& entry = entries[i];
     at_place(entry.name, [&] {
-      members[i] = {entry.name, stored_bytes(archive, entry)};
-      if (entry.method == kDeflated) starts[i] = unpack(members[i].contents, entry.size, spool);
+      members[i] = {entry.name, stored_bytes(archive, zip.get(), source, entry)};
+      if (entry.comp_method == ZIP_CM_DEFLATE)
+        starts[i] = unpack(members[i].contents, entry.size, spool);
     });
   }
   const Blob unpacked = spool.finish();
   for (size_t i = 0; i < entries.size(); ++i) {
-    const DirectoryEntry& entry = entries[i];
+    const zip_stat_t& entry = entries[i];
     Blob& contents = members[i].contents;
-    if (entry.method == kDeflated) contents = unpacked.part(starts[i], entry.size);
+    if (entry.comp_method == ZIP_CM_DEFLATE) contents = unpacked.part(starts[i], entry.size);
     if (contents.bytes.size() != entry.size || !matches_checksum(contents, entry.crc)) {
       fail("{}: it is damaged: its checksum is wrong; copy the file again", entry.name);
     }
@@ -190,7 +136,7 @@ void ZipWriter::add(const std::string& name, ByteSpan head, ByteSpan body) {
   const uint64_t size = head.size() + body.size();
   const std::string description = pack({{kZip64Version, 2},
                                         {kUtf8Names, 2},
-                                        {kStored, 2},
+                                        {ZIP_CM_STORE, 2},
                                         {0, 2},
                                         {kFirstOfJanuary1980, 2},
                                         {crc32_of(body, crc32_of(head)), 4},

@@ -1,6 +1,6 @@
-// The part of the ZIP format that NumPy uses. Uncompressed members stay in the mapped file, so that
-// a large dataset is never loaded whole. No library of Debian 12 suits: its minizip 1.1 misreads
-// ZIP64 sizes, and its libzip would add OpenSSL's libcrypto (4.7 MB) to the wheel.
+// ZIP archives, as in an .npz. libzip parses the directory, and uncompressed members stay in the
+// mapped file, so that a large dataset is never loaded whole. The writer is our own, because
+// libzip's must seek, and an AtomicFile only appends.
 #pragma once
 
 #include <string>
