@@ -23,7 +23,7 @@ endif()
 include(cmake/precompile.cmake)
 include(cmake/sanitize.cmake)
 
-# The headers that protoc writes, for tools that read the sources without building them.
+# The headers that protoc and flatc write, for tools that read the sources without building them.
 add_custom_target(octavo_schemas)
 add_custom_target(octavo_unit_tests)
 

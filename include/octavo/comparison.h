@@ -1,4 +1,4 @@
-// The results of comparing a model with a reference. docs/guide/checking.md defines the measures.
+// The results of comparing a model with a reference. docs/reference/check.md defines the measures.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-"""Checks a model's outputs against those that it should give. See docs/guide/checking.md."""
+"""Checks a model's outputs against those that it should give. See docs/reference/check.md."""
 
 import os
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Times a model, as a whole and layer by layer. See docs/guide/benchmarking.md."""
+"""Times a model, as a whole and layer by layer. See docs/reference/timing.md."""
 
 import statistics
 from collections.abc import Sequence

@@ -16,13 +16,6 @@ namespace {
 
 using Metadata = std::map<std::string, std::string>;
 
-Strings stored_class_names(const Metadata& metadata) {
-  const auto found = metadata.find(kClassNamesKey);
-  if (found == metadata.end()) return {};
-  const auto names = split(found->second, '\n');
-  return {names.begin(), names.end()};
-}
-
 // Runs the first sample, and returns the number of classes that the outputs show, or 0 if none.
 int64_t count_classes(const CompiledModel& model, const Dataset& dataset,
                       const MetricOptions& scoring) {

@@ -35,7 +35,7 @@ std::vector<Outcome> SampleRunner::run(Request& request, const SampleRange& rang
     feeds = feeds.subspan(group.size());
     at_place(range.dataset.name(range.first + std::ssize(outcomes)), [&] {
       const Batch batch = batcher_.batch(group);
-      const std::vector<Tensor> outputs = as_real(request.run(batch.tensors));
+      const std::vector<Tensor> outputs = as_real(request.run(batch.tensors), model_.outputs());
       for (int64_t slot = 0; slot < std::ssize(group); ++slot) {
         outcomes.push_back({.index = range.first + std::ssize(outcomes),
                             .outputs = batcher_.outputs_of(outputs, batch, slot),
@@ -50,15 +50,14 @@ std::vector<Outcome> SampleRunner::run(Request& request, const SampleRange& rang
 
 std::vector<Tensor> SampleRunner::run_one(Request& request, const Feed& feed) const {
   const Batch batch = batcher_.batch({&feed, 1});
-  return batcher_.outputs_of(as_real(request.run(batch.tensors)), batch, 0);
+  return batcher_.outputs_of(as_real(request.run(batch.tensors), model_.outputs()), batch, 0);
 }
 
-std::vector<Tensor> SampleRunner::as_real(std::vector<Tensor> outputs) const {
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const TensorInfo& info = model_.outputs()[i];
-    if (info.scale != 0 || is_float(info.dtype)) outputs[i] = real_values(outputs[i], info);
+std::vector<Tensor> as_real(std::vector<Tensor> tensors, const std::vector<TensorInfo>& infos) {
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (infos[i].scale != 0 || is_float(tensors[i].dtype())) tensors[i] = real_values(tensors[i], infos[i]);
   }
-  return outputs;
+  return tensors;
 }
 
 Ints counterpart_outputs(const CompiledModel& model, const CompiledModel& reference) {

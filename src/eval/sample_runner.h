@@ -40,12 +40,13 @@ class SampleRunner {
   std::vector<Tensor> run_one(Request& request, const Feed& feed) const;
 
  private:
-  std::vector<Tensor> as_real(std::vector<Tensor> outputs) const;
-
   CompiledModel model_;
   Batcher batcher_;
   int64_t capacity_;
 };
+
+// Converts quantized and 16-bit float tensors to float32. Other integers, such as classes, stay.
+std::vector<Tensor> as_real(std::vector<Tensor> tensors, const std::vector<TensorInfo>& infos);
 
 // Returns, for each output of the model, the index of the reference's matching output. They match
 // by name if the reference has all of the names, and else by position.

@@ -93,10 +93,7 @@ std::vector<TensorInfo> Model::outputs() const { return describe_outputs(state_-
 const std::map<std::string, std::string>& Model::metadata() const { return state_->graph.metadata; }
 
 std::vector<std::string> Model::class_names() const {
-  const auto found = metadata().find(kClassNamesKey);
-  if (found == metadata().end() || found->second.empty()) return {};
-  const auto lines = split(found->second, '\n');
-  return {lines.begin(), lines.end()};
+  return stored_class_names(metadata());
 }
 
 void Model::set_class_names(const std::vector<std::string>& names) {

@@ -1,4 +1,4 @@
-// This file is also built with ThreadSanitizer: see docs/guide/serving.md.
+// This file is also built with ThreadSanitizer: see docs/internals/development.md.
 #include "octavo/queue.h"
 
 #include <gtest/gtest.h>

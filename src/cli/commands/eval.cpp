@@ -37,8 +37,7 @@ ExitStatus run_eval(const Arguments& arguments) {
     print_json(json);
   } else {
     print(fmt::format("Scored {}.\n\n{}", counted(evaluation.samples, "sample"),
-                      score_table(evaluation, "reference", "model").to_string()));
-    print(describe_outputs(evaluation));
+                      summary_table(summarize(evaluation), evaluation, "reference", "model")));
   }
   if (!evaluation.collapsed) return ExitStatus::kDone;
   report("error", "accuracy collapsed in " + evaluation.problem);

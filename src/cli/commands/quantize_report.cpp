@@ -12,13 +12,6 @@
 namespace octavo::cli {
 namespace {
 
-std::string format_figure(double value, const std::string& unit) {
-  if (unit == "B") return format_bytes(static_cast<uint64_t>(value));
-  if (unit == "ms") return format_milliseconds(value) + " ms";
-  if (unit == "%") return fmt::format("{:.2f}%", value);
-  return unit.empty() ? fmt::format("{:#.5g}", value) : fmt::format("{:.1f} {}", value, unit);
-}
-
 // Lists the layers that are not INT8, with a paragraph for each reason.
 std::string float_layers(const QuantizeResult& result) {
   constexpr size_t kMaxNames = 6;
@@ -58,13 +51,7 @@ std::string describe_speed(const QuantizeSummary& summary, const CompileOptions&
 
 void print_result(const QuantizeResult& result) {
   const QuantizeSummary summary = summarize(result);
-  Table table("<>><");
-  if (result.evaluation.cosine) table.add({"", "float", summary.precision});
-  for (const SummaryRow& row : summary.rows) {
-    table.add({row.title, row.reference ? format_figure(*row.reference, row.unit) : "",
-               format_figure(row.value, row.unit), row.detail});
-  }
-  print(table.to_string() + describe_outputs(result.evaluation) + "\n");
+  print(summary_table(summary.rows, result.evaluation, "float", summary.precision) + "\n");
   print_paragraph(describe_speed(summary, result.engine));
   print_paragraph(fmt::format("{:.1f}% of the arithmetic is INT8.", result.int8_share));
   print(float_layers(result));
@@ -88,16 +75,10 @@ void add_to_json(Json& json, const QuantizeResult& result) {
   json["threads"] = result.engine.threads;
   json["isa"] = result.engine.isa;
   json["int8_share"] = result.int8_share;
-  std::vector<Json> layers;
-  for (const QuantizedLayer& layer : result.layers) {
-    const bool int8 = layer.float_reason.empty();
-    layers.push_back(Json::object({{"name", layer.name},
-                                   {"op", layer.op},
-                                   {"precision", layer.precision},
-                                   {"share", layer.share},
-                                   {"reason", int8 ? Json() : Json(layer.float_reason)}}));
-  }
-  json["layers"] = layers;
+  json["layers"] = json_array(result.layers, [](const QuantizedLayer& layer) -> Json {
+    return {{"name", layer.name}, {"op", layer.op}, {"precision", layer.precision}, {"share", layer.share},
+            {"reason", layer.float_reason.empty() ? Json() : Json(layer.float_reason)}};
+  });
   json["notes"] = result.notes;
 }
 

@@ -5,15 +5,16 @@
 #include <span>
 
 #include "cli/terminal/console.h"
-#include "octavo/report.h"
+#include "cli/terminal/table.h"
 
 namespace octavo::cli {
 namespace {
 
-std::string format_score(const Score& score) {
-  const std::string unit = style_of_score(score.name).unit;
-  if (unit.empty()) return fmt::format("{:#.5g}", score.value);
-  return fmt::format("{:.{}f}{}{}", score.value, unit == "%" ? 2 : 1, unit == "%" ? "" : " ", unit);
+std::string format_figure(double value, const std::string& unit) {
+  if (unit == "B") return format_bytes(static_cast<uint64_t>(value));
+  if (unit == "ms") return format_milliseconds(value) + " ms";
+  if (unit == "%") return fmt::format("{:.2f}%", value);
+  return unit.empty() ? fmt::format("{:#.5g}", value) : fmt::format("{:.1f} {}", value, unit);
 }
 
 std::vector<Score> distances(const Evaluation& evaluation) {
@@ -38,6 +39,32 @@ Json comparison_json(const OutputComparison& output) {
           {"margin_db", output.margin_db}, {"passed", output.problem.empty()}};
 }
 
+// Returns a table of how each output compares, if there are several, and names any box decoder.
+std::string describe_outputs(const Evaluation& evaluation) {
+  constexpr size_t kMaxRows = 8;
+  std::vector<OutputComparison> shown = evaluation.outputs;
+  std::erase_if(shown, [](const OutputComparison& output) { return output.kind == "metric"; });
+  std::string decoder =
+      evaluation.decoder.empty()
+          ? ""
+          : fmt::format("\nThe boxes are read by the decoder '{}'.\n", evaluation.decoder);
+  if (shown.size() < 2) return decoder;
+  Table table("<>><");
+  table.add({"output, the worst first", "SQNR", "agreement"});
+  const auto cell = [](const char* unit, std::optional<double> value) {
+    return value ? format_figure(*value, unit) : "";
+  };
+  for (const OutputComparison& output : std::span(shown).first(std::min(shown.size(), kMaxRows))) {
+    const bool fails = !output.problem.empty();
+    table.add({output.title(), cell("dB", output.sqnr_db), cell("%", output.agreement),
+               fails ? "FAIL" : ""},
+              fails ? std::optional(Tone::kBad) : std::nullopt);
+  }
+  const size_t more = shown.size() - std::min(shown.size(), kMaxRows);
+  return "\n" + table.to_string() +
+         (more > 0 ? fmt::format("  and {} more, which --json lists\n", more) : "") + decoder;
+}
+
 }  // namespace
 
 std::string format_shape(const Shape& shape) {
@@ -51,21 +78,15 @@ std::string describe_engine(const CompileOptions& engine) {
   return fmt::format("{}, {}", counted(engine.threads, "thread"), engine.isa);
 }
 
-Table score_table(const Evaluation& evaluation, const std::string& reference,
-                  const std::string& model) {
+std::string summary_table(const std::vector<SummaryRow>& rows, const Evaluation& evaluation,
+                          const std::string& reference, const std::string& model) {
   Table table("<>><");
-  const auto& others = evaluation.reference_metrics;
   if (evaluation.cosine) table.add({"", reference, model});
-  for (const Score& score : evaluation.metrics) {
-    const auto other = std::ranges::find(others, score.name, &Score::name);
-    table.add({style_of_score(score.name).title, other == others.end() ? "" : format_score(*other),
-               format_score(score)});
+  for (const SummaryRow& row : rows) {
+    table.add({row.title, row.reference ? format_figure(*row.reference, row.unit) : "",
+               format_figure(row.value, row.unit), row.detail});
   }
-  for (const Score& score : distances(evaluation)) {
-    table.add({style_of_score(score.name).title, "", format_score(score),
-               score.name == "sqnr_db" ? evaluation.sqnr_output : ""});
-  }
-  return table;
+  return table.to_string() + describe_outputs(evaluation);
 }
 
 void add_to_json(Json& json, const Evaluation& evaluation) {
@@ -80,31 +101,6 @@ void add_to_json(Json& json, const Evaluation& evaluation) {
   json["outputs"] = json_array(evaluation.outputs, comparison_json);
   json["collapsed"] = evaluation.collapsed;
   if (evaluation.collapsed) json["problem"] = evaluation.problem;
-}
-
-std::string describe_outputs(const Evaluation& evaluation) {
-  constexpr size_t kMaxRows = 8;
-  std::vector<OutputComparison> shown = evaluation.outputs;
-  std::erase_if(shown, [](const OutputComparison& output) { return output.kind == "metric"; });
-  std::string decoder =
-      evaluation.decoder.empty()
-          ? ""
-          : fmt::format("\nThe boxes are read by the decoder '{}'.\n", evaluation.decoder);
-  if (shown.size() < 2) return decoder;
-  Table table("<>><");
-  table.add({"output, the worst first", "SQNR", "agreement"});
-  const auto cell = [](const char* name, std::optional<double> value) {
-    return value ? format_score({name, *value}) : "";
-  };
-  for (const OutputComparison& output : std::span(shown).first(std::min(shown.size(), kMaxRows))) {
-    const bool fails = !output.problem.empty();
-    table.add({output.title(), cell("sqnr_db", output.sqnr_db), cell("agreement", output.agreement),
-               fails ? "FAIL" : ""},
-              fails ? std::optional(Tone::kBad) : std::nullopt);
-  }
-  const size_t more = shown.size() - std::min(shown.size(), kMaxRows);
-  return "\n" + table.to_string() +
-         (more > 0 ? fmt::format("  and {} more, which --json lists\n", more) : "") + decoder;
 }
 
 Json class_json(const ClassScore& best) {

@@ -8,6 +8,7 @@
 #include "octavo/evaluate.h"
 #include "octavo/inference.h"
 #include "render/json.h"
+#include "octavo/summary.h"
 
 namespace octavo::cli {
 
@@ -17,12 +18,10 @@ std::string format_shape(const Shape& shape);
 // "2 threads, avx2"
 std::string describe_engine(const CompileOptions& engine);
 
-// Sets the reference's scores beside the model's. `reference` and `model` are the columns' titles.
-Table score_table(const Evaluation& evaluation, const std::string& reference,
-                  const std::string& model);
-
-// Returns a table of how each output compares, if there are several, and names any box decoder.
-std::string describe_outputs(const Evaluation& evaluation);
+// Returns the table of `rows`, followed by how each of the evaluation's outputs compares.
+// `reference` and `model` are the titles of the two columns.
+std::string summary_table(const std::vector<SummaryRow>& rows, const Evaluation& evaluation,
+                          const std::string& reference, const std::string& model);
 
 void add_to_json(Json& json, const Evaluation& evaluation);
 Json class_json(const ClassScore& best);

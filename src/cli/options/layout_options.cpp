@@ -36,8 +36,4 @@ GivenLayouts parse_layouts(const Arguments& arguments) {
   return given;
 }
 
-void report_guess(const TensorInfo& input, const Layout& guess) {
-  note_layout_guess(console_observer(), input, guess);
-}
-
 }  // namespace octavo::cli

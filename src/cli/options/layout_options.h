@@ -16,7 +16,4 @@ struct GivenLayouts {
 
 GivenLayouts parse_layouts(const Arguments& arguments);
 
-// Tells the user that `input` is assumed to have the layout `guess`.
-void report_guess(const TensorInfo& input, const Layout& guess);
-
 }  // namespace octavo::cli

@@ -9,6 +9,7 @@
 #include "cli/options/per_input.h"
 #include "cli/terminal/console.h"
 #include "octavo/preprocess.h"
+#include "octavo/model_options.h"
 
 namespace octavo::cli {
 namespace {
@@ -123,7 +124,7 @@ void apply(Model& model, const TensorInfo& input, const Normalization& wanted) {
       refuse("input '{}' is {}, and which axis the {} values are for cannot be told; give --layout",
              input.name, to_string(input), length);
     }
-    report_guess(input, guess);
+    note_layout_guess(console_observer(), input, guess);
     model.set_layout(input.name, guess);
   }
   model = add_preprocessing(model, input.name, how);

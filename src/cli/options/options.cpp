@@ -12,6 +12,7 @@
 #include "cli/terminal/console.h"
 #include "octavo/extension.h"
 #include "octavo/preprocess.h"
+#include "octavo/model_options.h"
 
 namespace octavo::cli {
 namespace {
@@ -73,7 +74,7 @@ OptionGroup general_options() {
 
 void report_guesses(const Model& model) {
   for (const TensorInfo& input : model.inputs()) {
-    if (input.layout.empty() && takes_images(input)) report_guess(input, guess_layout(input));
+    if (input.layout.empty() && takes_images(input)) note_layout_guess(console_observer(), input, guess_layout(input));
   }
 }
 

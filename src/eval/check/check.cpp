@@ -17,16 +17,12 @@
 #include "octavo/evaluate.h"
 #include "session/internals.h"
 #include "session/ports.h"
+#include "eval/sample_runner.h"
 
 namespace octavo {
 namespace {
 
 using Tensors = std::vector<Tensor>;
-
-// Integers that are not quantized, such as class numbers, stay as they are.
-Tensor as_real(const Tensor& tensor, const TensorInfo& info) {
-  return info.scale != 0 || is_float(tensor.dtype()) ? real_values(tensor, info) : tensor;
-}
 
 // The sample holds real numbers, so that it also suits a float reference of an integer model.
 Sample random_sample(const Model& model, uint32_t seed) {
@@ -113,8 +109,7 @@ class Checker {
     const Batch batch = batcher.batch({&converted, 1});
     Tensors outputs = batcher.outputs_of(infer(batch.tensors), batch, 0);
     const std::vector<TensorInfo> infos = model.outputs();
-    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = as_real(outputs[i], infos[i]);
-    return outputs;
+    return as_real(std::move(outputs), infos);
   }
 
   // Returns the counterpart of each output: by name, or else by position if no name is shared.
@@ -146,8 +141,7 @@ class Checker {
       tensors.push_back(tensor);
     }
     tensors = counterparts(infos, tensors, /*ordered=*/false);
-    for (size_t i = 0; i < tensors.size(); ++i) tensors[i] = as_real(tensors[i], outputs_[i]);
-    return tensors;
+    return as_real(std::move(tensors), outputs_);
   }
 
   // `change` maps the sample's inputs to the inputs to run on.

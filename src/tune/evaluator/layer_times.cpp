@@ -6,6 +6,7 @@
 #include "base/percentile.h"
 #include "base/stopwatch.h"
 #include "runtime/request.h"
+#include "bench/timing_loop.h"
 
 namespace octavo::tuning {
 namespace {
@@ -70,14 +71,8 @@ double median_milliseconds(std::shared_ptr<const Program> program,
                            const std::vector<Tensor>& inputs, int threads) {
   Request request(std::move(program), threads);
   request.run(inputs);
-  std::vector<double> times;
-  const Stopwatch total;
-  for (int turn = 0; wants_turn(turn, total, 1); ++turn) {
-    const Stopwatch watch;
-    request.run(inputs);
-    times.push_back(1000 * watch.seconds());
-  }
-  return percentile(times, 50);
+  const auto run = [&] { request.run(inputs); };
+  return percentile(time_calls_ms(run, kSecondsEach, kMinTurns, kMaxTurns), 50);
 }
 
 }  // namespace octavo::tuning

@@ -35,12 +35,12 @@ PUBLIC_HEADERS = {
     "base": "c_extension c_types error export output_files progress tensor",
     "data": "dataset metric synth",
     "session": "extension inference layout model octavo_c queue tensor_info version",
-    "preprocess": "preprocess",
+    "preprocess": "model_options preprocess",
     "bench": "benchmark profile",
-    "eval": "check comparison evaluate",
+    "eval": "check comparison evaluate streaming_evaluator",
     "quant": "quantize recipe shards",
     "tune": "tune",
-    "report": "report octavo",
+    "report": "octavo report summary",
 }
 IMPLEMENTED_IN = {
     f"octavo/{name}.h": layer for layer, names in PUBLIC_HEADERS.items() for name in names.split()
@@ -55,16 +55,17 @@ WRAPPERS = {
     "immintrin.h": {"kernels"},
     "cpuid.h": {"kernels"},
     "arm_neon.h": {"kernels"},
+    "iconv.h": {"data"},
     "jpeglib.h": {"data"},
     "jerror.h": {"data"},
-    "linux/futex.h": {"base"},
-    "nlohmann/": {"cli", "data", "formats/common"},
+    "nlohmann/": {"bench", "cli", "data", "formats/common", "render", "report"},
     "png.h": {"data"},
     "pugixml.hpp": {"formats/openvino"},
     "tiffio.h": {"data"},
     "webp/": {"data"},
     "xxhash.h": {"base", "formats/oct"},
     "yaml-cpp/": {"data", "formats/common", "quant", "cli"},
+    "zip.h": {"data"},
     "zlib.h": {"data"},
 }
 STANDARD_OR_POSIX = re.compile(
@@ -89,7 +90,7 @@ def may_include(layer: str, include: str) -> bool:
     if is_public and layer in ("cli", PUBLIC):
         return True
     other = IMPLEMENTED_IN[header] if is_public else layer_of(header)
-    if other == layer:
+    if other == layer or (layer, other) == ("cli", "render"):
         return True
     return layer not in ("cli", PUBLIC) and ROW_OF.get(other, len(ROWS)) < ROW_OF[layer]
 

@@ -28,4 +28,7 @@ void read_model_info(Graph& graph, const std::string& path, const Observer& obse
 void read_info_document(Graph& graph, std::string_view text, const std::string& place,
                         const Observer& observer);
 
+// Returns the class names under kClassNamesKey, or an empty list.
+Strings stored_class_names(const std::map<std::string, std::string>& metadata);
+
 }  // namespace octavo
