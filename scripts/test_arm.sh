@@ -24,8 +24,8 @@ export -f compile
 export out gtest
 
 # shellcheck disable=SC2016
-printf '%s\n' src/kernels/*.cpp src/base/{error,options,text}.cpp tests/kernels/*_test.cpp \
-  "$gtest"/src/gtest{-all,_main}.cc |
+printf '%s\n' src/kernels/{.,gemm,tables}/*.cpp src/base/{error,options,text}.cpp \
+  tests/kernels/*_test.cpp "$gtest"/src/gtest{-all,_main}.cc |
   xargs -n 1 -P "${JOBS:-$(nproc)}" bash -c 'compile "$0"'
 aarch64-linux-gnu-g++ -static -w "$out"/*.o -o "$out/kernels_test" 2>"$out/link.log" ||
   { cat "$out/link.log" && exit 1; }

@@ -6,17 +6,17 @@ if(OCTAVO_SANITIZE)
   # Instrumented in full, these take minutes to compile. Only where they read and write is checked.
   set(per_isa -O1 -Wno-psabi -fno-sanitize=all -fsanitize=address)
 endif()
-set_source_files_properties(headroom.cpp pack.cpp winograd_filters.cpp PROPERTIES
-  COMPILE_OPTIONS -O3)
-set_source_files_properties(scalar.cpp PROPERTIES COMPILE_OPTIONS "${per_isa}")
+set_source_files_properties(gemm/gemm_kernel.cpp gemm/int16_accumulation.cpp winograd_filters.cpp
+  PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(tables/scalar.cpp PROPERTIES COMPILE_OPTIONS "${per_isa}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set_source_files_properties(avx2.cpp avx_vnni.cpp PROPERTIES
+  set_source_files_properties(tables/avx2.cpp tables/avx_vnni.cpp PROPERTIES
     COMPILE_OPTIONS "${per_isa};-mavx2;-mfma")
-  set_source_files_properties(avx512.cpp PROPERTIES
+  set_source_files_properties(tables/avx512.cpp PROPERTIES
     COMPILE_OPTIONS "${per_isa};-mfma;-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl;-mavx512vnni")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  set_source_files_properties(neon.cpp PROPERTIES COMPILE_OPTIONS "${per_isa}")
-  set_source_files_properties(neon_dot.cpp PROPERTIES
+  set_source_files_properties(tables/neon.cpp PROPERTIES COMPILE_OPTIONS "${per_isa}")
+  set_source_files_properties(tables/neon_dot.cpp PROPERTIES
     COMPILE_OPTIONS "${per_isa};-march=armv8.2-a+dotprod")
 endif()
 

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "kernels/tables.h"
+#include "kernels/tables/tables.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -21,7 +21,7 @@ struct InstructionSet {
   std::string_view name;
   const kernels::Kernels* kernels;
   bool (*present)();
-  const kernels::ByteDotKernels* byte_dot = nullptr;
+  const kernels::Int8DotKernels* int8_dot = nullptr;
 };
 
 #if defined(__x86_64__)
@@ -62,11 +62,12 @@ const InstructionSet& set_of(Isa isa) {
 
 kernels::Kernels table_of(const InstructionSet& set) {
   kernels::Kernels table = *set.kernels;
-  if (set.byte_dot == nullptr) return table;
+  if (set.int8_dot == nullptr) return table;
+  table.isa = set.isa;
   table.gains_from_headroom = false;
-  table.has_byte_dot = true;
-  table.gemm = set.byte_dot->gemm;
-  table.depthwise = set.byte_dot->depthwise;
+  table.has_int8_dot = true;
+  table.broadcast_gemm = set.int8_dot->broadcast_gemm;
+  table.depthwise = set.int8_dot->depthwise;
   return table;
 }
 

@@ -1,3 +1,4 @@
+// Finds the instruction sets that this CPU can run, and gives the microkernels of each.
 #pragma once
 
 #include <string_view>
@@ -7,20 +8,29 @@
 
 namespace octavo {
 
-// The instruction sets that have kernels. kScalar is portable C++ and runs everywhere.
-enum class Isa { kScalar, kAvx2, kAvxVnni, kAvx512Vnni, kNeon, kNeonDot };
-
 std::string_view name_of(Isa isa);
 
-// Those that this CPU and this build can run, from slowest to fastest.
+// The instruction sets that this CPU and this build can run, from slowest to fastest.
 const std::vector<Isa>& available_isas();
 
 inline Isa best_isa() { return available_isas().back(); }
 
-// An empty name or "auto" gives the best. Throws for one that is unknown or not available.
+// An empty name or "auto" gives the best one. Throws for an unknown or unavailable one.
 Isa parse_isa(std::string_view name);
 
 // `isa` must be available.
 const kernels::Kernels& kernels_for(Isa isa);
+
+// The CPU that kernels are chosen and blocked for. The cache sizes are those of one core. They are
+// typical values and are not detected; block sizes derive from them, and no result does.
+struct CpuInfo {
+  const kernels::Kernels& kernels;
+  int64_t l1_bytes = int64_t{32} * 1024;
+  int64_t l2_bytes = int64_t{1024} * 1024;
+
+  Isa isa() const { return kernels.isa; }
+  // Whether data of this size stays in the L2 cache beside the other data of a layer.
+  bool stays_in_l2(int64_t bytes) const { return bytes <= l2_bytes / 2; }
+};
 
 }  // namespace octavo

@@ -18,7 +18,7 @@ constexpr Transform<float> kTransform4 = {{{1.0F / 4, 0, 0},
                                            {1.0F / 24, -1.0F / 12, 1.0F / 6},
                                            {0, 0, 1}}};
 
-// 24 times that, but only 6 times its last row. No weight grows beyond 128 * 12 * 12.
+// kTransform4 times 24, with its last row times 6. No weight grows beyond 128 * 12 * 12.
 constexpr Transform<int16_t> kWholeTransform4 = {
     {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 6}}};
 

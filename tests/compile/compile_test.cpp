@@ -41,7 +41,7 @@ TEST(Compile, KeepsALayerWhoseOutputIsSharedApartFromItsActivation) {
             "gemm pointwise");
 }
 
-TEST(Compile, CutsLargeLayersIntoStripesChunksAndBlocks) {
+TEST(Compile, CutsLargeLayersIntoCacheBlocks) {
   for (const bool integer : {false, true}) {
     for (const auto& [dims, weights, group] :
          std::vector<std::tuple<Dims, Shape, int64_t>>{{{1, 3, 30, 300}, {5, 3, 3, 3}, 1},
@@ -84,7 +84,7 @@ TEST(Compile, LeavesALongComputationOfConstantsToTheRun) {
   EXPECT_EQ(lowered.constant(lowered.outputs()[0].value), nullptr);
 }
 
-TEST(Compile, P33SumsExtremeBytesExactly) {
+TEST(Compile, AccumulatesExtremeValuesExactly) {
   for (const int64_t depth : {2, 64, 4096}) {
     for (const int64_t weight : {127, -128}) {
       Sketch s;
@@ -141,14 +141,14 @@ TEST(Compile, MultipliesTwoQuantizedActivationsExactly) {
             "pointwise pointwise matmul");
 }
 
-TEST(Compile, AveragesBytesToWithinOneStep) {
+TEST(Compile, AveragesUInt8ToWithinOneLevel) {
   Sketch s;
   const ValueId x = round_trip(s, s.input({1, 300, 5, 6}), 0.03F, 131);
   const ValueId pooled = s(ops::AveragePool{{.kernel_shape = {2, 3}, .pads = {1, 1, 0, 1}}}, {x});
   run_everywhere(
       s,
       {quantize(s, pooled, 0.02F, 128), quantize(s, s(ops::GlobalAveragePool{}, {x}), 0.005F, 128)},
-      kOneStep, true);
+      kOneLevel, true);
 }
 
 TEST(Compile, PoolsOverThreeAxesAndWithDilation) {
@@ -200,7 +200,7 @@ TEST(Compile, FusesAttentionWithEitherKindOfMask) {
     const ValueId weights = s(ops::Softmax{}, {scores});
     const ValueId y = s.transpose(s(ops::MatMul{}, {weights, heads({0, 2, 1, 3})}), {0, 2, 1, 3});
     EXPECT_EQ(run_everywhere(s, {y}, kFloatTolerance), "attention");
-    EXPECT_EQ(run_everywhere(s, {quantize(s, y, 0.03F, 128)}, kOneStep), "attention pointwise");
+    EXPECT_EQ(run_everywhere(s, {quantize(s, y, 0.03F, 128)}, kOneLevel), "attention pointwise");
     // Weights that something else reads have to exist.
     EXPECT_EQ(run_everywhere(s, {y, weights}, kFloatTolerance).find("attention"),
               std::string::npos);
@@ -230,7 +230,7 @@ TEST(Compile, KeepsTheAxesThatAnExponentAddsToABaseOfUnknownRank) {
   EXPECT_EQ(Request(compile(s.graph)).run({random_tensor({3}, 1)})[0].shape(), (Shape{1, 1, 3}));
 }
 
-TEST(Plan, BindsStepsLateWhereShapesDependOnTheData) {
+TEST(Plan, PreparesKernelsInTheRunWhereShapesDependOnTheData) {
   Sketch s;
   const ValueId x = s.input({9, 6});
   const ValueId positive = s(ops::Greater{}, {s(ops::Gather{1}, {x, s.index(0)}), s.scalar(0)});

@@ -1,4 +1,4 @@
-// Judging the engine by the interpreter.
+// Helpers that compare the engine's results with the reference interpreter's.
 #pragma once
 
 #include <string>
@@ -17,13 +17,13 @@ std::string run_everywhere(const Sketch& sketch, const ValueIds& outputs, double
 ValueId quantize(Sketch& s, ValueId x, float scale, int zero_point, DType dtype = DType::kUInt8);
 ValueId dequantize(Sketch& s, ValueId q, float scale, int zero_point);
 
-// Both in a row.
+// Quantizes and then dequantizes.
 ValueId round_trip(Sketch& s, ValueId x, float scale, int zero_point, DType dtype = DType::kUInt8);
 
-// Float sums in another order, through Winograd's transforms at worst.
+// The engine adds floats in another order, at worst through Winograd's transforms.
 inline constexpr double kFloatTolerance = 2e-5;
 
-// One step of an 8-bit output that uses at least half of its range.
-inline constexpr double kOneStep = 1.01 / 127;
+// One quantization level of an 8-bit output that uses at least half of its range.
+inline constexpr double kOneLevel = 1.01 / 127;
 
 }  // namespace octavo::testing

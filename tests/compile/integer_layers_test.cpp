@@ -10,6 +10,7 @@
 #include "ops/nn/quantization.h"
 #include "ops/tensor/indexing.h"
 #include "ops/tensor/movement.h"
+#include "runtime/cpu/conv/geometry.h"
 #include "runtime/request.h"
 #include "support/checks.h"
 
@@ -20,9 +21,9 @@ ValueId weights(Sketch& s, const Tensor& integers) {
   return dequantize(s, s.graph.add_constant(integers), 0.002F, 0);
 }
 
-Tensor bytes_within(const Shape& shape, int most) {
+Tensor int8_within(const Shape& shape, int limit) {
   Sketch s;
-  return *s.graph.constant(s.random(shape, -most, most, DType::kInt8));
+  return *s.graph.constant(s.random(shape, -limit, limit, DType::kInt8));
 }
 
 // A map of bytes whose channels are last already, so that no step transposes it.
@@ -53,62 +54,81 @@ void expect_kernel(int64_t side, const Tensor& integers, std::string_view kernel
   }
 }
 
-TEST(IntegerLayers, TakeTheLongestSpanThatTheWeightsAllow) {
-  expect_kernel(3, bytes_within({70, 88, 3, 3}, 16), "gemm-span8");
-  expect_kernel(2, bytes_within({20, 4100, 1, 1}, 16), "gemm-span8");
-  expect_kernel(5, bytes_within({42, 58, 1, 1}, 16), "gemm-span8", 2);
-  expect_kernel(5, bytes_within({70, 96, 1, 1}, 36), "gemm-span4");
-  expect_kernel(5, bytes_within({70, 96, 1, 1}, 64), "gemm-headroom");
+TEST(IntegerLayers, TakeTheGreatestAccumulationDepthThatTheWeightsAllow) {
+  expect_kernel(3, int8_within({70, 88, 3, 3}, 16), "gemm-span8");
+  expect_kernel(2, int8_within({20, 4100, 1, 1}, 16), "gemm-span8");
+  expect_kernel(5, int8_within({42, 58, 1, 1}, 16), "gemm-span8", 2);
+  expect_kernel(5, int8_within({70, 96, 1, 1}, 36), "gemm-span4");
+  expect_kernel(5, int8_within({70, 96, 1, 1}, 64), "gemm-headroom");
 }
 
-TEST(IntegerLayers, MoveAFewLargeWeightsToASecondPassAndWidenForMany) {
-  Tensor mostly_small = bytes_within({70, 40, 3, 3}, 12).clone();
+TEST(IntegerLayers, MoveAFewOutliersToASparseProductAndWidenForMany) {
+  Tensor mostly_small = int8_within({70, 40, 3, 3}, 12).clone();
   for (int64_t i = 0; i + 9 < mostly_small.size(); i += 2011)
     mostly_small.values<int8_t>()[i] = mostly_small.values<int8_t>()[i + 9] = 127;
   expect_kernel(4, mostly_small, "gemm-excess");
-  expect_kernel(4, bytes_within({70, 41, 3, 3}, 127), "gemm-words");
+  expect_kernel(4, int8_within({70, 41, 3, 3}, 127), "gemm-words");
 }
 
-TEST(IntegerLayers, UseWinogradOnlyWhereItsSumsFit) {
-  expect_kernel(15, bytes_within({67, 19, 3, 3}, 127), "winograd-4x4");
-  expect_kernel(26, bytes_within({16, 64, 3, 3}, 127), "winograd-4x4");
+TEST(IntegerLayers, UseWinogradOnlyWhereItIsExact) {
+  expect_kernel(15, int8_within({67, 19, 3, 3}, 127), "winograd-4x4");
+  expect_kernel(26, int8_within({16, 64, 3, 3}, 127), "winograd-4x4");
   const Shape deep = {16, 120, 3, 3};
   expect_kernel(13, from_ints(DType::kInt8, deep, Ints(element_count(deep), 127)), "gemm-words");
+}
+
+// The quantizer asks ConvGeometry too. What counts is the number of tiles, not the shorter side.
+TEST(IntegerLayers, UseWinogradWhereTheGeometrySaysSo) {
+  for (const auto& [height, width, tile] : {std::tuple(8, 32, 4), {8, 28, 0}, {12, 12, 0}}) {
+    ConvGeometry geometry{.inputs = 16, .outputs = 16, .integer = true};
+    geometry.set_axes({{height, height, 3}, {width, width, 3}});
+    EXPECT_EQ(geometry.winograd_tile(false), tile);
+    Sketch s;
+    const ValueId x = s.transpose(s.input({1, height, width, 16}, DType::kUInt8), {0, 3, 1, 2});
+    s.graph.add_output(
+        "y", output(s, conv(s, dequantize(s, x, 0.02F, 9), int8_within({16, 16, 3, 3}, 16))));
+    optimize(s.graph);
+    for (const Isa isa : available_isas()) {
+      if (!kernels_for(isa).gains_from_headroom) continue;
+      const auto steps = Request(compile(s.graph, isa)).profile(random_inputs(s.graph));
+      EXPECT_EQ(steps.at(0).kernel == "winograd-4x4", tile == 4);
+    }
+  }
 }
 
 TEST(IntegerLayers, WriteStraightIntoAConcatenation) {
   Sketch s;
   const ValueId x = map(s, 14, 16);
-  const ValueIds parts = {s(ops::Relu{}, {conv(s, x, bytes_within({21, 16, 1, 1}, 60))}),
-                          s(ops::Relu{}, {conv(s, x, bytes_within({18, 16, 3, 3}, 60))}),
-                          conv(s, x, bytes_within({16, 1, 3, 3}, 60), 16)};
-  EXPECT_EQ(run_everywhere(s, {output(s, s(ops::Concat{1}, parts))}, kOneStep, true),
+  const ValueIds parts = {s(ops::Relu{}, {conv(s, x, int8_within({21, 16, 1, 1}, 60))}),
+                          s(ops::Relu{}, {conv(s, x, int8_within({18, 16, 3, 3}, 60))}),
+                          conv(s, x, int8_within({16, 1, 3, 3}, 60), 16)};
+  EXPECT_EQ(run_everywhere(s, {output(s, s(ops::Concat{1}, parts))}, kOneLevel, true),
             "gemm gemm depthwise");
 }
 
 TEST(IntegerLayers, TakeAFactorForEachChannelAfterTheActivation) {
   for (const Op& activation : {Op(ops::Relu{}), Op(ops::HardSwish{}), Op(ops::Gelu{})}) {
     Sketch s;
-    const ValueId y = s(activation, {conv(s, map(s, 5, 16), bytes_within({37, 16, 1, 1}, 127))});
+    const ValueId y = s(activation, {conv(s, map(s, 5, 16), int8_within({37, 16, 1, 1}, 127))});
     const ValueId scaled = s(ops::Mul{}, {y, s.random({1, 37, 1, 1}, 1, 9)});
-    EXPECT_EQ(run_everywhere(s, {output(s, scaled)}, kOneStep, true), "gemm");
+    EXPECT_EQ(run_everywhere(s, {output(s, scaled)}, kOneLevel, true), "gemm");
   }
 }
 
 TEST(IntegerLayers, RoundBeforeAResidualSumWhereTheModelDoes) {
   Sketch s;
   const ValueId x = map(s, 5, 37);
-  // The coarse step would show if the rounding were left out.
-  const ValueId product = round_trip(s, conv(s, x, bytes_within({37, 37, 1, 1}, 127)), 0.5F, 3);
+  // The coarse scale would show if the rounding were left out.
+  const ValueId product = round_trip(s, conv(s, x, int8_within({37, 37, 1, 1}, 127)), 0.5F, 3);
   const ValueId y = s(ops::Relu{}, {s(ops::Add{}, {x, product})});
-  EXPECT_EQ(run_everywhere(s, {output(s, y)}, kOneStep, true), "gemm");
+  EXPECT_EQ(run_everywhere(s, {output(s, y)}, kOneLevel, true), "gemm");
 }
 
-TEST(IntegerLayers, LookUpActivationsThatWereQuantizedStepByStep) {
+TEST(IntegerLayers, LookUpActivationsThatWereQuantizedNodeByNode) {
   Sketch s;
   const ValueId x = dequantize(s, s.input({3, 300}, DType::kUInt8), 0.05F, 120);
   const ValueId gate = round_trip(s, s(ops::Sigmoid{}, {x}), 1.0F / 256, 0);
-  EXPECT_EQ(run_everywhere(s, {quantize(s, s(ops::Mul{}, {x, gate}), 0.03F, 10)}, kOneStep, true),
+  EXPECT_EQ(run_everywhere(s, {quantize(s, s(ops::Mul{}, {x, gate}), 0.03F, 10)}, kOneLevel, true),
             "lookup");
 }
 

@@ -72,36 +72,36 @@ TEST_P(Elementwise, TranscendentalsAreAccurateAndTheSameEverywhere) {
   }
 }
 
-TEST_P(Elementwise, QuickGatesKeepToTheirError) {
-  for (const auto& [quick, function] : {std::pair(Unary::kQuickGelu, Unary::kGelu),
-                                        std::pair(Unary::kQuickGeluTanh, Unary::kGeluTanh),
-                                        std::pair(Unary::kQuickSwish, Unary::kSwish)}) {
+TEST_P(Elementwise, ApproximateActivationsKeepToTheirError) {
+  for (const auto& [approximate, function] : {std::pair(Unary::kApproxGelu, Unary::kGelu),
+                                              std::pair(Unary::kApproxGeluTanh, Unary::kGeluTanh),
+                                              std::pair(Unary::kApproxSwish, Unary::kSwish)}) {
     for (const double unit : {1.3e-3, 0.1}) {
       constexpr int64_t kCount = 2003;
       const Guarded<float> x(kCount, -10000, 10000, unit);
       const Guarded<float> y(kCount);
-      k.unary({quick}, x.data(), y.data(), kCount);
+      k.unary({approximate}, x.data(), y.data(), kCount);
       for (int64_t i = 0; i < kCount; ++i) {
         const double expected = exact(function, x[i]);
-        ASSERT_NEAR(y[i], expected, kQuickError * std::max(expected, 1.0)) << x[i];
+        ASSERT_NEAR(y[i], expected, kApproxError * std::max(expected, 1.0)) << x[i];
       }
     }
   }
 }
 
-TEST_P(Elementwise, ActivatedEpiloguesEqualTheirSteps) {
+TEST_P(Elementwise, ActivatedEpiloguesEqualTheirFormula) {
   constexpr int64_t kRows = 6;
-  for (const Unary function : {Unary::kClip, Unary::kHardSwish, Unary::kQuickSwish, Unary::kElu}) {
+  for (const Unary function : {Unary::kClip, Unary::kHardSwish, Unary::kApproxSwish, Unary::kElu}) {
     for (const int64_t columns : {3, 16, 27, 64, 91}) {
       const int64_t lanes = round_up(columns, k.lanes);
-      const Guarded<int32_t> sums(kRows * lanes, -900, 900);
-      const std::vector<int32_t> given = sums.vector();
+      const Guarded<int32_t> accumulators(kRows * lanes, -900, 900);
+      const std::vector<int32_t> given = accumulators.vector();
       const Guarded<float> scales(lanes, 1, 9, 1e-3);
       const Guarded<float> multipliers(lanes, 20, 90);
       const Guarded<uint8_t> output(kRows * columns);
       const Activation activation{function, 0.5F, 6};
-      k.epilogue({.sums = sums.bytes(),
-                  .sums_stride = lanes * 4,
+      k.epilogue({.accumulators = accumulators.bytes(),
+                  .accumulator_stride = lanes * 4,
                   .rows = kRows,
                   .columns = columns,
                   .scales = scales.data(),
@@ -163,11 +163,11 @@ TEST_P(Elementwise, EpilogueFollowsItsFormulaAndWritesNothingElse) {
   constexpr int64_t kRows = 5;
   for (int64_t columns = 1; columns < 140; ++columns) {
     const int64_t lanes = round_up(columns, k.lanes);
-    const Guarded<int32_t> sums(kRows * lanes, -900, 900);
+    const Guarded<int32_t> accumulators(kRows * lanes, -900, 900);
     const Guarded<float> scales(lanes, 1, 4, 0.125);
     const Guarded<uint8_t> residual(kRows * columns, 0, 255);
     const Guarded<uint8_t> output(kRows * (columns + 1) - 1);
-    k.epilogue({sums.bytes(),
+    k.epilogue({accumulators.bytes(),
                 lanes * 4,
                 kRows,
                 columns,
@@ -188,8 +188,8 @@ TEST_P(Elementwise, EpilogueFollowsItsFormulaAndWritesNothingElse) {
                 Element::kUInt8});
     for (int64_t r = 0; r < kRows; ++r) {
       for (int64_t c = 0; c < columns; ++c) {
-        const double value =
-            sums[r * lanes + c] * double{scales[c]} + (residual[r * columns + c] - 100) * 0.5;
+        const double value = accumulators[r * lanes + c] * double{scales[c]} +
+                             (residual[r * columns + c] - 100) * 0.5;
         ASSERT_EQ(output[r * (columns + 1) + c],
                   std::nearbyint(std::clamp(value, -5.0, 244.0)) + 11);
       }
@@ -242,29 +242,30 @@ TEST_P(Elementwise, StatisticsSeeEveryValue) {
 TEST_P(Elementwise, PoolsCoverEveryChannel) {
   for (int64_t channels = 1; channels < 140; channels += 3) {
     const Guarded<uint8_t> x(6 * channels, 0, 255);
-    const Guarded<uint8_t> most(channels);
+    const Guarded<uint8_t> maxima(channels);
     const Guarded<int32_t> total(channels);
-    k.pool_max({Element::kUInt8, x.bytes(), 2, 3 * channels, 3, channels, channels, most.bytes()});
+    k.pool_max(
+        {Element::kUInt8, x.bytes(), 2, 3 * channels, 3, channels, channels, maxima.bytes()});
     k.pool_sum({Element::kUInt8, x.bytes(), 2, 3 * channels, 3, channels, channels, total.bytes()});
     for (int64_t c = 0; c < channels; ++c) {
       std::vector<int> values;
       for (int64_t i = c; i < 6 * channels; i += channels) values.push_back(x[i]);
-      ASSERT_EQ(most[c], std::ranges::max(values));
+      ASSERT_EQ(maxima[c], std::ranges::max(values));
       ASSERT_EQ(total[c], std::accumulate(values.begin(), values.end(), 0));
     }
   }
 }
 
-TEST_P(Elementwise, MaximaOfSeveralBoxesFollowEachOther) {
-  constexpr int64_t kBoxes = 6;
+TEST_P(Elementwise, MaximaOfSeveralWindowsFollowEachOther) {
+  constexpr int64_t kWindows = 6;
   for (const int64_t channels : {3, 24, 70}) {
-    const Guarded<uint8_t> x(2 * kBoxes * channels, 0, 255);
-    const Guarded<uint8_t> most(kBoxes * channels);
-    k.pool_max({Element::kUInt8, x.bytes(), 1, 0, 2, channels, channels, most.bytes(), kBoxes,
+    const Guarded<uint8_t> x(2 * kWindows * channels, 0, 255);
+    const Guarded<uint8_t> maxima(kWindows * channels);
+    k.pool_max({Element::kUInt8, x.bytes(), 1, 0, 2, channels, channels, maxima.bytes(), kWindows,
                 2 * channels});
-    for (int64_t i = 0; i < kBoxes * channels; ++i) {
+    for (int64_t i = 0; i < kWindows * channels; ++i) {
       const int64_t at = i + i / channels * channels;
-      ASSERT_EQ(most[i], std::max(x[at], x[at + channels]));
+      ASSERT_EQ(maxima[i], std::max(x[at], x[at + channels]));
     }
   }
 }
@@ -292,22 +293,22 @@ TEST_P(Elementwise, TransposeCoversEveryEdge) {
 TEST_P(Elementwise, WidensEveryByte) {
   for (int64_t count = 1; count < 80; ++count) {
     const Guarded<uint8_t> bytes(count, 0, 255);
-    const Guarded<int16_t> words(count);
-    k.widen(bytes.bytes(), words.bytes(), count);
-    ASSERT_TRUE(std::ranges::equal(bytes.span(), words.span()));
+    const Guarded<int16_t> wide(count);
+    k.widen(bytes.bytes(), wide.bytes(), count);
+    ASSERT_TRUE(std::ranges::equal(bytes.span(), wide.span()));
   }
 }
 
-TEST_P(Elementwise, PicksBytesFromTwoPieces) {
+TEST_P(Elementwise, ShufflesBytesFromTwoPieces) {
   constexpr int64_t kRows = 6;
-  std::vector<BytePick> picks = {{0, 0}, {4, 0}};
+  std::vector<ShufflePiece> pieces = {{0, 0}, {4, 0}};
   for (int i = 0; i < 16; ++i) {
-    picks[0].sources[i] = i % 2 == 0 ? 15 - i : 128;
-    picks[1].sources[i] = i % 2 == 0 ? 128 : i;
+    pieces[0].sources[i] = i % 2 == 0 ? 15 - i : 128;
+    pieces[1].sources[i] = i % 2 == 0 ? 128 : i;
   }
   const Guarded<uint8_t> from(kRows * 20, 0, 255);
   const Guarded<uint8_t> to(kRows * 16);
-  k.pick_bytes({picks.data(), 2, kRows, from.bytes(), 20, to.bytes(), 16});
+  k.shuffle_bytes({pieces.data(), 2, kRows, from.bytes(), 20, to.bytes(), 16});
   for (int64_t i = 0; i < kRows * 16; ++i)
     ASSERT_EQ(to[i], from[i / 16 * 20 + (i % 2 == 0 ? 15 - i % 16 : 4 + i % 16)]);
 }

@@ -1,3 +1,5 @@
+// The VNNI microkernel tables, compiled on SIMDe's portable intrinsics so that any x86 CPU runs
+// them.
 #pragma once
 
 #include "kernels/kernels.h"

@@ -85,6 +85,6 @@ void store_masked(void* to, uint64_t mask, Vector vector, size_t size) {
 
 namespace octavo::kernels {
 
-constinit const Kernels kEmulatedAvx512 = make_table();
+constinit const Kernels kEmulatedAvx512 = make_table(Isa::kAvx512Vnni);
 
 }  // namespace octavo::kernels

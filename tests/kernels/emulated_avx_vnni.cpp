@@ -28,6 +28,6 @@ static __m256 load_masked(const float* from, __m256i mask) {
 
 namespace octavo::kernels {
 
-constinit const Kernels kEmulatedAvxVnni = make_table();
+constinit const Kernels kEmulatedAvxVnni = make_table(Isa::kAvxVnni);
 
 }  // namespace octavo::kernels

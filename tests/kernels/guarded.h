@@ -1,3 +1,4 @@
+// Guarded arrays, and a fixture that runs a test on the microkernels of every instruction set.
 #pragma once
 
 #include <gtest/gtest.h>

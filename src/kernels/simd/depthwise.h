@@ -1,7 +1,7 @@
 // Integer depthwise convolution, one row of outputs at a time, with a channel in each lane.
 #pragma once
 
-#include "kernels/kernels.h"
+#include "kernels/args/conv.h"
 #include "kernels/simd/bytes.h"
 #include "kernels/simd/dot.h"
 
@@ -17,21 +17,21 @@ void depthwise_tile(const DepthwiseArgs& shared, int64_t pixels, int64_t first_p
   const DepthwiseArgs args = shared;  // Stores through std::byte cannot alias a local.
   const int64_t row_bytes = args.channels * kLaneBytes;
   for (int64_t at = 0; at < row_bytes; at += kVectorBytes) {
-    Vector sums[kPixels];
+    Vector acc[kPixels];
 #pragma GCC unroll 8
-    for (int p = 0; p < kPixels; ++p) sums[p] = load<Vector>(args.initial + at);
+    for (int p = 0; p < kPixels; ++p) acc[p] = load<Vector>(args.bias + at);
     int64_t tap = 0;
     do {
       const auto weights = load<Vector>(args.weights + tap * args.weights_stride + at);
       const std::byte* x = args.taps[tap] + first_pixel * args.pixel_stride + at;
 #pragma GCC unroll 8
       for (int p = 0; p < kPixels; ++p) {
-        sums[p] = D::add(sums[p], load<Vector>(x + p * args.pixel_stride), weights);
+        acc[p] = D::add(acc[p], load<Vector>(x + p * args.pixel_stride), weights);
       }
     } while (++tap < args.tap_count);
 #pragma GCC unroll 8
     for (int p = 0; p < kPixels; ++p)
-      store(args.sums + (first_pixel + p) * row_bytes + at, sums[p]);
+      store(args.accumulators + (first_pixel + p) * row_bytes + at, acc[p]);
   }
 }
 
@@ -43,27 +43,28 @@ void depthwise_row(const DepthwiseArgs& args) {
 }
 
 inline void depthwise(const DepthwiseArgs& args) {
-  args.dot == Dot::kWords ? depthwise_row<WordDot>(args) : depthwise_row<ByteDot>(args);
+  args.dot == Dot::kInt16 ? depthwise_row<Int16Dot>(args) : depthwise_row<Int8Dot>(args);
 }
 
-OCTAVO_INLINE bool inside(const SpreadArgs& args, int64_t x) {
+OCTAVO_INLINE bool inside(const InterleaveTapsArgs& args, int64_t x) {
   return static_cast<uint64_t>(x) < static_cast<uint64_t>(args.width);
 }
 
-// Spreads the channels from `first` on, of which there are `count`, at most a vector of bytes.
-template <bool kWords>
-OCTAVO_INLINE void spread_channels(const SpreadArgs& args, int64_t stride, int64_t first,
-                                   int64_t count) {
+// Interleaves the taps of the channels [first, first + count), which fit one vector of bytes.
+template <bool kWiden>
+OCTAVO_INLINE void interleave_channels(const InterleaveTapsArgs& args, int64_t output_stride,
+                                       int64_t first, int64_t count) {
   const U8 padding = static_cast<uint8_t>(args.zero_point) - U8{};
   const auto pixel = [&](int64_t x) OCTAVO_FLAT {
-    return inside(args, x) ? dealt(load_up_to(args.row + x * args.pixel_stride + first, count))
+    return inside(args, x) ? load_for_zip(args.row + x * args.pixel_stride + first, count)
                            : padding;
   };
   const int64_t d = args.dilation;
-  std::byte* to = args.spread + first * kLaneBytes;
-  for (int64_t p = 0, x = args.first; p < args.places; ++p, x += args.step, to += stride) {
+  std::byte* to = args.output + first * kLaneBytes;
+  for (int64_t p = 0, x = args.first; p < args.positions;
+       ++p, x += args.stride, to += output_stride) {
     U8 lanes[4];
-    if constexpr (kWords) {
+    if constexpr (kWiden) {
       const Zipped pairs = zip_bytes(pixel(x), pixel(x + d));
       const Zipped low = zip_bytes(pairs.low, U8{});
       const Zipped high = zip_bytes(pairs.high, U8{});
@@ -81,37 +82,39 @@ OCTAVO_INLINE void spread_channels(const SpreadArgs& args, int64_t stride, int64
   }
 }
 
-template <bool kWords>
-void spread_bytes(const SpreadArgs args, int64_t stride) {
+template <bool kWiden>
+void interleave_row(const InterleaveTapsArgs args, int64_t output_stride) {
   int64_t c = 0;
   for (; c + kVectorBytes <= args.channels; c += kVectorBytes)
-    spread_channels<kWords>(args, stride, c, kVectorBytes);
-  if (c < args.channels) spread_channels<kWords>(args, stride, c, args.channels - c);
+    interleave_channels<kWiden>(args, output_stride, c, kVectorBytes);
+  if (c < args.channels) interleave_channels<kWiden>(args, output_stride, c, args.channels - c);
 }
 
-inline void spread_places(SpreadArgs args, int64_t begin, int64_t end) {
-  const int64_t stride = (args.channels + kLanes - 1) / kLanes * kVectorBytes;
-  args.first += begin * args.step;
-  args.places = end - begin;
-  args.spread += begin * stride;
-  args.dot == Dot::kWords ? spread_bytes<true>(args, stride) : spread_bytes<false>(args, stride);
+inline void interleave_range(InterleaveTapsArgs args, int64_t begin, int64_t end) {
+  const int64_t output_stride = (args.channels + kLanes - 1) / kLanes * kVectorBytes;
+  args.first += begin * args.stride;
+  args.positions = end - begin;
+  args.output += begin * output_stride;
+  args.dot == Dot::kInt16 ? interleave_row<true>(args, output_stride)
+                          : interleave_row<false>(args, output_stride);
 }
 
-inline void spread(const SpreadArgs& args) {
-  const int64_t reach = (args.dot == Dot::kWords ? 1 : 3) * args.dilation;
+inline void interleave_taps(const InterleaveTapsArgs& args) {
+  const int64_t last_tap = (args.dot == Dot::kInt16 ? 1 : 3) * args.dilation;
   const int64_t begin = args.first < 0 ? -args.first : 0;
-  const int64_t end = least(args.places, args.width - reach - args.first);
-  const bool dense = args.step == 1 && args.pixel_stride == args.channels;
+  const int64_t end = min(args.positions, args.width - last_tap - args.first);
+  const bool dense = args.stride == 1 && args.pixel_stride == args.channels;
   if (!dense || begin >= end || args.channels % kLanes != 0 || args.channels % kVectorBytes == 0)
-    return spread_places(args, 0, args.places);
-  // Pixels that would not fill their vectors go as one long pixel, where no tap is padding.
-  SpreadArgs all = args;
+    return interleave_range(args, 0, args.positions);
+  // These channels would not fill their vectors. So the positions at which no tap is padding are
+  // treated as a single position with many channels.
+  InterleaveTapsArgs all = args;
   all.first += begin;
   all.channels *= end - begin;
-  all.spread += begin * args.channels * kLaneBytes;
-  spread_places(args, 0, begin);
-  spread_places(all, 0, 1);
-  spread_places(args, end, args.places);
+  all.output += begin * args.channels * kLaneBytes;
+  interleave_range(args, 0, begin);
+  interleave_range(all, 0, 1);
+  interleave_range(args, end, args.positions);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
-// The multiply-add at the heart of gemm and depthwise, for each kind of Dot.
+// The multiply-accumulate of the GEMM and depthwise microkernels, as one struct for each Dot.
 //
-// Each has the vector type of its operands and sums, add(sum, inputs, weights), and how many rows
-// of a gemm tile of `vectors` vectors fit in the registers.
+// Each struct has its vector type, add(accumulator, inputs, weights), and tile_rows(vectors): how
+// many rows of a GEMM tile that is `vectors` wide fit in the registers.
 #pragma once
 
 #include "kernels/simd/vec.h"
@@ -15,7 +15,7 @@ constexpr int kPanelVectors = 4;  // These have 32 registers.
 constexpr int kPanelVectors = 2;
 #endif
 
-// With an intrinsic, GCC 12 copies every sum to another register and back in each step.
+// With an intrinsic, GCC 12 copies each accumulator to another register and back in every pass.
 #if defined(OCTAVO_X86) && !defined(OCTAVO_EMULATED)
 #define OCTAVO_ASSEMBLY
 #endif
@@ -27,7 +27,7 @@ constexpr int full_tile_rows(int vectors) {
 struct FloatDot {
   using Vector = F32;
   static constexpr int tile_rows(int vectors) { return full_tile_rows(vectors); }
-  static OCTAVO_INLINE F32 add(F32 sum, F32 x, F32 w) { return multiply_add(x, w, sum); }
+  static OCTAVO_INLINE F32 add(F32 acc, F32 x, F32 w) { return multiply_add(x, w, acc); }
 };
 
 struct IntegerDot {
@@ -35,25 +35,25 @@ struct IntegerDot {
   static constexpr int tile_rows(int vectors) { return full_tile_rows(vectors); }
 };
 
-// Both wrap.
-OCTAVO_INLINE I32 accumulate(I32 sum, I32 term) {
+// Both additions wrap on overflow.
+OCTAVO_INLINE I32 accumulate(I32 acc, I32 term) {
 #if defined(OCTAVO_ASSEMBLY)
-  asm("vpaddd %1, %0, %0" : "+v"(sum) : "v"(term));
-  return sum;
+  asm("vpaddd %1, %0, %0" : "+v"(acc) : "v"(term));
+  return acc;
 #else
-  return bits_as<I32>(bits_as<U32>(sum) + bits_as<U32>(term));
+  return bits_as<I32>(bits_as<U32>(acc) + bits_as<U32>(term));
 #endif
 }
-OCTAVO_INLINE U16 accumulate(U16 sum, U16 term) {
+OCTAVO_INLINE U16 accumulate(U16 acc, U16 term) {
 #if defined(OCTAVO_ASSEMBLY)
-  asm("vpaddw %1, %0, %0" : "+v"(sum) : "v"(term));
-  return sum;
+  asm("vpaddw %1, %0, %0" : "+v"(acc) : "v"(term));
+  return acc;
 #else
-  return sum + term;
+  return acc + term;
 #endif
 }
 
-// Has the value computed here, where the compiler would put it off and run out of registers.
+// Forces the value to be computed now. The compiler would put that off, and run out of registers.
 OCTAVO_INLINE U16 pinned(U16 value) {
 #if defined(OCTAVO_ASSEMBLY)
   asm volatile("" : "+v"(value));
@@ -61,10 +61,10 @@ OCTAVO_INLINE U16 pinned(U16 value) {
   return value;
 }
 
-OCTAVO_INLINE I32 low_word(I32 lanes) { return bits_as<I32>(bits_as<U32>(lanes) << 16) >> 16; }
+OCTAVO_INLINE I32 low_int16(I32 lanes) { return bits_as<I32>(bits_as<U32>(lanes) << 16) >> 16; }
 
-// The sum of the products of each lane's two signed words.
-OCTAVO_INLINE I32 word_products(I32 a, I32 b) {
+// In each lane, multiplies two int16 values by two others and adds the products (pmaddwd).
+OCTAVO_INLINE I32 int16_products(I32 a, I32 b) {
 #if defined(OCTAVO_X86)
   return bits_as<I32>(OCTAVO_X86(madd_epi16)(native(a), native(b)));
 #elif defined(OCTAVO_NEON)
@@ -72,22 +72,22 @@ OCTAVO_INLINE I32 word_products(I32 a, I32 b) {
   const auto y = bits_as<int16x8_t>(b);
   return vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
 #else
-  return accumulate(low_word(a) * low_word(b), (a >> 16) * (b >> 16));
+  return accumulate(low_int16(a) * low_int16(b), (a >> 16) * (b >> 16));
 #endif
 }
 
-// The sum of each lane's two signed words.
-OCTAVO_INLINE I32 word_sums(U16 words) {
+// Adds the two int16 values of each lane, in int32.
+OCTAVO_INLINE I32 int16_sums(U16 pairs) {
 #if defined(OCTAVO_X86)
-  return word_products(bits_as<I32>(words), splat(int32_t{0x10001}));
+  return int16_products(bits_as<I32>(pairs), splat(int32_t{0x10001}));
 #elif defined(OCTAVO_NEON)
-  return vpaddlq_s16(bits_as<int16x8_t>(words));
+  return vpaddlq_s16(bits_as<int16x8_t>(pairs));
 #else
-  return low_word(bits_as<I32>(words)) + (bits_as<I32>(words) >> 16);
+  return low_int16(bits_as<I32>(pairs)) + (bits_as<I32>(pairs) >> 16);
 #endif
 }
 
-// The even and the odd bytes of u8 inputs and s8 weights, widened to words.
+// The even and the odd bytes of uint8 inputs and int8 weights, widened to int16.
 struct SplitBytes {
   U16 even;
   U16 odd;
@@ -100,7 +100,8 @@ OCTAVO_INLINE SplitBytes split_weights(I32 w) {
           bits_as<U16>(bits_as<I16>(w) >> 8)};
 }
 
-// The sum of the products of each two bytes, in 16 bits. The weights must have headroom.
+// Multiplies uint8 by int8 and adds adjacent products in int16 (pmaddubsw). Each pair of weights
+// must have headroom (kernels/gemm/headroom.h).
 OCTAVO_INLINE U16 pair_products(I32 x, I32 w) {
 #if defined(OCTAVO_X86)
   return bits_as<U16>(OCTAVO_X86(maddubs_epi16)(native(x), native(w)));
@@ -116,53 +117,53 @@ OCTAVO_INLINE U16 pair_products(I32 x, I32 w) {
 // The encoding must be named, since a CPU may have either without the other.
 #if !defined(OCTAVO_ASSEMBLY)
 #define OCTAVO_DOT(name) \
-  sum = bits_as<I32>(OCTAVO_X86(name##_epi32)(native(sum), native(x), native(w)))
+  acc = bits_as<I32>(OCTAVO_X86(name##_epi32)(native(acc), native(x), native(w)))
 #elif defined(OCTAVO_AVX512)
-#define OCTAVO_DOT(name) asm("vp" #name " %2, %1, %0" : "+v"(sum) : "v"(x), "v"(w))
+#define OCTAVO_DOT(name) asm("vp" #name " %2, %1, %0" : "+v"(acc) : "v"(x), "v"(w))
 #else
-#define OCTAVO_DOT(name) asm("%{vex%} vp" #name " %2, %1, %0" : "+x"(sum) : "x"(x), "x"(w))
+#define OCTAVO_DOT(name) asm("%{vex%} vp" #name " %2, %1, %0" : "+x"(acc) : "x"(x), "x"(w))
 #endif
 
-struct WordDot : IntegerDot {
-  static OCTAVO_INLINE I32 add(I32 sum, I32 x, I32 w) {
+struct Int16Dot : IntegerDot {
+  static OCTAVO_INLINE I32 add(I32 acc, I32 x, I32 w) {
     OCTAVO_DOT(dpwssd);
-    return sum;
+    return acc;
   }
 };
-struct ByteDot : IntegerDot {
-  static OCTAVO_INLINE I32 add(I32 sum, I32 x, I32 w) {
+struct Int8Dot : IntegerDot {
+  static OCTAVO_INLINE I32 add(I32 acc, I32 x, I32 w) {
     OCTAVO_DOT(dpbusd);
-    return sum;
+    return acc;
   }
 };
 
 #else
 
-struct WordDot : IntegerDot {
-  static OCTAVO_INLINE I32 add(I32 sum, I32 x, I32 w) {
-    return accumulate(sum, word_products(x, w));
+struct Int16Dot : IntegerDot {
+  static OCTAVO_INLINE I32 add(I32 acc, I32 x, I32 w) {
+    return accumulate(acc, int16_products(x, w));
   }
 };
 
-struct ByteDot : IntegerDot {
+struct Int8Dot : IntegerDot {
   static constexpr int tile_rows(int /*vectors*/) { return 4; }
-  static OCTAVO_INLINE I32 add(I32 sum, I32 x, I32 w) {
+  static OCTAVO_INLINE I32 add(I32 acc, I32 x, I32 w) {
 #if defined(OCTAVO_NEON_DOT)
-    // Both operands of sdot are signed, so inputs go in less 128, which the second makes good. That
-    // one is the same for all the rows of a tile.
+    // Both operands of sdot are signed, so 128 is taken off the inputs. The second sdot corrects
+    // for that, and is the same for all the rows of a tile.
     const auto inputs = bits_as<int8x16_t>(x);
     const auto weights = bits_as<int8x16_t>(w);
     const int8x16_t top = vdupq_n_s8(-128);
-    return vsubq_s32(vdotq_s32(sum, veorq_s8(inputs, top), weights),
+    return vsubq_s32(vdotq_s32(acc, veorq_s8(inputs, top), weights),
                      vdotq_s32(vdupq_n_s32(0), top, weights));
 #else
     const SplitBytes a = split_inputs(x);
     const SplitBytes b = split_weights(w);
 #if defined(OCTAVO_X86)
-    return accumulate(sum, word_products(bits_as<I32>(a.even), bits_as<I32>(b.even)) +
-                               word_products(bits_as<I32>(a.odd), bits_as<I32>(b.odd)));
+    return accumulate(acc, int16_products(bits_as<I32>(a.even), bits_as<I32>(b.even)) +
+                               int16_products(bits_as<I32>(a.odd), bits_as<I32>(b.odd)));
 #else
-    return accumulate(sum, word_sums(a.even * b.even) + word_sums(a.odd * b.odd));
+    return accumulate(acc, int16_sums(a.even * b.even) + int16_sums(a.odd * b.odd));
 #endif
 #endif
   }
@@ -171,21 +172,21 @@ struct ByteDot : IntegerDot {
 #endif
 
 #if defined(OCTAVO_VNNI) || defined(OCTAVO_NEON_DOT)
-constexpr bool kHasByteDot = true;
+constexpr bool kHasInt8Dot = true;
 #else
-constexpr bool kHasByteDot = false;
+constexpr bool kHasInt8Dot = false;
 #endif
 
 #if defined(OCTAVO_X86) || defined(OCTAVO_NEON)
-constexpr bool kGainsFromHeadroom = !kHasByteDot;
+constexpr bool kGainsFromHeadroom = !kHasInt8Dot;
 #else
 constexpr bool kGainsFromHeadroom = false;
 #endif
 
 struct HeadroomDot : IntegerDot {
   static constexpr int tile_rows(int vectors) { return vectors == 1 ? 8 : kLanes == 4 ? 4 : 5; }
-  static OCTAVO_INLINE I32 add(I32 sum, I32 x, I32 w) {
-    return accumulate(sum, word_sums(pair_products(x, w)));
+  static OCTAVO_INLINE I32 add(I32 acc, I32 x, I32 w) {
+    return accumulate(acc, int16_sums(pair_products(x, w)));
   }
 };
 

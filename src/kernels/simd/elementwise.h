@@ -1,7 +1,7 @@
-// Functions of one and two floats, and conversions to and from bytes.
+// The microkernels for unary and binary float functions, quantization and dequantization.
 #pragma once
 
-#include "kernels/kernels.h"
+#include "kernels/args/elementwise.h"
 #include "kernels/simd/bytes.h"
 #include "kernels/simd/math.h"
 
@@ -44,10 +44,10 @@ inline void unary(const Activation& activation, const float* in, float* out, int
       return map([](F32 x) { return mish(x); });
     case Unary::kNeg:
       return map([](F32 x) { return -x; });
-    case Unary::kQuickGelu:
-    case Unary::kQuickGeluTanh:
-    case Unary::kQuickSwish:
-      return map(quick_gate(activation.function));
+    case Unary::kApproxGelu:
+    case Unary::kApproxGeluTanh:
+    case Unary::kApproxSwish:
+      return map(approximate_gate(activation.function));
     case Unary::kReciprocal:
       return map([](F32 x) { return 1.0F / x; });
     case Unary::kSigmoid:
@@ -62,14 +62,14 @@ inline void unary(const Activation& activation, const float* in, float* out, int
 }
 
 inline void binary(const BinaryArgs& args) {
-  // An operand that repeats is read from one vector, again and again.
+  // A scalar operand is broadcast to one vector, and a mask of 0 keeps the index on that vector.
   float repeated[2][kLanes];
-  store(repeated[0], splat(args.a_repeats ? *args.a : 0.0F));
-  store(repeated[1], splat(args.b_repeats ? *args.b : 0.0F));
-  const float* left = args.a_repeats ? repeated[0] : args.a;
-  const float* right = args.b_repeats ? repeated[1] : args.b;
-  const int64_t left_mask = args.a_repeats ? 0 : -1;
-  const int64_t right_mask = args.b_repeats ? 0 : -1;
+  store(repeated[0], splat(args.a_is_scalar ? *args.a : 0.0F));
+  store(repeated[1], splat(args.b_is_scalar ? *args.b : 0.0F));
+  const float* left = args.a_is_scalar ? repeated[0] : args.a;
+  const float* right = args.b_is_scalar ? repeated[1] : args.b;
+  const int64_t left_mask = args.a_is_scalar ? 0 : -1;
+  const int64_t right_mask = args.b_is_scalar ? 0 : -1;
   const auto map = [=, out = args.y, count = args.count](const auto& function) {
     for_each_vector(count, [=](int64_t i, auto extent) {
       const auto a = load<F32>(left + (i & left_mask), extent);
@@ -87,9 +87,9 @@ inline void binary(const BinaryArgs& args) {
     case Binary::kDiv:
       return map([](F32 a, F32 b) { return a / b; });
     case Binary::kMax:
-      return map([](F32 a, F32 b) { return a <= kInfinity ? larger(a, b) : a; });
+      return map([](F32 a, F32 b) { return a <= kInfinity ? max(a, b) : a; });
     case Binary::kMin:
-      return map([](F32 a, F32 b) { return a <= kInfinity ? smaller(a, b) : a; });
+      return map([](F32 a, F32 b) { return a <= kInfinity ? min(a, b) : a; });
     case Binary::kPRelu:
       return map([](F32 a, F32 b) { return a < 0.0F ? a * b : a; });
   }
@@ -97,26 +97,26 @@ inline void binary(const BinaryArgs& args) {
 
 inline void quantize(const float* x, float scale, int32_t zero_point, Element element, std::byte* q,
                      int64_t count) {
-  // Flipping the top bit of a u8 gives the s8 that is 128 less.
+  // Flipping the top bit of a uint8 gives the int8 that is 128 less.
   const uint8_t flip = element == Element::kInt8 ? 128 : 0;
   const auto low = static_cast<float>(-flip - zero_point);
-  const ByteRounder bytes(low, low + 255, zero_point + flip);
+  const UInt8Rounder bytes(low, low + 255, zero_point + flip);
   int64_t done = 0;
   for (; done + kVectorBytes <= count; done += kVectorBytes) {
-    F32 steps[4];
-    for (int64_t v = 0; v < 4; ++v) steps[v] = load<F32>(x + done + v * kLanes) / scale;
-    store(q + done, bytes(steps) ^ flip);
+    F32 scaled[4];
+    for (int64_t v = 0; v < 4; ++v) scaled[v] = load<F32>(x + done + v * kLanes) / scale;
+    store(q + done, bytes(scaled) ^ flip);
   }
   for_each_vector(count - done, [=](int64_t i, auto extent) {
-    const F32 steps = load<F32>(x + done + i, extent) / scale;
-    store_bytes(q + done + i, round_to_byte(steps, splat(low), splat(low + 255), splat(zero_point)),
-                extent);
+    const F32 scaled = load<F32>(x + done + i, extent) / scale;
+    store_bytes(q + done + i,
+                round_to_byte(scaled, splat(low), splat(low + 255), splat(zero_point)), extent);
   });
 }
 
 inline void dequantize(const std::byte* q, Element element, float scale, int32_t zero_point,
                        float* y, int64_t count) {
-  // Flipping the top bit of an s8 gives the u8 that is 128 greater.
+  // Flipping the top bit of an int8 gives the uint8 that is 128 greater.
   const int32_t flip = element == Element::kInt8 ? 128 : 0;
   for_each_vector(count, [=](int64_t i, auto extent) {
     store(y + i, to_float((load_bytes(q + i, extent) ^ flip) - (zero_point + flip)) * scale,

@@ -1,7 +1,7 @@
 // Depthwise convolution of floats, from the input straight to the output.
 #pragma once
 
-#include "kernels/kernels.h"
+#include "kernels/args/conv.h"
 #include "kernels/simd/vec.h"
 
 namespace octavo::kernels {
@@ -10,11 +10,10 @@ namespace {
 constexpr int kDepthwisePixels = 7;
 
 // Adds one row of taps to a tile whose first tap is pixel `x`. With the window's columns and stride
-// known, each input is loaded once for all the sums that it enters; 0 stands for any.
+// known, each input is loaded once for all its accumulators. A kColumns of 0 takes any window.
 template <int kColumns, int kStride, class Extent>
 OCTAVO_INLINE void add_taps(const FloatDepthwiseArgs& args, const std::byte* row, int64_t x,
-                            const std::byte* weights, Extent extent,
-                            F32 (&sums)[kDepthwisePixels]) {
+                            const std::byte* weights, Extent extent, F32 (&acc)[kDepthwisePixels]) {
   const int64_t pixel_bytes = args.channels * kLaneBytes;
   const auto inside = [&](int64_t at) OCTAVO_FLAT {
     return __builtin_expect(static_cast<uint64_t>(at) < static_cast<uint64_t>(args.width), 1);
@@ -26,7 +25,7 @@ OCTAVO_INLINE void add_taps(const FloatDepthwiseArgs& args, const std::byte* row
       for (int64_t p = 0; p < kDepthwisePixels; ++p) {
         const int64_t at = x + p * args.stride;
         if (inside(at))
-          sums[p] = multiply_add(load<F32>(row + at * pixel_bytes, extent), weight, sums[p]);
+          acc[p] = multiply_add(load<F32>(row + at * pixel_bytes, extent), weight, acc[p]);
       }
     }
   } else {
@@ -41,12 +40,12 @@ OCTAVO_INLINE void add_taps(const FloatDepthwiseArgs& args, const std::byte* row
 #pragma GCC unroll 5
         for (int t = i % kStride; t < kColumns; t += kStride) {
           const int p = (i - t) / kStride;
-          if (p >= 0 && p < kDepthwisePixels) sums[p] = multiply_add(input, taps[t], sums[p]);
+          if (p >= 0 && p < kDepthwisePixels) acc[p] = multiply_add(input, taps[t], acc[p]);
         }
       }
       ++x;
       offset += pixel_bytes;
-      // Or the compiler works all of them out ahead of the loops, and keeps them on the stack.
+      // Otherwise the compiler computes all offsets before the loops, and spills them.
       asm("" : "+r"(x), "+r"(offset));
     }
   }
@@ -56,27 +55,27 @@ template <int kColumns, int kStride>
 void float_depthwise_row(const FloatDepthwiseArgs& shared) {
   const FloatDepthwiseArgs args = shared;  // Stores through std::byte cannot alias a local.
   const int64_t tiles = (args.pixels + kDepthwisePixels - 1) / kDepthwisePixels;
-  const int64_t lines = args.upcoming_bytes / 64;
+  const int64_t lines = args.prefetch_bytes / 64;
   const int64_t lines_each = lines / (tiles * ((args.channels + kLanes - 1) / kLanes)) + 1;
   int64_t line = 0;
   for (int64_t pixel = 0; pixel < args.pixels; pixel += kDepthwisePixels) {
     for_each_vector(args.channels, [&](int64_t c, auto extent) OCTAVO_FLAT {
-      for (const int64_t end = least(line + lines_each, lines); line < end; ++line)
-        __builtin_prefetch(args.upcoming + 64 * line, 0, 2);
+      for (const int64_t end = min(line + lines_each, lines); line < end; ++line)
+        __builtin_prefetch(args.prefetch + 64 * line, 0, 2);
       const int64_t at = c * kLaneBytes;
-      F32 sums[kDepthwisePixels];
+      F32 acc[kDepthwisePixels];
 #pragma GCC unroll 8
-      for (F32& sum : sums) sum = load<F32>(args.initial + at);
+      for (F32& value : acc) value = load<F32>(args.bias + at);
       for (int64_t k = 0; k < args.rows; ++k) {
         add_taps<kColumns, kStride>(
             args, args.row + k * args.row_stride + at, args.first + pixel * args.stride,
-            args.weights + k * args.columns * args.weights_stride + at, extent, sums);
+            args.weights + k * args.columns * args.weights_stride + at, extent, acc);
       }
 #pragma GCC unroll 8
       for (int64_t p = 0; p < kDepthwisePixels; ++p) {
         if (pixel + p >= args.pixels) break;
         store(args.output + (pixel + p) * args.output_stride + at,
-              clamp(sums[p], splat(args.bounds.low), splat(args.bounds.high)), extent);
+              clamp(acc[p], splat(args.bounds.low), splat(args.bounds.high)), extent);
       }
     });
   }

@@ -1,8 +1,8 @@
-// Transcendental functions, to a few units in the last place. They use no fused multiply-add and
-// no approximate instruction, so that every CPU gives the same bits.
+// Transcendental functions, accurate to a few units in the last place. They use no fused
+// multiply-add and no approximate instruction, so that every CPU gives the same bits.
 #pragma once
 
-#include "kernels/kernels.h"
+#include "kernels/args/elementwise.h"
 #include "kernels/simd/vec.h"
 
 namespace octavo::kernels {
@@ -42,7 +42,7 @@ OCTAVO_INLINE F32 exponential(F32 x) {
 
 OCTAVO_INLINE F32 sigmoid(F32 x) {
   // Like the exponential, it goes straight to 0 rather than through subnormal numbers.
-  return x < -69.0F ? F32{} : 1.0F / (1.0F + exponential(smaller(splat(69.0F), -x)));
+  return x < -69.0F ? F32{} : 1.0F / (1.0F + exponential(min(splat(69.0F), -x)));
 }
 
 OCTAVO_INLINE F32 hyperbolic_tangent(F32 x) {
@@ -77,33 +77,33 @@ OCTAVO_INLINE F32 gelu_tanh(F32 x) {
 
 OCTAVO_INLINE F32 hard_swish(F32 x) { return x * clamp(x * (1.0F / 6) + 0.5F, F32{}, splat(1.0F)); }
 
-// x (1/2 + x P(x^2) / Q(x^2)), in a third of the operations of the function that it stands for. The
-// coefficients are minimax fits of the gate up to `limit`, beyond which it stays as it is.
-struct QuickGate {
+// Approximates GELU or Swish, which are x gate(x), in a third of the operations. The gate is the
+// minimax fit 1/2 + x P(x^2) / Q(x^2) for |x| up to `limit`, and constant beyond that.
+struct ApproximateGate {
   float limit;
   float p[3];
   float q[2];
 
   OCTAVO_INLINE F32 operator()(F32 x) const {
-    const F32 floored = larger(splat(-limit), x);
-    const F32 t = smaller(splat(limit), floored);
+    const F32 floored = max(splat(-limit), x);
+    const F32 t = min(splat(limit), floored);
     const F32 square = t * t;
     const F32 ratio = t * polynomial(square, p[0], p[1], p[2]) / (q[0] + square * (q[1] + square));
     return floored * (ratio + 0.5F);
   }
 };
 
-OCTAVO_INLINE QuickGate quick_gate(Unary function) {
-  if (function == Unary::kQuickSwish)
+OCTAVO_INLINE ApproximateGate approximate_gate(Unary function) {
+  if (function == Unary::kApproxSwish)
     return {10.0F, {316.419128F, 8.04828295F, 0.0129545235F}, {1265.91689F, 137.511359F}};
-  if (function == Unary::kQuickGelu)
+  if (function == Unary::kApproxGelu)
     return {3.6F, {7.24471994F, 1.79823042F, 0.0518665457F}, {18.1845422F, 7.45081555F}};
   return {3.6F, {7.82180163F, 1.81416051F, 0.0516842108F}, {19.6291305F, 7.75636979F}};
 }
 
 // tanh(log(1 + e)) is n / (n + 2), where n = e (e + 2).
 OCTAVO_INLINE F32 mish(F32 x) {
-  const F32 e = exponential(smaller(splat(20.0F), x));
+  const F32 e = exponential(min(splat(20.0F), x));
   const F32 n = e * (e + 2.0F);
   return x * (n / (n + 2.0F));
 }

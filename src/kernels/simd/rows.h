@@ -1,7 +1,7 @@
-// Reductions along a row, and the normalisations that are made of them.
+// Reductions along a row, and the softmax and normalization that are made of them.
 #pragma once
 
-#include "kernels/kernels.h"
+#include "kernels/args/reduce.h"
 #include "kernels/simd/math.h"
 
 namespace octavo::kernels {
@@ -28,7 +28,7 @@ OCTAVO_INLINE float add_up(int64_t count, const Term& term) {
   return (four[0] + four[2]) + (four[1] + four[3]);
 }
 
-OCTAVO_INLINE float largest_lane(F32 vector) {
+OCTAVO_INLINE float max_lane(F32 vector) {
   using Four = float __attribute__((vector_size(16)));
   Four quarters[kLanes / 4];
   __builtin_memcpy(quarters, &vector, sizeof(quarters));
@@ -49,28 +49,28 @@ inline Extremes extremes(const float* x, int64_t count) {
   I32 finite = splat(int32_t{-1});
   for_each_vector(count, [&](int64_t i, auto extent) {
     const F32 value = within(extent, load<F32>(x + i, extent), splat(x[0]));
-    low = smaller(low, value);
-    high = larger(high, value);
+    low = min(low, value);
+    high = max(high, value);
     finite &= magnitude(value) < kInfinity;
   });
-  return {-largest_lane(-low), largest_lane(high), largest_lane(to_float(finite)) < 0};
+  return {-max_lane(-low), max_lane(high), max_lane(to_float(finite)) < 0};
 }
 
 // Sums of magnitudes are NaN only if a term is. Four of them hide the latency of the additions.
 inline bool has_nan(const float* x, int64_t count) {
-  F32 sums[4] = {};
+  F32 totals[4] = {};
   int64_t i = 0;
   for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
-    sums[0] += magnitude(load<F32>(x + i));
-    sums[1] += magnitude(load<F32>(x + i + kLanes));
-    sums[2] += magnitude(load<F32>(x + i + 2 * kLanes));
-    sums[3] += magnitude(load<F32>(x + i + 3 * kLanes));
+    totals[0] += magnitude(load<F32>(x + i));
+    totals[1] += magnitude(load<F32>(x + i + kLanes));
+    totals[2] += magnitude(load<F32>(x + i + 2 * kLanes));
+    totals[3] += magnitude(load<F32>(x + i + 3 * kLanes));
   }
   for_each_vector(count - i, [&](int64_t k, auto extent) {
-    sums[0] += magnitude(within(extent, load<F32>(x + i + k, extent), splat(0.0F)));
+    totals[0] += magnitude(within(extent, load<F32>(x + i + k, extent), splat(0.0F)));
   });
-  const F32 total = sums[0] + sums[1] + sums[2] + sums[3];
-  return largest_lane(to_float(total <= kInfinity)) == 0;
+  const F32 total = totals[0] + totals[1] + totals[2] + totals[3];
+  return max_lane(to_float(total <= kInfinity)) == 0;
 }
 
 inline void column_extremes(const float* x, int64_t rows, int64_t columns, float* lows,
@@ -80,10 +80,10 @@ inline void column_extremes(const float* x, int64_t rows, int64_t columns, float
     for_each_vector(columns, [&](int64_t c, auto extent) {
       F32 low = load<F32>(lows + c, extent);
       F32 high = load<F32>(highs + c, extent);
-      for (int64_t r = first; r < least(first + kRows, rows); ++r) {
+      for (int64_t r = first; r < min(first + kRows, rows); ++r) {
         const auto value = load<F32>(x + r * columns + c, extent);
-        low = smaller(value, low);
-        high = larger(value, high);
+        low = min(value, low);
+        high = max(value, high);
       }
       store(lows + c, low, extent);
       store(highs + c, high, extent);
@@ -96,9 +96,9 @@ inline int64_t find_outside(const float* x, int64_t count, float low, float high
   int64_t i = 0;
   for (; i + kBlock <= count; i += kBlock) {
     const auto at = [&](int64_t v) { return load<F32>(x + i + v * kLanes); };
-    const F32 lowest = smaller(smaller(at(0), at(1)), smaller(at(2), at(3)));
-    const F32 highest = larger(larger(at(0), at(1)), larger(at(2), at(3)));
-    if (largest_lane(larger(low - lowest, highest - high)) > 0) break;
+    const F32 lowest = min(min(at(0), at(1)), min(at(2), at(3)));
+    const F32 highest = max(max(at(0), at(1)), max(at(2), at(3)));
+    if (max_lane(max(low - lowest, highest - high)) > 0) break;
   }
   while (i < count && x[i] >= low && x[i] <= high) ++i;
   return i;
@@ -113,9 +113,9 @@ inline void softmax(const SoftmaxArgs& shared) {
     if (args.mask != nullptr)
       value = load_bytes(args.mask + i, extent) != 0 ? splat(args.fill) : value;
     store(args.y + i, value, extent);
-    highest = larger(within(extent, value, highest), highest);
+    highest = max(within(extent, value, highest), highest);
   });
-  const float peak = largest_lane(highest);
+  const float peak = max_lane(highest);
   const float total = add_up(args.count, [&](int64_t i, auto extent) {
     const F32 value = exponential(load<F32>(args.y + i, extent) - peak);
     store(args.y + i, value, extent);

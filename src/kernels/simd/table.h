@@ -1,3 +1,4 @@
+// Builds the table of microkernels for the instruction set being compiled.
 #pragma once
 
 #include "kernels/kernels.h"
@@ -6,9 +7,9 @@
 #include "kernels/simd/epilogue.h"
 #include "kernels/simd/float_depthwise.h"
 #include "kernels/simd/gemm.h"
-#include "kernels/simd/pick.h"
 #include "kernels/simd/pool.h"
 #include "kernels/simd/rows.h"
+#include "kernels/simd/shuffle.h"
 #include "kernels/simd/sparse.h"
 #include "kernels/simd/transpose.h"
 #include "kernels/simd/winograd.h"
@@ -16,17 +17,19 @@
 namespace octavo::kernels {
 namespace {
 
-constexpr Kernels make_table() {
+constexpr Kernels make_table(Isa isa) {
   return {
+      .isa = isa,
       .lanes = kLanes,
+      .tile_rows = full_tile_rows(kPanelVectors),
       .panel_columns = int64_t{kPanelVectors} * kLanes,
       .gains_from_headroom = kGainsFromHeadroom,
-      .has_byte_dot = kHasByteDot,
-      .gemm = gemm,
-      .to_columns = kGainsFromHeadroom ? to_columns : nullptr,
-      .sparse = kGainsFromHeadroom ? sparse : nullptr,
+      .has_int8_dot = kHasInt8Dot,
+      .broadcast_gemm = broadcast_gemm,
+      .transpose_rows = kGainsFromHeadroom ? transpose_rows : nullptr,
+      .sparse_gemm = kGainsFromHeadroom ? sparse_gemm : nullptr,
       .depthwise = depthwise,
-      .spread = spread,
+      .interleave_taps = interleave_taps,
       .float_depthwise = float_depthwise,
       .epilogue = epilogue,
       .winograd_input = winograd_input,
@@ -35,7 +38,7 @@ constexpr Kernels make_table() {
       .pool_sum = pool_sum,
       .transpose = transpose,
       .widen = widen,
-      .pick_bytes = pick_bytes,
+      .shuffle_bytes = shuffle_bytes,
       .unary = unary,
       .binary = binary,
       .quantize = quantize,

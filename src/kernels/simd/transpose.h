@@ -1,22 +1,22 @@
 // Matrix transposition, in square blocks of 16-byte rows.
 #pragma once
 
-#include "kernels/kernels.h"
+#include "kernels/args/movement.h"
 #include "kernels/simd/vec.h"
 
 namespace octavo::kernels {
 namespace {
 
-using FourWords = uint32_t __attribute__((vector_size(16)));
-using EightHalves = uint16_t __attribute__((vector_size(16)));
+using Four32 = uint32_t __attribute__((vector_size(16)));
+using Eight16 = uint16_t __attribute__((vector_size(16)));
 using SixteenBytes = uint8_t __attribute__((vector_size(16)));
 
-OCTAVO_INLINE void zip(FourWords a, FourWords b, FourWords* out) {
+OCTAVO_INLINE void zip(Four32 a, Four32 b, Four32* out) {
   out[0] = __builtin_shufflevector(a, b, 0, 4, 1, 5);
   out[1] = __builtin_shufflevector(a, b, 2, 6, 3, 7);
 }
 
-OCTAVO_INLINE void zip(EightHalves a, EightHalves b, EightHalves* out) {
+OCTAVO_INLINE void zip(Eight16 a, Eight16 b, Eight16* out) {
   out[0] = __builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
   out[1] = __builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
 }
@@ -46,7 +46,7 @@ OCTAVO_INLINE void transpose_block(const From& row_at, std::byte* to, int64_t to
   for (int64_t i = 0; i < kSize; ++i) store(to + i * to_stride, rows[i]);
 }
 
-// Three planes into pixels, as at the input of most image models. The compiler vectorises it.
+// Interleaves three color planes, as most image models' inputs need. The compiler vectorizes it.
 template <class T>
 void interleave_three(const std::byte* __restrict from, int64_t stride, std::byte* __restrict to,
                       int64_t count) {
@@ -60,28 +60,30 @@ void interleave_three(const std::byte* __restrict from, int64_t stride, std::byt
 template <class T, class Row>
 void transpose_matrix(const TransposeArgs& shared) {
   const TransposeArgs args = shared;
-  constexpr int64_t kBytes = sizeof(T);
-  constexpr int64_t kSize = sizeof(Row) / kBytes;
-  if (args.rows == 3 && args.to_stride == 3 * kBytes) {
+  constexpr int64_t kElementBytes = sizeof(T);
+  constexpr int64_t kSize = sizeof(Row) / kElementBytes;
+  if (args.rows == 3 && args.to_stride == 3 * kElementBytes) {
     return interleave_three<T>(args.from, args.from_stride, args.to, args.columns);
   }
   const auto from = [&](int64_t r, int64_t c) {
-    return args.from + r * args.from_stride + c * kBytes;
+    return args.from + r * args.from_stride + c * kElementBytes;
   };
-  const auto to = [&](int64_t r, int64_t c) { return args.to + c * args.to_stride + r * kBytes; };
+  const auto to = [&](int64_t r, int64_t c) {
+    return args.to + c * args.to_stride + r * kElementBytes;
+  };
   if (args.rows < kSize || args.columns < kSize) {
     for (int64_t r = 0; r < args.rows; ++r) {
       for (int64_t c = 0; c < args.columns; ++c) store(to(r, c), load<T>(from(r, c)));
     }
     return;
   }
-  // A band of rows fills whole cache lines of the output. Last blocks overlap those before them.
-  constexpr int64_t kBand = 64 / kBytes;
-  for (int64_t band = 0; band < args.rows; band += kBand) {
+  // kLineRows input rows fill whole cache lines of the output. At the edges, blocks overlap.
+  constexpr int64_t kLineRows = 64 / kElementBytes;
+  for (int64_t first_row = 0; first_row < args.rows; first_row += kLineRows) {
     for (int64_t column = 0; column < args.columns; column += kSize) {
-      const int64_t c = least(column, args.columns - kSize);
-      for (int64_t row = band; row < least(band + kBand, args.rows); row += kSize) {
-        const int64_t r = least(row, args.rows - kSize);
+      const int64_t c = min(column, args.columns - kSize);
+      for (int64_t row = first_row; row < min(first_row + kLineRows, args.rows); row += kSize) {
+        const int64_t r = min(row, args.rows - kSize);
         transpose_block<Row, kSize>([&](int64_t i) OCTAVO_FLAT { return from(r + i, c); }, to(r, c),
                                     args.to_stride);
       }
@@ -93,9 +95,9 @@ inline void transpose(const TransposeArgs& args) {
   if (args.element_bytes == 1) {
     transpose_matrix<uint8_t, SixteenBytes>(args);
   } else if (args.element_bytes == 2) {
-    transpose_matrix<uint16_t, EightHalves>(args);
+    transpose_matrix<uint16_t, Eight16>(args);
   } else {
-    transpose_matrix<uint32_t, FourWords>(args);
+    transpose_matrix<uint32_t, Four32>(args);
   }
 }
 

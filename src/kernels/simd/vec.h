@@ -1,4 +1,4 @@
-// Vectors of the instruction set that this file is being compiled for.
+// The SIMD vector types of the instruction set being compiled, with their loads and stores.
 //
 // The kernels are written once, in the compiler's vector extensions; this file, bytes.h and dot.h
 // hold the few things that need intrinsics. Everything in this folder has internal linkage and uses
@@ -6,11 +6,10 @@
 // generic code. A test checks the objects for that.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
+#include "kernels/args/types.h"
 
-// OCTAVO_X86(name) is the intrinsic for the width in hand. A test that defines OCTAVO_EMULATED
-// brings its own intrinsics.
+// OCTAVO_X86(name) is the intrinsic for the vector width in use. A test that defines
+// OCTAVO_EMULATED brings its own intrinsics.
 #if defined(OCTAVO_AVX512)
 #define OCTAVO_X86(name) _mm512_##name
 #elif defined(OCTAVO_AVX2)
@@ -37,7 +36,7 @@ constexpr int kLanes = 8;
 constexpr int kLanes = 4;
 #endif
 
-constexpr int64_t kVectorBytes = int64_t{kLanes} * 4;
+constexpr int64_t kVectorBytes = kLanes * kLaneBytes;
 constexpr float kInfinity = __builtin_inff();
 
 using F32 = float __attribute__((vector_size(kVectorBytes)));
@@ -61,9 +60,9 @@ OCTAVO_INLINE Native native(V value) {
 }
 #endif
 
-OCTAVO_INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+OCTAVO_INLINE int64_t min(int64_t a, int64_t b) { return a < b ? a : b; }
 
-// Subtracting zero, unlike adding it, keeps every float as it is.
+// Broadcasts a value to all lanes. Subtracting zero, unlike adding it, keeps the sign of -0.
 OCTAVO_INLINE F32 splat(float value) { return value - F32{}; }
 OCTAVO_INLINE I32 splat(int32_t value) { return value - I32{}; }
 
@@ -107,7 +106,7 @@ OCTAVO_INLINE void store(void* to, V value, Whole /*extent*/) {
 }
 
 // load_bytes() widens one unsigned byte to each lane. store_bytes() keeps each lane's low byte.
-// larger() and smaller() return `b` if either is NaN.
+// max() and min() return `b` if either is NaN.
 #if defined(OCTAVO_AVX512)
 
 OCTAVO_INLINE __mmask16 mask_of(Part part) {
@@ -136,8 +135,8 @@ OCTAVO_INLINE void store_bytes(void* to, I32 value, Part part) {
   _mm_mask_storeu_epi8(to, mask_of(part),
                        _mm512_maskz_cvtepi32_epi8(0xffff, bits_as<__m512i>(value)));
 }
-OCTAVO_INLINE F32 larger(F32 a, F32 b) { return _mm512_maskz_max_ps(0xffff, a, b); }
-OCTAVO_INLINE F32 smaller(F32 a, F32 b) { return _mm512_maskz_min_ps(0xffff, a, b); }
+OCTAVO_INLINE F32 max(F32 a, F32 b) { return _mm512_maskz_max_ps(0xffff, a, b); }
+OCTAVO_INLINE F32 min(F32 a, F32 b) { return _mm512_maskz_min_ps(0xffff, a, b); }
 OCTAVO_INLINE F32 square_root(F32 a) { return _mm512_maskz_sqrt_ps(0xffff, a); }
 OCTAVO_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return _mm512_fmadd_ps(a, b, c); }
 
@@ -162,8 +161,8 @@ OCTAVO_INLINE void store_bytes(void* to, I32 value, Whole /*extent*/) {
       _mm_unpacklo_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1));
   store(to, _mm_cvtsi128_si64(both));
 }
-OCTAVO_INLINE F32 larger(F32 a, F32 b) { return _mm256_max_ps(a, b); }
-OCTAVO_INLINE F32 smaller(F32 a, F32 b) { return _mm256_min_ps(a, b); }
+OCTAVO_INLINE F32 max(F32 a, F32 b) { return _mm256_max_ps(a, b); }
+OCTAVO_INLINE F32 min(F32 a, F32 b) { return _mm256_min_ps(a, b); }
 OCTAVO_INLINE F32 square_root(F32 a) { return _mm256_sqrt_ps(a); }
 OCTAVO_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return _mm256_fmadd_ps(a, b, c); }
 
@@ -183,8 +182,8 @@ OCTAVO_INLINE I32 load_bytes(const void* from, Whole /*extent*/) {
 OCTAVO_INLINE void store_bytes(void* to, I32 value, Whole /*extent*/) {
   store(to, __builtin_convertvector(value, Bytes));
 }
-OCTAVO_INLINE F32 larger(F32 a, F32 b) { return a > b ? a : b; }
-OCTAVO_INLINE F32 smaller(F32 a, F32 b) { return a < b ? a : b; }
+OCTAVO_INLINE F32 max(F32 a, F32 b) { return a > b ? a : b; }
+OCTAVO_INLINE F32 min(F32 a, F32 b) { return a < b ? a : b; }
 OCTAVO_INLINE F32 square_root(F32 a) {
   for (int i = 0; i < kLanes; ++i) a[i] = __builtin_sqrtf(a[i]);
   return a;
@@ -226,7 +225,7 @@ OCTAVO_INLINE void store_bytes(void* to, I32 value, Part part) {
 
 #endif
 
-// `value` in the lanes that an extent covers, and `other` in the rest.
+// Returns `value` in the lanes that the extent covers, and `other` in the rest.
 OCTAVO_INLINE F32 within(Whole /*extent*/, F32 value, F32 /*other*/) { return value; }
 OCTAVO_INLINE F32 within(Part part, F32 value, F32 other) {
   I32 index;
@@ -234,8 +233,8 @@ OCTAVO_INLINE F32 within(Part part, F32 value, F32 other) {
   return index < static_cast<int32_t>(part.lanes) ? value : other;
 }
 
-// Keeps NaN.
-OCTAVO_INLINE F32 clamp(F32 value, F32 low, F32 high) { return smaller(high, larger(low, value)); }
+// A NaN value stays NaN.
+OCTAVO_INLINE F32 clamp(F32 value, F32 low, F32 high) { return min(high, max(low, value)); }
 
 // Adding this to a float of magnitude under 2^22 rounds it, halves to even, and leaves the integer
 // in the low bits of the sum.
@@ -243,7 +242,7 @@ constexpr float kRounder = 0x1.8p23F;
 
 // The low byte of each lane is round(clamp(value)) + zero_point. NaN becomes `low`.
 OCTAVO_INLINE I32 round_to_byte(F32 value, F32 low, F32 high, I32 zero_point) {
-  return bits_as<I32>(smaller(larger(value, low), high) + kRounder) + zero_point;
+  return bits_as<I32>(min(max(value, low), high) + kRounder) + zero_point;
 }
 
 }  // namespace

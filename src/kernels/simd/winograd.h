@@ -3,7 +3,7 @@
 // transform is in winograd_filters.cpp.
 #pragma once
 
-#include "kernels/kernels.h"
+#include "kernels/args/conv.h"
 #include "kernels/simd/bytes.h"
 
 namespace octavo::kernels {
@@ -21,7 +21,7 @@ OCTAVO_INLINE void output_transform(const F32 (&t)[4], F32 (&y)[2]) {
   y[1] = t[1] - t[2] + t[3];
 }
 
-// k a + b. Integers wrap.
+// Returns kFactor * a + b. Integers wrap.
 template <int kFactor>
 OCTAVO_INLINE F32 times_plus(F32 a, F32 b) {
   return multiply_add(splat(float{kFactor}), a, b);
@@ -45,7 +45,8 @@ OCTAVO_INLINE void input_transform(const V (&d)[6], V (&t)[6]) {
   t[5] = times_plus<-4>(odd_at_two, d[5] - d[3]);
 }
 
-// Integer weights leave a factor of 4 out of their last row, to fit 16 bits.
+// The integer filter transform leaves a factor of 4 out of its last row, to fit int16. This
+// transform puts it back.
 template <class V>
 OCTAVO_INLINE void output_transform(const V (&t)[6], V (&y)[4]) {
   const V even_at_one = t[1] + t[2];
@@ -88,7 +89,7 @@ OCTAVO_INLINE void transform_tile(const Read& read, const Write& write) {
   }
 }
 
-// `read` gives one vector of a pixel, which goes `at` bytes into each position.
+// Transforms one vector of channels, which `read` loads, and stores it `at` bytes into a position.
 template <class V, int kSize, class Read>
 OCTAVO_INLINE void transform_pixels(const WinogradInputArgs& args, int64_t at, const Read& read) {
   std::byte* to = args.transformed + at;
@@ -109,24 +110,25 @@ void transform_floats(const WinogradInputArgs args) {
   });
 }
 
-inline void transform_bytes(const WinogradInputArgs args) {
-  constexpr int64_t kWords = kVectorBytes / 2;
+inline void transform_uint8(const WinogradInputArgs args) {
+  constexpr int64_t kInt16Lanes = kVectorBytes / 2;
   const auto transform = [&](int64_t c, int64_t count) OCTAVO_FLAT {
     transform_pixels<U16, 6>(args, 2 * c, [&](const std::byte* pixel) OCTAVO_FLAT {
-      return bits_as<U16>(load_words(pixel + c, count));
+      return bits_as<U16>(load_as_int16(pixel + c, count));
     });
   };
   int64_t c = 0;
-  for (; c + kWords <= args.channels; c += kWords) transform(c, kWords);
+  for (; c + kInt16Lanes <= args.channels; c += kInt16Lanes) transform(c, kInt16Lanes);
   if (c < args.channels) transform(c, args.channels - c);
 }
 
 inline void winograd_input(const WinogradInputArgs& args) {
-  if (args.dot == Dot::kWords) return transform_bytes(args);
+  if (args.dot == Dot::kInt16) return transform_uint8(args);
   args.m == 4 ? transform_floats<6>(args) : transform_floats<4>(args);
 }
 
-// An integer result is 576 times the true sum, modulo 2^32. The inverse of 9 leaves 64 times it.
+// An integer result is 576 = 9 * 64 times the true sum, modulo 2^32. Multiplying by the modular
+// inverse of 9 and shifting by 6 recovers the sum.
 OCTAVO_INLINE U32 true_sum(U32 scaled) {
   constexpr uint32_t kInverseOfNine = 0x38e38e39;
   return bits_as<U32>(bits_as<I32>(scaled * kInverseOfNine) >> 6);
@@ -134,23 +136,23 @@ OCTAVO_INLINE U32 true_sum(U32 scaled) {
 OCTAVO_INLINE F32 true_sum(F32 sum) { return sum; }
 
 template <class V, int kM>
-void transform_sums(const WinogradOutputArgs args) {
+void transform_products(const WinogradOutputArgs args) {
   for (int64_t at = 0; at < args.channels * kLaneBytes; at += kVectorBytes) {
-    const auto initial = load<V>(args.initial + at);
+    const auto bias = load<V>(args.bias + at);
     transform_tile<V, kM + 2, kM>(
         [&](int r, int c) OCTAVO_FLAT {
           return load<V>(args.transformed + (r * (kM + 2) + c) * args.position_stride + at);
         },
         [&](int r, int c, V value) OCTAVO_FLAT {
-          store(args.sums + r * args.row_stride + c * args.pixel_stride + at,
-                true_sum(value) + initial);
+          store(args.accumulators + r * args.row_stride + c * args.pixel_stride + at,
+                true_sum(value) + bias);
         });
   }
 }
 
 inline void winograd_output(const WinogradOutputArgs& args) {
-  if (args.dot == Dot::kWords) return transform_sums<U32, 4>(args);
-  args.m == 4 ? transform_sums<F32, 4>(args) : transform_sums<F32, 2>(args);
+  if (args.dot == Dot::kInt16) return transform_products<U32, 4>(args);
+  args.m == 4 ? transform_products<F32, 4>(args) : transform_products<F32, 2>(args);
 }
 
 }  // namespace

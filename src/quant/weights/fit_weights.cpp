@@ -1,7 +1,6 @@
 #include "quant/weights/fit_weights.h"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 #include "quant/weights/gptq.h"
@@ -14,16 +13,8 @@ constexpr int64_t kTrialRows = 32;
 // A refit must take away this share of the error; less may be chance, and is not worth its time.
 constexpr double kMinGainOfRefit = 0.02;
 
-// The share of the time of multiplying that a span saves on AVX2, against a span of 1. One of 2
-// saves none.
-struct Saving {
-  int span;
-  double time;
-};
-constexpr std::array<Saving, 2> kSavings = {{{4, 0.18}, {8, 0.27}}};
-
-// Some of the outputs of each group, evenly spread.
-FloatWeights some_rows(const FloatWeights& all) {
+// Returns about kTrialRows output channels, evenly spread over each group.
+FloatWeights sample_channels(const FloatWeights& all) {
   FloatWeights some{all.layer};
   const int64_t outputs = std::min(all.layer.outputs, ceil_div(kTrialRows, all.layer.groups));
   some.layer.outputs = outputs;
@@ -37,13 +28,14 @@ FloatWeights some_rows(const FloatWeights& all) {
   return some;
 }
 
-// Measures weights on the held-out patches. Errors are variances of the output, summed over its
-// channels, with the input counted in steps.
-class Trial {
+// Measures weights on the held-out im2col rows. Errors are variances of the output, summed over its
+// channels, with the input in units of its scale.
+class HeldOutScorer {
  public:
-  Trial(const FloatWeights& floats, const Im2colRows& patches, const Algebra& algebra)
-      : floats_(floats), patches_(patches), algebra_(algebra) {
-    if (patches.has_drift()) drift_ = outputs(patches.drift, floats.matrix, Im2colRows::kDriftUnit);
+  HeldOutScorer(const FloatWeights& floats, const Im2colRows& im2col, const Algebra& algebra)
+      : floats_(floats), im2col_(im2col), algebra_(algebra) {
+    if (im2col.has_drift())
+      error_outputs_ = outputs(im2col.drift, floats.matrix, Im2colRows::kDriftUnit);
   }
 
   struct Errors {
@@ -60,29 +52,29 @@ class Trial {
       for (int64_t k = r * depth; k < (r + 1) * depth; ++k)
         values[k] = static_cast<float>(rounded[k]) * integers.scales[r] - values[k];
     }
-    const std::vector<Matrix> groups = outputs(patches_.inputs, difference, 1);
+    const std::vector<Matrix> groups = outputs(im2col_.inputs, difference, 1);
     Errors errors;
     for (size_t g = 0; g < groups.size(); ++g) {
-      for (int64_t n = 0; n < patches_.held_out(); ++n) {
+      for (int64_t n = 0; n < im2col_.held_out(); ++n) {
         for (int64_t c = 0; c < floats_.layer.outputs; ++c) {
           const double own = groups[g][n][c];
-          const double total = drift_.empty() ? own : own - drift_[g][n][c];
+          const double total = error_outputs_.empty() ? own : own - error_outputs_[g][n][c];
           errors.own += own * own;
           errors.total += total * total;
         }
       }
     }
-    const auto count = static_cast<double>(patches_.held_out());
+    const auto count = static_cast<double>(im2col_.held_out());
     return {errors.own / count, errors.total / count};
   }
 
-  // What the rounding of the inputs adds. Zeros are exact.
+  // Returns the variance that rounding the inputs adds: 1/12 for each input, except exact zeros.
   double input_noise() const {
     const int64_t depth = floats_.layer.depth();
-    std::vector<int32_t> live(patches_.width());
-    for (int64_t n = 0; n < patches_.held_out(); ++n) {
-      const uint8_t* patch = held_out(patches_.inputs) + n * patches_.width();
-      for (size_t k = 0; k < live.size(); ++k) live[k] += patch[k] != patches_.zero_point ? 1 : 0;
+    std::vector<int32_t> live(im2col_.width());
+    for (int64_t n = 0; n < im2col_.held_out(); ++n) {
+      const uint8_t* row = held_out(im2col_.inputs) + n * im2col_.width();
+      for (size_t k = 0; k < live.size(); ++k) live[k] += row[k] != im2col_.zero_point ? 1 : 0;
     }
     double noise = 0;
     for (int64_t r = 0; r < floats_.layer.rows(); ++r) {
@@ -90,22 +82,22 @@ class Trial {
       const int32_t* counts = &live[r / floats_.layer.outputs * depth];
       for (int64_t k = 0; k < depth; ++k) noise += double{row[k]} * row[k] * counts[k];
     }
-    return noise / 12 / static_cast<double>(patches_.held_out());
+    return noise / 12 / static_cast<double>(im2col_.held_out());
   }
 
  private:
-  const uint8_t* held_out(const Tensor& patches) const {
-    return &patches.values<uint8_t>()[patches_.fitting * patches_.width()];
+  const uint8_t* held_out(const Tensor& im2col) const {
+    return &im2col.values<uint8_t>()[im2col_.fitting * im2col_.width()];
   }
 
-  // For each group, less their means and times `unit`.
-  std::vector<Matrix> outputs(const Tensor& patches, const Tensor& weights, float unit) const {
+  // Returns each group's outputs on the held-out rows, centered and multiplied by `unit`.
+  std::vector<Matrix> outputs(const Tensor& im2col, const Tensor& weights, float unit) const {
     const int64_t depth = floats_.layer.depth();
     const int64_t rows = floats_.layer.outputs;
     std::vector<Matrix> groups(floats_.layer.groups);
     algebra_.for_each(floats_.layer.groups, [&](int64_t g, const Algebra& algebra) {
       groups[g] = algebra.multiply(
-          {held_out(patches) + g * depth, patches_.held_out(), depth, patches_.width()},
+          {held_out(im2col) + g * depth, im2col_.held_out(), depth, im2col_.width()},
           by_columns(&weights.values<float>()[g * rows * depth], depth), rows);
       groups[g].centre_columns(unit);
     });
@@ -113,15 +105,15 @@ class Trial {
   }
 
   const FloatWeights& floats_;
-  const Im2colRows& patches_;
+  const Im2colRows& im2col_;
   const Algebra& algebra_;
-  std::vector<Matrix> drift_;
+  std::vector<Matrix> error_outputs_;  // The change of the outputs that the input error causes.
 };
 
 // One way to round, tried on some rows.
 struct Candidate {
   FittedWeights weights;
-  Trial::Errors errors;
+  HeldOutScorer::Errors errors;
 };
 
 }  // namespace
@@ -130,38 +122,41 @@ int64_t im2col_rows_wanted(const WeightedLayer& layer) {
   return std::clamp<int64_t>(32 * layer.depth(), 2048, 8192);
 }
 
-FittedWeights fit_weights(const FloatWeights& floats, const WeightGrid& grid, double worth,
-                          float input_scale, const Im2colRows& patches, const Algebra& algebra) {
-  if (patches.fitting < 2 || patches.held_out() < 2)
+FittedWeights fit_weights(const FloatWeights& floats, const WeightGrid& grid,
+                          double lagrange_weight, float input_scale, const Im2colRows& im2col,
+                          const Algebra& algebra) {
+  if (im2col.fitting < 2 || im2col.held_out() < 2)
     return {round_weights(floats, grid, input_scale), grid};
-  const Gptq compensation(floats.layer, patches, algebra);
+  const Gptq gptq(floats.layer, im2col, algebra);
   const auto rounded = [&](const FloatWeights& rows, FittedWeights way, const Gptq::Refit& refit) {
     way.integers = round_weights(rows, way.grid, input_scale);
     if (way.compensated)
-      compensation.round(rows, {rows.layer, way.grid.span}, refit, way.refit, way.integers);
+      gptq.round(rows, {rows.layer, way.grid.span}, refit, way.refit, way.integers);
     return way;
   };
-  const FloatWeights some = some_rows(floats);
-  const Trial trial(some, patches, algebra);
+  const FloatWeights some = sample_channels(floats);
+  const HeldOutScorer scorer(some, im2col, algebra);
   Gptq::Refit refit;
   const auto attempt = [&](const WeightGrid& on, bool compensated, float share) {
     FittedWeights weights = rounded(some, {{}, on, compensated, share}, refit);
-    const Trial::Errors errors = trial.measure(weights.integers);
+    const HeldOutScorer::Errors errors = scorer.measure(weights.integers);
     return Candidate{std::move(weights), errors};
   };
 
   Candidate best = attempt(grid, true, 0);
-  const double input_noise = trial.input_noise();
-  const double price = worth * (input_noise + best.errors.own);
-  double least_cost = best.errors.own;
-  for (const auto [span, time] : kSavings) {
-    if (worth == 0 || span <= grid.span || span > longest_span(floats.layer)) continue;
+  const double input_noise = scorer.input_noise();
+  const double price = lagrange_weight * (input_noise + best.errors.own);
+  double min_cost = best.errors.own;
+  for (const int int16_depth : kernels::kAccumulationDepths) {
+    if (lagrange_weight == 0 || int16_depth <= std::max(grid.span, 1) ||
+        int16_depth > longest_span(floats.layer))
+      continue;
     WeightGrid wider = grid;
-    wider.span = span;
+    wider.span = int16_depth;
     Candidate tried = attempt(wider, true, 0);
-    const double cost = tried.errors.own - price * time;
-    if (cost > least_cost) continue;
-    least_cost = cost;
+    const double cost = tried.errors.own - price * kernels::time_saved_at_depth(int16_depth);
+    if (cost > min_cost) continue;
+    min_cost = cost;
     best = std::move(tried);
   }
   Candidate nearest = attempt(best.weights.grid, false, 0);
@@ -169,8 +164,8 @@ FittedWeights fit_weights(const FloatWeights& floats, const WeightGrid& grid, do
                               std::min(nearest.errors.own, best.errors.own)};
   if (nearest.errors.own <= best.errors.own) best = std::move(nearest);
 
-  if (patches.has_drift()) {
-    refit = compensation.refit(some);
+  if (im2col.has_drift()) {
+    refit = gptq.refit(some);
     double to_beat = (1 - kMinGainOfRefit) * best.errors.total;
     for (const float share : {0.5F, 1.0F}) {
       Candidate tried = attempt(best.weights.grid, true, share);
@@ -181,8 +176,7 @@ FittedWeights fit_weights(const FloatWeights& floats, const WeightGrid& grid, do
   }
   best.weights.errors = errors;
   if (some.layer.outputs == floats.layer.outputs) return std::move(best.weights);
-  return rounded(floats, best.weights,
-                 best.weights.refit > 0 ? compensation.refit(floats) : Gptq::Refit());
+  return rounded(floats, best.weights, best.weights.refit > 0 ? gptq.refit(floats) : Gptq::Refit());
 }
 
 }  // namespace octavo

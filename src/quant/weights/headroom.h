@@ -1,4 +1,5 @@
-// The bounds on a row of weights that let kernels sum in 16 bits (kernels/pack.h).
+// Rounds a row of weights to int8 within the headroom bounds (kernels/gemm/headroom.h), which let
+// the GEMM kernel accumulate in int16. A row holds the weights that share one scale.
 #pragma once
 
 #include <algorithm>
@@ -6,66 +7,71 @@
 #include <span>
 #include <vector>
 
-#include "kernels/pack.h"
+#include "kernels/gemm/headroom.h"
 #include "quant/weighted_layer.h"
+#include "runtime/cpu/conv/geometry.h"
 
 namespace octavo {
 
-// The longest span that the layer's kernel can use; 0 if it needs no headroom.
+// Returns the layer as the engine sees it, without its spatial axes.
+ConvGeometry integer_geometry(const WeightedLayer& layer);
+
+// Returns the greatest accumulation depth that the layer can use, or 0 if it needs no headroom.
 int longest_span(const WeightedLayer& layer);
 
 class Headroom {
  public:
-  // A span of 0 leaves only the bounds of int8. One above longest_span() counts as that.
-  Headroom(const WeightedLayer& layer, int span);
+  // An accumulation depth of 0 leaves only the bounds of int8. It is limited to longest_span().
+  Headroom(const WeightedLayer& layer, int int16_depth);
 
-  // The scale with the least squared error. It clips the fullest few groups a little.
+  // Returns the scale with the least squared error, at which the few tightest bounds clip a little.
   double best_scale(std::span<const float> row) const;
 
-  // The integers within the bounds that are nearest to row / scale.
+  // Writes the integers within the bounds that are nearest to row / scale.
   void round(std::span<const float> row, float scale, std::span<int8_t> integers) const;
 
-  // The integer nearest to `steps` that row[place] can become, in a row that is within the bounds.
-  int8_t nearest(float steps, std::span<const int8_t> row, int64_t place) const {
-    int low = -kLargest;
-    int high = kLargest;
-    for (const int64_t first : {place - 1, place}) {
+  // Returns the integer nearest to `value` that row[index] can take with the row kept in bounds.
+  int8_t nearest(float value, std::span<const int8_t> row, int64_t index) const {
+    int low = -kMaxWeight;
+    int high = kMaxWeight;
+    for (const int64_t first : {index - 1, index}) {
       if (!starts_pair(first)) continue;
-      const int other = row[first == place ? place + 1 : first];
+      const int other = row[first == index ? index + 1 : first];
       low = std::max(low, -kernels::kHeadroom - other);
       high = std::min(high, kernels::kHeadroom - other);
     }
-    const int wanted = rounded(steps, low, high);
-    if (groups_.empty() || std::abs(wanted) <= std::abs(row[place]))
+    const int wanted = rounded(value, low, high);
+    if (groups_.empty() || std::abs(wanted) <= std::abs(row[index]))
       return static_cast<int8_t>(wanted);
     const int room =
-        kernels::kGroupMass - mass(groups_[group_of_[place]], row) + std::abs(row[place]);
+        kernels::kGroupMass - l1_norm(groups_[group_of_[index]], row) + std::abs(row[index]);
     return static_cast<int8_t>(std::clamp(wanted, -room, room));
   }
 
  private:
-  static constexpr int kLargest = 127;
+  static constexpr int kMaxWeight = 127;
 
-  // Adding and taking away 1.5 * 2^23 rounds, halves to even.
-  static int rounded(float steps, int low, int high) {
-    return static_cast<int>(std::clamp(steps, static_cast<float>(low), static_cast<float>(high)) +
+  // Adding and subtracting 1.5 * 2^23 rounds to an integer, with ties to even.
+  static int rounded(float value, int low, int high) {
+    return static_cast<int>(std::clamp(value, static_cast<float>(low), static_cast<float>(high)) +
                             0x1.8p23F - 0x1.8p23F);
   }
 
-  static int mass(std::span<const int64_t> places, std::span<const int8_t> row) {
+  static int l1_norm(std::span<const int64_t> indices, std::span<const int8_t> row) {
     int sum = 0;
-    for (const int64_t place : places) sum += std::abs(row[place]);
+    for (const int64_t index : indices) sum += std::abs(row[index]);
     return sum;
   }
 
-  bool starts_pair(int64_t place) const {
-    return pair_step_ > 0 && place >= 0 && place + 1 < length_ && (place & (pair_step_ - 1)) == 0;
+  bool starts_pair(int64_t index) const {
+    return pair_stride_ > 0 && index >= 0 && index + 1 < length_ &&
+           (index & (pair_stride_ - 1)) == 0;
   }
 
   int64_t length_;
-  int64_t pair_step_ = 0;  // How far apart pairs start: 1 or 2, or 0 for none.
-  std::vector<Ints> groups_;
-  Ints group_of_;
+  int64_t pair_stride_ = 0;   // How far apart pairs start: 1 or 2, or 0 for none.
+  std::vector<Ints> groups_;  // The indices of the weights of each int16 accumulator.
+  Ints group_of_;             // For each weight, its entry in groups_.
 };
 
 }  // namespace octavo

@@ -1,7 +1,6 @@
 #include "quant/weights/linear_algebra.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <numeric>
@@ -12,11 +11,8 @@ namespace octavo {
 namespace {
 
 using kernels::Dot;
-using kernels::kLaneBytes;
 
-constexpr int64_t kTaskRows = 48;
-
-const std::byte* bytes_of(const void* pointer) { return static_cast<const std::byte*>(pointer); }
+constexpr int64_t kTaskRows = kernels::kMaxStridedRows;
 
 // Factorizes the diagonal block at `first` and returns the inverse of its factor.
 Matrix factorize_block(Matrix& matrix, int64_t first, int64_t size) {
@@ -58,11 +54,12 @@ void Algebra::for_each(int64_t count, FunctionRef<void(int64_t, const Algebra&)>
   if (count == 1) return work(0, *this);
   pool_.parallel_for(count, [&](int64_t task, int) {
     ThreadPool alone(1);
-    work(task, {kernels_, alone});
+    work(task, {cpu_.kernels, alone});
   });
 }
 
-Matrix Algebra::multiply(const Bytes& left, kernels::LaneMatrix right, int64_t columns) const {
+Matrix Algebra::multiply(const UInt8Matrix& left, kernels::WeightMatrix right,
+                         int64_t columns) const {
   constexpr int64_t kSlice = 256;
   Matrix result(left.rows, columns);
   Matrix slice(left.rows, std::min(kSlice, left.depth));
@@ -77,7 +74,7 @@ Matrix Algebra::multiply(const Bytes& left, kernels::LaneMatrix right, int64_t c
     });
     accumulate({Dot::kFloat, left.rows, depth, columns, slice[0], slice.stride(), right, result[0],
                 result.stride()});
-    right.first += depth * right.depth_stride;
+    right.first += depth * right.channel_stride;
   }
   return result;
 }
@@ -103,28 +100,34 @@ void Algebra::solve(const Matrix& factor, Matrix& values) const {
 
 void Algebra::accumulate(const Product& product) const {
   if (product.depth == 0 || product.rows == 0) return;
-  const kernels::PanelLayout layout(kernels_, product.depth, product.columns);
-  const std::shared_ptr<std::byte> packed = allocate(layout.bytes());
-  kernels::pack_panels(kernels_, layout, product.right, packed.get());
-  const kernels::Run run{0, product.depth};
-  const int64_t stride = product.sums_stride * kLaneBytes;
+  using kernels::Element;
+  const bool is_float = product.dot == Dot::kFloat;
+  const auto gemm =
+      kernels::select_gemm({.input_type = is_float ? Element::kFloat : Element::kUInt8,
+                            .weight_type = is_float ? Element::kFloat : Element::kInt8,
+                            .columns = product.columns,
+                            .channels = product.depth,
+                            .max_kr = kSeriesAlignment},
+                           cpu_);
+  const std::shared_ptr<std::byte> packed = allocate(gemm->packed_bytes());
+  gemm->pack(product.right, packed.get());
+  const int64_t left_stride = product.left_stride * bytes_of(gemm->input_type);
+  const int64_t stride = product.result_stride * kernels::kAccumulatorBytes;
   pool_.parallel_for(ceil_div(product.rows, kTaskRows), [&](int64_t task, int) {
     const int64_t first = task * kTaskRows;
-    const int64_t count = std::min(kTaskRows, product.rows - first);
-    std::array<const std::byte*, kTaskRows> rows{};
-    for (int64_t r = 0; r < count; ++r)
-      rows[r] = bytes_of(product.left) + (first + r) * product.left_stride * kLaneBytes;
-    for (int64_t panel = 0; panel < layout.panels(); ++panel) {
-      std::byte* sums = static_cast<std::byte*>(product.sums) + first * stride +
-                        layout.first_column(panel) * kLaneBytes;
-      kernels_.gemm({product.dot, rows.data(), count, &run, 1, packed.get() + layout.offset(panel),
-                     layout.padded_columns(panel), sums, stride, sums, stride});
+    for (int64_t panel = 0; panel < gemm->panels(); ++panel) {
+      run_strided(*gemm, {static_cast<const std::byte*>(product.left) + first * left_stride,
+                          left_stride, std::min(kTaskRows, product.rows - first),
+                          packed.get() + gemm->panel_offset(panel), gemm->padded_columns(panel),
+                          static_cast<std::byte*>(product.result) + first * stride +
+                              panel * gemm->nr * kernels::kAccumulatorBytes,
+                          stride, true});
     }
   });
 }
 
 Matrix Algebra::covariance(std::span<const uint8_t> series, int64_t count) const {
-  const int64_t length = round_up(count, kLaneBytes);
+  const int64_t length = round_up(count, kSeriesAlignment);
   const int64_t size = std::ssize(series) / length;
   std::vector<double> totals(size);
   for (int64_t i = 0; i < size; ++i) {
@@ -138,13 +141,13 @@ Matrix Algebra::covariance(std::span<const uint8_t> series, int64_t count) const
     const int64_t width = std::min(kAlgebraBlock, size - first);
     std::ranges::transform(series.subspan(first * length, width * length), shifted.begin(),
                            [](uint8_t value) { return static_cast<uint8_t>(value ^ 128U); });
-    accumulate({Dot::kBytes,
+    accumulate({Dot::kInt8,
                 size - first,
-                length / kLaneBytes,
+                length,
                 width,
                 &series[first * length],
-                length / kLaneBytes,
-                {bytes_of(shifted.data()), kLaneBytes, length},
+                length,
+                {reinterpret_cast<const std::byte*>(shifted.data()), 1, length},
                 result[first] + first,
                 result.stride()});
   }
@@ -160,7 +163,7 @@ Matrix Algebra::covariance(std::span<const uint8_t> series, int64_t count) const
   return result;
 }
 
-// Left-looking, by blocks of columns.
+// This is the left-looking blocked Cholesky factorization.
 void Algebra::factorize(Matrix& matrix) const {
   const int64_t size = matrix.rows();
   const int64_t stride = matrix.stride();
@@ -169,29 +172,15 @@ void Algebra::factorize(Matrix& matrix) const {
     Matrix negated(width, first);
     for (int64_t r = 0; r < width; ++r)
       std::transform(matrix[first + r], matrix[first + r] + first, negated[r], std::negate());
-    accumulate({Dot::kFloat,
-                size - first,
-                first,
-                width,
-                matrix[first],
-                stride,
-                {bytes_of(negated[0]), kLaneBytes, negated.stride() * kLaneBytes},
-                matrix[first] + first,
-                stride});
+    accumulate({Dot::kFloat, size - first, first, width, matrix[first], stride,
+                by_columns(negated[0], negated.stride()), matrix[first] + first, stride});
 
     const Matrix inverse = factorize_block(matrix, first, width);
     const int64_t below = first + width;
     if (below == size) break;
     Matrix solved(size - below, width);
-    accumulate({Dot::kFloat,
-                solved.rows(),
-                width,
-                width,
-                matrix[below] + first,
-                stride,
-                {bytes_of(inverse[0]), kLaneBytes, inverse.stride() * kLaneBytes},
-                solved[0],
-                solved.stride()});
+    accumulate({Dot::kFloat, solved.rows(), width, width, matrix[below] + first, stride,
+                by_columns(inverse[0], inverse.stride()), solved[0], solved.stride()});
     for (int64_t r = 0; r < solved.rows(); ++r)
       std::copy_n(solved[r], width, matrix[below + r] + first);
   }

@@ -1,20 +1,22 @@
-// The dense algebra of weight fitting, on the engine's own matrix kernel. No result depends on the
-// number of threads.
+// The linear algebra that GPTQ needs: matrix products, covariance, Cholesky factorization and
+// triangular solves. It runs on the engine's GEMM kernels. No result depends on the thread count.
 #pragma once
 
 #include <span>
 
 #include "base/threads/thread_pool.h"
-#include "kernels/pack.h"
+#include "kernels/gemm/gemm_kernel.h"
 
 namespace octavo {
 
-// Work proceeds this many columns at a time.
+// The blocked algorithms take this many columns at a time.
 inline constexpr int64_t kAlgebraBlock = 64;
 
 // Row-major floats, with rows padded by zeros to whole vectors.
 class Matrix {
  public:
+  static constexpr int64_t kElementBytes = sizeof(float);
+
   Matrix() = default;
   Matrix(int64_t rows, int64_t columns)
       : rows_(rows),
@@ -30,13 +32,13 @@ class Matrix {
     return reinterpret_cast<const float*>(values_.bytes()) + row * stride_;
   }
 
-  // The part from this row and column on, as a right operand.
-  kernels::LaneMatrix lanes(int64_t row = 0, int64_t column = 0) const {
-    return {reinterpret_cast<const std::byte*>((*this)[row] + column),
-            stride_ * kernels::kLaneBytes, kernels::kLaneBytes};
+  // Returns the submatrix that starts at this row and column, as the right operand of a product.
+  kernels::WeightMatrix lanes(int64_t row = 0, int64_t column = 0) const {
+    return {reinterpret_cast<const std::byte*>((*this)[row] + column), stride_ * kElementBytes,
+            kElementBytes};
   }
 
-  // Takes each column's mean from it, and multiplies what is left by `factor`.
+  // Subtracts each column's mean, and then multiplies by `factor`.
   void centre_columns(float factor);
 
  private:
@@ -45,18 +47,17 @@ class Matrix {
   Tensor values_;
 };
 
-// A right operand whose columns lie in memory, `stride` floats apart.
-inline kernels::LaneMatrix by_columns(const float* first, int64_t stride) {
-  return {reinterpret_cast<const std::byte*>(first), kernels::kLaneBytes,
-          stride * kernels::kLaneBytes};
+// Returns a column-major right operand, whose columns start `stride` floats apart.
+inline kernels::WeightMatrix by_columns(const float* first, int64_t stride) {
+  return {reinterpret_cast<const std::byte*>(first), sizeof(float), stride * Matrix::kElementBytes};
 }
 
 class Algebra {
  public:
-  Algebra(const kernels::Kernels& kernels, ThreadPool& pool) : kernels_(kernels), pool_(pool) {}
+  Algebra(const kernels::Kernels& kernels, ThreadPool& pool) : cpu_{kernels}, pool_(pool) {}
 
-  // sums[rows][columns] += left[rows][depth] * right[depth][columns], in lanes, with strides in
-  // lanes. Each row of `sums` must reach to the end of its last vector.
+  // result[rows][columns] += left[rows][depth] * right[depth][columns], in float or as uint8 x int8
+  // into int32. Strides are in elements. The rows of `result` must be padded as those of a Matrix.
   struct Product {
     kernels::Dot dot;
     int64_t rows;
@@ -64,39 +65,41 @@ class Algebra {
     int64_t columns;
     const void* left;
     int64_t left_stride;
-    kernels::LaneMatrix right;
-    void* sums;
-    int64_t sums_stride;
+    kernels::WeightMatrix right;
+    void* result;
+    int64_t result_stride;
   };
   void accumulate(const Product& product) const;
 
-  // The product of bytes, counted from 128, with floats.
-  struct Bytes {
+  // multiply() returns (left - 128) * right, for a uint8 `left` and a float `right`.
+  struct UInt8Matrix {
     const uint8_t* first;
     int64_t rows;
     int64_t depth;
     int64_t stride;
   };
-  Matrix multiply(const Bytes& left, kernels::LaneMatrix right, int64_t columns) const;
+  Matrix multiply(const UInt8Matrix& left, kernels::WeightMatrix right, int64_t columns) const;
 
-  // The lower triangle of the covariance of variables that are observed `count` times, at most
-  // 2^16. `series` has each one's observations in a row, padded with zeros to a multiple of four.
+  // Returns the lower triangle of the covariance of variables that are observed `count` times, at
+  // most 2^16. `series` has each one's observations in a row, zero-padded to kSeriesAlignment.
+  static constexpr int64_t kSeriesAlignment = 4;
   Matrix covariance(std::span<const uint8_t> series, int64_t count) const;
 
-  // Replaces the lower triangle of a positive definite matrix A with that of L, where A = L L^T.
+  // Replaces the lower triangle of a positive definite matrix A with its Cholesky factor L: A = L
+  // L^T.
   void factorize(Matrix& matrix) const;
 
   // Replaces B with the X for which L X = B, where L comes from factorize().
   void solve(const Matrix& factor, Matrix& values) const;
 
-  // Shares the threads among many tasks, or gives them all to a single one.
+  // Runs the tasks in parallel, each with a one-thread Algebra. A single task gets all the threads.
   void for_each(int64_t count, FunctionRef<void(int64_t task, const Algebra& algebra)> work) const;
 
-  const kernels::Kernels& kernels() const { return kernels_; }
+  const kernels::Kernels& kernels() const { return cpu_.kernels; }
   ThreadPool& pool() const { return pool_; }
 
  private:
-  const kernels::Kernels& kernels_;
+  CpuInfo cpu_;
   ThreadPool& pool_;
 };
 

@@ -13,8 +13,8 @@ using Prepare = std::optional<OpKernel> (*)(const PrepareContext&);
 const std::map<std::string_view, Prepare>& op_kernels() {
   static const std::map<std::string_view, Prepare> table = {
       {"And", prepare_logic},
-      {"ArgMax", prepare_extreme_index},
-      {"ArgMin", prepare_extreme_index},
+      {"ArgMax", prepare_arg_min_max},
+      {"ArgMin", prepare_arg_min_max},
       {"Cast", prepare_cast},
       {"Concat", prepare_concat},
       {"DepthToSpace", prepare_depth_to_space},
@@ -35,8 +35,8 @@ const std::map<std::string_view, Prepare>& op_kernels() {
       {"Or", prepare_logic},
       {"Pad", prepare_pad},
       {"RMSNormalization", prepare_layer_normalization},
-      {"ReduceMax", prepare_extreme_value},
-      {"ReduceMin", prepare_extreme_value},
+      {"ReduceMax", prepare_min_max},
+      {"ReduceMin", prepare_min_max},
       {"Resize", prepare_resize},
       {"Slice", prepare_slice},
       {"Softmax", prepare_softmax},
@@ -47,8 +47,8 @@ const std::map<std::string_view, Prepare>& op_kernels() {
       {"Where", prepare_logic},
       {"Xor", prepare_logic},
       {"engine.Attention", prepare_attention},
-      {"engine.Conv", prepare_layer},
-      {"engine.Dense", prepare_layer},
+      {"engine.Conv", prepare_linear},
+      {"engine.Dense", prepare_linear},
       {"engine.FusedElementwise", prepare_fused_elementwise},
       {"engine.IntegerMatMul", prepare_integer_matmul},
       {"engine.LookupTable", prepare_lookup_table},
@@ -69,7 +69,7 @@ bool is_worth_threads(const OpKernel& kernel, const StaticNode& node) {
 
 class CpuBackend : public Backend {
  public:
-  explicit CpuBackend(Isa isa) : kernels_(kernels_for(isa)) {}
+  explicit CpuBackend(Isa isa) : cpu_{kernels_for(isa)} {}
 
   std::optional<OpKernel> prepare(const StaticNode& node) const override {
     const auto found = op_kernels().find(node.op.name());
@@ -77,13 +77,13 @@ class CpuBackend : public Backend {
     const auto empty = [](const ValueInfo& output) { return count_of(output.type) == 0; };
     if (std::ranges::all_of(node.outputs, empty))
       return OpKernel{[](const KernelContext&) {}, "none"};
-    std::optional<OpKernel> kernel = found->second({node, kernels_});
+    std::optional<OpKernel> kernel = found->second({node, cpu_});
     if (kernel) kernel->parallel = is_worth_threads(*kernel, node);
     return kernel;
   }
 
  private:
-  const kernels::Kernels& kernels_;
+  CpuInfo cpu_;
 };
 
 }  // namespace
@@ -93,6 +93,7 @@ std::shared_ptr<const Backend> cpu_backend(Isa isa) { return std::make_shared<Cp
 kernels::Element element_of(DType dtype) {
   if (dtype == DType::kUInt8) return kernels::Element::kUInt8;
   if (dtype == DType::kInt8) return kernels::Element::kInt8;
+  if (dtype == DType::kInt16) return kernels::Element::kInt16;
   if (dtype == DType::kInt32) return kernels::Element::kInt32;
   OCTAVO_ASSERT(dtype == DType::kFloat32);
   return kernels::Element::kFloat;

@@ -4,15 +4,24 @@
 #include <optional>
 #include <utility>
 
-#include "kernels/kernels.h"
+#include "kernels/isa.h"
 #include "runtime/op_kernel.h"
 
 namespace octavo {
 
-// A node that has at least one output element, and the microkernels of one instruction set.
+// A node that has at least one output element, and the CPU that will run it.
 struct PrepareContext : StaticNode {
-  const kernels::Kernels& kernels;
+  const CpuInfo& cpu;
 };
+
+inline constexpr int64_t kFloatBytes = sizeof(float);
+
+inline int64_t element_bytes(DType dtype) { return static_cast<int64_t>(size_of(dtype)); }
+
+// Returns the size of equal pieces of `total` that are each at most `max`.
+inline int64_t even_piece(int64_t total, int64_t max) {
+  return ceil_div(total, ceil_div(total, max));
+}
 
 // Divides an op kernel's scratch memory into aligned buffers.
 class ScratchLayout {
@@ -25,7 +34,7 @@ class ScratchLayout {
   int64_t size_ = 0;
 };
 
-// The microkernels' name for float32, uint8, int8 or int32.
+// The microkernels' name for float32, uint8, int8, int16 or int32.
 kernels::Element element_of(DType dtype);
 
 }  // namespace octavo

@@ -4,26 +4,26 @@
 
 namespace octavo {
 
-void StridedWalk::simplify(size_t least_rank) {
+void StridedWalk::simplify(size_t min_rank) {
   size_t kept = 0;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) continue;
-    const auto runs_on = [&](const Ints& steps) {
-      return steps[kept - 1] == steps[axis] * shape[axis];
+    const auto is_contiguous = [&](const Ints& own) {
+      return own[kept - 1] == own[axis] * shape[axis];
     };
-    if (kept > 0 && std::ranges::all_of(strides, runs_on)) {
+    if (kept > 0 && std::ranges::all_of(strides, is_contiguous)) {
       shape[kept - 1] *= shape[axis];
     } else {
       shape[kept++] = shape[axis];
     }
-    for (Ints& steps : strides) steps[kept - 1] = steps[axis];
+    for (Ints& own : strides) own[kept - 1] = own[axis];
   }
-  const size_t missing = least_rank - std::min(least_rank, kept);
+  const size_t missing = min_rank - std::min(min_rank, kept);
   shape.resize(kept);
   shape.insert(shape.begin(), missing, 1);
-  for (Ints& steps : strides) {
-    steps.resize(kept);
-    steps.insert(steps.begin(), missing, 0);
+  for (Ints& own : strides) {
+    own.resize(kept);
+    own.insert(own.begin(), missing, 0);
   }
 }
 

@@ -1,3 +1,4 @@
+// Index arithmetic for loops over several strided or broadcast tensors at once.
 #pragma once
 
 #include <vector>
@@ -11,11 +12,11 @@ struct StridedWalk {
   Shape shape;
   std::vector<Ints> strides;
 
-  // Drops axes of extent 1 and joins neighbours that every tensor passes over as one, then adds
-  // leading axes of extent 1 until there are `least_rank`.
-  void simplify(size_t least_rank);
+  // Drops axes of extent 1 and merges adjacent axes that are contiguous in every tensor. Then adds
+  // leading axes of extent 1 until there are `min_rank`.
+  void simplify(size_t min_rank);
 
-  // Where a tensor is at the place whose row-major number, over the first `axes` axes, is `index`.
+  // Returns a tensor's offset at the row-major position `index` within the first `axes` axes.
   int64_t offset(size_t tensor, int64_t index, size_t axes) const {
     int64_t result = 0;
     for (size_t axis = axes; axis-- > 0 && index > 0; index /= shape[axis]) {

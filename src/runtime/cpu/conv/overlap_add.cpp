@@ -1,5 +1,5 @@
-// Each output pixel of a transposed convolution gathers the products that land on it, always in the
-// same order, so no two tasks write the same place.
+// The second half of a transposed convolution (col2im). Each output pixel gathers the products that
+// land on it, always in the same order, so no two tasks write the same element.
 
 #include <algorithm>
 #include <array>
@@ -11,7 +11,7 @@
 namespace octavo {
 namespace {
 
-// For each output index along an axis, the offsets that its products add to a place in the input.
+// For each output index along an axis, the input offsets of the products that land on it.
 using Landings = std::vector<Ints>;
 
 Landings landings_of(const ops::WindowAxis& axis, int64_t pixel_stride, int64_t tap_stride) {
@@ -26,29 +26,29 @@ Landings landings_of(const ops::WindowAxis& axis, int64_t pixel_stride, int64_t 
   return landings;
 }
 
-struct OverlapAddStep {
+struct OverlapAddKernel {
   std::array<Landings, 3> axes;
   int64_t batch;
   int64_t image_stride;
   int64_t groups;
-  int64_t members;  // Output channels of one group.
+  int64_t outputs;  // Output channels of one group.
   int64_t taps;
 
   void add(const float* products, float* __restrict y) const {
     for (int64_t group = 0; group < groups; ++group) {
-      for (int64_t c = 0; c < members; ++c)
-        y[group * members + c] += products[group * taps * members + c];
+      for (int64_t c = 0; c < outputs; ++c)
+        y[group * outputs + c] += products[group * taps * outputs + c];
     }
   }
 
-  void operator()(const KernelContext& frame) const {
-    const int64_t channels = groups * members;
+  void operator()(const KernelContext& context) const {
+    const int64_t channels = groups * outputs;
     const int64_t depth = std::ssize(axes[0]);
     const int64_t height = std::ssize(axes[1]);
-    const auto* bias = frame.input<float>(1);
-    frame.for_each(batch * depth * height, [&](int64_t row, std::byte*) {
-      const float* image = frame.input<float>(0) + row / (depth * height) * image_stride;
-      float* y = frame.output<float>() + row * std::ssize(axes[2]) * channels;
+    const auto* bias = context.input<float>(1);
+    context.for_each(batch * depth * height, [&](int64_t row, std::byte*) {
+      const float* image = context.input<float>(0) + row / (depth * height) * image_stride;
+      float* y = context.output<float>() + row * std::ssize(axes[2]) * channels;
       for (const Ints& across : axes[2]) {
         for (int64_t c = 0; c < channels; ++c) y[c] = bias != nullptr ? bias[c] : 0.0F;
         for (const int64_t plane : axes[0][row / height % depth]) {
@@ -64,16 +64,16 @@ struct OverlapAddStep {
 
 }  // namespace
 
-std::optional<OpKernel> prepare_overlap_add(const PrepareContext& binding) {
-  const auto& op = *binding.op.as<engine::OverlapAdd>();
-  const Shape x = binding.shape(0);
+std::optional<OpKernel> prepare_overlap_add(const PrepareContext& node) {
+  const auto& op = *node.op.as<engine::OverlapAdd>();
+  const Shape x = node.shape(0);
   std::vector<ops::WindowAxis> axes =
       ops::resolve_transposed({op.window, op.group, op.output_padding, op.output_shape},
                               {x.begin() + 1, x.end() - 1}, op.window.kernel_shape);
   axes.insert(axes.begin(), 3 - axes.size(), ops::WindowAxis());
   const int64_t taps = element_count(op.window.kernel_shape);
-  OverlapAddStep run{{}, x[0], x.back(), op.group, x.back() / taps / op.group, taps};
-  int64_t tap_stride = run.members;
+  OverlapAddKernel run{{}, x[0], x.back(), op.group, x.back() / taps / op.group, taps};
+  int64_t tap_stride = run.outputs;
   for (size_t i = 3; i-- > 0;) {
     run.axes[i] = landings_of(axes[i], run.image_stride, tap_stride);
     run.image_stride *= axes[i].input;

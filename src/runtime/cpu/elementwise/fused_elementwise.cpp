@@ -2,7 +2,6 @@
 // the first-level cache. A block is a few whole rows of the last axis, or part of one.
 
 #include <algorithm>
-#include <array>
 
 #include "runtime/cpu/op_kernels.h"
 #include "runtime/cpu/strided_walk.h"
@@ -15,38 +14,38 @@ using kernels::Element;
 
 constexpr int64_t kBlockFloats = 1024;
 
-class PointwiseStep {
+class FusedElementwiseKernel {
  public:
-  explicit PointwiseStep(const PrepareContext& binding)
-      : kernels_(binding.kernels), walk_{binding.output_shape()} {
-    const engine::FusedElementwise& op = *binding.op.as<engine::FusedElementwise>();
-    walk_.strides.reserve(binding.inputs.size());
-    inputs_.reserve(binding.inputs.size());
-    for (size_t i = 0; i < binding.inputs.size(); ++i) {
-      walk_.strides.push_back(broadcast_strides(binding.shape(i), walk_.shape));
-      inputs_.push_back({element_of(binding.dtype(i)), op.inputs[i].scale,
+  explicit FusedElementwiseKernel(const PrepareContext& node)
+      : kernels_(node.cpu.kernels), walk_{node.output_shape()} {
+    const engine::FusedElementwise& op = *node.op.as<engine::FusedElementwise>();
+    walk_.strides.reserve(node.inputs.size());
+    inputs_.reserve(node.inputs.size());
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      walk_.strides.push_back(broadcast_strides(node.shape(i), walk_.shape));
+      inputs_.push_back({element_of(node.dtype(i)), op.inputs[i].scale,
                          static_cast<int32_t>(op.inputs[i].zero_point)});
     }
     output_ = {element_of(op.output.dtype()), op.output.scale,
                static_cast<int32_t>(op.output.zero_point)};
-    code_ = op.functions;
+    functions_ = op.functions;
     walk_.simplify(2);
     columns_ = walk_.shape.back();
     rows_ = walk_.shape[walk_.shape.size() - 2];
     block_columns_ = std::min(columns_, kBlockFloats);
     block_rows_ = std::min(rows_, kBlockFloats / block_columns_);
-    buffers_at_ = scratch_.reserve(registers() * kBlockFloats * kernels::kLaneBytes);
+    buffers_at_ = scratch_.reserve(registers() * kBlockFloats * kFloatBytes);
     registers_at_ = scratch_.reserve(registers() * static_cast<int64_t>(sizeof(Register)));
   }
 
   int64_t scratch_bytes() const { return scratch_.size(); }
 
-  void operator()(const KernelContext& frame) const {
+  void operator()(const KernelContext& context) const {
     const int64_t across = ceil_div(columns_, block_columns_);
     const int64_t down = ceil_div(rows_, block_rows_);
     const int64_t planes = element_count(walk_.shape) / (rows_ * columns_);
-    const int64_t block_bytes = block_rows_ * block_columns_ * kernels::kLaneBytes;
-    frame.for_ranges(
+    const int64_t block_bytes = block_rows_ * block_columns_ * kFloatBytes;
+    context.for_ranges(
         planes * down * across, block_bytes, [&](int64_t begin, int64_t end, std::byte* scratch) {
           auto* file = reinterpret_cast<Register*>(scratch + registers_at_);
           for (int64_t i = 0; i < registers(); ++i) {
@@ -55,7 +54,7 @@ class PointwiseStep {
           for (int64_t index = begin; index < end; ++index) {
             const int64_t row = index / across % down * block_rows_;
             const int64_t column = index % across * block_columns_;
-            run_block(frame,
+            run_block(context,
                       {index / (across * down), row, column, std::min(block_rows_, rows_ - row),
                        std::min(block_columns_, columns_ - column)},
                       file);
@@ -64,7 +63,7 @@ class PointwiseStep {
   }
 
  private:
-  struct Storage {
+  struct Format {
     Element element;
     float scale;
     int32_t zero_point;
@@ -73,8 +72,8 @@ class PointwiseStep {
   struct Register {
     float* buffer;
     const float* values = nullptr;
-    bool repeats = false;  // One value serves the whole block.
-    int64_t tiled = -1;    // The offset of the input row that fills the buffer, if one does.
+    bool is_scalar = false;  // One value is broadcast to the whole block.
+    int64_t tiled = -1;      // The offset of the input row that fills the buffer, if one does.
   };
 
   struct Block {
@@ -85,28 +84,29 @@ class PointwiseStep {
     int64_t columns;
   };
 
-  int64_t registers() const { return std::ssize(inputs_) + std::ssize(code_); }
+  int64_t registers() const { return std::ssize(inputs_) + std::ssize(functions_); }
 
   // Returns where `count` elements of an input are, as floats: in place, or else in `buffer`.
-  const float* read(const KernelContext& frame, size_t input, int64_t offset, int64_t count,
+  const float* read(const KernelContext& context, size_t input, int64_t offset, int64_t count,
                     float* buffer) const {
-    const Storage& storage = inputs_[input];
-    if (storage.element == Element::kFloat) return frame.input<float>(input) + offset;
-    kernels_.dequantize(frame.input(input) + offset, storage.element, storage.scale,
-                        storage.zero_point, buffer, count);
+    const Format& format = inputs_[input];
+    if (format.element == Element::kFloat) return context.input<float>(input) + offset;
+    kernels_.dequantize(context.input(input) + offset, format.element, format.scale,
+                        format.zero_point, buffer, count);
     return buffer;
   }
 
-  void load(const KernelContext& frame, size_t input, const Block& block, Register& target) const {
+  void load(const KernelContext& context, size_t input, const Block& block,
+            Register& target) const {
     const Ints& strides = walk_.strides[input];
     const int64_t across = strides.back();
     const int64_t down = strides[strides.size() - 2];
     const int64_t offset = walk_.offset(input, block.plane, strides.size() - 2) + block.row * down +
                            block.column * across;
     if (block_rows_ == 1 || down == across * columns_) {
-      target.repeats = across == 0;
-      target.values = read(frame, input, offset, target.repeats ? 1 : block.rows * block.columns,
-                           target.buffer);
+      target.is_scalar = across == 0;
+      target.values = read(context, input, offset,
+                           target.is_scalar ? 1 : block.rows * block.columns, target.buffer);
       return;
     }
     // A row that repeats, such as a scale for each channel, is tiled once for all the blocks.
@@ -114,7 +114,8 @@ class PointwiseStep {
     if (down == 0 && std::exchange(target.tiled, offset) == offset) return;
     for (int64_t r = 0; r < (down == 0 ? block_rows_ : block.rows); ++r) {
       float* row = target.buffer + r * columns_;
-      const float* values = read(frame, input, offset + r * down, across == 0 ? 1 : columns_, row);
+      const float* values =
+          read(context, input, offset + r * down, across == 0 ? 1 : columns_, row);
       if (across == 0) {
         std::fill_n(row, columns_, float{*values});
       } else if (values != row) {
@@ -123,33 +124,33 @@ class PointwiseStep {
     }
   }
 
-  void run_block(const KernelContext& frame, const Block& block, Register* file) const {
+  void run_block(const KernelContext& context, const Block& block, Register* file) const {
     const int64_t count = block.rows * block.columns;
     const int64_t offset = (block.plane * rows_ + block.row) * columns_ + block.column;
-    for (size_t i = 0; i < inputs_.size(); ++i) load(frame, i, block, file[i]);
+    for (size_t i = 0; i < inputs_.size(); ++i) load(context, i, block, file[i]);
     Register* const last = file + registers() - 1;
     float* const direct =
-        output_.element == Element::kFloat ? frame.output<float>() + offset : nullptr;
+        output_.element == Element::kFloat ? context.output<float>() + offset : nullptr;
     Register* target = file + inputs_.size();
-    for (const engine::FusedElementwise::Function& function : code_) {
+    for (const engine::FusedElementwise::Function& function : functions_) {
       const Register& a = file[function.a];
       const Register& b = file[function.is_binary ? function.b : function.a];
-      target->repeats = a.repeats && b.repeats;
+      target->is_scalar = a.is_scalar && b.is_scalar;
       float* values = target == last && direct != nullptr ? direct : target->buffer;
-      const int64_t length = target->repeats ? 1 : count;
+      const int64_t length = target->is_scalar ? 1 : count;
       if (function.is_binary) {
         kernels_.binary(
-            {function.binary, a.values, a.repeats, b.values, b.repeats, values, length});
+            {function.binary, a.values, a.is_scalar, b.values, b.is_scalar, values, length});
       } else {
         kernels_.unary(function.unary, a.values, values, length);
       }
       target->values = values;
       ++target;
     }
-    // The result depends on every input, so it repeats only where a block is one element.
+    // The result depends on every input, so it is a scalar only if the block has one element.
     if (direct == nullptr) {
       kernels_.quantize(last->values, output_.scale, output_.zero_point, output_.element,
-                        frame.output() + offset, count);
+                        context.output() + offset, count);
     } else if (last->values != direct) {
       std::copy_n(last->values, count, direct);
     }
@@ -157,9 +158,9 @@ class PointwiseStep {
 
   const kernels::Kernels& kernels_;
   StridedWalk walk_;
-  std::vector<Storage> inputs_;
-  Storage output_{};
-  std::vector<engine::FusedElementwise::Function> code_;
+  std::vector<Format> inputs_;
+  Format output_{};
+  std::vector<engine::FusedElementwise::Function> functions_;
   int64_t rows_;
   int64_t columns_;
   int64_t block_rows_;
@@ -171,57 +172,19 @@ class PointwiseStep {
 
 }  // namespace
 
-std::optional<OpKernel> prepare_fused_elementwise(const PrepareContext& binding) {
-  PointwiseStep run(binding);
-  const int64_t count = count_of(binding.outputs[0].type);
-  OpKernel step{.kernel = "pointwise",
-                .flops = count * std::ssize(binding.op.as<engine::FusedElementwise>()->functions),
-                .worker_scratch = run.scratch_bytes()};
-  for (size_t i = 0; i < binding.inputs.size(); ++i) {
-    if (binding.dtype(i) == binding.outputs[0].type.dtype &&
-        count_of(binding.inputs[i]->type) == count) {
-      step.overwritable.push_back(i);
+std::optional<OpKernel> prepare_fused_elementwise(const PrepareContext& node) {
+  FusedElementwiseKernel run(node);
+  const int64_t count = count_of(node.outputs[0].type);
+  OpKernel kernel{.kernel = "pointwise",
+                  .flops = count * std::ssize(node.op.as<engine::FusedElementwise>()->functions),
+                  .worker_scratch = run.scratch_bytes()};
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.dtype(i) == node.outputs[0].type.dtype && count_of(node.inputs[i]->type) == count) {
+      kernel.overwritable.push_back(i);
     }
   }
-  step.run = std::move(run);
-  return step;
-}
-
-std::optional<OpKernel> prepare_lookup_table(const PrepareContext& binding) {
-  std::array<uint8_t, 256> table;
-  std::ranges::copy(binding.op.as<engine::LookupTable>()->table, table.begin());
-  const int64_t count = count_of(binding.outputs[0].type);
-  const auto run = [=](const KernelContext& frame) {
-    frame.for_ranges(count, 2, [&](int64_t begin, int64_t end, std::byte*) {
-      const uint8_t* const entries = table.data();
-      const auto* x = frame.input<uint8_t>(0);
-      auto* y = frame.output<uint8_t>();
-#pragma GCC unroll 8
-      for (int64_t i = begin; i < end; ++i) y[i] = entries[x[i]];
-    });
-  };
-  return OpKernel{.run = run, .kernel = "lookup", .flops = count, .overwritable = {0}};
-}
-
-std::optional<OpKernel> prepare_dynamic_quantize(const PrepareContext& binding) {
-  const int64_t count = element_count(binding.shape(0));
-  if (count == 0 || binding.outputs.size() != 3 || binding.dtype(0) != DType::kFloat32)
-    return std::nullopt;
-  const auto run = [count, &kernels = binding.kernels](const KernelContext& frame) {
-    const auto* x = frame.input<float>(0);
-    const kernels::Extremes extremes = kernels.extremes(x, count);
-    const float low = std::min(extremes.low, 0.0F);
-    const float high = std::max(extremes.high, 0.0F);
-    const float scale = high == low ? 1.0F : (high - low) / 255;
-    const float depth = -low;
-    *frame.output<float>(1) = scale;
-    kernels.quantize(&depth, scale, 0, Element::kUInt8, frame.output(2), 1);
-    frame.for_ranges(count, kernels::kLaneBytes, [&](int64_t begin, int64_t end, std::byte*) {
-      kernels.quantize(x + begin, scale, *frame.output<uint8_t>(2), Element::kUInt8,
-                       frame.output() + begin, end - begin);
-    });
-  };
-  return OpKernel{run, "dynamic-quantize"};
+  kernel.run = std::move(run);
+  return kernel;
 }
 
 }  // namespace octavo

@@ -1,11 +1,11 @@
-// The part of a recurrent layer that has to go step by step. A task takes a few sequences through
-// all their steps in one direction, with their states in its scratch memory.
+// The recurrence of an LSTM, a GRU or an RNN. A task takes a few sequences through all their time
+// steps in one direction, with their states in its scratch memory.
 
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "runtime/cpu/matmul/matrices.h"
+#include "kernels/gemm/gemm_kernel.h"
 #include "runtime/cpu/op_kernels.h"
 #include "runtime/engine_ops.h"
 
@@ -14,64 +14,52 @@ namespace {
 
 using engine::Recurrent;
 using kernels::Binary;
-using kernels::kLaneBytes;
 using kernels::Unary;
 
-// Enough to fill the gemm kernel's registers, and few enough to leave work for other threads.
-constexpr int64_t kBlockSequences = 6;
-
-// Gates are in the order of ONNX.
-enum LstmGate : int64_t { kAdmit, kShow, kKeep, kProposal, kLstmGates };
+// The gates, in ONNX's order.
+enum LstmGate : int64_t { kInput, kOutput, kForget, kCell, kLstmGates };
 enum GruGate : int64_t { kUpdate, kReset, kCandidate, kGruGates };
 
-// One matrix of panels for each gate of each direction.
-std::shared_ptr<std::byte> pack(const PrepareContext& binding, const kernels::PanelLayout& layout) {
-  const Tensor weights = binding.constant(Recurrent::kWeights);
-  const int64_t hidden = layout.depth();
-  const int64_t matrices = weights.size() / (hidden * hidden);
-  std::shared_ptr<std::byte> packed = allocate(matrices * layout.bytes());
-  for (int64_t i = 0; i < matrices; ++i) {
-    kernels::pack_panels(
-        binding.kernels, layout,
-        {weights.bytes() + i * hidden * hidden * kLaneBytes, kLaneBytes, hidden * kLaneBytes},
-        packed.get() + i * layout.bytes());
-  }
-  return packed;
-}
-
-class RecurrentStep {
+class RecurrentKernel {
  public:
-  explicit RecurrentStep(const PrepareContext& binding)
-      : kernels_(binding.kernels),
-        reverse_(binding.op.as<Recurrent>()->reverse),
-        linear_before_reset_(binding.op.as<Recurrent>()->linear_before_reset),
-        steps_(binding.shape(Recurrent::kX)[0]),
-        batch_(binding.shape(Recurrent::kX)[1]),
-        directions_(binding.shape(Recurrent::kWeights)[0]),
-        hidden_(binding.shape(Recurrent::kWeights)[2]),
-        gates_(binding.shape(Recurrent::kWeights)[1] / hidden_),
-        layout_(kernels_, hidden_, hidden_),
-        packed_(*binding.cache.get("recurrent", [&] { return pack(binding, layout_); })) {}
+  explicit RecurrentKernel(const PrepareContext& node)
+      : kernels_(node.cpu.kernels),
+        reverse_(node.op.as<Recurrent>()->reverse),
+        linear_before_reset_(node.op.as<Recurrent>()->linear_before_reset),
+        steps_(node.shape(Recurrent::kX)[0]),
+        batch_(node.shape(Recurrent::kX)[1]),
+        directions_(node.shape(Recurrent::kWeights)[0]),
+        hidden_(node.shape(Recurrent::kWeights)[2]),
+        gates_(node.shape(Recurrent::kWeights)[1] / hidden_),
+        gemm_(kernels::select_gemm({.input_type = kernels::Element::kFloat,
+                                    .weight_type = kernels::Element::kFloat,
+                                    .columns = hidden_,
+                                    .channels = hidden_,
+                                    .groups = directions_ * gates_},
+                                   node.cpu)),
+        packed_(*node.cache.get("recurrent",
+                                [&] { return pack(node.constant(Recurrent::kWeights)); })) {}
 
-  OpKernel step() && {
+  OpKernel op_kernel() && {
     OpKernel result{.kernel = "recurrent",
                     .flops = 2 * steps_ * batch_ * directions_ * gates_ * hidden_ * hidden_,
-                    .worker_scratch = (gates_ + 2) * plane() * kLaneBytes};
+                    .worker_scratch = (gates_ + 2) * plane() * kFloatBytes};
     result.run = std::move(*this);
     return result;
   }
 
-  void operator()(const KernelContext& frame) const {
+  void operator()(const KernelContext& context) const {
     for (int64_t n = 0; n < batch_; ++n) {
-      if (length(frame, n) < 0 || length(frame, n) > steps_)
-        fail("a sequence length is {}, but the input has {} steps", length(frame, n), steps_);
+      if (length(context, n) < 0 || length(context, n) > steps_)
+        fail("a sequence length is {}, but the input has {} steps", length(context, n), steps_);
     }
-    const int64_t blocks = ceil_div(batch_, kBlockSequences);
-    frame.for_each(directions_ * blocks, [&](int64_t task, std::byte* scratch) {
-      const int64_t first = task % blocks * kBlockSequences;
+    // One tile of sequences fills the registers, and leaves work for other threads.
+    const int64_t blocks = ceil_div(batch_, gemm_->mr);
+    context.for_each(directions_ * blocks, [&](int64_t task, std::byte* scratch) {
+      const int64_t first = task % blocks * gemm_->mr;
       auto* h = reinterpret_cast<float*>(scratch);
-      run_block(frame, {task / blocks, first, std::min(kBlockSequences, batch_ - first), h,
-                        h + plane(), h + 2 * plane()});
+      run_block(context, {task / blocks, first, std::min(gemm_->mr, batch_ - first), h, h + plane(),
+                          h + 2 * plane()});
     });
   }
 
@@ -86,11 +74,18 @@ class RecurrentStep {
     float* gates;
   };
 
-  int64_t row() const { return layout_.padded_columns(); }
-  int64_t plane() const { return kBlockSequences * row(); }
+  // Each gate of each direction is one group of the GEMM.
+  std::shared_ptr<std::byte> pack(const Tensor& weights) const {
+    std::shared_ptr<std::byte> packed = allocate(gemm_->packed_bytes());
+    gemm_->pack({weights.bytes(), kFloatBytes, hidden_ * kFloatBytes}, packed.get());
+    return packed;
+  }
 
-  int64_t length(const KernelContext& frame, int64_t sequence) const {
-    const auto* lengths = frame.input<int64_t>(Recurrent::kLengths);
+  int64_t row() const { return gemm_->padded_columns(); }
+  int64_t plane() const { return gemm_->mr * row(); }
+
+  int64_t length(const KernelContext& context, int64_t sequence) const {
+    const auto* lengths = context.input<int64_t>(Recurrent::kLengths);
     return lengths != nullptr ? lengths[sequence] : steps_;
   }
 
@@ -107,29 +102,29 @@ class RecurrentStep {
   }
 
   void multiply(const Block& block, const float* states, int64_t gate) const {
-    const std::byte* weights = packed_.get() + (block.direction * gates_ + gate) * layout_.bytes();
-    for (int64_t panel = 0; panel < layout_.panels(); ++panel) {
-      float* sums = block.gates + gate * plane() + layout_.first_column(panel);
-      multiply_block(
-          kernels_, layout_, panel,
-          {kernels::Dot::kFloat, reinterpret_cast<const std::byte*>(states), row() * kLaneBytes,
-           block.sequences, weights, reinterpret_cast<std::byte*>(sums), row() * kLaneBytes});
+    for (int64_t panel = 0; panel < gemm_->panels(); ++panel) {
+      float* to = block.gates + gate * plane() + panel * gemm_->nr;
+      run_strided(
+          *gemm_,
+          {reinterpret_cast<const std::byte*>(states), row() * kFloatBytes, block.sequences,
+           packed_.get() + gemm_->panel_offset(panel, block.direction * gates_ + gate),
+           gemm_->padded_columns(panel), reinterpret_cast<std::byte*>(to), row() * kFloatBytes});
     }
   }
 
-  void finish_lstm(const Block& block, int64_t at, const float* x) const {
+  void update_lstm(const Block& block, int64_t at, const float* x) const {
     const auto gate = [&](int64_t index) { return block.gates + index * plane() + at; };
-    for (const int64_t i : {kAdmit, kShow, kKeep, kProposal})
-      activate(i == kProposal ? Unary::kTanh : Unary::kSigmoid, x + i * hidden_, gate(i));
+    for (const int64_t i : {kInput, kOutput, kForget, kCell})
+      activate(i == kCell ? Unary::kTanh : Unary::kSigmoid, x + i * hidden_, gate(i));
     float* c = block.c + at;
-    apply(Binary::kMul, c, gate(kKeep), c);
-    apply(Binary::kMul, gate(kProposal), gate(kAdmit), gate(kProposal));
-    apply(Binary::kAdd, c, gate(kProposal), c);
+    apply(Binary::kMul, c, gate(kForget), c);
+    apply(Binary::kMul, gate(kCell), gate(kInput), gate(kCell));
+    apply(Binary::kAdd, c, gate(kCell), c);
     apply(Unary::kTanh, c, block.h + at);
-    apply(Binary::kMul, block.h + at, gate(kShow), block.h + at);
+    apply(Binary::kMul, block.h + at, gate(kOutput), block.h + at);
   }
 
-  void finish_gru(const Block& block, int64_t at, const float* x, const float* bias) const {
+  void update_gru(const Block& block, int64_t at, const float* x, const float* bias) const {
     float* candidate = block.gates + kCandidate * plane() + at;
     float* update = block.gates + kUpdate * plane() + at;
     float* h = block.h + at;
@@ -144,39 +139,39 @@ class RecurrentStep {
     apply(Binary::kAdd, h, candidate, h);
   }
 
-  // Calls body(at, x, y) for each sequence that has more than `done` steps: with its place in the
+  // Calls body(at, x, y) for each sequence that has more than `done` steps: with its offset in the
   // planes, and its input and output for the next step.
   template <class Body>
-  void for_each_running(const KernelContext& frame, const Block& block, int64_t done,
+  void for_each_running(const KernelContext& context, const Block& block, int64_t done,
                         const Body& body) const {
     const int64_t d = block.direction;
     for (int64_t i = 0, n = block.first; i < block.sequences; ++i, ++n) {
-      if (done >= length(frame, n)) continue;
-      const int64_t t = reverse_ || d == 1 ? length(frame, n) - 1 - done : done;
+      if (done >= length(context, n)) continue;
+      const int64_t t = reverse_ || d == 1 ? length(context, n) - 1 - done : done;
       body(i * row(),
-           frame.input<float>(Recurrent::kX) +
+           context.input<float>(Recurrent::kX) +
                ((t * batch_ + n) * directions_ + d) * gates_ * hidden_,
-           frame.output<float>() + ((t * directions_ + d) * batch_ + n) * hidden_);
+           context.output<float>() + ((t * directions_ + d) * batch_ + n) * hidden_);
     }
   }
 
-  void advance(const KernelContext& frame, const Block& block, int64_t done) const {
+  void advance(const KernelContext& context, const Block& block, int64_t done) const {
     const bool gru = gates_ == kGruGates;
     for (int64_t gate = 0; gate < (gru ? int64_t{kCandidate} : gates_); ++gate)
       multiply(block, block.h, gate);
     if (gru) {
-      for_each_running(frame, block, done, [&](int64_t at, const float* x, float*) {
+      for_each_running(context, block, done, [&](int64_t at, const float* x, float*) {
         float* reset = block.gates + kReset * plane() + at;
         activate(Unary::kSigmoid, x + kReset * hidden_, reset);
         if (!linear_before_reset_) apply(Binary::kMul, block.h + at, reset, block.c + at);
       });
       multiply(block, linear_before_reset_ ? block.h : block.c, kCandidate);
     }
-    for_each_running(frame, block, done, [&](int64_t at, const float* x, float* y) {
+    for_each_running(context, block, done, [&](int64_t at, const float* x, float* y) {
       if (gru) {
-        finish_gru(block, at, x, frame.input<float>(Recurrent::kCandidateBias));
+        update_gru(block, at, x, context.input<float>(Recurrent::kCandidateBias));
       } else if (gates_ == kLstmGates) {
-        finish_lstm(block, at, x);
+        update_lstm(block, at, x);
       } else {
         apply(Binary::kAdd, block.gates + at, x, block.h + at);
         apply(Unary::kTanh, block.h + at, block.h + at);
@@ -186,27 +181,27 @@ class RecurrentStep {
   }
 
   // As in ONNX Runtime, outputs past a sequence's end are zeros, and so are an empty one's states.
-  void run_block(const KernelContext& frame, const Block& block) const {
+  void run_block(const KernelContext& context, const Block& block) const {
     const int64_t first_slot = block.direction * batch_ + block.first;
     std::fill_n(block.h, 2 * plane(), 0.0F);
     for (int64_t i = 0; i < block.sequences; ++i) {
-      const int64_t steps = length(frame, block.first + i);
+      const int64_t steps = length(context, block.first + i);
       for (const size_t state : {0, 1}) {
-        const auto* initial = frame.input<float>(Recurrent::kInitialH + state);
+        const auto* initial = context.input<float>(Recurrent::kInitialH + state);
         if (initial == nullptr || steps == 0) continue;
         std::copy_n(initial + (first_slot + i) * hidden_, hidden_,
                     (state == 0 ? block.h : block.c) + i * row());
       }
       for (int64_t t = steps; t < steps_; ++t) {
-        std::fill_n(frame.output<float>() + (t * directions_ * batch_ + first_slot + i) * hidden_,
+        std::fill_n(context.output<float>() + (t * directions_ * batch_ + first_slot + i) * hidden_,
                     hidden_, 0.0F);
       }
     }
-    for (int64_t done = 0; done < steps_; ++done) advance(frame, block, done);
-    for (size_t output = 1; output < frame.outputs.size(); ++output) {
+    for (int64_t done = 0; done < steps_; ++done) advance(context, block, done);
+    for (size_t output = 1; output < context.outputs.size(); ++output) {
       for (int64_t i = 0; i < block.sequences; ++i) {
         std::copy_n((output == 1 ? block.h : block.c) + i * row(), hidden_,
-                    frame.output<float>(output) + (first_slot + i) * hidden_);
+                    context.output<float>(output) + (first_slot + i) * hidden_);
       }
     }
   }
@@ -219,14 +214,14 @@ class RecurrentStep {
   int64_t directions_;
   int64_t hidden_;
   int64_t gates_;
-  kernels::PanelLayout layout_;
+  std::shared_ptr<const kernels::GemmKernel> gemm_;
   std::shared_ptr<std::byte> packed_;
 };
 
 }  // namespace
 
-std::optional<OpKernel> prepare_recurrent(const PrepareContext& binding) {
-  return RecurrentStep(binding).step();
+std::optional<OpKernel> prepare_recurrent(const PrepareContext& node) {
+  return RecurrentKernel(node).op_kernel();
 }
 
 }  // namespace octavo

@@ -19,7 +19,7 @@ void copy_elements(std::byte* to, int64_t to_stride, const std::byte* from, int6
 
 Copy::Copy(const kernels::Kernels& kernels, DType dtype, Shape shape, View from, View to)
     : kernels_(kernels),
-      size_(static_cast<int64_t>(size_of(dtype))),
+      size_(element_bytes(dtype)),
       from_offset_(from.offset * size_),
       to_offset_(to.offset * size_),
       walk_{std::move(shape), {std::move(from.strides), std::move(to.strides)}} {
@@ -30,9 +30,9 @@ Copy::Copy(const kernels::Kernels& kernels, DType dtype, Shape shape, View from,
   const Ints& sources = walk_.strides[0];
   const size_t row_axis = sources.size() - 2;
   const size_t dense_axis = std::ranges::find(sources, size_) - sources.begin();
-  crossed_ =
+  transposes_ =
       dense_axis <= row_axis && walk_.strides[1].back() == size_ && (size_ == 1 || size_ == 4);
-  if (!crossed_) return;
+  if (!transposes_) return;
   std::swap(walk_.shape[dense_axis], walk_.shape[row_axis]);
   for (Ints& strides : walk_.strides) std::swap(strides[dense_axis], strides[row_axis]);
 }
@@ -43,7 +43,8 @@ void Copy::copy_block(const std::byte* from, std::byte* to, int64_t rows, int64_
   const int64_t from_across = walk_.strides[0].back();
   const int64_t to_down = walk_.strides[1][row_axis];
   const int64_t to_across = walk_.strides[1].back();
-  if (crossed_) return kernels_.transpose({size_, from, from_across, to, to_down, columns, rows});
+  if (transposes_)
+    return kernels_.transpose({size_, from, from_across, to, to_down, columns, rows});
   const bool dense = from_across == size_ && to_across == size_;
   const auto copy = size_ == 1   ? copy_elements<1>
                     : size_ == 2 ? copy_elements<2>
@@ -58,28 +59,36 @@ void Copy::copy_block(const std::byte* from, std::byte* to, int64_t rows, int64_
   }
 }
 
-void Copy::operator()(const KernelContext& frame, const std::byte* from, std::byte* to) const {
+void Copy::operator()(const KernelContext& context, const std::byte* from, std::byte* to) const {
   const size_t row_axis = walk_.shape.size() - 2;
   const int64_t rows = walk_.shape[row_axis];
   const int64_t columns = walk_.shape.back();
   const int64_t count = element_count(walk_.shape);
   if (count == 0) return;
   // A transposition needs whole cache lines on both sides.
-  const int64_t block_rows =
-      std::min(rows, round_up(ceil_div(kBlockBytes, columns * size_), crossed_ ? 64 / size_ : 1));
+  const int64_t block_rows = std::min(
+      rows, round_up(ceil_div(kBlockBytes, columns * size_), transposes_ ? 64 / size_ : 1));
   const int64_t blocks = ceil_div(rows, block_rows);
-  frame.for_ranges(count / (rows * columns) * blocks, block_rows * columns * size_,
-                   [&](int64_t begin, int64_t end, std::byte*) {
-                     for (int64_t index = begin; index < end; ++index) {
-                       const int64_t row = index % blocks * block_rows;
-                       const auto offset = [&](size_t side) {
-                         return walk_.offset(side, index / blocks, row_axis) +
-                                row * walk_.strides[side][row_axis];
-                       };
-                       copy_block(from + from_offset_ + offset(0), to + to_offset_ + offset(1),
-                                  std::min(block_rows, rows - row), columns);
-                     }
-                   });
+  context.for_ranges(count / (rows * columns) * blocks, block_rows * columns * size_,
+                     [&](int64_t begin, int64_t end, std::byte*) {
+                       for (int64_t index = begin; index < end; ++index) {
+                         const int64_t row = index % blocks * block_rows;
+                         const auto offset = [&](size_t side) {
+                           return walk_.offset(side, index / blocks, row_axis) +
+                                  row * walk_.strides[side][row_axis];
+                         };
+                         copy_block(from + from_offset_ + offset(0), to + to_offset_ + offset(1),
+                                    std::min(block_rows, rows - row), columns);
+                       }
+                     });
+}
+
+OpKernel copy_view(const PrepareContext& node, const Shape& shape, Copy::View view,
+                   std::string_view kernel) {
+  return {
+      [copy = Copy(node.cpu.kernels, node.dtype(0), shape, std::move(view), {strides_of(shape)})](
+          const KernelContext& context) { copy(context, context.input(0), context.output()); },
+      kernel};
 }
 
 }  // namespace octavo

@@ -1,3 +1,4 @@
+// The strided copy that Transpose, Slice, Concat and their like are made of.
 #pragma once
 
 #include "runtime/cpu/prepare_context.h"
@@ -5,8 +6,8 @@
 
 namespace octavo {
 
-// Copies a box of elements from one strided view to another, by rows where both have them and by
-// transposition where they cross.
+// Copies a box of elements from one strided view to another, It copies rows if both views are
+// dense along the same axis, and transposes if they are dense along different axes.
 class Copy {
  public:
   struct View {
@@ -16,7 +17,7 @@ class Copy {
 
   Copy(const kernels::Kernels& kernels, DType dtype, Shape shape, View from, View to);
 
-  void operator()(const KernelContext& frame, const std::byte* from, std::byte* to) const;
+  void operator()(const KernelContext& context, const std::byte* from, std::byte* to) const;
 
  private:
   void copy_block(const std::byte* from, std::byte* to, int64_t rows, int64_t columns) const;
@@ -26,7 +27,11 @@ class Copy {
   int64_t from_offset_;
   int64_t to_offset_;
   StridedWalk walk_;  // In bytes. The last two axes are the rows and columns of a block.
-  bool crossed_ = false;
+  bool transposes_ = false;
 };
+
+// Returns an op kernel that copies a view of the first input, of this shape, to the dense output.
+OpKernel copy_view(const PrepareContext& node, const Shape& shape, Copy::View view,
+                   std::string_view kernel = "copy");
 
 }  // namespace octavo

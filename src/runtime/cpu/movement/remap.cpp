@@ -15,7 +15,7 @@
 namespace octavo {
 namespace {
 
-// Copies the items of `bytes` each at `sources` from a row; -1 takes `filler` instead.
+// Copies the items row[sources[i]], of `bytes` each, to `to`. An index of -1 takes `filler`.
 template <int64_t kBytes>
 void pick_items(const std::byte* row, std::span<const int64_t> sources, int64_t bytes,
                 const std::byte* filler, std::byte* to) {
@@ -33,16 +33,16 @@ auto picker(int64_t bytes) {
 // A Gather of single bytes by constant indices, within rows of at least 16.
 OpKernel shuffle_bytes(const kernels::Kernels& kernels, int64_t rows, int64_t extent,
                        Ints sources) {
-  constexpr int64_t kPiece = sizeof(kernels::BytePick::sources);
+  constexpr int64_t kPiece = sizeof(kernels::ShufflePiece::sources);
   const int64_t count = std::ssize(sources);
-  std::vector<kernels::BytePick> picks;
+  std::vector<kernels::ShufflePiece> pieces;
   // The last pieces overlap those before them, rather than reach beyond the row.
   for (int64_t piece = 0; piece < count; piece += kPiece) {
     const int64_t to = std::min(piece, count - kPiece);
     Ints wanted(&sources[to], &sources[to] + kPiece);
     for (int64_t lowest; (lowest = std::ranges::min(wanted)) < extent;) {
       const int64_t from = std::min(lowest, extent - kPiece);
-      kernels::BytePick& pick = picks.emplace_back();
+      kernels::ShufflePiece& pick = pieces.emplace_back();
       pick.from = static_cast<int32_t>(from);
       pick.to = static_cast<int32_t>(to);
       for (int64_t i = 0; i < kPiece; ++i) {
@@ -51,17 +51,17 @@ OpKernel shuffle_bytes(const kernels::Kernels& kernels, int64_t rows, int64_t ex
       }
     }
   }
-  const auto run = [=, &kernels, picks = std::move(picks)](const KernelContext& frame) {
-    frame.for_ranges(rows, count, [&](int64_t begin, int64_t end, std::byte*) {
-      kernels.pick_bytes({picks.data(), std::ssize(picks), end - begin,
-                          frame.input(0) + begin * extent, extent, frame.output() + begin * count,
-                          count});
+  const auto run = [=, &kernels, pieces = std::move(pieces)](const KernelContext& context) {
+    context.for_ranges(rows, count, [&](int64_t begin, int64_t end, std::byte*) {
+      kernels.shuffle_bytes({pieces.data(), std::ssize(pieces), end - begin,
+                             context.input(0) + begin * extent, extent,
+                             context.output() + begin * count, count});
     });
   };
   return {run, "shuffle"};
 }
 
-// Where index `i`, which may lie outside [0, size), reads from.
+// Returns the input index that Pad reads for index `i`, or -1 for the constant.
 int64_t padded_source(const std::string& mode, int64_t i, int64_t size) {
   if (i >= 0 && i < size) return i;
   if (mode == "constant") return -1;
@@ -73,11 +73,10 @@ int64_t padded_source(const std::string& mode, int64_t i, int64_t size) {
 
 }  // namespace
 
-OpKernel remap_step(const PrepareContext& binding, std::vector<Ints> sources,
-                    const Tensor& filler) {
-  const Shape x = binding.shape(0);
-  const auto size = static_cast<int64_t>(size_of(binding.dtype(0)));
-  // The axes after the last that changes make up one item.
+OpKernel remap_kernel(const PrepareContext& node, std::vector<Ints> sources, const Tensor& filler) {
+  const Shape x = node.shape(0);
+  const auto size = element_bytes(node.dtype(0));
+  // The unchanged trailing axes make up one item, which is copied as a whole.
   while (sources.size() > 1 && sources.back().empty()) sources.pop_back();
   Ints strides = strides_of(x);
   int64_t rows = 1;
@@ -90,9 +89,9 @@ OpKernel remap_step(const PrepareContext& binding, std::vector<Ints> sources,
   std::vector<std::byte> filled(filler ? item_bytes : 0);
   for (size_t i = 0; i < filled.size(); ++i) filled[i] = filler.bytes()[i % size];
   const auto run = [=, sources = std::move(sources),
-                    pick = picker(item_bytes)](const KernelContext& frame) {
+                    pick = picker(item_bytes)](const KernelContext& context) {
     const int64_t row_bytes = std::ssize(sources.back()) * item_bytes;
-    frame.for_ranges(rows, row_bytes, [&](int64_t begin, int64_t end, std::byte*) {
+    context.for_ranges(rows, row_bytes, [&](int64_t begin, int64_t end, std::byte*) {
       for (int64_t row = begin; row < end; ++row) {
         int64_t offset = 0;
         bool outside = false;
@@ -102,8 +101,9 @@ OpKernel remap_step(const PrepareContext& binding, std::vector<Ints> sources,
           outside = outside || source < 0;
           offset += source * strides[axis];
         }
-        std::byte* to = frame.output() + row * row_bytes;
-        if (!outside) pick(frame.input(0) + offset, sources.back(), item_bytes, filled.data(), to);
+        std::byte* to = context.output() + row * row_bytes;
+        if (!outside)
+          pick(context.input(0) + offset, sources.back(), item_bytes, filled.data(), to);
         for (int64_t at = 0; outside && at < row_bytes; at += item_bytes)
           std::ranges::copy(filled, to + at);
       }
@@ -112,15 +112,15 @@ OpKernel remap_step(const PrepareContext& binding, std::vector<Ints> sources,
   return {run, "remap"};
 }
 
-std::optional<OpKernel> prepare_pad(const PrepareContext& binding) {
-  const Shape x = binding.shape(0);
-  if (!binding.constant_from(1) || x.empty() || element_count(x) == 0) return std::nullopt;
-  const std::string& mode = binding.op.as<ops::Pad>()->mode;
-  const Ints pads = to_ints(binding.constant(1));
+std::optional<OpKernel> prepare_pad(const PrepareContext& node) {
+  const Shape x = node.shape(0);
+  if (!node.constant_from(1) || x.empty() || element_count(x) == 0) return std::nullopt;
+  const std::string& mode = node.op.as<ops::Pad>()->mode;
+  const Ints pads = to_ints(node.constant(1));
   if (mode != "constant" && std::ranges::any_of(pads, [](int64_t pad) { return pad < 0; }))
     return std::nullopt;
-  const Ints axes = binding.has(3) ? to_ints(binding.constant(3)) : iota(std::ssize(x));
-  const Shape y = binding.output_shape();
+  const Ints axes = node.has(3) ? to_ints(node.constant(3)) : iota(std::ssize(x));
+  const Shape y = node.output_shape();
   std::vector<Ints> sources(x.size());
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t axis = normalize_axis(axes[i], std::ssize(x));
@@ -128,41 +128,40 @@ std::optional<OpKernel> prepare_pad(const PrepareContext& binding) {
     for (int64_t at = 0; at < y[axis]; ++at)
       sources[axis].push_back(padded_source(mode, at - pads[i], x[axis]));
   }
-  const Tensor value = binding.constant(2);
-  return remap_step(
-      binding, std::move(sources),
-      value.size() == 1 ? cast(value, binding.dtype(0)) : Tensor(binding.dtype(0), {}));
+  const Tensor value = node.constant(2);
+  return remap_kernel(node, std::move(sources),
+                      value.size() == 1 ? cast(value, node.dtype(0)) : Tensor(node.dtype(0), {}));
 }
 
-std::optional<OpKernel> prepare_gather(const PrepareContext& binding) {
-  const Shape x = binding.shape(0);
-  const int64_t axis = normalize_axis(binding.op.as<ops::Gather>()->axis, std::ssize(x));
-  const bool wide = binding.dtype(1) == DType::kInt64;
-  if (!wide && binding.dtype(1) != DType::kInt32) return std::nullopt;
+std::optional<OpKernel> prepare_gather(const PrepareContext& node) {
+  const Shape x = node.shape(0);
+  const int64_t axis = normalize_axis(node.op.as<ops::Gather>()->axis, std::ssize(x));
+  const bool wide = node.dtype(1) == DType::kInt64;
+  if (!wide && node.dtype(1) != DType::kInt32) return std::nullopt;
   const int64_t outer = element_count(x, 0, axis);
   const int64_t extent = x[axis];
-  const int64_t count = element_count(binding.shape(1));
+  const int64_t count = element_count(node.shape(1));
   const int64_t item_bytes =
-      element_count(x, axis + 1, std::ssize(x)) * static_cast<int64_t>(size_of(binding.dtype(0)));
-  if (item_bytes == 1 && std::min(extent, count) >= 16 && binding.constant(1)) {
-    Ints sources = to_ints(binding.constant(1));
+      element_count(x, axis + 1, std::ssize(x)) * element_bytes(node.dtype(0));
+  if (item_bytes == 1 && std::min(extent, count) >= 16 && node.constant(1)) {
+    Ints sources = to_ints(node.constant(1));
     for (int64_t& source : sources) source += source < 0 ? extent : 0;
     if (std::ranges::min(sources) >= 0 && std::ranges::max(sources) < extent)
-      return shuffle_bytes(binding.kernels, outer, extent, std::move(sources));
+      return shuffle_bytes(node.cpu.kernels, outer, extent, std::move(sources));
   }
-  const auto run = [=, pick = picker(item_bytes)](const KernelContext& frame) {
-    const std::span sources(reinterpret_cast<int64_t*>(frame.shared_scratch), count);
+  const auto run = [=, pick = picker(item_bytes)](const KernelContext& context) {
+    const std::span sources(reinterpret_cast<int64_t*>(context.shared_scratch), count);
     for (int64_t i = 0; i < count; ++i) {
-      const int64_t index = wide ? frame.input<int64_t>(1)[i] : frame.input<int32_t>(1)[i];
+      const int64_t index = wide ? context.input<int64_t>(1)[i] : context.input<int32_t>(1)[i];
       if (index < -extent || index >= extent) {
         fail("index {} is out of range for an axis of {}; check the input's values", index, extent);
       }
       sources[i] = index < 0 ? index + extent : index;
     }
-    frame.for_ranges(outer, count * item_bytes, [&](int64_t begin, int64_t end, std::byte*) {
+    context.for_ranges(outer, count * item_bytes, [&](int64_t begin, int64_t end, std::byte*) {
       for (int64_t row = begin; row < end; ++row) {
-        pick(frame.input(0) + row * extent * item_bytes, sources, item_bytes, nullptr,
-             frame.output() + row * count * item_bytes);
+        pick(context.input(0) + row * extent * item_bytes, sources, item_bytes, nullptr,
+             context.output() + row * count * item_bytes);
       }
     });
   };

@@ -1,12 +1,13 @@
+// The copy by index lists that Pad and nearest-neighbor Resize are made of.
 #pragma once
 
 #include "runtime/cpu/prepare_context.h"
 
 namespace octavo {
 
-// A step that picks elements of the first input axis by axis: output index i along an axis reads
+// Returns an op kernel that gathers from the first input. Along each axis, output index i reads
 // input index sources[axis][i]. An empty list leaves the axis as it is, and -1 asks for `filler`.
-OpKernel remap_step(const PrepareContext& binding, std::vector<Ints> sources,
-                    const Tensor& filler = {});
+OpKernel remap_kernel(const PrepareContext& node, std::vector<Ints> sources,
+                      const Tensor& filler = {});
 
 }  // namespace octavo

@@ -1,5 +1,5 @@
-// The largest or the smallest float along adjacent axes, or its index. As in the reference, NaN
-// passes through a reduction, and is the largest value for an index.
+// ReduceMax, ReduceMin, ArgMax and ArgMin of floats, over adjacent axes. As in the reference
+// interpreter, NaN propagates through a reduction, and counts as the largest value for an index.
 
 #include <algorithm>
 #include <cmath>
@@ -12,8 +12,6 @@
 namespace octavo {
 namespace {
 
-using kernels::kLaneBytes;
-
 constexpr int64_t kBlockColumns = 512;
 
 // The input as [outer][length][inner], with the reduced axes in the middle.
@@ -23,21 +21,21 @@ struct Lines {
         length(element_count(x, first_axis, end_axis)),
         inner(element_count(x, end_axis, std::ssize(x))) {}
 
-  // Calls body(x, output, columns, scratch) for blocks of adjacent lines: with the first element,
-  // the index of the first result, and how many there are.
+  // Calls body(x, output, columns, scratch) for blocks of adjacent lines. It passes the first
+  // input element, the index of the first result, and the number of lines.
   template <class Body>
-  void for_blocks(const KernelContext& frame, const Body& body) const {
+  void for_blocks(const KernelContext& context, const Body& body) const {
     const int64_t blocks = ceil_div(inner, kBlockColumns);
-    frame.for_ranges(outer * blocks, length * std::min(inner, kBlockColumns) * kLaneBytes,
-                     [&](int64_t begin, int64_t end, std::byte* scratch) {
-                       for (int64_t task = begin; task < end; ++task) {
-                         const int64_t row = task / blocks;
-                         const int64_t column = task % blocks * kBlockColumns;
-                         body(frame.input<float>(0) + row * length * inner + column,
-                              row * inner + column, std::min(kBlockColumns, inner - column),
-                              scratch);
-                       }
-                     });
+    context.for_ranges(outer * blocks, length * std::min(inner, kBlockColumns) * kFloatBytes,
+                       [&](int64_t begin, int64_t end, std::byte* scratch) {
+                         for (int64_t task = begin; task < end; ++task) {
+                           const int64_t row = task / blocks;
+                           const int64_t column = task % blocks * kBlockColumns;
+                           body(context.input<float>(0) + row * length * inner + column,
+                                row * inner + column, std::min(kBlockColumns, inner - column),
+                                scratch);
+                         }
+                       });
   }
 
   int64_t outer;
@@ -47,9 +45,9 @@ struct Lines {
 
 template <bool kLargest>
 OpKernel extreme_values(const kernels::Kernels& kernels, const Lines& lines) {
-  const auto run = [=, &kernels](const KernelContext& frame) {
-    lines.for_blocks(frame, [&](const float* x, int64_t output, int64_t columns, std::byte*) {
-      float* __restrict y = frame.output<float>() + output;
+  const auto run = [=, &kernels](const KernelContext& context) {
+    lines.for_blocks(context, [&](const float* x, int64_t output, int64_t columns, std::byte*) {
+      float* __restrict y = context.output<float>() + output;
       if (lines.inner == 1) {
         const kernels::Extremes extremes = kernels.extremes(x, lines.length);
         *y = kLargest ? extremes.high : extremes.low;
@@ -72,11 +70,11 @@ bool below(float a, float b) { return !std::isnan(a) && !(a >= b); }
 
 template <bool kLargest>
 OpKernel extreme_indices(const Lines& lines) {
-  const auto run = [=](const KernelContext& frame) {
-    lines.for_blocks(frame,
+  const auto run = [=](const KernelContext& context) {
+    lines.for_blocks(context,
                      [&](const float* x, int64_t output, int64_t columns, std::byte* scratch) {
                        auto* records = reinterpret_cast<float*>(scratch);
-                       int64_t* y = frame.output<int64_t>() + output;
+                       int64_t* y = context.output<int64_t>() + output;
                        std::copy_n(x, columns, records);
                        std::fill_n(y, columns, 0);
                        for (int64_t i = 1; i < lines.length; ++i) {
@@ -90,36 +88,36 @@ OpKernel extreme_indices(const Lines& lines) {
                        }
                      });
   };
-  return {run, "extreme", lines.outer * lines.length * lines.inner, kBlockColumns * kLaneBytes};
+  return {run, "extreme", lines.outer * lines.length * lines.inner, kBlockColumns * kFloatBytes};
 }
 
-bool has_floats(const PrepareContext& binding) {
-  return binding.dtype(0) == DType::kFloat32 && element_count(binding.shape(0)) > 0;
+bool has_floats(const PrepareContext& node) {
+  return node.dtype(0) == DType::kFloat32 && element_count(node.shape(0)) > 0;
 }
 
 }  // namespace
 
-std::optional<OpKernel> prepare_extreme_value(const PrepareContext& binding) {
-  if (!has_floats(binding) || !binding.constant_from(1)) return std::nullopt;
-  const auto* largest = binding.op.as<ops::ReduceMax>();
-  const Shape x = binding.shape(0);
-  Ints axes = ops::normalize_axes(to_ints(binding.constant(1)), std::ssize(x));
+std::optional<OpKernel> prepare_min_max(const PrepareContext& node) {
+  if (!has_floats(node) || !node.constant_from(1)) return std::nullopt;
+  const auto* largest = node.op.as<ops::ReduceMax>();
+  const Shape x = node.shape(0);
+  Ints axes = ops::normalize_axes(to_ints(node.constant(1)), std::ssize(x));
   const ops::Reduction& reduction =
-      largest ? largest->reduction : binding.op.as<ops::ReduceMin>()->reduction;
+      largest ? largest->reduction : node.op.as<ops::ReduceMin>()->reduction;
   if (axes.empty() && !reduction.noop_with_empty_axes) axes = iota(std::ssize(x));
   if (axes.empty()) return std::nullopt;
   const auto [first, last] = std::ranges::minmax(axes);
   if (last - first + 1 != std::ssize(axes)) return std::nullopt;
-  return (largest ? extreme_values<true> : extreme_values<false>)(binding.kernels,
+  return (largest ? extreme_values<true> : extreme_values<false>)(node.cpu.kernels,
                                                                   Lines(x, first, last + 1));
 }
 
-std::optional<OpKernel> prepare_extreme_index(const PrepareContext& binding) {
-  const auto* largest = binding.op.as<ops::ArgMax>();
-  const auto* smallest = binding.op.as<ops::ArgMin>();
-  if (!has_floats(binding) || (largest ? largest->select_last_index : smallest->select_last_index))
+std::optional<OpKernel> prepare_arg_min_max(const PrepareContext& node) {
+  const auto* largest = node.op.as<ops::ArgMax>();
+  const auto* smallest = node.op.as<ops::ArgMin>();
+  if (!has_floats(node) || (largest ? largest->select_last_index : smallest->select_last_index))
     return std::nullopt;
-  const Shape x = binding.shape(0);
+  const Shape x = node.shape(0);
   const int64_t axis = normalize_axis(largest ? largest->axis : smallest->axis, std::ssize(x));
   return (largest ? extreme_indices<true> : extreme_indices<false>)(Lines(x, axis, axis + 1));
 }

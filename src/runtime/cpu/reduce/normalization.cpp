@@ -1,4 +1,4 @@
-// Softmax and the normalisations, row by row.
+// Softmax, LogSoftmax, and layer, RMS, group and instance normalization of floats, row by row.
 
 #include "ops/nn/normalization.h"
 
@@ -12,13 +12,12 @@ namespace octavo {
 namespace {
 
 using kernels::Binary;
-using kernels::kLaneBytes;
 
-bool all_float(const PrepareContext& binding) {
-  for (size_t i = 0; i < binding.inputs.size(); ++i) {
-    if (binding.has(i) && binding.dtype(i) != DType::kFloat32) return false;
+bool all_float(const PrepareContext& node) {
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.has(i) && node.dtype(i) != DType::kFloat32) return false;
   }
-  return binding.outputs.size() == 1;
+  return node.outputs.size() == 1;
 }
 
 // A function of one row. y may be x.
@@ -46,97 +45,97 @@ void log_softmax_row(const kernels::Kernels& kernels, const float* x, float* y, 
   kernels.binary({Binary::kSub, y, false, &logarithm, true, y, length});
 }
 
-// Along an axis that is not the last, through a transposed block of columns.
+// Handles an axis that is not the last, by transposing blocks of columns into rows and back.
 OpKernel softmax_across(const kernels::Kernels& kernels, RowFunction function, int64_t outer,
                         int64_t length, int64_t inner) {
   constexpr int64_t kColumns = 64;
   const int64_t blocks = ceil_div(inner, kColumns);
-  const auto run = [=, &kernels](const KernelContext& frame) {
-    frame.for_each(outer * blocks, [&](int64_t task, std::byte* scratch) {
+  const auto run = [=, &kernels](const KernelContext& context) {
+    context.for_each(outer * blocks, [&](int64_t task, std::byte* scratch) {
       const int64_t first = task % blocks * kColumns;
       const int64_t columns = std::min(kColumns, inner - first);
-      const int64_t offset = (task / blocks * length * inner + first) * kLaneBytes;
-      kernels.transpose({kLaneBytes, frame.input(0) + offset, inner * kLaneBytes, scratch,
-                         length * kLaneBytes, length, columns});
+      const int64_t offset = (task / blocks * length * inner + first) * kFloatBytes;
+      kernels.transpose({kFloatBytes, context.input(0) + offset, inner * kFloatBytes, scratch,
+                         length * kFloatBytes, length, columns});
       for (int64_t c = 0; c < columns; ++c) {
         float* row = reinterpret_cast<float*>(scratch) + c * length;
         function(kernels, row, row, length);
       }
-      kernels.transpose({kLaneBytes, scratch, length * kLaneBytes, frame.output() + offset,
-                         inner * kLaneBytes, columns, length});
+      kernels.transpose({kFloatBytes, scratch, length * kFloatBytes, context.output() + offset,
+                         inner * kFloatBytes, columns, length});
     });
   };
-  return {run, "softmax", 3 * outer * length * inner, kColumns * length * kLaneBytes, 0, {0}};
+  return {run, "softmax", 3 * outer * length * inner, kColumns * length * kFloatBytes, 0, {0}};
 }
 
 }  // namespace
 
-std::optional<OpKernel> prepare_softmax(const PrepareContext& binding) {
-  if (!all_float(binding)) return std::nullopt;
-  const Shape x = binding.shape(0);
-  const auto* plain = binding.op.as<ops::Softmax>();
+std::optional<OpKernel> prepare_softmax(const PrepareContext& node) {
+  if (!all_float(node)) return std::nullopt;
+  const Shape x = node.shape(0);
+  const auto* plain = node.op.as<ops::Softmax>();
   const RowFunction function = plain ? softmax_row : log_softmax_row;
   const int64_t axis =
-      normalize_axis(plain ? plain->axis : binding.op.as<ops::LogSoftmax>()->axis, std::ssize(x));
+      normalize_axis(plain ? plain->axis : node.op.as<ops::LogSoftmax>()->axis, std::ssize(x));
   const int64_t rows = element_count(x, 0, axis);
   const int64_t length = x[axis];
   const int64_t inner = element_count(x, axis + 1, std::ssize(x));
-  if (inner > 1) return softmax_across(binding.kernels, function, rows, length, inner);
-  const auto run = [=, &kernels = binding.kernels](const KernelContext& frame) {
-    frame.for_ranges(rows, length * kLaneBytes, [&](int64_t begin, int64_t end, std::byte*) {
+  if (inner > 1) return softmax_across(node.cpu.kernels, function, rows, length, inner);
+  const auto run = [=, &kernels = node.cpu.kernels](const KernelContext& context) {
+    context.for_ranges(rows, length * kFloatBytes, [&](int64_t begin, int64_t end, std::byte*) {
       for (int64_t at = begin * length; at < end * length; at += length) {
-        function(kernels, frame.input<float>(0) + at, frame.output<float>() + at, length);
+        function(kernels, context.input<float>(0) + at, context.output<float>() + at, length);
       }
     });
   };
   return OpKernel{run, "softmax", 3 * rows * length, 0, 0, {0}};
 }
 
-std::optional<OpKernel> prepare_layer_normalization(const PrepareContext& binding) {
-  if (!all_float(binding)) return std::nullopt;
-  const auto* layer = binding.op.as<ops::LayerNormalization>();
-  const auto* root_mean_square = binding.op.as<ops::RMSNormalization>();
-  const Shape x = binding.shape(0);
+std::optional<OpKernel> prepare_layer_normalization(const PrepareContext& node) {
+  if (!all_float(node)) return std::nullopt;
+  const auto* layer = node.op.as<ops::LayerNormalization>();
+  const auto* root_mean_square = node.op.as<ops::RMSNormalization>();
+  const Shape x = node.shape(0);
   const int64_t axis = normalize_axis(layer ? layer->axis : root_mean_square->axis, std::ssize(x));
   const int64_t rows = element_count(x, 0, axis);
   const int64_t length = element_count(x, axis, std::ssize(x));
-  for (size_t i = 1; i < binding.inputs.size(); ++i) {
-    if (!binding.has(i)) continue;
-    const Shape shape = binding.shape(i);
+  for (size_t i = 1; i < node.inputs.size(); ++i) {
+    if (!node.has(i)) continue;
+    const Shape shape = node.shape(i);
     const int64_t leading = std::max<int64_t>(std::ssize(shape) - (std::ssize(x) - axis), 0);
     if (element_count(shape) != length || element_count(shape, 0, leading) != 1)
       return std::nullopt;
   }
   const float epsilon = layer ? layer->epsilon : root_mean_square->epsilon;
   const auto run = [=, center = layer != nullptr,
-                    &kernels = binding.kernels](const KernelContext& frame) {
-    frame.for_ranges(rows, length * kLaneBytes, [&](int64_t begin, int64_t end, std::byte*) {
+                    &kernels = node.cpu.kernels](const KernelContext& context) {
+    context.for_ranges(rows, length * kFloatBytes, [&](int64_t begin, int64_t end, std::byte*) {
       for (int64_t at = begin * length; at < end * length; at += length) {
-        kernels.normalize({frame.input<float>(0) + at, frame.output<float>() + at, length, epsilon,
-                           center, frame.input<float>(1), frame.input<float>(2)});
+        kernels.normalize({context.input<float>(0) + at, context.output<float>() + at, length,
+                           epsilon, center, context.input<float>(1), context.input<float>(2)});
       }
     });
   };
   return OpKernel{run, "normalize", 8 * rows * length, 0, 0, {0}};
 }
 
-std::optional<OpKernel> prepare_group_normalization(const PrepareContext& binding) {
-  if (!all_float(binding) || binding.shape(0).size() < 2) return std::nullopt;
-  const auto* grouped = binding.op.as<ops::GroupNormalization>();
-  const Shape x = binding.shape(0);
+std::optional<OpKernel> prepare_group_normalization(const PrepareContext& node) {
+  if (!all_float(node) || node.shape(0).size() < 2) return std::nullopt;
+  const auto* grouped = node.op.as<ops::GroupNormalization>();
+  const Shape x = node.shape(0);
   const int64_t groups = grouped ? grouped->num_groups : x[1];
   const int64_t members = x[1] / groups;
   const int64_t area = element_count(x, 2, std::ssize(x));
   const float epsilon =
-      grouped ? grouped->epsilon : binding.op.as<ops::InstanceNormalization>()->epsilon;
-  const auto run = [=, batch = x[0], &kernels = binding.kernels](const KernelContext& frame) {
-    frame.for_each(batch * groups, [&](int64_t task, std::byte*) {
-      float* y = frame.output<float>() + task * members * area;
+      grouped ? grouped->epsilon : node.op.as<ops::InstanceNormalization>()->epsilon;
+  const auto run = [=, batch = x[0], &kernels = node.cpu.kernels](const KernelContext& context) {
+    context.for_each(batch * groups, [&](int64_t task, std::byte*) {
+      float* y = context.output<float>() + task * members * area;
       kernels.normalize(
-          {frame.input<float>(0) + task * members * area, y, members * area, epsilon, true});
+          {context.input<float>(0) + task * members * area, y, members * area, epsilon, true});
       for (int64_t c = task % groups * members; c < (task % groups + 1) * members; ++c, y += area) {
-        kernels.binary({Binary::kMul, y, false, frame.input<float>(1) + c, true, y, area});
-        kernels.binary({Binary::kAdd, y, false, frame.input<float>(2) + c, true, y, area});
+        kernels.binary({Binary::kMul, y, false, context.input<float>(1) + c, true, y, area});
+        kernels.binary({Binary::kAdd, y, false, context.input<float>(2) + c, true, y, area});
       }
     });
   };

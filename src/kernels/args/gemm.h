@@ -1,0 +1,80 @@
+// The arguments of the GEMM microkernels. kernels/gemm/gemm_kernel.h defines the terms.
+#pragma once
+
+#include "kernels/args/types.h"
+
+namespace octavo::kernels {
+
+// K groups that lie next to each other in an input row, `offset` bytes after the row's pointer.
+struct KSegment {
+  int64_t offset;
+  int64_t k_groups;
+};
+
+// accumulators[r][c] = bias[r][c] + the dot product of row r's segments with the panel's column c.
+struct GemmBlock {
+  const std::byte* const* rows;
+  int64_t row_count;
+  const KSegment* segments;
+  int64_t segment_count;
+  const std::byte* panel;  // Points at the packed weights of the first segment.
+  int64_t columns;         // The panel's padded width.
+  const std::byte* bias;
+  int64_t bias_stride;      // 0 gives every row the same bias.
+  std::byte* accumulators;  // May be `bias`.
+  int64_t accumulator_stride;
+  const std::byte* prefetch;  // Memory that the caller needs next, to fetch while computing.
+  int64_t prefetch_bytes;
+  Bounds bounds;  // Float accumulators are clamped to these.
+
+  // Only a problem with constant weights sets the rest.
+  const std::byte* packed_rows;  // What GemmKernel::pack_rows() made of `rows`.
+  int64_t panel_index;           // Counted through all groups.
+  bool is_first_k_block;
+  bool is_cold;  // Whether the next panel's weights are likely to be outside the cache.
+};
+
+// For the broadcast microkernel, a K group fills one SIMD lane, and a panel is [K group][column].
+struct BroadcastGemmArgs : GemmBlock {
+  Dot dot;
+  // The int16 accumulation depth, for weights with headroom. If it is over 1, each segment is cut
+  // into blocks of that many K groups. Before each block, the panel has one more lane for each
+  // column, with the two values that its int16 accumulators start from.
+  int64_t int16_depth = 1;
+};
+
+// The sparse product takes up to this many rows of uint8 inputs at a time, transposed.
+inline constexpr int64_t kSparseRows = 96;
+
+// transposed[i * kSparseRows + r] = byte i of row r's segments.
+struct TransposeRowsArgs {
+  const std::byte* const* rows;
+  int64_t row_count;
+  const KSegment* segments;
+  int64_t segment_count;
+  std::byte* transposed;
+};
+
+// Four outlier weights of one column, with the offsets of their transposed inputs. The first two
+// and the last two must have headroom.
+struct SparseTerm {
+  int32_t offsets[4];
+  int8_t weights[4];
+};
+
+// The sparse product prefetches for the term this far ahead, so as many must follow the last one.
+inline constexpr int64_t kSparseLookahead = 3;
+
+// accumulators[r][c] = bias[c] + the products of row r with terms starts[c] to starts[c + 1] - 1.
+struct SparseGemmArgs {
+  const std::byte* inputs;  // From transpose_rows().
+  int64_t row_count;
+  const SparseTerm* terms;
+  const int32_t* starts;
+  int64_t columns;  // A multiple of Kernels::lanes.
+  const std::byte* bias;
+  std::byte* accumulators;  // Rows are written four at a time, so up to three more than asked for.
+  int64_t accumulator_stride;
+};
+
+}  // namespace octavo::kernels

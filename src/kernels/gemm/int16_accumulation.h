@@ -1,0 +1,15 @@
+// The uint8 x int8 GEMM kernel for CPUs without an int8 dot product instruction. It accumulates in
+// int16, which is exact for weights with headroom (headroom.h). It trusts no flag in a file: the
+// packer checks the bounds, and moves the weights that break them to a sparse matrix of outliers
+// with a product of its own, as FBGEMM does (Khudia et al. 2021).
+#pragma once
+
+#include "kernels/gemm/gemm_kernel.h"
+
+namespace octavo::kernels {
+
+// Returns the kernel for constant weights, at an accumulation depth of 1, 2, 4 or 8.
+std::unique_ptr<GemmKernel> int16_accumulation_gemm(const CpuInfo& cpu, const GemmProblem& problem,
+                                                    int depth);
+
+}  // namespace octavo::kernels

@@ -1,0 +1,32 @@
+// A layer's weights before they are packed.
+#pragma once
+
+#include "kernels/gemm/gemm_kernel.h"
+#include "runtime/cpu/conv/geometry.h"
+#include "runtime/cpu/prepare_context.h"
+
+namespace octavo {
+
+// The weights as [output][input][tap], by strides in elements. Integer weights have their zero
+// points subtracted. They are int8 if they then fit, and int16 otherwise.
+struct LayerWeights {
+  LayerWeights(const PrepareContext& node, const ConvGeometry& geometry);
+
+  kernels::WeightMatrix matrix() const {
+    const int64_t size = element_bytes(values.dtype());
+    return {values.bytes(), input_stride * size, output_stride * size};
+  }
+
+  // Returns the sum of each output's integer weights, modulo 2^32.
+  std::vector<uint32_t> totals(int64_t outputs) const;
+
+  // For a convolution's int8 weights, returns the greatest L1 norm of one output's positive or
+  // negative weights.
+  int64_t max_one_sided_norm() const;
+
+  Tensor values;
+  int64_t output_stride;
+  int64_t input_stride;
+};
+
+}  // namespace octavo

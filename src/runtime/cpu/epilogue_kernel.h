@@ -1,0 +1,63 @@
+// Runs an engine::Epilogue (runtime/epilogue.h) on tiles of accumulators. It folds the epilogue's
+// constants once, into the arguments of the epilogue microkernel.
+#pragma once
+
+#include "kernels/kernels.h"
+#include "runtime/engine_ops.h"
+
+namespace octavo {
+
+// The output is [pixels][channels].
+class EpilogueKernel {
+ public:
+  // Each list has one value for each channel, or is empty.
+  struct Factors {
+    Floats scales;       // The real value of one unit of an int32 accumulator. Empty for float.
+    Floats biases;       // Real values that are added after scaling.
+    Floats multipliers;  // Applied after the activation, before quantizing.
+  };
+
+  EpilogueKernel(const kernels::Kernels& kernels, const engine::Epilogue& epilogue,
+                 int64_t channels, Factors factors);
+
+  // An epilogue that only scales the accumulators and converts them to the output's type.
+  EpilogueKernel(const kernels::Kernels& kernels, const Quantizer& output, int64_t channels,
+                 Floats scales);
+
+  struct Tile {
+    std::byte* accumulators;
+    int64_t accumulator_stride;
+    int64_t first_pixel;
+    int64_t pixels;
+    int64_t first_channel;
+    int64_t channels;
+  };
+
+  // For a float output, `scales` may replace Factors::scales. It needs kMaxLanes of padding.
+  void apply(const Tile& tile, std::byte* output, const std::byte* residual = nullptr,
+             const float* scales = nullptr) const;
+
+  // If the epilogue only clamps floats, a microkernel can do that and write the output itself.
+  // direct_output() then returns where, and apply() is not called.
+  struct DirectOutput {
+    std::byte* first;
+    int64_t stride;
+    kernels::Bounds bounds;
+  };
+  std::optional<DirectOutput> direct_output(std::byte* output, int64_t pixel,
+                                            int64_t channel) const;
+
+ private:
+  void divide_factors(float unit);
+  void fold_output_scale(const engine::Epilogue& epilogue, int64_t channels);
+  void approximate_activation();
+
+  const kernels::Kernels& kernels_;
+  kernels::EpilogueArgs args_{};
+  Factors factors_;
+  int64_t output_offset_;
+  int64_t output_size_;
+  int64_t residual_size_;
+};
+
+}  // namespace octavo

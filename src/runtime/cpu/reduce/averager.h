@@ -1,0 +1,72 @@
+// The sum or the mean of a window of pixels, which average pooling and Reduce share.
+#pragma once
+
+#include <bit>
+
+#include "runtime/cpu/epilogue_kernel.h"
+#include "runtime/cpu/prepare_context.h"
+
+namespace octavo {
+
+// A window over three axes. The microkernels reduce one plane of it at a time.
+struct PoolWindow {
+  kernels::PoolArgs plane;
+  int64_t planes = 1;
+  int64_t plane_stride = 0;
+
+  int64_t pixels() const { return planes * plane.rows * plane.columns; }
+};
+
+class Averager {
+ public:
+  Averager(const PrepareContext& node, const Quantizer& input, const Quantizer& output,
+           int64_t channels)
+      : kernels_(node.cpu.kernels),
+        input_(input),
+        epilogue_(node.cpu.kernels, output, channels, {}),
+        channels_(channels),
+        size_(element_bytes(node.dtype(0))) {}
+
+  static constexpr int64_t kBlockChannels = 256;
+  static constexpr int64_t kScratchBytes = 2 * kBlockChannels * kFloatBytes;
+
+  // Writes sum / divisor to one output pixel, for up to kBlockChannels from `channel` on. `window`
+  // points at channel 0.
+  void run(const PoolWindow& window, int64_t channel, int64_t divisor, int64_t pixel,
+           std::byte* output, std::byte* scratch) const {
+    kernels::PoolArgs plane = window.plane;
+    plane.first += channel * size_;
+    plane.channels = std::min(kBlockChannels, channels_ - channel);
+    auto* totals = reinterpret_cast<float*>(scratch);
+    float* const more = totals + kBlockChannels;
+    if (window.pixels() == 0) std::fill_n(totals, plane.channels, 0.0F);
+    for (int64_t i = 0; window.pixels() > 0 && i < window.planes;
+         ++i, plane.first += window.plane_stride) {
+      sum(plane, i == 0 ? totals : more);
+      if (i > 0)
+        kernels_.binary(
+            {kernels::Binary::kAdd, totals, false, more, false, totals, plane.channels});
+    }
+    const float factor = input_.scale / static_cast<float>(divisor);
+    kernels_.binary({kernels::Binary::kMul, totals, false, &factor, true, totals, plane.channels});
+    epilogue_.apply({scratch, 0, pixel, 1, channel, plane.channels}, output);
+  }
+
+ private:
+  void sum(kernels::PoolArgs plane, float* values) const {
+    plane.output = reinterpret_cast<std::byte*>(values);
+    kernels_.pool_sum(plane);
+    if (plane.element != kernels::Element::kUInt8) return;
+    const int64_t zero_points = plane.rows * plane.columns * input_.zero_point;
+    for (int64_t c = 0; c < plane.channels; ++c)
+      values[c] = static_cast<float>(std::bit_cast<uint32_t>(values[c]) - zero_points);
+  }
+
+  const kernels::Kernels& kernels_;
+  Quantizer input_;
+  EpilogueKernel epilogue_;
+  int64_t channels_;
+  int64_t size_;
+};
+
+}  // namespace octavo

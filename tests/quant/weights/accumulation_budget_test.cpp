@@ -1,0 +1,26 @@
+#include "quant/weights/accumulation_budget.h"
+
+#include <gtest/gtest.h>
+
+#include "ops/nn/convolution.h"
+#include "support/sketch.h"
+
+namespace octavo::testing {
+namespace {
+
+// On AVX2 the engine uses Winograd from 16 tiles of 4 x 4 on, whatever the map's proportions.
+TEST(AccumulationBudget, AllowsNoNoiseWhereTheEngineUsesWinograd) {
+  for (const auto& [height, width, winograd] :
+       {std::tuple(8, 32, true), {13, 13, true}, {8, 28, false}, {12, 12, false}}) {
+    Sketch s;
+    const ValueId x = s.input({1, 16, height, width});
+    s.graph.add_output("y",
+                       s(ops::Conv{{.auto_pad = "SAME_UPPER"}}, {x, s.random({16, 16, 3, 3})}));
+    const double weight =
+        lagrange_weights(survey_layers(s.graph).layers, {{1, height, width, 16}}).at(0);
+    EXPECT_EQ(weight == 0, winograd) << height << " x " << width;
+  }
+}
+
+}  // namespace
+}  // namespace octavo::testing
