@@ -193,7 +193,7 @@ TEST_P(Gemm, EveryKernelCoversEveryTileShape) {
   for_each_kernel([&](GemmFactory* make, Case c, const GemmTraits& traits) {
     for (int64_t rows = 1; rows <= std::max<int64_t>(19, 2 * traits.mr + 1); ++rows) {
       for (int64_t columns = 1; columns <= traits.nr;
-           columns += std::max<int64_t>(traits.column_step - 1, 1)) {
+           columns += std::max<int64_t>(traits.column_multiple - 1, 1)) {
         for (const int64_t k_groups : {1, 7}) {
           c.problem = {c.problem.input_type, c.problem.weight_type, columns, k_groups * traits.kr};
           c.problem.rows = rows;
@@ -281,9 +281,9 @@ OCTAVO_TEST_EVERY_TABLE(Gemm);
 class WideGemm : public GemmKernel {
  public:
   WideGemm(const CpuInfo& cpu, const GemmProblem& problem)
-      : GemmKernel(cpu, problem,
-                   {"wide", Element::kUInt8, Element::kInt8, 16, 32, 8, 2, problem.adjacent_taps}) {
-  }
+      : GemmKernel(
+            cpu, problem,
+            {"wide", Element::kUInt8, Element::kInt8, 16, 32, 8, 16, problem.adjacent_taps}) {}
 
   double cost() const override { return 1; }
 

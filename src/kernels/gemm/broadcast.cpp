@@ -17,7 +17,7 @@ class BroadcastGemm : public GemmKernel {
                     .mr = cpu.kernels.tile_rows,
                     .nr = cpu.kernels.panel_columns,
                     .kr = kLaneBytes / bytes_of(weight),
-                    .column_step = cpu.kernels.lanes,
+                    .column_multiple = cpu.kernels.lanes,
                     .segment_taps = problem.adjacent_taps}),
         dot_(dot) {}
 

@@ -12,7 +12,7 @@ template <class From, class To>
 void interleave(const GemmKernel& gemm, const GemmProblem& problem, const WeightMatrix& rows,
                 int64_t width, auto kr, To* __restrict to) {
   static constexpr std::array<From, 64> kZeros{};
-  const int64_t panel_stride = round_up(width, gemm.column_step) * kr;
+  const int64_t panel_stride = round_up(width, gemm.column_multiple) * kr;
   std::array<const From*, 64> from;
   for (int64_t first_tap = 0; first_tap < problem.taps; first_tap += gemm.segment_taps) {
     int64_t tap = first_tap;
@@ -49,13 +49,13 @@ GemmKernel::GemmKernel(const CpuInfo& cpu, const GemmProblem& problem, const Gem
       kernels_(cpu.kernels),
       problem_(problem),
       segment_groups_(ceil_div(segment_taps * problem.channels, kr)),
-      padded_columns_(round_up(problem.columns, column_step)),
+      padded_columns_(round_up(problem.columns, column_multiple)),
       column_bytes_(segments() * column_bytes(segment_groups_)) {}
 
 void GemmKernel::pack_panel(const WeightMatrix& weights, int64_t width, std::byte* to) const {
   const int64_t size = bytes_of(problem_.weight_type);
   const int64_t group_bytes = kr * bytes_of(weight_type);
-  const int64_t stride = round_up(width, column_step) * group_bytes;
+  const int64_t stride = round_up(width, column_multiple) * group_bytes;
   if (width * group_bytes < stride) std::memset(to, 0, segments() * segment_groups_ * stride);
   WeightMatrix rows = weights;
   std::unique_ptr<std::byte[]> transposed;

@@ -56,10 +56,10 @@ struct GemmTraits {
   Element input_type;     // The types that run() reads.
   Element weight_type;
   int64_t mr;
-  int64_t nr;            // At most 64.
-  int64_t kr;            // 1 for floats.
-  int64_t column_step;   // The last panel is padded to a multiple of this, a divisor of kMaxLanes.
-  int64_t segment_taps;  // The problem's adjacent_taps, or 1.
+  int64_t nr;               // At most 64.
+  int64_t kr;               // 1 for floats.
+  int64_t column_multiple;  // What panels are padded to: Kernels::lanes, or kMaxLanes.
+  int64_t segment_taps;     // The problem's adjacent_taps, or 1.
   int64_t k_group_bytes = kr * bytes_of(weight_type);  // The packed size of a column's K group.
   // A segment may be cut only at multiples of `cut_groups` K groups. Each such piece may take extra
   // bytes in each column of the panel, such as a block's scale or offsets.
@@ -100,7 +100,7 @@ class GemmKernel : public GemmTraits {
 
   int64_t panels() const { return ceil_div(problem_.columns, nr); }  // For each group.
   int64_t columns(int64_t panel) const { return std::min(nr, problem_.columns - panel * nr); }
-  int64_t padded_columns(int64_t panel) const { return round_up(columns(panel), column_step); }
+  int64_t padded_columns(int64_t panel) const { return round_up(columns(panel), column_multiple); }
   int64_t padded_columns() const { return padded_columns_; }
 
   // The bytes that a segment, or a piece of one, takes in each padded column of a panel.

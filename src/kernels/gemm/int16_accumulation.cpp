@@ -222,7 +222,7 @@ class Int16AccumulationGemm : public GemmKernel {
              .mr = cpu.kernels.tile_rows,
              .nr = cpu.kernels.panel_columns,
              .kr = kHeadroomKr,
-             .column_step = cpu.kernels.lanes,
+             .column_multiple = cpu.kernels.lanes,
              .segment_taps =
                  depth > 1 && problem.channels % kHeadroomKr == 0 ? 1 : problem.adjacent_taps,
              .cut_groups = depth,

@@ -44,7 +44,7 @@ class AttentionKernel {
         keys_(gemm_for(operands_[Attention::kK], node.cpu)),
         values_(gemm_for(operands_[Attention::kV], node.cpu)),
         length_(operands_[Attention::kV].rows),
-        scores_stride_(round_up(length_, keys_->column_step) * kFloatBytes) {
+        scores_stride_(round_up(length_, keys_->column_multiple) * kFloatBytes) {
     heads_.shape.assign(output().shape.begin(), output().shape.end() - 2);
     heads_.strides.reserve(operands_.size());
     for (const Matrices& matrices : operands_)
