@@ -3,6 +3,7 @@
 // channels, and scored by the output's error on held-out im2col rows.
 #pragma once
 
+#include "kernels/gemm/headroom.h"
 #include "quant/weights/im2col.h"
 #include "quant/weights/linear_algebra.h"
 #include "quant/weights/weights.h"
