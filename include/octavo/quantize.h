@@ -1,3 +1,4 @@
+// Quantizes a trained float model, and compares the result with the original.
 #pragma once
 
 #include <cstdint>
@@ -16,8 +17,8 @@
 namespace OCTAVO_PUBLIC octavo {
 
 struct QuantizeOptions {
-  // For calibration. Up to 200 others are held out for the comparison; a dataset too small for
-  // both gives up a fifth of its samples, and at most 32.
+  // How many samples calibrate. Up to 200 others are held out for the comparison; a dataset too
+  // small for both gives up a fifth of its samples, and at most 32.
   int64_t samples = 300;
 
   bool embed = false;  // Applies embed_image_options() to the result.
@@ -27,9 +28,10 @@ struct QuantizeOptions {
   Observer observer;
 
   RecipeOptions settings;
-  std::optional<Recipe> recipe;  // In place of calibrating. The settings override it.
+  std::optional<Recipe> recipe;  // Replaces calibration. The settings override it.
 
-  // The most bytes that the process is to hold, or 0. A tight limit fits on fewer samples.
+  // The most bytes that the process is to hold, or 0. A tight limit means that fewer samples
+  // are used to round the weights.
   uint64_t memory_limit = 0;
 
   MetricOptions scoring;  // As for evaluate().
@@ -61,7 +63,7 @@ struct QuantizeResult {
   // The INT8 model on the held-out samples, with the float model as its reference.
   Evaluation evaluation;
   bool collapsed = false;             // It is too far from the float model to be of use.
-  std::vector<std::string> suspects;  // If so, with no_fallback: the layers that mend it in float.
+  std::vector<std::string> suspects;  // With no_fallback: layers that would mend that in float.
 
   ModelCost float_cost;
   ModelCost quantized_cost;
@@ -79,7 +81,7 @@ struct QuantizeResult {
 QuantizeResult quantize(const Model& model, const Dataset& dataset,
                         const QuantizeOptions& options = {});
 
-// The same without samples, by options.recipe: weights are rounded but not fitted, and only size
+// Quantizes by options.recipe, without samples. Weights are rounded to nearest, and only size
 // and latency are measured. The precision "fp16" needs no recipe.
 QuantizeResult quantize(const Model& model, const QuantizeOptions& options);
 

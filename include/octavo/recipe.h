@@ -15,8 +15,8 @@
 
 namespace OCTAVO_PUBLIC octavo {
 
-// How a model is to be quantized, in the words of the command line. What is left empty is as the
-// recipe has it, if one is given, and else as the first word here.
+// How a model is to be quantized, in the words of the command line. An empty field takes its value
+// from the recipe, if one is given, and otherwise the first word that is listed here.
 struct RecipeOptions {
   std::string method;  // For ranges: "auto", "minmax", "trimmed", "percentile", "kl" or "mse".
   std::optional<double> threshold;  // The percentage that "trimmed" or "percentile" keeps.
@@ -32,7 +32,7 @@ struct RecipeOptions {
   std::vector<std::string> ignore_layer_types;
   std::vector<std::string> ignore_layer_names;
 
-  // Quantizes an audio front end too, and the layers that are measured to ruin the model.
+  // Turns float fallback off: even an audio front end and layers that ruin the model are quantized.
   bool no_fallback = false;
 };
 
@@ -56,7 +56,7 @@ class Recipe {
   Model with_image_options(const Model& model) const;
 
   std::string to_yaml() const;
-  void save(const std::string& path) const;  // All of it, or nothing.
+  void save(const std::string& path) const;  // Writes the whole file or none of it.
 
  private:
   friend struct RecipeInternals;
@@ -68,22 +68,22 @@ class Recipe {
 
 Recipe read_recipe(const std::string& path);
 
-// From the recipes of parts of a dataset, exactly that of the whole. Warns if parts overlap.
+// Merges the recipes of a dataset's parts into exactly that of the whole. Warns if parts overlap.
 Recipe merge_recipes(const std::vector<Recipe>& recipes, const Observer& observer = {});
 
 struct CalibrateOptions {
-  int64_t samples = 0;  // At most so many: those that quantize() would choose. 0 for all.
+  int64_t samples = 0;  // The most to use, chosen as quantize() would. 0 means all.
   RecipeOptions settings;
   CompileOptions engine;
   uint64_t memory_limit = 0;  // The most bytes that the process is to hold, or 0.
   Observer observer;
 };
 
-// Runs a float model once on each sample. One that is not finite is refused, and a gross outlier is
-// named in a warning and left out.
+// Runs a float model once on each sample. A sample that is not finite is refused, and a gross
+// outlier is named in a warning and left out.
 Recipe calibrate(const Model& model, const Dataset& dataset, const CalibrateOptions& options = {});
 
-// The quantized model, with its weights rounded to nearest. quantize() with samples does better.
+// Quantizes a model with its weights rounded to nearest. quantize() with samples is more accurate.
 Model apply_recipe(const Model& model, const Recipe& recipe, const Observer& observer = {});
 
 }  // namespace octavo

@@ -1,4 +1,4 @@
-// Searching for the fastest quantized model within an accuracy budget.
+// Searches for the fastest quantized model within an accuracy budget.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ namespace OCTAVO_PUBLIC octavo {
 
 // A model that the search scored on all of its own samples.
 struct TunePoint {
-  std::string label;  // How it came about.
+  std::string label;  // The change that produced it.
   double value = 0;   // The score that the first goal is about.
   double latency_ms = 0;
   bool within_budget = false;
@@ -35,23 +35,23 @@ struct TuneOptions {
   // Where the search starts. The goals are about the main score of the first of its metrics.
   QuantizeOptions quantize;
 
-  // All that are given must hold. With none, labelled data gets a max_drop of 1.
-  std::optional<double> max_drop;         // Points of a percentage; else percent of float's score.
+  // The goals. All that are given must hold. With none, labelled data gets a max_drop of 1.
+  std::optional<double> max_drop;         // In points for a percentage, else relative in %.
   std::optional<double> target_accuracy;  // In the metric's own units.
   std::optional<double> min_agreement;    // Percent.
   std::optional<double> min_sqnr_db;
 
-  std::optional<bool> metric_is_percentage;  // Built-in metrics need not say.
+  std::optional<bool> metric_is_percentage;  // Needed only for a custom metric.
 
   // How many samples are kept from the search, for the verdict. By default, half.
   std::optional<int64_t> holdout;
 
   std::string strategy = "guided";  // Or "sweep" or "halving".
-  std::string raise_to;             // Guided: "fp32" or "int16". Empty leaves the choice to it.
-  double threshold_step = 0.5;      // Sweep, in percent.
+  std::string raise_to;             // For "guided": "fp32", "int16", or empty to choose.
+  double threshold_step = 0.5;      // For "sweep", in percent, as is the next.
   double threshold_boundary = 95;
-  int64_t max_iter_per_node = 3;  // Halving.
-  double acc_drop_skip = 5;       // Halving, in the units of max_drop.
+  int64_t max_iter_per_node = 3;  // For "halving".
+  double acc_drop_skip = 5;       // For "halving", in the units of max_drop.
 
   std::optional<double> time_limit_seconds;
   uint64_t cache_bytes = uint64_t{1} << 30;  // For inputs and inner values; 0 keeps none.
@@ -75,7 +75,7 @@ struct TuneVerdict {
   bool met = false;
   bool resolved = false;  // The whole interval lies on one side of the limit.
 
-  // If not, about how many held-out samples would do; nothing if it measured the very limit.
+  // If not resolved, about how many held-out samples it would take. Empty if `measured` is `limit`.
   std::optional<int64_t> samples_needed;
 };
 

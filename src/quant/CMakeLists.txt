@@ -5,7 +5,7 @@ set_source_files_properties(recipe/recipe_reader.cpp recipe/recipe_writer.cpp PR
 
 # The inner loops of these are plain C++, left to the compiler's vectoriser.
 set_source_files_properties(
-  equalization/channel_scales.cpp equalization/equalize.cpp reconstruction/rectifiers.cpp
+  equalization/channel_scales.cpp equalization/equalize.cpp reconstruction/breakpoints.cpp
   weights/fit_weights.cpp weights/gptq.cpp weights/im2col.cpp weights/im2col_means.cpp
   weights/linear_algebra.cpp
   PROPERTIES COMPILE_OPTIONS -O3)

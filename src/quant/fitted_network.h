@@ -1,64 +1,73 @@
+// A float network after equalization and layer-wise reconstruction. From it, QDQ graphs for other
+// ranges and precisions are cheap to build, as the tuner and float fallback need.
 #pragma once
 
-#include <map>
 #include <mutex>
-#include <utility>
-#include <vector>
 
+#include "quant/recipe/tuning.h"
 #include "quant/reconstruction/reconstruct_layers.h"
 
 namespace octavo {
 
-// A float network whose channels are equalized and whose weights are rounded, from which quantized
-// graphs are cheap to make.
+// The value that passes through the stages of pipeline.cpp's second part.
+struct NetworkState {
+  Graph graph;
+  quant::Choices choices;
+  Strings notes;                              // Sentences for the report.
+  std::vector<LayerDecision> body_layers;     // The layers inside If, Loop and Scan.
+  std::vector<LayerDecision> float_products;  // The multiplications that cannot be quantized.
+
+  // Each has an entry for each layer of survey_layers(graph), or none if there were no samples.
+  std::vector<Shape> input_shapes;
+  std::vector<ReconstructedLayer> weights;
+};
+
 class FittedNetwork {
  public:
-  // The graph must have been optimized, and its names be unique. With no samples, weights are
-  // rounded to nearest and nothing else is fitted.
+  // Runs those stages, and is defined beside them. The graph must be optimized, with unique names.
+  // With no samples, nothing is equalized and weights are rounded to nearest.
   FittedNetwork(const Graph& graph, quant::Choices choices, const Samples& samples,
                 const QuantizerOptions& options);
 
-  // The equalized graph of `first`, fitted again for other choices. With no samples, each layer is
-  // rounded to nearest and makes up for its own mean error, but for no other layer's.
+  // Reconstructs the equalized graph of `first` again, for other choices. With an empty set, each
+  // layer is rounded to nearest, and its bias corrects its own mean error but no other layer's.
   FittedNetwork(const FittedNetwork& first, quant::Choices choices, ReconstructionSet set,
                 const QuantizerOptions& options);
 
-  // As settled, with refined ranges and measured spans, by the names of float_graph().
-  const quant::Choices& choices() const { return choices_; }
+  // The choices with the equalized ranges and the chosen spans, by the names in float_graph().
+  const quant::Choices& choices() const { return state_.choices; }
 
-  // It computes what the source did, but its inner values are scaled as build()'s are.
-  const Graph& float_graph() const { return graph_; }
+  // It computes what the source did, but its inner values are equalized as build()'s are.
+  const Graph& float_graph() const { return state_.graph; }
 
-  // Such layers are built as they were fitted, whatever the choices.
-  bool has_layers_in_bodies() const { return !in_bodies_.empty(); }
+  // Layers in bodies keep the form that they were given, whatever choices build() gets.
+  bool has_layers_in_bodies() const { return !state_.body_layers.empty(); }
 
-  // Of a layer of survey_layers(float_graph()).
-  const RoundingErrors& rounding_errors(size_t layer) const { return fits_[layer].errors; }
+  // `layer` is an index into survey_layers(float_graph()).layers.
+  const RoundingErrors& rounding_errors(size_t layer) const { return state_.weights[layer].errors; }
 
   // Reads no samples, and may be called from several threads. Ranges are used as they are. A layer
-  // keeps its weights, the very same tensor, unless its grid changes; then they are rounded to
-  // nearest, with the mean output kept.
+  // keeps its weights, the very same tensor, unless its WeightGrid changes; then they are rounded
+  // to nearest, with the mean output kept.
   QuantizedGraph build(const quant::Choices& choices) const;
 
- private:
-  std::vector<Quantizer> quantizers_for(const Placement& placement,
-                                        const quant::Choices& choices) const;
-  void keep_dead_layers_in_float();
-  void fit(ReconstructionSet set, const QuantizerOptions& options, ThreadPool& pool);
-  QuantizedWeights integers_for(size_t layer, const WeightGrid& grid, float input_scale) const;
-  QuantizedWeights round_again(size_t index, const WeightGrid& grid, float input_scale) const;
+  // A reconstructed layer makes up for the errors of those before it, so removing one layer's error
+  // spoils the later ones. To "refit" is to reconstruct them all again, on fewer samples.
+  ReconstructionSet refitting_set(Samples samples, const QuantizerOptions& options) const;
 
-  Graph graph_;
-  quant::Choices choices_;
-  Strings notes_;
-  std::vector<LayerDecision> in_bodies_;
-  std::vector<LayerDecision> float_products_;
-  LayerSurvey survey_;
-  std::vector<Shape> shapes_;             // Of the layers' inputs. Empty without samples.
-  std::vector<ReconstructedLayer> fits_;  // For each layer.
+  // Builds the graph with a recipe's tuning applied, and refits it if the tuning says so.
+  QuantizedGraph build_tuned(const quant::Tuning& tuning, const Samples& samples,
+                             const QuantizerOptions& options) const;
+
+ private:
+  explicit FittedNetwork(NetworkState state);
+  QuantizedWeights integers_for(size_t layer, const WeightGrid& grid, float input_scale) const;
+
+  NetworkState state_;
+  std::vector<WeightedLayer> layers_;
 
   mutable std::mutex mutex_;
-  mutable std::map<std::pair<size_t, WeightGrid>, QuantizedWeights> variants_;
+  mutable std::map<std::pair<size_t, WeightGrid>, QuantizedWeights> variants_;  // For other grids.
 };
 
 }  // namespace octavo

@@ -1,7 +1,5 @@
+// The options that every stage of the quantizer takes, and the graph that the last stage returns.
 #pragma once
-
-#include <string>
-#include <vector>
 
 #include "data/samples.h"
 #include "ir/graph.h"
@@ -12,18 +10,19 @@
 namespace octavo {
 
 struct QuantizerOptions {
-  int threads = 0;  // 0: every core.
+  int threads = 0;  // 0 means every core.
   Isa isa = best_isa();
   Observer observer;
-  uint64_t memory_limit = 0;  // The bytes of activations that fitting may hold. 0: one gibibyte.
+  uint64_t memory_limit = 0;  // For the activations that reconstruction holds. 0 means 1 GiB.
 };
 
-// What became of one layer with weights.
+// What became of one layer.
 struct LayerDecision {
   std::string name;
   std::string op;
   int64_t multiplications = 0;  // For the first sample.
-  std::string float_reason;     // Why it stays in float; empty if it is INT8.
+  std::string float_reason;     // Why it is not INT8; empty if it is.
+  quant::Precision precision = quant::Precision::kFloat32;
   bool has_weights = true;  // A product of two activations has none, and only adds to the total.
 };
 
@@ -32,13 +31,5 @@ struct QuantizedGraph {
   std::vector<LayerDecision> layers;
   Strings notes;  // Sentences for the report.
 };
-
-// Makes a FittedNetwork and builds it as settled.
-QuantizedGraph quantize_graph(const Graph& graph, const quant::Choices& choices,
-                              const Samples& samples, const QuantizerOptions& options);
-
-// Calibrates a float graph that optimize() has seen, and quantizes it with the default choices.
-QuantizedGraph quantize_graph(const Graph& graph, const Samples& samples,
-                              const QuantizerOptions& options);
 
 }  // namespace octavo

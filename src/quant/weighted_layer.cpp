@@ -1,7 +1,6 @@
 #include "quant/weighted_layer.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/error.h"
 #include "base/strided_copy.h"
@@ -15,7 +14,7 @@
 namespace octavo {
 namespace {
 
-// The stored weights split into axes, and the order that makes those the matrix.
+// The stored weights become the matrix when they are reshaped to `shape` and transposed by `perm`.
 struct Arrangement {
   Shape shape;
   Ints perm;
@@ -41,7 +40,7 @@ bool finite(const Tensor& tensor) {
   return kernels_for(best_isa()).extremes(tensor.values<float>().data(), tensor.size()).finite;
 }
 
-// Empty if the layer can be quantized.
+// Returns why the layer cannot be quantized, or "" if it can.
 std::string obstacle(const Graph& graph, const Node& node) {
   if (node.op.is<ops::LSTM, ops::GRU, ops::RNN>()) return "recurrent layers have no integer kernel";
   if (graph.type(node.inputs[0]).dtype != DType::kFloat32) {
@@ -99,9 +98,30 @@ WeightedLayer describe(const Graph& graph, const Node& node) {
   return layer;
 }
 
-LayerDecision left_alone(const Graph& graph, const Node& node, std::string reason) {
-  return {node.name, std::string(node.op.name()), estimate_multiplications(graph, node),
-          std::move(reason)};
+int64_t estimate_multiplications(const Graph& graph, const Node& node,
+                                 const MeasuredShapes& measured) {
+  const auto count = [&](ValueId id) {
+    if (measured.contains(id)) return element_count(measured.at(id));
+    int64_t product = 1;
+    for (const Dim dim : graph.type(id).dims.value_or(Dims()))
+      product *= dim.known() ? dim.value() : 1;
+    return product;
+  };
+  const auto extent = [&](ValueId id, int64_t axis) -> int64_t {
+    if (const auto found = measured.find(id); found != measured.end() && found->second.size() > 1)
+      return std::max<int64_t>(found->second[normalize_axis(axis, std::ssize(found->second))], 1);
+    const TensorType& type = graph.type(id);
+    return type.has_rank() && type.rank() > 1 && type.dim(axis).known()
+               ? std::max<int64_t>(type.dim(axis).value(), 1)
+               : 1;
+  };
+  if (node.op.is<ops::MatMul>()) return count(node.output()) * extent(node.inputs[0], -1);
+  if (node.op.is<ops::Conv>())
+    return count(node.output()) * (count(node.inputs[1]) / extent(node.inputs[1], 0));
+  if (node.op.is<ops::ConvTranspose>())
+    return count(node.inputs[0]) * (count(node.inputs[1]) / extent(node.inputs[1], 0));
+  return count(node.inputs[0]) / extent(node.inputs[0], -1) *
+         (count(node.inputs[1]) + count(node.inputs[2]));
 }
 
 }  // namespace
@@ -137,30 +157,14 @@ int64_t WeightedLayer::multiplications(const Shape& input) const {
   return pixels * channels() * depth();
 }
 
-int64_t estimate_multiplications(const Graph& graph, const Node& node,
-                                 const MeasuredShapes& measured) {
-  const auto count = [&](ValueId id) {
-    if (measured.contains(id)) return element_count(measured.at(id));
-    int64_t product = 1;
-    for (const Dim dim : graph.type(id).dims.value_or(Dims()))
-      product *= dim.known() ? dim.value() : 1;
-    return product;
-  };
-  const auto extent = [&](ValueId id, int64_t axis) -> int64_t {
-    if (const auto found = measured.find(id); found != measured.end() && found->second.size() > 1)
-      return std::max<int64_t>(found->second[normalize_axis(axis, std::ssize(found->second))], 1);
-    const TensorType& type = graph.type(id);
-    return type.has_rank() && type.rank() > 1 && type.dim(axis).known()
-               ? std::max<int64_t>(type.dim(axis).value(), 1)
-               : 1;
-  };
-  if (node.op.is<ops::MatMul>()) return count(node.output()) * extent(node.inputs[0], -1);
-  if (node.op.is<ops::Conv>())
-    return count(node.output()) * (count(node.inputs[1]) / extent(node.inputs[1], 0));
-  if (node.op.is<ops::ConvTranspose>())
-    return count(node.inputs[0]) * (count(node.inputs[1]) / extent(node.inputs[1], 0));
-  return count(node.inputs[0]) / extent(node.inputs[0], -1) *
-         (count(node.inputs[1]) + count(node.inputs[2]));
+LayerDecision describe_layer(const Graph& graph, const Node& node, std::string float_reason,
+                             quant::Precision precision, const MeasuredShapes& measured) {
+  return {node.name,
+          std::string(node.op.name()),
+          estimate_multiplications(graph, node, measured),
+          std::move(float_reason),
+          precision,
+          has_weights(graph, node)};
 }
 
 LayerSurvey survey_layers(const Graph& graph) {
@@ -176,7 +180,8 @@ LayerSurvey survey_layers(const Graph& graph) {
     };
     std::string reason = obstacle(graph, node);
     if (!reason.empty() || (dequantized(node.inputs[0]) && dequantized(node.inputs[1]))) {
-      survey.others.push_back(left_alone(graph, node, std::move(reason)));
+      const auto precision = reason.empty() ? quant::Precision::kInt8 : quant::Precision::kFloat32;
+      survey.others.push_back(describe_layer(graph, node, std::move(reason), precision));
       survey.other_nodes.push_back(&node);
       continue;
     }
@@ -184,6 +189,12 @@ LayerSurvey survey_layers(const Graph& graph) {
     if (layer.dense()) find_bias_add(graph, readers[node.output().index], layer);
   }
   return survey;
+}
+
+void refuse_if_quantized(const LayerSurvey& survey) {
+  if (survey.layers.empty() &&
+      std::ranges::count(survey.others, quant::Precision::kInt8, &LayerDecision::precision) > 0)
+    fail("the model is quantized already; start from its float original");
 }
 
 }  // namespace octavo

@@ -1,10 +1,6 @@
-// The layers that can be quantized, in one form whatever their operator.
+// Finds the layers that can be quantized, and describes them in one form, whatever their operator.
 #pragma once
 
-#include <map>
-#include <vector>
-
-#include "ir/graph.h"
 #include "ops/nn/window.h"
 #include "quant/quantize_graph.h"
 
@@ -12,17 +8,17 @@ namespace octavo {
 
 // A Conv, a ConvTranspose, or a MatMul with the Add of its bias, whose weights are constant.
 //
-// Its weights as a matrix have a row for each scale, and run along a row over taps and then input
-// channels, which is the order in which integer kernels pair them. A transposed convolution's
-// groups share their scales, so each of its rows holds one such stretch for every group.
+// Its weights form a matrix with a row for each scale: [output channels, taps * inputs], where a
+// tap is a position in the filter. The integer kernels pair them in that order. A transposed
+// convolution's groups share their scales, so its matrix is [outputs, groups * taps * inputs].
 struct WeightedLayer {
   const Node* node = nullptr;
   const Node* bias_add = nullptr;
   ValueId bias;
   int64_t groups = 1;
-  int64_t inputs = 0;   // Channels of one group.
-  int64_t outputs = 0;  // Likewise.
-  Ints kernel;          // Empty for a MatMul.
+  int64_t inputs = 0;   // The input channels of one group.
+  int64_t outputs = 0;  // The output channels of one group.
+  Ints kernel;          // The filter's spatial shape. It is empty for a MatMul.
   bool transposed = false;
 
   ValueId input() const { return node->inputs[0]; }
@@ -41,7 +37,7 @@ struct WeightedLayer {
     return (transposed ? channel % outputs * groups + channel / outputs : channel) * depth();
   }
 
-  // Between the operator's own layout and the matrix, for elements of any type.
+  // These convert between the operator's own layout and the matrix, for elements of any type.
   Tensor to_matrix(const Tensor& stored) const;
   Tensor from_matrix(const Tensor& matrix) const;
 
@@ -52,18 +48,23 @@ struct WeightedLayer {
 
 using MeasuredShapes = std::map<ValueId, Shape>;
 
-// From the shapes that were measured or that the graph knows; any other dimension counts as 1.
-int64_t estimate_multiplications(const Graph& graph, const Node& node,
-                                 const MeasuredShapes& measured = {});
+// Counts the multiplications from the measured shapes, or else from those that the graph knows. An
+// unknown dimension counts as 1.
+LayerDecision describe_layer(const Graph& graph, const Node& node, std::string float_reason,
+                             quant::Precision precision = quant::Precision::kFloat32,
+                             const MeasuredShapes& measured = {});
 
 struct LayerSurvey {
   std::vector<WeightedLayer> layers;             // In the graph's order.
-  std::vector<LayerDecision> others;             // Those that stay as they are.
-  std::vector<const Node*> other_nodes;          // For each of `others`.
+  std::vector<LayerDecision> others;             // Layers that are quantized already, or cannot be.
+  std::vector<const Node*> other_nodes;          // The node of each of `others`.
   std::vector<const Node*> activation_products;  // MatMul nodes without weights.
 };
 
-// Of the graph itself, not of its bodies.
+// Lists the layers of the graph itself, but not those in the bodies of If, Loop and Scan.
 LayerSurvey survey_layers(const Graph& graph);
+
+// Throws if some layers are quantized already, and none is left to quantize.
+void refuse_if_quantized(const LayerSurvey& survey);
 
 }  // namespace octavo

@@ -1,3 +1,5 @@
+// Enforces the time limit of tune(). It wraps the caller's observer, whose progress callback then
+// also cancels the work when the current deadline has passed.
 #pragma once
 
 #include <limits>
@@ -10,12 +12,18 @@
 
 namespace octavo {
 
-// Stands between the work of tuning and the caller's observer, and cancels at a deadline too.
 class Deadline {
  public:
   static constexpr double kNever = std::numeric_limits<double>::infinity();
 
-  Deadline(const Observer& caller, std::optional<double> limit_seconds);
+  Deadline(const Observer& caller, std::optional<double> limit_seconds)
+      : limit_(limit_seconds.value_or(kNever)), observer_(caller) {
+    observer_.progress = [this, report = caller.progress](std::string_view stage, int64_t done,
+                                                          int64_t total) {
+      if (report && !report(stage, done, total)) cancelled_ = true;
+      return !stoppable_ || (!cancelled_ && watch_.seconds() < deadline_);
+    };
+  }
   Deadline(const Deadline&) = delete;
   Deadline& operator=(const Deadline&) = delete;
 
@@ -25,17 +33,20 @@ class Deadline {
   double limit() const { return limit_; }
   double seconds_left() const { return limit_ - watch_.seconds(); }
 
-  // In seconds from the start.
+  // Sets the deadline, in seconds from the start.
   void stop_at(double deadline) { deadline_ = deadline; }
 
-  // For the little that has to be done whatever happens.
-  void never_stop();
+  // Ignores deadlines and cancellation from now on, for the work that must finish in any case.
+  void never_stop() { stoppable_ = false; }
 
-  bool cancelled() const { return cancelled_; }  // By the caller.
+  bool cancelled() const { return cancelled_; }  // Whether the caller's observer cancelled.
 
-  // Reports progress from any thread, and throws an Error of kind kInterrupted when it is time to
-  // stop.
-  void check_progress(std::string_view stage, int64_t done, int64_t total);
+  // Reports progress from any thread. Throws ErrorKind::kInterrupted when it is time to stop.
+  void check_progress(std::string_view stage, int64_t done, int64_t total) {
+    const std::lock_guard lock(mutex_);
+    if (!observer_.progress(stage, done, total))
+      throw Error(ErrorKind::kInterrupted, "interrupted");
+  }
 
  private:
   Stopwatch watch_;

@@ -7,12 +7,14 @@
 #include "base/error.h"
 #include "base/progress.h"
 #include "data/datasets/sample_cache.h"
+#include "eval/comparison/limits.h"
 #include "eval/model_labels.h"
 #include "formats/onnx/export.h"
 #include "quant/calibration/gather.h"
-#include "quant/fitted_network.h"
+#include "quant/pipeline.h"
 #include "quant/recipe/words.h"
 #include "quant/targets/targets.h"
+#include "quant/verdict/float_fallback.h"
 #include "session/internals.h"
 #include "tune/deadline.h"
 #include "tune/evaluator/checkpoint.h"
@@ -28,14 +30,14 @@ namespace {
 
 using quant::Precision;
 
-// Shares of a time limit.
-constexpr double kMaxForFitting = 0.65;
-constexpr double kMaxForVerdict = 0.3;
+// The shares of a time limit that the work before and after the search may take.
+constexpr double kMaxShareForQuantizing = 0.65;
+constexpr double kMaxShareForVerdict = 0.3;
 
 constexpr double kSecondsAfterInterrupt = 1;
 constexpr int64_t kProbeSamples = 8;
 
-// The decoded samples' part of the cache. Under a limit on memory, all goes to the search.
+// Returns the part of the cache for decoded samples. Under a memory limit, the search gets it all.
 uint64_t bytes_for_samples(const TuneOptions& options) {
   return options.quantize.memory_limit == 0 ? options.cache_bytes / 3 : 0;
 }
@@ -46,14 +48,14 @@ Ints first_of(Ints indices, int64_t count) {
 }
 
 tuning::GuidedOptions guided_options(const TuneOptions& options, const quant::Choices& choices) {
-  // Without headroom, other runtimes' 16-bit sums can saturate.
-  tuning::GuidedOptions result{{}, choices.target == quant::Target::kOctavo};
-  // The engine computes 16-bit layers in float, so they could win a race against it only by chance.
+  // Only some targets stay exact without headroom. In the others, int16 sums could saturate.
+  tuning::GuidedOptions result{{}, profile_of(choices.target).chooses_spans};
+  // The engine computes 16-bit layers in float, so they could beat fp32 only by chance.
   for (const Precision precision : {Precision::kFloat32, Precision::kInt16}) {
     const bool asked = options.raise_to == quant::word_for(precision);
     if (!asked && (!options.raise_to.empty() || !result.precisions.empty())) continue;
     try {
-      check_choices({choices.scheme, choices.target, {}, {{"", {.precision = precision}}}});
+      quant::check_choices({choices.scheme, choices.target, {}, {{"", {.precision = precision}}}});
       result.precisions.push_back(precision);
     } catch (const Error&) {
       if (asked) throw;
@@ -75,23 +77,23 @@ class Tuner {
       : model_(model),
         dataset_(dataset, bytes_for_samples(options)),
         options_(options),
-        schedule_(options.quantize.observer, options.time_limit_seconds) {}
+        deadline_(options.quantize.observer, options.time_limit_seconds) {}
 
   TuneResult run() {
     const bool fitted = quantize();
-    goals_ = goals_of(options_, *job_,
-                      *view_of(dataset_, first_of(job_->split().calibration, kProbeSamples)));
-    space_ =
-        tuning::search_space_of(*network_, with_tuning(network_->choices(), job_->recipe().tuning));
-    if (job_->recipe().tuning.refit) space_.weights = tuning::Weights::kRefitted;
+    goals_ = goals_of(options_, *calibrated_,
+                      *view_of(dataset_, first_of(split().calibration, kProbeSamples)));
+    space_ = tuning::search_space_of(*network_, with_tuning(network_->choices(), recipe().tuning));
+    if (recipe().tuning.refit) space_.weights = tuning::Weights::kRefitted;
     best_ = {space_.start, space_.weights};
-    builder_.emplace(*network_, fitted ? job_->samples() : Samples(), job_->quantizer_options());
+    builder_.emplace(*network_, fitted ? calibrated_->calibration.samples : Samples(),
+                     calibrated_->source.options);
     const bool finished = fitted && search();
     TuneResult result = judge(finished);
     if (finished && result.budget_met && result.quantized.collapsed &&
         !options_.quantize.settings.no_fallback) {
       bool mended = false;
-      schedule_.stop_at(schedule_.limit());
+      deadline_.stop_at(deadline_.limit());
       if (ran_to_end([&] { mended = fall_back(result.quantized); }) && mended) result = judge(true);
     }
     if (result.end == TuneEnd::kFinished && !options_.checkpoint.empty()) {
@@ -102,37 +104,49 @@ class Tuner {
   }
 
  private:
-  // Returns false if time ran out, and a rough model has to do.
+  const quant::Recipe& recipe() const { return contents_of(calibrated_->recipe); }
+  const SampleSplit& split() const { return calibrated_->calibration.split; }
+  const std::optional<std::vector<MetricFactory>>& metrics() const {
+    return calibrated_->comparison.options.metrics;
+  }
+  CompiledModel reference() const {
+    return compile_reference(calibrated_->source, calibrated_->comparison.options);
+  }
+
+  // Makes the model that the search starts from. Returns false if time ran out: the model is then
+  // calibrated on a few samples, and rounded to nearest.
   bool quantize() {
     QuantizeOptions options = options_.quantize;
-    options.observer = schedule_.observer();
-    const auto start = [&](SampleSplit split, bool fits) {
-      job_.emplace(model_, &dataset_, options, std::move(split), Outliers::kHoldOut, Work::kTuning);
-      network_.emplace(job_->graph(), job_->recipe().choices, fits ? job_->samples() : Samples(),
-                       job_->quantizer_options());
+    options.observer = deadline_.observer();
+    const auto start = [&](SampleSplit samples, bool fits) {
+      calibrated_ = calibrate_model(model_, &dataset_, options, Work::kTuning, Outliers::kHoldOut,
+                                    std::move(samples));
+      network_.emplace(calibrated_->source.graph, recipe().choices,
+                       fits ? calibrated_->calibration.samples : Samples(),
+                       calibrated_->source.options);
     };
-    schedule_.stop_at(kMaxForFitting * schedule_.limit());
+    deadline_.stop_at(kMaxShareForQuantizing * deadline_.limit());
     if (ran_to_end([&] { start(split_for_tuning(dataset_, options_, options.observer), true); }))
       return true;
-    if (schedule_.cancelled()) throw Error(ErrorKind::kInterrupted, "interrupted");
+    if (deadline_.cancelled()) throw Error(ErrorKind::kInterrupted, "interrupted");
     warn(options.observer,
          "the time limit is too short even to calibrate, so the model is only a rough one; allow "
          "more time, or use fewer `samples`");
-    schedule_.stop_at(Deadline::kNever);
-    start(hasty_split(dataset_), false);
+    deadline_.stop_at(Deadline::kNever);
+    start(quick_split(dataset_), false);
     return false;
   }
 
-  // About how long the comparison of two models takes: for any number of samples, and for each.
+  // Estimates the seconds that the verdict takes: a fixed part, and a part for each sample.
   std::pair<double, double> comparison_seconds() {
     if (comparison_seconds_) return *comparison_seconds_;
     constexpr double kTimingSeconds = 0.3;
     constexpr double kTimingRuns = 8;
     const Stopwatch watch;
-    const CompiledModel model = job_->reference();
+    const CompiledModel model = reference();
     const auto run = [&](int64_t count) {
-      const auto few = view_of(dataset_, first_of(job_->split().held_out, count));
-      return evaluate(model, *few, {.metrics = job_->metrics()}).samples;
+      const auto few = view_of(dataset_, first_of(split().held_out, count));
+      return evaluate(model, *few, {.metrics = metrics()}).samples;
     };
     run(1);
     const double setup = watch.seconds();
@@ -141,19 +155,20 @@ class Tuner {
     return comparison_seconds_.emplace(3 * setup + kTimingSeconds + kTimingRuns * each, 2 * each);
   }
 
+  // Identifies the search, so that a checkpoint of another one is refused.
   uint64_t fingerprint(const Ints& samples) const {
-    tuning::Fingerprint print;
-    print.add(tuning::fingerprint_of(network_->build(space_.start).graph));
-    print.add(samples);  // They are in the order of their contents.
-    print.add(dataset_.read(samples.front()).truth.label);
-    for (const tuning::Goal& goal : goals_) print.add(goal.metric);
-    return print.value();
+    tuning::Fingerprint hash;
+    hash.add(tuning::fingerprint_of(network_->build(space_.start).graph));
+    hash.add(samples);  // They are in the order of their contents.
+    hash.add(dataset_.read(samples.front()).truth.label);
+    for (const tuning::Goal& goal : goals_) hash.add(goal.metric);
+    return hash.value();
   }
 
   void open(tuning::Checkpoint& checkpoint) const {
     if (options_.resume && std::filesystem::exists(options_.checkpoint)) return checkpoint.load();
     if (options_.resume) {
-      warn(schedule_.observer(),
+      warn(deadline_.observer(),
            fmt::format("there is no {}, so the search starts afresh", options_.checkpoint));
     }
     checkpoint.save();
@@ -163,7 +178,7 @@ class Tuner {
     guided_search(search, guided_options(options_, space_.start));
     const tuning::Point* faster = lost_to_margin(search);
     if (faster == nullptr) return;
-    warn(schedule_.observer(),
+    warn(deadline_.observer(),
          fmt::format("the candidate '{}' is {:.2f} times as fast and met the goals on the search's "
                      "samples, but too narrowly to be likely to on others; more data or a wider "
                      "budget would allow it",
@@ -173,8 +188,9 @@ class Tuner {
 
   void run_strategy(tuning::Search& search) const {
     if (options_.strategy == "guided") return run_guided(search);
-    const quant::Statistics statistics = quant::gather_statistics(
-        network_->float_graph(), space_.start.target, job_->samples(), job_->quantizer_options());
+    const quant::Statistics statistics =
+        quant::gather_statistics(network_->float_graph(), space_.start.target,
+                                 calibrated_->calibration.samples, calibrated_->source.options);
     if (options_.strategy == "sweep")
       return sweep_search(search, statistics,
                           {options_.threshold_step, options_.threshold_boundary});
@@ -193,7 +209,7 @@ class Tuner {
     if (!options_.on_status) return;
     options_.on_status({point_of(search, search.chosen()), goals_[0].metric, found.reference,
                         search.candidates(),
-                        std::clamp(schedule_.seconds_left(), 0.0, search.seconds_left())});
+                        std::clamp(deadline_.seconds_left(), 0.0, search.seconds_left())});
   }
 
   void check_reference(const tuning::Scores& reading) const {
@@ -214,34 +230,35 @@ class Tuner {
             goal.metric, score, goal.limit);
       }
       if (goal.met({score, score})) continue;
-      warn(schedule_.observer(),
+      warn(deadline_.observer(),
            fmt::format("the goal of {:g} is out of reach: the float model's own {} is {:.4g}",
                        goal.limit, goal.metric, score));
     }
   }
 
-  // Returns whether it came to its end.
+  // Returns whether the search finished, rather than being stopped.
   bool search() {
     if (options_.time_limit_seconds) {
       const auto [fixed, each] = comparison_seconds();
-      const double wanted = fixed + each * static_cast<double>(job_->split().held_out.size());
-      schedule_.stop_at(schedule_.limit() - std::min(wanted, kMaxForVerdict * schedule_.limit()));
+      const double wanted = fixed + each * static_cast<double>(split().held_out.size());
+      deadline_.stop_at(deadline_.limit() -
+                        std::min(wanted, kMaxShareForVerdict * deadline_.limit()));
     }
-    const Ints& samples = found_.samples = samples_to_search(job_->split());
+    const Ints& samples = search_indices_ = samples_to_search(split());
     const auto searched = view_of(dataset_, samples);
     const SharedSamples data =
-        job_->metrics() && job_->metrics()->empty()
+        metrics() && metrics()->empty()
             ? searched
-            : labelled_for(job_->reference(), *searched, options_.quantize.scoring);
-    const QuantizerOptions& engine = job_->quantizer_options();
+            : labelled_for(reference(), *searched, options_.quantize.scoring);
+    const QuantizerOptions& engine = calibrated_->source.options;
     std::optional<tuning::Search> search;
     const auto check_progress = [&] {
-      schedule_.check_progress("tuning", search->measured(),
+      deadline_.check_progress("tuning", search->measured(),
                                search->measured() + 1 + std::llround(search->expected()));
     };
     tuning::EngineEvaluator evaluator(
-        job_->graph(), *builder_, space_, goals_,
-        evaluation_set_of(job_->graph(), *data, std::ssize(job_->split().held_out)),
+        calibrated_->source.graph, *builder_, space_, goals_,
+        evaluation_set_of(calibrated_->source.graph, *data, std::ssize(split().held_out)),
         {engine.threads, engine.isa,
          options_.quantize.memory_limit == 0
              ? options_.cache_bytes - bytes_for_samples(options_)
@@ -255,87 +272,81 @@ class Tuner {
     checkpoint.save();
 
     best_ = search->best();
-    for (size_t i = 0; i < search->points().size(); ++i)
-      found_.points.push_back(point_of(*search, i));
-    if (!found_.points.empty()) found_.reference = search->best_reading()[0].reference;
-    found_.candidates = search->candidates();
-    found_.passes = evaluator.passes();
+    for (size_t i = 0; i < search->points().size(); ++i) points_.push_back(point_of(*search, i));
+    if (!points_.empty()) search_reference_ = search->best_reading()[0].reference;
+    candidates_ = search->candidates();
+    passes_ = evaluator.passes();
     return finished;
   }
 
+  // Compares the best candidate with float, on as many held-out samples as `seconds` allow.
   QuantizeResult compare(double seconds) {
     const Stopwatch watch;
     QuantizedGraph best = builder_->build(best_.choices, best_.weights);
     seconds -= watch.seconds();
-    Ints held_out = job_->split().held_out;
+    Ints held_out = split().held_out;
     if (std::isfinite(seconds)) {
       const auto [fixed, each] = comparison_seconds();
       const double affordable =
           std::min((seconds - fixed) / each, static_cast<double>(held_out.size()));
       held_out = first_of(held_out, std::max(static_cast<int64_t>(affordable), kProbeSamples));
     }
-    return job_->finish(std::move(best), best_.choices, held_out,
-                        verdict_metrics(goals_, std::ssize(held_out)));
+    return compare_with_float(*calibrated_, std::move(best), held_out,
+                              verdict_metrics(goals_, std::ssize(held_out)));
   }
 
-  // A goal watches one figure, and may be met while another output is ruined.
+  // A goal watches one figure, and may be met while another output is ruined. Returns whether some
+  // layers of the best candidate fell back to float.
   bool fall_back(const QuantizeResult& collapsed) {
-    const CompiledModel reference = job_->reference();
-    const auto margin_db = [&](const tuning::Candidate& draft, tuning::Weights weights) {
-      const auto trial = weights == tuning::Weights::kApart ? QuantizeJob::Trial::kRanking
-                                                            : QuantizeJob::Trial::kMeasurement;
-      return job_->search_margin_db(builder_->build(draft.choices, weights), trial, reference,
-                                    schedule_.observer());
-    };
     const auto with_float = [&](const tuning::LayerNames& names) {
-      tuning::Candidate draft = best_;
-      draft.weights = tuning::Weights::kRefitted;
+      tuning::Candidate candidate = best_;
+      candidate.weights = tuning::Weights::kRefitted;
       for (size_t i = 0; i < space_.layers.size(); ++i) {
         if (!names.contains(space_.layers[i].name)) continue;
-        draft.choices.layers[space_.layers[i].name] = {.precision = Precision::kFloat32,
-                                                       .reason = tuning::kFallbackReason};
-        draft.layer_reasons[i] = tuning::kFallbackReason;
+        candidate.choices.layers[space_.layers[i].name] = {.precision = Precision::kFloat32,
+                                                           .reason = tuning::kFallbackReason};
+        candidate.layer_reasons[i] = tuning::kFallbackReason;
       }
-      return draft;
+      return candidate;
     };
-    const auto margin_with = [&](tuning::Weights weights) {
-      return [&, weights](const auto& names) { return margin_db(with_float(names), weights); };
+    const auto build = [&](const tuning::LayerNames& names, Trial trial) {
+      return builder_->build(with_float(names).choices, trial == Trial::kRanking
+                                                            ? tuning::Weights::kApart
+                                                            : tuning::Weights::kRefitted);
     };
     const Strings layers =
-        tuning::choose_float_layers({.layers = integer_layers(collapsed),
-                                     .estimate = margin_with(tuning::Weights::kApart),
-                                     .measure = margin_with(tuning::Weights::kRefitted),
-                                     .margin_db = margin_db(best_, best_.weights)});
+        find_float_layers(*calibrated_, collapsed, builder_->build(best_.choices, best_.weights),
+                          build, deadline_.observer());
     if (!layers.empty()) best_ = with_float({layers.begin(), layers.end()});
     return !layers.empty();
   }
 
   TuneResult judge(bool finished) {
-    schedule_.stop_at(Deadline::kNever);
+    deadline_.stop_at(Deadline::kNever);
     std::optional<QuantizeResult> compared;
-    if (schedule_.cancelled() ||
-        !ran_to_end([&] { compared = compare(schedule_.seconds_left()); })) {
-      schedule_.never_stop();
-      compared = compare(std::min(kSecondsAfterInterrupt, schedule_.seconds_left()));
+    if (deadline_.cancelled() ||
+        !ran_to_end([&] { compared = compare(deadline_.seconds_left()); })) {
+      deadline_.never_stop();
+      compared = compare(std::min(kSecondsAfterInterrupt, deadline_.seconds_left()));
     }
     TuneResult result{std::move(*compared)};
-    result.end = schedule_.cancelled() ? TuneEnd::kInterrupted
+    result.end = deadline_.cancelled() ? TuneEnd::kInterrupted
                  : finished            ? TuneEnd::kFinished
                                        : TuneEnd::kTimeLimit;
     result.verdicts = take_verdicts(goals_, result.quantized.evaluation);
     result.budget_met = std::ranges::all_of(result.verdicts, &TuneVerdict::met);
     for (const tuning::Change& change : list_changes(space_, best_))
       result.changes.push_back({change.name, change.kind, change.from, change.to, change.reason});
-    result.points = found_.points;
-    result.search_indices = found_.samples;
-    result.search_reference = found_.reference;
-    result.candidates = found_.candidates;
-    result.passes = found_.passes;
+    result.points = points_;
+    result.search_indices = search_indices_;
+    result.search_reference = search_reference_;
+    result.candidates = candidates_;
+    result.passes = passes_;
 
-    quant::Recipe recipe = job_->recipe();
-    recipe.tuning = tuning_between(network_->choices(), best_.choices);
-    recipe.tuning.refit = best_.weights == tuning::Weights::kRefitted;
-    result.quantized.recipe = RecipeInternals::make(std::move(recipe));
+    quant::Recipe tuned = recipe();
+    tuned.tuning = tuning_between(network_->choices(), best_.choices);
+    tuned.tuning.refit = best_.weights == tuning::Weights::kRefitted;
+    result.quantized.recipe = RecipeInternals::make(std::move(tuned));
     Model& model = result.quantized.model;
     Graph marked = graph_of(model);
     marked.metadata["octavo.tuning"] = ending_of(result);
@@ -347,20 +358,18 @@ class Tuner {
   const Model& model_;
   SampleCache dataset_;
   const TuneOptions& options_;
-  Deadline schedule_;
-  std::optional<QuantizeJob> job_;
+  Deadline deadline_;
+  std::optional<CalibratedModel> calibrated_;
   std::optional<FittedNetwork> network_;
   std::optional<tuning::CandidateBuilder> builder_;
   std::vector<tuning::Goal> goals_;
   tuning::SearchSpace space_;
   tuning::Candidate best_;
-  struct {
-    Ints samples;
-    std::vector<TunePoint> points;
-    double reference = 0;
-    int64_t candidates = 0;
-    double passes = 0;
-  } found_;
+  Ints search_indices_;
+  std::vector<TunePoint> points_;
+  double search_reference_ = 0;
+  int64_t candidates_ = 0;
+  double passes_ = 0;
   bool checked_reference_ = false;
   std::optional<std::pair<double, double>> comparison_seconds_;
 };

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "base/error.h"
-#include "base/progress.h"
 #include "base/text.h"
 #include "eval/metric_factories.h"
 #include "eval/metrics/classification.h"
@@ -26,15 +24,16 @@ bool needs_labels(const TuneOptions& options) {
          (!options.min_agreement && !options.min_sqnr_db);
 }
 
-void check_bounds(std::optional<double> value, std::string_view option, double least, double most,
+void check_bounds(std::optional<double> value, std::string_view option, double min, double max,
                   std::string_view bounds) {
-  if (value && !(*value >= least && *value <= most))
+  if (value && !(*value >= min && *value <= max))
     fail("`{}` is {:g}, but it must be {}", option, *value, bounds);
 }
 
-MetricFactory main_metric(const QuantizeJob& job, const Dataset& dataset) {
-  if (job.metrics() && !job.metrics()->empty()) return job.metrics()->front();
-  if (job.metrics()) {
+MetricFactory main_metric(const CalibratedModel& model, const Dataset& dataset) {
+  const auto& metrics = model.comparison.options.metrics;
+  if (metrics && !metrics->empty()) return metrics->front();
+  if (metrics) {
     fail(
         "the labels do not suit this model, so its accuracy cannot be measured; set the goal with "
         "`min_agreement` or `min_sqnr`");
@@ -75,9 +74,9 @@ void check_tune_options(const TuneOptions& options, const Dataset& dataset) {
   }
 }
 
-std::vector<Goal> goals_of(const TuneOptions& options, const QuantizeJob& job,
+std::vector<Goal> goals_of(const TuneOptions& options, const CalibratedModel& model,
                            const Dataset& probe) {
-  const CompiledModel reference = job.reference();
+  const CompiledModel reference = compile_reference(model.source, model.comparison.options);
   std::vector<Goal> goals;
   const auto add = [&](Goal::Kind kind, double limit, const MetricFactory& make,
                        std::string_view remedy) {
@@ -90,15 +89,15 @@ std::vector<Goal> goals_of(const TuneOptions& options, const QuantizeJob& job,
     goals.push_back({kind, limit, scores[0].name,
                      labelled ? options.metric_is_percentage.value_or(percentage) : percentage,
                      make()->higher_is_better(), !labelled, make,
-                     std::ssize(job.split().held_out)});
+                     std::ssize(model.calibration.split.held_out)});
   };
   constexpr std::string_view kOtherMetric = "choose another with `metric`";
   if (options.max_drop || (needs_labels(options) && !options.target_accuracy)) {
-    add(Goal::Kind::kMaxDrop, options.max_drop.value_or(kDefaultDrop), main_metric(job, probe),
+    add(Goal::Kind::kMaxDrop, options.max_drop.value_or(kDefaultDrop), main_metric(model, probe),
         kOtherMetric);
   }
   if (const auto target = options.target_accuracy) {
-    add(Goal::Kind::kTargetAccuracy, *target, main_metric(job, probe), kOtherMetric);
+    add(Goal::Kind::kTargetAccuracy, *target, main_metric(model, probe), kOtherMetric);
     if (goals.back().percentage && *target > 0 && *target <= 1) {
       fail("`target_accuracy` is in percent, so any model reaches {:g}; for {:g}%, give {:g}",
            *target, 100 * *target, 100 * *target);

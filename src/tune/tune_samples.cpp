@@ -9,7 +9,6 @@
 #include "eval/model_labels.h"
 #include "quant/recipe/recipe_internals.h"
 #include "quant/samples/outlier_filter.h"
-#include "session/internals.h"
 #include "session/ports.h"
 
 namespace octavo {
@@ -17,8 +16,8 @@ namespace {
 
 constexpr int64_t kMinToCalibrate = 64;
 
-// Larger ones, such as masks, are read again rather than fill the memory.
-constexpr size_t kLargestKeptTarget = 4096;
+// Larger targets, such as masks, are read again rather than fill the memory.
+constexpr size_t kMaxCachedTargetBytes = 4096;
 
 // It remembers each sample's label, so that a run that starts from stored values decodes nothing.
 class SampleSource {
@@ -26,10 +25,10 @@ class SampleSource {
   SampleSource(const Graph& graph, const Dataset& dataset)
       : dataset_(dataset),
         metadata_(graph.metadata),
-        filter_(graph, dataset),
+        reader_(graph, dataset),
         outputs_(describe_outputs(graph)),
-        per_run_(filter_.batcher().capacity(filter_.read(0))),
-        notes_(dataset.size()) {}
+        per_run_(reader_.batcher().capacity(reader_.read(0))),
+        labels_(dataset.size()) {}
 
   int64_t per_run() const { return per_run_; }
 
@@ -37,18 +36,18 @@ class SampleSource {
     std::vector<Feed> feeds;
     for (int64_t index = run * per_run_; index < end_of(run); ++index) {
       Sample sample = dataset_.read(index);
-      feeds.push_back(filter_.convert(sample, index));
-      Note note{.placement = feeds.back().placement};
-      if (sample.truth.target.byte_size() <= kLargestKeptTarget)
-        note.truth = std::move(sample.truth);
+      feeds.push_back(reader_.convert(sample, index));
+      CachedLabel cached{.placement = feeds.back().placement};
+      if (sample.truth.target.byte_size() <= kMaxCachedTargetBytes)
+        cached.truth = std::move(sample.truth);
       const std::lock_guard lock(mutex_);
-      notes_[index] = std::move(note);
+      labels_[index] = std::move(cached);
     }
     return at_place(dataset_.name(run * per_run_),
-                    [&] { return filter_.batcher().batch(feeds).tensors; });
+                    [&] { return reader_.batcher().batch(feeds).tensors; });
   }
 
-  // Only after inputs() of the same run.
+  // inputs() must have been called for the same run.
   std::vector<Outcome> outcomes(int64_t run, std::vector<Tensor> outputs) {
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs_[i].scale != 0 || is_float(outputs_[i].dtype))
@@ -56,22 +55,22 @@ class SampleSource {
     }
     std::vector<Outcome> all;
     for (int64_t index = run * per_run_; index < end_of(run); ++index) {
-      Note note = [&] {
+      CachedLabel cached = [&] {
         const std::lock_guard lock(mutex_);
-        return notes_[index];
+        return labels_[index];
       }();
       all.push_back(
           {.index = index,
-           .outputs = filter_.batcher().outputs_of(outputs, {.slots = per_run_}, index % per_run_),
-           .truth = note.truth ? std::move(*note.truth) : dataset_.read(index).truth,
-           .placement = note.placement});
+           .outputs = reader_.batcher().outputs_of(outputs, {.slots = per_run_}, index % per_run_),
+           .truth = cached.truth ? std::move(*cached.truth) : dataset_.read(index).truth,
+           .placement = cached.placement});
       describe_head(metadata_, all.back());
     }
     return all;
   }
 
  private:
-  struct Note {
+  struct CachedLabel {
     std::optional<Annotation> truth;
     ImagePlacement placement;
   };
@@ -80,10 +79,10 @@ class SampleSource {
 
   const Dataset& dataset_;
   std::map<std::string, std::string> metadata_;
-  OutlierFilter filter_;
+  OutlierFilter reader_;
   std::vector<TensorInfo> outputs_;
   int64_t per_run_;
-  std::vector<Note> notes_;
+  std::vector<CachedLabel> labels_;
   std::mutex mutex_;
 };
 
@@ -110,7 +109,7 @@ SampleSplit split_for_tuning(const Dataset& dataset, const TuneOptions& options,
   return split;
 }
 
-// The weights are fitted to the calibration samples, and so do better on them than on any others.
+// The weights do better on the calibration samples than on any others, so those come last.
 Ints samples_to_search(const SampleSplit& split) {
   Ints samples = split.rest;
   if (samples.size() < split.calibration.size())
@@ -118,7 +117,7 @@ Ints samples_to_search(const SampleSplit& split) {
   return samples;
 }
 
-SampleSplit hasty_split(const Dataset& dataset) {
+SampleSplit quick_split(const Dataset& dataset) {
   constexpr int64_t kSamples = 16;
   SampleSplit split;
   bool calibrates = false;

@@ -1,4 +1,4 @@
-// Which samples a search may see, and how it gets them.
+// Splits the samples for tune(), and feeds the search with those that it may see.
 #pragma once
 
 #include "octavo/tune.h"
@@ -7,17 +7,18 @@
 
 namespace octavo {
 
-// Samples that a recipe has seen are the last to be held out.
+// By default, half of the samples are held out. Those that a recipe has seen are the last to be.
 SampleSplit split_for_tuning(const Dataset& dataset, const TuneOptions& options,
                              const Observer& observer);
 
-// A few samples, chosen without reading any.
-SampleSplit hasty_split(const Dataset& dataset);
+// Picks a few samples without reading any, for when time has run out.
+SampleSplit quick_split(const Dataset& dataset);
 
-// Those that did not calibrate, and after them the others if these are too few.
+// Returns the spare samples. If they are fewer than the calibration samples, those follow them.
 Ints samples_to_search(const SampleSplit& split);
 
-// The dataset's samples, in its order, as `graph` takes them. It must outlive the result.
+// Returns the dataset's samples as `graph` takes them. The dataset must outlive the result.
+// `unseen` is the number of held-out samples on which the verdict will be taken.
 tuning::EvaluationSet evaluation_set_of(const Graph& graph, const Dataset& dataset, int64_t unseen);
 
 }  // namespace octavo

@@ -1,4 +1,4 @@
-// What the tests of equalizing and of fitting share.
+// What the quantizer's tests share.
 #pragma once
 
 #include <cmath>
@@ -7,12 +7,14 @@
 
 #include "compile/compile.h"
 #include "interp/interpreter.h"
+#include "ops/nn/quantization.h"
 #include "quant/calibration/gather.h"
 #include "quant/calibration/ranges.h"
 #include "quant/fitted_network.h"
 #include "quant/recipe/names.h"
 #include "runtime/request.h"
 #include "support/checks.h"
+#include "support/models.h"
 #include "support/sketch.h"
 
 namespace octavo::testing {
@@ -34,7 +36,8 @@ inline double sqnr_db(const Tensor& actual, const Tensor& expected) {
 
 using Edit = std::function<void(quant::Choices&)>;
 
-// Calibrated on the samples, with the choices then edited.
+// Runs the pipeline's second part on the sketch as it is, with ranges from the samples, after
+// `edit`.
 inline std::unique_ptr<FittedNetwork> fitted(const Sketch& s, const Samples& samples,
                                              const Edit& edit = {},
                                              const QuantizerOptions& options = {}) {
@@ -45,7 +48,7 @@ inline std::unique_ptr<FittedNetwork> fitted(const Sketch& s, const Samples& sam
   return std::make_unique<FittedNetwork>(graph, choices, samples, options);
 }
 
-// Against the sketch, on a sample that did not calibrate.
+// Compares with the sketch, on a sample that did not calibrate.
 inline double sqnr_db(const Graph& quantized, const Sketch& s, const Samples& samples) {
   const std::vector<Tensor> x = samples.inputs(999);
   return sqnr_db(Request(compile(quantized)).run(x)[0], interpret(s.graph, x)[0]);
@@ -53,6 +56,25 @@ inline double sqnr_db(const Graph& quantized, const Sketch& s, const Samples& sa
 
 inline Graph settled(const FittedNetwork& network) {
   return network.build(network.choices()).graph;
+}
+
+// Each sample has eight numbers, and one of eight classes.
+inline ListDataset labelled_samples(int64_t count) {
+  ListDataset dataset;
+  for (int64_t i = 0; i < count; ++i) dataset.add(random_tensor({8}, i, 0, 1), i % 8);
+  return dataset;
+}
+
+inline ValueId round_trip(Sketch& s, ValueId x, const Quantizer& q) {
+  const ValueId zero = s.graph.add_constant(from_ints(q.dtype(), {}, {q.zero_point}));
+  const ValueId levels = s(ops::QuantizeLinear{}, {x, s.scalar(q.scale), zero});
+  return s(ops::DequantizeLinear{}, {levels, s.scalar(q.scale), zero});
+}
+
+inline ValueId named(Sketch& s, const std::string& name, Op op, ValueIds inputs) {
+  const ValueId id = s.graph.add_node(std::move(op), std::move(inputs), 1, name).output();
+  s.graph.set_name(id, name);
+  return id;
 }
 
 }  // namespace octavo::testing

@@ -12,7 +12,7 @@
 namespace octavo::quant {
 namespace {
 
-// A layer says where its input has its channels. Elsewhere, four axes are taken for a map.
+// A layer knows the channel axis of its input. Any other tensor of rank 4 is taken for NCHW.
 Probe probe_for(const Graph& graph, const std::map<ValueId, int64_t>& layer_ranks, ValueId id) {
   if (const auto rank = layer_ranks.find(id); rank != layer_ranks.end()) return {id, rank->second};
   const TensorType& type = graph.type(id);
@@ -27,17 +27,13 @@ int64_t channels_of(const Graph& graph, const Probe& probe) {
   return dim.known() ? std::max<int64_t>(dim.value(), 1) : 1;
 }
 
-}  // namespace
-
-std::vector<Strings> point_groups(const Graph& graph, Target target) {
-  const Placement placement =
-      place_quantizers(graph, survey_layers(graph).layers, {.target = target});
+std::vector<Strings> names_by_group(const Graph& graph, const Placement& placement) {
   std::vector<Strings> groups;
   std::map<size_t, size_t> positions;
   const auto list = [&](ValueId id) {
-    const auto site = placement.points.find(id);
-    if (site == placement.points.end()) return;
-    const auto [position, first] = positions.emplace(site->second.group, positions.size());
+    const auto point = placement.points.find(id);
+    if (point == placement.points.end()) return;
+    const auto [position, first] = positions.emplace(point->second.group, positions.size());
     if (first) groups.emplace_back();
     groups[position->second].push_back(graph.value(id).name);
   };
@@ -46,16 +42,24 @@ std::vector<Strings> point_groups(const Graph& graph, Target target) {
   return groups;
 }
 
+}  // namespace
+
+std::vector<Strings> point_groups(const Graph& graph, Target target) {
+  return names_by_group(graph,
+                        place_quantizers(graph, survey_layers(graph).layers, {.target = target}));
+}
+
 Statistics gather_statistics(const Graph& graph, Target target, const Samples& samples,
                              const QuantizerOptions& options) {
   const std::vector<WeightedLayer> layers = survey_layers(graph).layers;
-  Statistics statistics{.samples = samples.count, .groups = point_groups(graph, target)};
+  const Placement placement = place_quantizers(graph, layers, {.target = target});
+  Statistics statistics{.samples = samples.count, .groups = names_by_group(graph, placement)};
   std::map<ValueId, int64_t> layer_ranks;
   for (const WeightedLayer& layer : layers) layer_ranks.emplace(layer.input(), layer.map_rank());
   std::vector<Probe> probes;
   std::vector<TensorStatistics*> observed;
-  for (const auto& [id, site] : place_quantizers(graph, layers, {.target = target}).points) {
-    if (!site.observed) continue;
+  for (const auto& [id, point] : placement.points) {
+    if (!point.observed) continue;
     const std::string& name = graph.value(id).name;
     probes.push_back(probe_for(graph, layer_ranks, id));
     observed.push_back(
@@ -68,11 +72,12 @@ Statistics gather_statistics(const Graph& graph, Target target, const Samples& s
   Progress progress(options.observer, "calibrating", samples.count);
   std::vector<std::mutex> locks(probes.size());
   pool.parallel_for(samples.count, [&](int64_t sample, int worker) {
-    network.run(sample, worker, [&](size_t probe, const Tensor& tensor, kernels::Extremes ends) {
-      if (tensor.size() == 0) return;
-      const std::lock_guard lock(locks[probe]);
-      observed[probe]->add(kernels_for(options.isa), tensor.values<float>(), ends);
-    });
+    network.run(sample, worker,
+                [&](size_t probe, const Tensor& tensor, kernels::Extremes extremes) {
+                  if (tensor.size() == 0) return;
+                  const std::lock_guard lock(locks[probe]);
+                  observed[probe]->add(kernels_for(options.isa), tensor.values<float>(), extremes);
+                });
     progress.advance();
   });
   if (!network.saw_signal()) {

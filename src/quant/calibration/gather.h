@@ -1,17 +1,16 @@
+// Collects the statistics of every tensor that may be quantized, in one pass over the samples.
 #pragma once
 
 #include "quant/calibration/statistics.h"
 #include "quant/quantize_graph.h"
-#include "quant/recipe/choices.h"
 
 namespace octavo::quant {
 
-// The names of the tensors that the target may quantize, by the ranges that they share.
+// Returns the names of the tensors that the target may quantize, in groups that share a range.
 std::vector<Strings> point_groups(const Graph& graph, Target target);
 
-// One streaming pass of a graph from with_unique_names() over the samples. It covers
-// those tensors. Throws, naming the sample, if one of them or an input is not
-// finite, and if all inputs are zero.
+// The graph must come from with_unique_names(). Throws if all inputs are zero, and, naming the
+// sample, if an input or one of those tensors is not finite.
 Statistics gather_statistics(const Graph& graph, Target target, const Samples& samples,
                              const QuantizerOptions& options);
 

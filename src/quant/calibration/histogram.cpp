@@ -9,10 +9,10 @@
 namespace octavo {
 namespace {
 
-constexpr int64_t kBulkDraws = 2048;
+constexpr int64_t kSampledValues = 2048;
 
-// The two greatest of some values, and of 0.
-struct Leaders {
+// The two largest values that were added. Both start at 0.
+struct TopTwo {
   float first = 0;
   float second = 0;
 
@@ -54,10 +54,10 @@ void Histogram::add(const kernels::Kernels& kernels, std::span<const float> valu
   high_ = std::max(high_, extremes.high);
   const int64_t size = std::ssize(values);
   // A stride with no factor in common with any dimension visits every channel alike.
-  int64_t stride = ceil_div(size, kBulkDraws);
+  int64_t stride = ceil_div(size, kSampledValues);
   while (std::gcd(stride, size) != 1) ++stride;
-  Leaders below;
-  Leaders above;
+  TopTwo below;
+  TopTwo above;
   for (int64_t i = 0; i < size; i += stride) {
     count(bin_of(values[i])) += stride;
     below.add(-values[i]);
@@ -65,12 +65,12 @@ void Histogram::add(const kernels::Kernels& kernels, std::span<const float> valu
   }
   if (stride <= 1) return;
 
-  // Beyond the runners-up, the draws are too few to tell, and every value is counted instead. A
-  // draw stands for the gap outside it too, so a runner-up is left to stand for itself.
-  const auto withdraw = [&](const Leaders& leaders, float sign) {
-    if (leaders.first == leaders.second) return;
-    count(bin_of(sign * leaders.first)) -= stride;
-    if (leaders.second > 0) count(bin_of(sign * leaders.second)) -= stride - 1;
+  // Beyond the second largest sampled value on each side, sampling is too coarse, so every value is
+  // counted. The two outermost sampled values no longer stand for that tail.
+  const auto withdraw = [&](const TopTwo& top, float sign) {
+    if (top.first == top.second) return;
+    count(bin_of(sign * top.first)) -= stride;
+    if (top.second > 0) count(bin_of(sign * top.second)) -= stride - 1;
   };
   withdraw(below, -1);
   withdraw(above, 1);

@@ -1,19 +1,17 @@
+// A histogram of a tensor's values, in integer counts on a fixed logarithmic grid. Its size does
+// not grow with the data, and neither the order of the samples nor the threads can change it.
 #pragma once
 
 #include <array>
 #include <bit>
-#include <cstdint>
 #include <map>
-#include <span>
-#include <vector>
 
 #include "base/function_ref.h"
 #include "kernels/kernels.h"
 
 namespace octavo {
 
-// The grid of all histograms. A bin is a float's sign, exponent and first five bits of mantissa, so
-// it is about 2% wide.
+// A bin's number is a float's sign, exponent and first five bits of mantissa: it is about 2% wide.
 inline constexpr int kBinShift = 18;
 inline constexpr uint32_t kBinsPerOctave = 32;
 
@@ -23,10 +21,8 @@ inline uint32_t bin_of(float value) { return std::bit_cast<uint32_t>(value) >> k
 inline float inner_edge(uint32_t bin) { return std::bit_cast<float>(bin << kBinShift); }
 inline float outer_edge(uint32_t bin) { return std::bit_cast<float>(((bin + 1) << kBinShift) - 1); }
 
-using BinCounts = std::map<uint32_t, uint64_t>;  // Of the bins that are not empty.
+using BinCounts = std::map<uint32_t, uint64_t>;  // The count of each bin that is not empty.
 
-// The distribution of a tensor's values, in integer counts on that grid. Its size does not grow
-// with the data, and neither the order of the samples nor the threads can change it.
 class Histogram {
  public:
   Histogram() = default;
@@ -53,10 +49,10 @@ class Histogram {
     double centre() const { return (low + high) / 2; }
   };
 
-  // Those that are not empty, in rising order, and cut to the extremes.
+  // Returns the bins that are not empty, in rising order, with their edges cut to the extremes.
   std::vector<Bin> bins() const;
 
-  // The mean of the bins' centres, by their counts. It is 0 if nothing was added.
+  // Returns the mean of the bins' centres, weighted by their counts, or 0 if nothing was added.
   double average() const;
 
  private:
@@ -67,7 +63,7 @@ class Histogram {
   // Calls `look` with each bin that is not empty and its count, in the order of the bins' numbers.
   void for_counts(FunctionRef<void(uint32_t bin, uint64_t count)> look) const;
 
-  // A tensor reaches few of the octaves. For each that it does: where its counts end, else 0.
+  // Where each octave's bins end in `counts_`. It is 0 for the many octaves that have no values.
   std::array<uint16_t, kOctaves> ends_{};
   std::vector<uint64_t> counts_;
   float low_ = 0;

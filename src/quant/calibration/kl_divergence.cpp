@@ -13,8 +13,8 @@ constexpr int64_t kLevels = 255;
 constexpr int64_t kStride = 8;  // Finer windows than the histogram's own bins would tell nothing.
 constexpr double kRounding = 1e-12;  // Of windows that score alike, the widest wins.
 
-// Equal cells over `range`. Zeros are left out: every quantizer has them exactly, and their spike
-// would drown all else.
+// Spreads the bins over equal cells that cover `range`. Zeros are left out: every quantizer
+// represents them exactly, and their spike would outweigh all other values.
 std::vector<double> evenly_binned(const std::vector<Histogram::Bin>& bins, Range range) {
   std::vector<double> cells(kCells);
   const double per_unit = kCells / (static_cast<double>(range.high) - range.low);
@@ -50,7 +50,7 @@ class Cells {
     return sums_[first + size].count - sums_[first].count;
   }
 
-  // Between the clipped counts, and the window's own counts spread evenly within each level.
+  // Returns KL(P || Q). P is clipped to the window, and Q spreads each level's count evenly.
   double divergence(int64_t first, int64_t size) const {
     constexpr double kMinCount = 1e-4;
     const int64_t end = first + size;
@@ -82,12 +82,12 @@ class Cells {
  private:
   struct Sums {
     double count = 0;
-    double logs = 0;  // Of each count times its logarithm.
+    double logs = 0;  // The sum of count * log(count).
     double occupied = 0;
   };
 
   std::vector<double> counts_;
-  std::vector<Sums> sums_;  // Of the cells before each.
+  std::vector<Sums> sums_;  // For each cell, the sums over the cells before it.
 };
 
 }  // namespace

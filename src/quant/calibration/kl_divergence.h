@@ -1,15 +1,13 @@
-// Calibration by Kullback-Leibler divergence.
+// Range selection by Kullback-Leibler divergence, the entropy calibration of TensorRT (Migacz
+// 2017). It minimizes KL(P || Q) between the clipped histogram P and its form Q with 255 levels.
 #pragma once
-
-#include <vector>
 
 #include "quant/calibration/histogram.h"
 #include "quant/qdq/schemes.h"
 
 namespace octavo::quant {
 
-// The part of `start` whose 255 levels lose the least information about the values, when those
-// outside it are clipped to its ends. `start` holds the bins and 0, and so the result holds 0.
+// Returns the best window within `start`, which must hold all the bins and 0. The result holds 0.
 Range window_of_least_divergence(const std::vector<Histogram::Bin>& bins, Range start,
                                  bool symmetric);
 

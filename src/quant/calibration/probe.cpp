@@ -5,29 +5,15 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "compile/compile.h"
-#include "ir/extract.h"
-#include "ops/tensor/movement.h"
 
 namespace octavo {
 namespace {
 
-Graph with_probes_for_outputs(const Graph& graph, const std::vector<Probe>& probes) {
-  Graph result;
-  Builder builder(result);
-  std::map<ValueId, ValueId> bound;
-  for (const Port& port : graph.inputs())
-    bound[port.value] = result.add_input(port.name, graph.type(port.value));
-  ValueIds wanted;
-  for (const Probe& probe : probes) wanted.push_back(probe.value);
-  const ValueIds values = copy_nodes(graph, std::move(bound), wanted, builder);
-  for (size_t i = 0; i < probes.size(); ++i) {
-    const int64_t rank = probes[i].map_rank;
-    result.add_output({}, rank > 0
-                              ? builder.add(ops::Transpose{to_channels_last(rank)}, {values[i]})
-                              : values[i]);
-  }
-  return result;
+std::shared_ptr<const Program> compile_probes(const Graph& graph, const std::vector<Probe>& probes,
+                                              Isa isa) {
+  std::vector<Probe> inputs;
+  for (const Port& port : graph.inputs()) inputs.push_back({port.value});
+  return compile_subgraph(graph, inputs, probes, isa);
 }
 
 kernels::Extremes extremes_of(Isa isa, const Tensor& tensor) {
@@ -36,8 +22,8 @@ kernels::Extremes extremes_of(Isa isa, const Tensor& tensor) {
              : kernels_for(isa).extremes(tensor.values<float>().data(), tensor.size());
 }
 
-// Where the values that are not finite begin, on the way to `value`. Others may be harmless, such
-// as a mask of minus infinity.
+// Returns the first node on the path to `value` whose output is not finite. Infinities on other
+// paths may be harmless, such as those of an attention mask.
 std::string origin_of_fault(const Graph& graph, ValueId value, const std::vector<Tensor>& inputs,
                             Isa isa) {
   if (graph.producer(value) == nullptr) return "a constant";
@@ -49,10 +35,9 @@ std::string origin_of_fault(const Graph& graph, ValueId value, const std::vector
     if (&node == graph.producer(value)) break;
   }
   std::set<ValueId> faulty;
-  Request(compile(with_probes_for_outputs(graph, probes), isa))
-      .run(inputs, [&](size_t probe, const Tensor& tensor) {
-        if (!extremes_of(isa, tensor).finite) faulty.insert(probes[probe].value);
-      });
+  Request(compile_probes(graph, probes, isa)).run(inputs, [&](size_t probe, const Tensor& tensor) {
+    if (!extremes_of(isa, tensor).finite) faulty.insert(probes[probe].value);
+  });
   while (true) {
     const Node& node = *graph.producer(value);
     const auto earlier =
@@ -66,11 +51,11 @@ std::string origin_of_fault(const Graph& graph, ValueId value, const std::vector
 
 ProbedNetwork::ProbedNetwork(const Graph& graph, const std::vector<Probe>& probes,
                              const Samples& samples, Isa isa, int workers)
-    : graph_(graph), probes_(probes), samples_(samples), isa_(isa) {
-  const std::shared_ptr<const Program> program =
-      compile(with_probes_for_outputs(graph, probes), isa);
-  for (int worker = 0; worker < workers; ++worker) requests_.emplace_back(program);
-}
+    : graph_(graph),
+      probes_(probes),
+      samples_(samples),
+      isa_(isa),
+      runner_(compile_probes(graph, probes, isa), workers) {}
 
 void ProbedNetwork::check_inputs(const std::vector<Tensor>& inputs) {
   for (size_t i = 0; i < std::min(inputs.size(), graph_.inputs().size()); ++i) {
@@ -86,7 +71,7 @@ void ProbedNetwork::run(int64_t sample, int worker, Look look) {
   const std::vector<Tensor> inputs = samples_.inputs(sample);
   at_place(samples_.name(sample), [&] {
     check_inputs(inputs);
-    requests_[worker].run(inputs, [&](size_t probe, const Tensor& tensor) {
+    runner_.request(worker).run(inputs, [&](size_t probe, const Tensor& tensor) {
       const kernels::Extremes extremes = extremes_of(isa_, tensor);
       if (!extremes.finite) {
         fail("a NaN or an infinity arises in {}; check this sample and the preprocessing",

@@ -1,26 +1,20 @@
-// Looking at a float network's inner values, sample by sample.
+// Observes the inner values of a float network, sample by sample, and checks that they are finite.
 #pragma once
 
 #include <atomic>
-#include <vector>
 
 #include "data/samples.h"
-#include "runtime/request.h"
+#include "quant/runner/subgraph_runner.h"
 
 namespace octavo {
-
-struct Probe {
-  ValueId value;
-  int64_t map_rank = 0;  // If it is wanted with channels last, which is how the engine has maps.
-};
 
 class ProbedNetwork {
  public:
   ProbedNetwork(const Graph& graph, const std::vector<Probe>& probes, const Samples& samples,
                 Isa isa, int workers);
 
-  // Calls look(probe, tensor) as each becomes ready. Throws, naming the sample, if an input or one
-  // of those tensors is not finite.
+  // Runs one sample, and calls `look` with each probed tensor as soon as it is computed. Throws,
+  // naming the sample, if an input or a probed tensor is not finite.
   using Look = FunctionRef<void(size_t probe, const Tensor& tensor, kernels::Extremes extremes)>;
   void run(int64_t sample, int worker, Look look);
 
@@ -34,7 +28,7 @@ class ProbedNetwork {
   std::vector<Probe> probes_;
   const Samples& samples_;
   Isa isa_;
-  std::vector<Request> requests_;
+  SubgraphRunner runner_;
   std::atomic<bool> saw_signal_ = false;
 };
 

@@ -14,7 +14,7 @@ constexpr double kPercentileThreshold = 99.99;
 
 // Clipping errors all have one sign and fall on the values that matter most, so they do more harm
 // downstream than rounding errors of the same energy.
-constexpr double kClippingHarm = 2;
+constexpr double kClippingWeight = 2;
 
 // A histogram, and the integers that are to stand for its values.
 class Distribution {
@@ -27,34 +27,34 @@ class Distribution {
 
   Range whole() const { return whole_; }
 
-  // The expected squared error, with that from clipping weighted.
-  double error(Range range, double clipping_weight) const {
+  // Sums the squared errors over all values: scale^2 / 12 from rounding, plus weighted clipping.
+  double expected_mse(Range range, double clipping_weight) const {
     const Quantizer quantizer = quantizer_for({range.low, range.high, bits_}, scheme_);
-    const Range reach = is_symmetric() ? representable_range(quantizer) : range;
+    const Range covered = is_symmetric() ? representable_range(quantizer) : range;
     const double rounding = static_cast<double>(quantizer.scale) * quantizer.scale / 12;
     double sum = 0;
     for (const Histogram::Bin& bin : bins_) {
       const double value = bin.centre();
-      const double clipped = std::max({reach.low - value, value - reach.high, 0.0});
-      // Zero is on the grid, so what is near it errs by no more than its own size.
+      const double clipped = std::max({covered.low - value, value - covered.high, 0.0});
+      // Zero is on the grid, so what is near it has an error no larger than itself.
       sum += bin.count * (clipping_weight * clipped * clipped + std::min(value * value, rounding));
     }
     return sum;
   }
 
-  // The ends try shrinking by up to 2^8, in steps of about 4%: in turn, or as one if they are tied.
-  Range least_error(double clipping_weight) const {
+  // Shrinks the ends by up to 2^8, in steps of about 4%: in turn, or together if they are tied.
+  Range min_mse_range(double clipping_weight) const {
     Range best = whole_;
-    double least = error(best, clipping_weight);
+    double min_error = expected_mse(best, clipping_weight);
     const bool tied = is_symmetric() || whole_.low == 0 || whole_.high == 0;
     for (int round = 0; round < (tied ? 1 : 4); ++round) {
       for (int step = 0; step <= 128; ++step) {
         const float factor = std::exp2(static_cast<float>(-step) / 16);
         const Range tried{tied || round % 2 == 1 ? whole_.low * factor : best.low,
                           tied || round % 2 == 0 ? whole_.high * factor : best.high};
-        const double its_error = error(tried, clipping_weight);
-        if (its_error >= least) continue;
-        least = its_error;
+        const double error = expected_mse(tried, clipping_weight);
+        if (error >= min_error) continue;
+        min_error = error;
         best = tried;
       }
     }
@@ -75,7 +75,7 @@ class Distribution {
   }
 
   // 16 bits are finer than any histogram, so they have nothing to gain by clipping.
-  Range least_divergence() const {
+  Range min_kl_range() const {
     if (bits_ > 8 || whole_.low == whole_.high) return whole_;
     const float radius = std::max(-whole_.low, whole_.high);
     const Range start = is_symmetric() ? Range{-radius, radius} : whole_;
@@ -105,10 +105,6 @@ void check_rule(const RangeRule& rule) {
   fail("the threshold {} is not a percentage from 50 to 100, such as 99.5", *rule.threshold);
 }
 
-Range best_range(const Histogram& histogram, Scheme scheme, int bits) {
-  return Distribution(histogram, scheme, bits).least_error(kClippingHarm);
-}
-
 Range choose_range(const Statistics& statistics, const Strings& group, const RangeRule& rule,
                    Scheme scheme, int bits) {
   using enum RangeMethod;
@@ -119,14 +115,15 @@ Range choose_range(const Statistics& statistics, const Strings& group, const Ran
       return statistics.trimmed(group, rule.threshold.value_or(kTrimmedThreshold));
     if (method == kPercentile)
       return values.percentile(rule.threshold.value_or(kPercentileThreshold));
-    if (method == kKl) return values.least_divergence();
-    return values.least_error(method == kMse ? 1 : kClippingHarm);
+    if (method == kKl) return values.min_kl_range();
+    return values.min_mse_range(method == kMse ? 1 : kClippingWeight);
   };
   Range best = range_by(rule.method);
   if (rule.method != kAuto) return best;
   for (const RangeMethod method : {kMinMax, kTrimmed, kPercentile, kKl, kMse}) {
     const Range tried = range_by(method);
-    if (values.error(tried, kClippingHarm) < values.error(best, kClippingHarm)) best = tried;
+    if (values.expected_mse(tried, kClippingWeight) < values.expected_mse(best, kClippingWeight))
+      best = tried;
   }
   return best;
 }

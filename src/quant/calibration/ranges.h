@@ -1,4 +1,11 @@
-// From statistics to ranges.
+// Range selection: chooses the interval [low, high] that a tensor's quantizer covers.
+//
+//   kMinMax       the extremes
+//   kTrimmed      the extremes without each channel's most extreme samples (top_k.h)
+//   kPercentile   percentiles of all values
+//   kKl           the least Kullback-Leibler divergence (kl_divergence.h)
+//   kMse          the least expected MSE of rounding and clipping
+//   kAuto         the least expected MSE with clipping counted twice, of a search and all the above
 #pragma once
 
 #include <optional>
@@ -21,11 +28,7 @@ struct RangeRule {
 // Throws if the threshold is out of bounds, or the method takes none.
 void check_rule(const RangeRule& rule);
 
-// The range with the least expected harm from rounding and clipping.
-Range best_range(const Histogram& histogram, Scheme scheme, int bits = 8);
-
-// For one of the statistics' groups. kAuto measures that harm for the range of every other method,
-// and for best_range(), and takes the least.
+// `group` is one of the statistics' groups.
 Range choose_range(const Statistics& statistics, const Strings& group, const RangeRule& rule,
                    Scheme scheme, int bits = 8);
 

@@ -1,10 +1,6 @@
-// What calibration learns of a float network. It does not grow with the samples, and the statistics
-// of parts of a dataset merge into exactly those of the whole, in any order.
+// The statistics that calibration collects on a float network's tensors. They do not grow with the
+// samples, and those of the parts of a dataset merge into exactly those of the whole, in any order.
 #pragma once
-
-#include <map>
-#include <string>
-#include <vector>
 
 #include "quant/calibration/histogram.h"
 #include "quant/calibration/top_k.h"
@@ -16,18 +12,18 @@ struct TensorStatistics {
   Histogram histogram;
   Floats channel_lows;  // The extremes of each channel, widened to hold 0.
   Floats channel_highs;
-  TopK below;
+  TopK below;  // The magnitudes of the negative extremes.
   TopK above;
 
   TensorStatistics() = default;
   explicit TensorStatistics(int64_t channels)
       : channel_lows(channels), channel_highs(channels), below(channels), above(channels) {}
 
-  // One sample, with its channels last, and as for Histogram::add().
+  // Adds one sample, which has its channels last. The arguments are those of Histogram::add().
   void add(const kernels::Kernels& kernels, std::span<const float> values,
            kernels::Extremes extremes);
 
-  // Throws unless the channels are as many.
+  // Throws unless both have the same number of channels.
   void merge(const TensorStatistics& other);
 
   // Each end of each channel keeps `threshold` percent of the samples, rounded down, and at least
@@ -41,13 +37,13 @@ struct Statistics {
   // The tensors that share each range, in the graph's order.
   std::vector<Strings> groups;
 
-  // Those of them whose values count towards the range.
+  // The statistics of the tensors whose values count towards their group's range.
   std::map<std::string, TensorStatistics> tensors;
 
   // Throws unless the tensors and groups are the same.
   void merge(const Statistics& other);
 
-  // Over the tensors of one group.
+  // These combine the tensors of one group.
   Histogram histogram(const Strings& group) const;
   Range trimmed(const Strings& group, double threshold) const;
 };

@@ -5,30 +5,30 @@
 
 namespace octavo::quant {
 
-TopK::TopK(float floor, const std::vector<Floats>& reaches, BinCounts peaks)
-    : greatest_(reaches.size()), peaks_(std::move(peaks)) {
-  for (size_t channel = 0; channel < reaches.size(); ++channel) {
-    greatest_[channel].fill(floor);
-    for (const float reach : reaches[channel]) insert(channel, reach);
+TopK::TopK(float floor, const std::vector<Floats>& maxima, BinCounts peaks)
+    : largest_(maxima.size()), peaks_(std::move(peaks)) {
+  for (size_t channel = 0; channel < maxima.size(); ++channel) {
+    largest_[channel].fill(floor);
+    for (const float maximum : maxima[channel]) insert(channel, maximum);
   }
 }
 
-void TopK::insert(size_t channel, float reach) {
-  auto& kept = greatest_[channel];
-  if (reach <= kept.back()) return;
+void TopK::insert(size_t channel, float maximum) {
+  auto& kept = largest_[channel];
+  if (maximum <= kept.back()) return;
   size_t rank = kDepth;
-  for (; rank > 0 && kept[rank - 1] < reach; --rank) kept[rank] = kept[rank - 1];
-  kept[rank] = reach;
+  for (; rank > 0 && kept[rank - 1] < maximum; --rank) kept[rank] = kept[rank - 1];
+  kept[rank] = maximum;
 }
 
-void TopK::add(std::span<const float> reaches) {
-  for (size_t channel = 0; channel < reaches.size(); ++channel) insert(channel, reaches[channel]);
-  ++peaks_[bin_of(std::ranges::max(reaches))];
+void TopK::add(std::span<const float> maxima) {
+  for (size_t channel = 0; channel < maxima.size(); ++channel) insert(channel, maxima[channel]);
+  ++peaks_[bin_of(std::ranges::max(maxima))];
 }
 
 void TopK::merge(const TopK& other) {
-  for (size_t channel = 0; channel < greatest_.size(); ++channel) {
-    for (const float reach : other.greatest_[channel]) insert(channel, reach);
+  for (size_t channel = 0; channel < largest_.size(); ++channel) {
+    for (const float maximum : other.largest_[channel]) insert(channel, maximum);
   }
   for (const auto& [bin, count] : other.peaks_) peaks_[bin] += count;
 }
@@ -41,7 +41,7 @@ int64_t TopK::samples() const {
 
 float TopK::trimmed(int64_t dropped) const {
   float widest = 0;
-  for (const auto& kept : greatest_)
+  for (const auto& kept : largest_)
     widest = std::max(widest, kept[std::min<size_t>(dropped, kDepth)]);
   if (std::cmp_less_equal(dropped, kDepth)) return widest;
   uint64_t passed = 0;
@@ -52,12 +52,12 @@ float TopK::trimmed(int64_t dropped) const {
   return 0;
 }
 
-std::vector<Floats> TopK::reaches() const {
-  const float least = floor();
+std::vector<Floats> TopK::maxima() const {
+  const float lowest = floor();
   std::vector<Floats> all;
-  all.reserve(greatest_.size());
-  for (const auto& kept : greatest_)
-    all.emplace_back(kept.begin(), std::ranges::lower_bound(kept, least, std::greater()));
+  all.reserve(largest_.size());
+  for (const auto& kept : largest_)
+    all.emplace_back(kept.begin(), std::ranges::lower_bound(kept, lowest, std::greater()));
   return all;
 }
 

@@ -1,13 +1,12 @@
 #include "quant/placement/float_regions.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "compile/quantizers.h"
-#include "ops/elementwise/activation.h"
+#include "ir/extract.h"
 #include "ops/elementwise/binary.h"
 #include "ops/nn/convolution.h"
 #include "ops/nn/matrix.h"
@@ -18,7 +17,7 @@
 namespace octavo {
 namespace {
 
-// 'a', 'b', 'c' and 2 more
+// Returns a text such as: 'a', 'b', 'c' and 2 more
 std::string some_of(const Strings& names) {
   constexpr size_t kMaxNames = 3;
   Strings shown;
@@ -53,9 +52,9 @@ class Regions {
       node = graph_.produced_by<ops::MatMul>(node->inputs[0]);
     if (node == nullptr || !node->op.is<ops::Conv, ops::ConvTranspose, ops::MatMul>())
       return nullptr;
-    const Node* halves = graph_.producer(node->inputs[1]);
+    const Node* fp16_cast = graph_.producer(node->inputs[1]);
     return !is_activation(node->inputs[1]) ||
-                   (halves != nullptr && graph_.constant(halves->input(0)) != nullptr)
+                   (fp16_cast != nullptr && graph_.constant(fp16_cast->input(0)) != nullptr)
                ? node
                : nullptr;
   }
@@ -105,11 +104,11 @@ class Regions {
   }
 
   void find_attention() {
-    constexpr int kMaxSteps = 6;
+    constexpr int kMaxDepth = 6;
     Strings names;
     bool masked = false;
     for (const Node& node : graph_.nodes()) {
-      if (node.op.is<ops::Softmax>() && scores_behind(node.inputs[0], kMaxSteps, masked))
+      if (node.op.is<ops::Softmax>() && scores_behind(node.inputs[0], kMaxDepth, masked))
         names.push_back(node.name);
     }
     if (names.empty()) return;
@@ -117,7 +116,7 @@ class Regions {
                                  masked ? ", so no mask sets a scale" : ""));
   }
 
-  // What lies between the last layers and the outputs.
+  // A head is what lies between the last layers and the outputs.
   void find_heads() {
     std::set<ValueId> needed;
     for (const Port& port : graph_.outputs()) needed.insert(port.value);
@@ -136,7 +135,7 @@ class Regions {
       nodes.push_back(node->name);
     }
     std::ranges::reverse(nodes);
-    // A lone Softmax or pool after a classifier is no news.
+    // A lone Softmax or pool after a classifier is not worth a note.
     if (nodes.size() > 2 || (!nodes.empty() && !joins.empty())) {
       notes_.push_back(fmt::format("The head after the last layers stays in float: {} ({}).",
                                    some_of(nodes),
@@ -164,7 +163,40 @@ class Regions {
   Strings notes_;
 };
 
+// Infers the shapes of the nodes' first inputs and outputs for the inputs of one sample.
+MeasuredShapes shapes_for(const Graph& graph, const std::vector<const Node*>& nodes,
+                          const std::vector<Tensor>& inputs) {
+  Graph fixed;
+  Builder builder(fixed);
+  std::map<ValueId, ValueId> bound;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    bound[graph.inputs()[i].value] = fixed.add_input(graph.inputs()[i].name, type_of(inputs[i]));
+  ValueIds wanted;
+  for (const Node* node : nodes) wanted.insert(wanted.end(), {node->inputs[0], node->output()});
+  const ValueIds copies = copy_nodes(graph, std::move(bound), wanted, builder);
+  MeasuredShapes shapes;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (fixed.type(copies[i]).is_static()) shapes[wanted[i]] = fixed.type(copies[i]).shape();
+  }
+  return shapes;
+}
+
 }  // namespace
+
+std::vector<LayerDecision> count_float_products(const Graph& graph, const LayerSurvey& survey,
+                                                const Samples& samples) {
+  std::vector<const Node*> nodes = survey.other_nodes;
+  nodes.insert(nodes.end(), survey.activation_products.begin(), survey.activation_products.end());
+  MeasuredShapes shapes;
+  if (!nodes.empty() && samples.count > 0)
+    shapes = at_place(samples.name(0), [&] { return shapes_for(graph, nodes, samples.inputs(0)); });
+  std::vector<LayerDecision> products = survey.others;
+  products.resize(nodes.size(), {.float_reason = "it multiplies two activations"});
+  for (size_t i = 0; i < nodes.size(); ++i)
+    products[i] =
+        describe_layer(graph, *nodes[i], products[i].float_reason, products[i].precision, shapes);
+  return products;
+}
 
 Strings describe_float_regions(const Graph& quantized) {
   const auto quantizes = [](const Node& node) { return node.op.is<ops::QuantizeLinear>(); };

@@ -1,11 +1,17 @@
-// Words for the parts of a quantized network that stay in float between and after its layers.
+// Describes, for the report, the parts of a quantized network that stay in float around its layers.
 #pragma once
 
-#include "ir/graph.h"
+#include "quant/weighted_layer.h"
 
 namespace octavo {
 
-// A sentence each for heads, their joins, attention, residual streams and 16-bit tensors.
+// Returns a sentence each on residual streams, attention, heads, their joins and 16-bit tensors.
 Strings describe_float_regions(const Graph& quantized);
+
+// Returns LayerSurvey::others and then the products of two activations, such as attention's, so
+// that the INT8 share covers them too. Shapes that the graph leaves open follow from the first
+// sample.
+std::vector<LayerDecision> count_float_products(const Graph& graph, const LayerSurvey& survey,
+                                                const Samples& samples);
 
 }  // namespace octavo

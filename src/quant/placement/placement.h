@@ -1,35 +1,29 @@
-// Where the activations' quantizers go. It follows from the graph's structure and from the layers'
-// precisions, never from names.
+// Decides which activations are quantized. That follows from the graph's structure, the layers'
+// precisions and the target's profile, never from names.
 #pragma once
 
-#include <map>
-#include <vector>
-
-#include "quant/recipe/choices.h"
+#include "ir/quant_spec.h"
 #include "quant/weighted_layer.h"
 
 namespace octavo {
 
+// An activation that gets a QuantizeLinear and a DequantizeLinear.
 struct QuantizationPoint {
-  size_t group = 0;  // Sites of one group share a range, so nothing is rounded twice between them.
+  size_t group = 0;  // The points of a group share a range, so nothing is rounded twice among them.
 
-  // Whether other nodes read the quantized value too, or only the integer layers.
+  // Whether other nodes read the quantized value too, and not only the integer layers.
   bool for_all = false;
-
-  // Whether even float layers and the graph's outputs do, because the target cannot make the value
-  // in float.
+  // Whether even float layers and the graph's outputs read it: the target has no float form of it.
   bool exclusive = false;
-
-  // Whether it stands for the input too of the Relu or Clip that makes the value.
+  // Whether a Relu or Clip makes the value, and this range serves for that node's input too.
   bool covers_clip = false;
-
   bool observed = false;  // Whether its values count towards the group's range.
 };
 
 struct Placement {
   std::map<ValueId, QuantizationPoint> points;
   size_t groups = 0;
-  quant::Target target = quant::Target::kOctavo;
+  quant::Target target{};
   std::vector<quant::LayerChoice> layers;  // For each layer. All but INT8 ones have a reason.
 };
 
@@ -39,17 +33,35 @@ struct Placement {
 // residual streams of transformers at full precision. Only a convolution's input is 8-bit for its
 // other readers too, which is what keeps a convolutional network's shortcuts small.
 //
-// Other targets get more quantizers in the convolutional parts, where their kernels need them. For
-// one target, no choice for a layer adds a site.
+// A target's profile may ask for more points between convolutions. Taking a layer out of INT8 never
+// adds a point, so one calibration serves every choice of precisions.
 Placement place_quantizers(const Graph& graph, const std::vector<WeightedLayer>& layers,
                            const quant::Choices& choices = {});
 
-// For each group, the union of its sites' ranges, or of the pinned ones if there are any. It has 16
-// bits if one of them has, or if a 16-bit layer reads it. Throws if none has a range.
+// Returns each group's range: the union of its points' ranges, or of the pinned ones if any. It has
+// 16 bits if one of them has, or if a 16-bit layer reads it. Throws if a group has no range.
 std::vector<quant::TensorChoice> group_choices(const Graph& graph,
                                                const std::vector<WeightedLayer>& layers,
                                                const Placement& placement,
                                                const quant::Choices& choices);
+
+// A float network with the position and the parameters of every activation's quantizer.
+struct PlacedNetwork {
+  const Graph& graph;
+  const std::vector<WeightedLayer>& layers;
+  Placement placement;
+  std::vector<Quantizer> quantizers;  // For each group.
+
+  const Quantizer& quantizer_at(ValueId id) const {
+    return quantizers[placement.points.at(id).group];
+  }
+};
+PlacedNetwork place_network(const Graph& graph, const std::vector<WeightedLayer>& layers,
+                            const quant::Choices& choices);
+
+// Sets each layer whose input was always zero to float, because any range for it would be a guess.
+void keep_dead_layers_in_float(const Graph& graph, const std::vector<WeightedLayer>& layers,
+                               quant::Choices& choices);
 
 inline bool is_integer(quant::Precision precision) {
   return precision == quant::Precision::kInt8 || precision == quant::Precision::kInt16;

@@ -8,24 +8,23 @@
 #include "ops/elementwise/unary.h"
 #include "ops/nn/quantization.h"
 #include "ops/tensor/movement.h"
+#include "quant/qdq/schemes.h"
 #include "quant/targets/targets.h"
-#include "quant/weights/nearest.h"
 
 namespace octavo {
 namespace {
 
 using quant::Precision;
-using quant::Target;
 
 class QdqBuilder {
  public:
-  QdqBuilder(const Graph& source, const Placement& placement,
-             const std::vector<Quantizer>& quantizers)
-      : source_(source),
-        placement_(placement),
-        quantizers_(quantizers),
-        copies_(source.value_count()),
-        rounded_(source.value_count()) {}
+  explicit QdqBuilder(const PlacedNetwork& network)
+      : source_(network.graph),
+        placement_(network.placement),
+        profile_(profile_of(placement_.target)),
+        quantizers_(network.quantizers),
+        copies_(source_.value_count()),
+        dequantized_(source_.value_count()) {}
 
   QdqGraph run(const std::vector<WeightedLayer>& layers,
                const std::vector<QuantizedWeights>& integers) {
@@ -44,7 +43,7 @@ class QdqBuilder {
     }
     for (Port port : source_.outputs()) {
       port.value =
-          site_of(port.value).exclusive ? rounded_[port.value.index] : original(port.value);
+          point_of(port.value).exclusive ? dequantized_[port.value.index] : original(port.value);
       graph_.add_output(port.name, port.value);
       graph_.set_output(graph_.outputs().size() - 1, port);
     }
@@ -66,6 +65,7 @@ class QdqBuilder {
     return name.empty() ? fallback : name;
   }
 
+  // Returns the copy of a value before any quantizer. Constants are copied on first use.
   ValueId original(ValueId id) {
     if (!id) return id;
     // A dense layer may come before the node that dequantizes its bias.
@@ -76,21 +76,20 @@ class QdqBuilder {
     return copy;
   }
 
-  QuantizationPoint site_of(ValueId id) const {
+  QuantizationPoint point_of(ValueId id) const {
     const auto found = placement_.points.find(id);
     return found != placement_.points.end() ? found->second : QuantizationPoint();
   }
 
   ValueId round_trip(ValueId x, Quantizer quantizer, const std::string& name) {
-    // The same numbers, in the type that OpenVINO computes in. It gets a Concat of int8 wrong.
-    if (placement_.target == Target::kOpenVino && quantizer.dtype() == DType::kInt8)
-      quantizer = {DType::kUInt8, quantizer.scale, quantizer.zero_point + 128};
+    if (profile_.prefers_uint8 && quantizer.spec.bits == 8)
+      quantizer = quant::as_unsigned(quantizer);
     const ValueId scale = graph_.add_constant(Tensor::scalar(quantizer.scale), name + "_scale");
     const ValueId zero = graph_.add_constant(
         from_ints(quantizer.dtype(), {}, {quantizer.zero_point}), name + "_zero_point");
-    const ValueId levels =
+    const ValueId integers =
         add(ops::QuantizeLinear{}, {x, scale, zero}, name + "_quantize", name + "_quantized");
-    return add(ops::DequantizeLinear{}, {levels, scale, zero}, name + "_dequantize",
+    return add(ops::DequantizeLinear{}, {integers, scale, zero}, name + "_dequantize",
                name + "_dequantized");
   }
 
@@ -98,31 +97,32 @@ class QdqBuilder {
     copies_[id.index] = copy;
     if (!placement_.points.contains(id)) return;
     const Node* producer = source_.producer(id);
-    rounded_[id.index] = round_trip(copy, quantizers_[site_of(id).group],
-                                    name_of(id, producer != nullptr ? producer->name : "input"));
+    dequantized_[id.index] =
+        round_trip(copy, quantizers_[point_of(id).group],
+                   name_of(id, producer != nullptr ? producer->name : "input"));
   }
 
-  // OpenVINO moves the quantizer after a Concat up by itself, and would not merge it with another.
-  bool reads_rounded(const Node& node, ValueId id) const {
-    const QuantizationPoint output = site_of(node.output());
-    const bool redundant = placement_.target == Target::kOpenVino && node.op.is<ops::Concat>() &&
-                           output.for_all && output.group == site_of(id).group;
-    return site_of(id).for_all && !redundant;
+  // A target that hoists the quantizer after a Concat would not merge it with one on the input.
+  bool reads_dequantized(const Node& node, ValueId id) const {
+    const QuantizationPoint output = point_of(node.output());
+    const bool redundant = profile_.hoists_concat_quantizer && node.op.is<ops::Concat>() &&
+                           output.for_all && output.group == point_of(id).group;
+    return point_of(id).for_all && !redundant;
   }
 
-  // ONNX Runtime has integer kernels for both halves of a swish, and a sigmoid's range is known.
+  // Writes Swish as x * Sigmoid(x). The sigmoid's range is [0, 1], so it needs no calibration.
   bool add_integer_swish(const Node& node) {
     const auto* swish = node.op.as<ops::Swish>();
-    const auto has_bytes = [&](ValueId id) {
-      return site_of(id).for_all && quantizers_[site_of(id).group].dtype() == DType::kUInt8;
+    const auto is_uint8 = [&](ValueId id) {
+      return point_of(id).for_all && quantizers_[point_of(id).group].dtype() == DType::kUInt8;
     };
-    if (placement_.target != Target::kOnnxRuntime || swish == nullptr || swish->alpha != 1 ||
-        !has_bytes(node.inputs[0]) || !has_bytes(node.output()))
+    if (!profile_.splits_swish || swish == nullptr || swish->alpha != 1 ||
+        !is_uint8(node.inputs[0]) || !is_uint8(node.output()))
       return false;
-    const ValueId x = rounded_[node.inputs[0].index];
+    const ValueId x = dequantized_[node.inputs[0].index];
     const std::string name = node.name + "_sigmoid";
-    const ValueId gate =
-        round_trip(add(ops::Sigmoid{}, {x}, name, name), {DType::kUInt8, 1.0F / 255, 0}, name);
+    const ValueId gate = round_trip(add(ops::Sigmoid{}, {x}, name, name),
+                                    quant::quantizer_for({0, 1}, quant::Scheme::kAsymmetric), name);
     define(node.output(), add(ops::Mul{}, {x, gate}, node.name, source_.value(node.output()).name));
     return true;
   }
@@ -131,11 +131,11 @@ class QdqBuilder {
     if (add_integer_swish(node)) return;
     ValueIds inputs;
     for (const ValueId id : node.inputs)
-      inputs.push_back(reads_rounded(node, id) ? rounded_[id.index] : original(id));
-    // The same quantizer before a clamp changes no result, and gives the node before it its own.
-    if (const QuantizationPoint site = site_of(node.output());
-        site.covers_clip && !quantizer_subsumes(source_, node, quantizers_[site.group])) {
-      inputs[0] = round_trip(inputs[0], quantizers_[site.group], node.name + "_input");
+      inputs.push_back(reads_dequantized(node, id) ? dequantized_[id.index] : original(id));
+    // Repeating the quantizer before a clamp changes no result, and lets the node before it fuse.
+    if (const QuantizationPoint point = point_of(node.output());
+        point.covers_clip && !quant::quantizer_subsumes(source_, node, quantizers_[point.group])) {
+      inputs[0] = round_trip(inputs[0], quantizers_[point.group], node.name + "_input");
     }
     const ValueIds outputs =
         graph_.add_node(node.op, std::move(inputs), node.outputs.size(), node.name).outputs;
@@ -147,25 +147,25 @@ class QdqBuilder {
 
   // The quantized value that a float layer's input is, or is selected from, if there is one.
   ValueId quantized_origin(ValueId id) const {
-    if (site_of(id).exclusive) return id;
+    if (point_of(id).exclusive) return id;
     for (const Node* node = source_.producer(id);
          node != nullptr && only_selects(source_, *node) && !node->op.is<ops::Concat>();
          node = source_.producer(node->inputs[0])) {
-      if (site_of(node->inputs[0]).for_all) return node->inputs[0];
+      if (point_of(node->inputs[0]).for_all) return node->inputs[0];
     }
     return {};
   }
 
-  // ONNX Runtime quantizes the weights of any layer that it finds between a DequantizeLinear and a
-  // QuantizeLinear, even across selections, so there a float layer gets its input by arithmetic.
+  // Some targets quantize the weights of any layer between a DequantizeLinear and a QuantizeLinear,
+  // even across selecting operators. For them, Cast, Sub and Mul dequantize a float layer's input.
   ValueId float_input(const WeightedLayer& layer) {
     const ValueId origin = quantized_origin(layer.input());
-    if (!origin || placement_.target != Target::kOnnxRuntime) return original(layer.input());
-    const Quantizer& quantizer = quantizers_[site_of(origin).group];
+    if (!origin || !profile_.quantizes_float_layers) return original(layer.input());
+    const Quantizer& quantizer = quantizers_[point_of(origin).group];
     const std::string name = layer.node->name + "_input";
     const auto scalar = [&](float value) { return graph_.add_constant(Tensor::scalar(value)); };
     const ValueId rounded = origin == layer.input()
-                                ? rounded_[origin.index]
+                                ? dequantized_[origin.index]
                                 : round_trip(original(layer.input()), quantizer, name);
     ValueId x = graph_.producer(rounded)->inputs[0];
     x = add(ops::Cast{DType::kFloat32}, {x}, name + "_cast", "");
@@ -173,18 +173,20 @@ class QdqBuilder {
     return add(ops::Mul{}, {x, scalar(quantizer.scale)}, name + "_scale", name);
   }
 
-  // Scales that are all equal are written as one.
-  ValueId dequantized(const Rounded& stored, int64_t axis, const std::string& name) {
-    const bool single =
-        std::ranges::count(stored.scales, stored.scales[0]) == std::ssize(stored.scales);
-    const Tensor scales = single ? Tensor::scalar(stored.scales[0])
-                                 : Tensor::of({std::ssize(stored.scales)}, stored.scales);
-    ValueIds inputs = {graph_.add_constant(stored.integers, name + "_quantized"),
+  // Adds a constant and its DequantizeLinear. Scales that are all equal are written as one.
+  ValueId dequantized(const Tensor& integers, const ChannelQuantizer& quantizer,
+                      const std::string& name) {
+    const Floats& all = quantizer.scales;
+    const Tensor scales = std::ranges::count(all, all[0]) == std::ssize(all)
+                              ? Tensor::scalar(all[0])
+                              : Tensor::of({std::ssize(all)}, all);
+    ValueIds inputs = {graph_.add_constant(integers, name + "_quantized"),
                        graph_.add_constant(scales, name + "_scale")};
     // Some runtimes fuse a layer only if its weights state their zero points.
-    if (const DType dtype = stored.integers.dtype(); dtype != DType::kInt32)
+    if (const DType dtype = quantizer.spec.storage; dtype != DType::kInt32)
       inputs.push_back(graph_.add_constant(Tensor(dtype, scales.shape()), name + "_zero_point"));
-    return add(ops::DequantizeLinear{.axis = axis}, std::move(inputs), name + "_dequantize", name);
+    return add(ops::DequantizeLinear{.axis = quantizer.spec.axis}, std::move(inputs),
+               name + "_dequantize", name);
   }
 
   std::string weights_name(const WeightedLayer& layer) const {
@@ -196,38 +198,35 @@ class QdqBuilder {
     return layer.bias ? name_of(layer.bias, fallback) : fallback;
   }
 
-  // These three return a layer's input, weights and bias.
+  // This and the next two functions return a layer's input, weights and bias.
   ValueIds int8_operands(const WeightedLayer& layer, const QuantizedWeights& integers) {
-    const Tensor stored = integers.stored ? integers.stored : layer.from_matrix(integers.matrix);
-    const ValueId weights =
-        dequantized({stored, integers.scales}, layer.scale_axis(), weights_name(layer));
-    Floats units;
-    for (int64_t c = 0; c < layer.channels(); ++c)
-      units.push_back(integers.input_scale * integers.scales[c % layer.rows()]);
-    ValueId bias = dequantized({integers.bias, units}, 0, bias_name(layer));
-    if (placement_.target == Target::kTensorRt)
+    const ValueId weights = dequantized(
+        integers.stored ? integers.stored : layer.from_matrix(integers.matrix),
+        {WeightGrid::spec().per_axis(layer.scale_axis()), integers.scales}, weights_name(layer));
+    ValueId bias =
+        dequantized(integers.bias, {DType::kInt32, integers.bias_scales()}, bias_name(layer));
+    if (is_float(profile_.bias_type))
       bias = graph_.add_constant(real_constant(graph_, bias), bias_name(layer));
-    return {rounded_[layer.input().index], weights, bias};
+    return {dequantized_[layer.input().index], weights, bias};
   }
 
   // The bias has a scale of its own: in the product of two 16-bit scales it could overflow.
   ValueIds int16_operands(const WeightedLayer& layer, bool per_channel) {
-    Rounded weights = round_rows(layer.to_matrix(real_constant(source_, layer.weights())),
-                                 per_channel ? layer.rows() : 1, DType::kInt16, 32767);
-    weights.integers = layer.from_matrix(weights.integers);
-    ValueIds operands = {rounded_[layer.input().index],
-                         dequantized(weights, layer.scale_axis(), weights_name(layer)),
-                         {}};
-    if (layer.bias) {
-      const Tensor bias = real_constant(source_, layer.bias).reshaped({layer.channels()});
-      operands[2] = dequantized(round_rows(bias, 1, DType::kInt32, 0x1p23F), 0, bias_name(layer));
-    }
-    return operands;
+    const QuantSpec spec = weight_spec(Precision::kInt16).per_axis(layer.scale_axis());
+    const Rounded rounded = round_rows(layer.to_matrix(real_constant(source_, layer.weights())),
+                                       per_channel ? layer.rows() : 1, spec);
+    const ValueId weights = dequantized(layer.from_matrix(rounded.integers), {spec, rounded.scales},
+                                        weights_name(layer));
+    if (!layer.bias) return {dequantized_[layer.input().index], weights, {}};
+    const Rounded bias = round_rows(real_constant(source_, layer.bias).reshaped({layer.channels()}),
+                                    1, DType::kInt32, 0x1p23F);
+    return {dequantized_[layer.input().index], weights,
+            dequantized(bias.integers, {DType::kInt32, bias.scales}, bias_name(layer))};
   }
 
-  ValueIds float_operands(const WeightedLayer& layer, bool halves) {
+  ValueIds float_operands(const WeightedLayer& layer, bool as_fp16) {
     ValueId weights = original(layer.weights());
-    if (halves) {
+    if (as_fp16) {
       const std::string name = weights_name(layer);
       const ValueId stored = graph_.add_constant(
           cast(real_constant(source_, layer.weights()), DType::kFloat16), name + "_half");
@@ -266,19 +265,19 @@ class QdqBuilder {
 
   const Graph& source_;
   const Placement& placement_;
+  const quant::TargetProfile& profile_;
   const std::vector<Quantizer>& quantizers_;
   QdqGraph result_;
   Graph& graph_ = result_.graph;
-  ValueIds copies_;   // By the source's values.
-  ValueIds rounded_;  // Likewise: after quantizing and dequantizing.
+  ValueIds copies_;       // The copy of each value of the source.
+  ValueIds dequantized_;  // The same values after their quantizers, where they have one.
 };
 
 }  // namespace
 
-QdqGraph build_qdq_graph(const Graph& source, const std::vector<WeightedLayer>& layers,
-                         const Placement& placement, const std::vector<Quantizer>& quantizers,
+QdqGraph build_qdq_graph(const PlacedNetwork& network,
                          const std::vector<QuantizedWeights>& integers) {
-  return QdqBuilder(source, placement, quantizers).run(layers, integers);
+  return QdqBuilder(network).run(network.layers, integers);
 }
 
 }  // namespace octavo

@@ -1,10 +1,7 @@
-// The quantized network as a graph with explicit QuantizeLinear and DequantizeLinear nodes: the one
-// form that the interpreter, the exporter and the compiler all read.
+// Builds the QDQ graph: the network with explicit QuantizeLinear and DequantizeLinear nodes. It is
+// the one form that the interpreter, the exporter and the compiler all read.
 #pragma once
 
-#include <vector>
-
-#include "compile/quantizers.h"
 #include "quant/placement/placement.h"
 #include "quant/weights/weights.h"
 
@@ -12,17 +9,17 @@ namespace octavo {
 
 struct QdqGraph {
   Graph graph;
-  ValueIds copies;  // Of the source's values, before any quantizer.
-  ValueIds
-      layer_inputs;  // For each layer, its integer input. These three are for INT8 layers only.
-  ValueIds weights;  // Its int8 constant.
-  ValueIds biases;   // Its int32 constant, unless the target wants a float one.
+  ValueIds copies;  // The copy of each of the source's values, before any quantizer.
+
+  // These have an entry for each layer, which is null unless the layer is INT8.
+  ValueIds layer_inputs;  // Its integer input.
+  ValueIds weights;       // Its integer weights.
+  ValueIds biases;        // Its int32 bias. It is null too if the target wants a float bias.
 };
 
-// `quantizers` has one for each group of sites, of 8 or 16 bits, and `integers` one for each layer,
-// which is read only if the layer is INT8. Other layers' weights are rounded to nearest here.
-QdqGraph build_qdq_graph(const Graph& source, const std::vector<WeightedLayer>& layers,
-                         const Placement& placement, const std::vector<Quantizer>& quantizers,
+// `integers` has an entry for each layer, which is read only if the layer is INT8. The weights of
+// int16 and fp16 layers are rounded to nearest here.
+QdqGraph build_qdq_graph(const PlacedNetwork& network,
                          const std::vector<QuantizedWeights>& integers);
 
 }  // namespace octavo

@@ -7,10 +7,10 @@ namespace octavo::quant {
 namespace {
 
 double usable_scale(double scale) {
-  // A tensor that was always zero still needs one, and nothing is known of a better one.
-  constexpr double kScaleOfNothing = 0.1;
+  // A tensor that was always zero still needs a scale, and no value is better than another.
+  constexpr double kScaleForEmptyRange = 0.1;
   constexpr double kMinScale = 1e-20;
-  return scale == 0 ? kScaleOfNothing : std::max(scale, kMinScale);
+  return scale == 0 ? kScaleForEmptyRange : std::max(scale, kMinScale);
 }
 
 }  // namespace
@@ -18,17 +18,22 @@ double usable_scale(double scale) {
 Quantizer quantizer_for(const TensorChoice& choice, Scheme scheme) {
   const double low = std::min(choice.low, 0.0F);
   const double high = std::max(choice.high, 0.0F);
-  const bool wide = choice.bits == 16;
-  const double steps = wide ? 65535 : 255;
+  const QuantSpec unsigned_spec = choice.bits == 16 ? DType::kUInt16 : DType::kUInt8;
+  const auto steps = static_cast<double>(unsigned_spec.max());
   if (scheme == Scheme::kAsymmetric || (scheme == Scheme::kSymmetricUInt8 && low == 0)) {
-    // Nor is the sign known of a tensor that was always zero, so its zero is in the middle.
+    // The sign of a tensor that was always zero is unknown, so its zero point is in the middle.
     const double below = low == high ? 0.5 : -low / (high - low);
-    return {wide ? DType::kUInt16 : DType::kUInt8,
-            static_cast<float>(usable_scale((high - low) / steps)), std::llround(below * steps)};
+    return {unsigned_spec, static_cast<float>(usable_scale((high - low) / steps)),
+            std::llround(below * steps)};
   }
   double scale = usable_scale(std::max(-2 * low / (steps + 1), 2 * high / (steps - 1)));
   if (scheme == Scheme::kPowerOfTwo) scale = std::exp2(std::ceil(std::log2(scale)));
-  return {wide ? DType::kInt16 : DType::kInt8, static_cast<float>(scale), 0};
+  return {choice.bits == 16 ? DType::kInt16 : DType::kInt8, static_cast<float>(scale), 0};
+}
+
+Quantizer as_unsigned(const Quantizer& quantizer) {
+  return {quantizer.spec.bits == 16 ? DType::kUInt16 : DType::kUInt8, quantizer.scale,
+          quantizer.zero_point - quantizer.spec.min()};
 }
 
 Range representable_range(const Quantizer& quantizer) {

@@ -1,4 +1,9 @@
-// From a range to a scale and a zero point.
+// Turns a range into the scale and the zero point of an activation. With n bits:
+//
+//   kAsymmetric       unsigned, scale = (high - low) / (2^n - 1), zero point = round(-low / scale)
+//   kSymmetric        signed, zero point = 0, and the smallest scale that covers the range
+//   kSymmetricUInt8   as kAsymmetric if no value is negative, and otherwise as kSymmetric
+//   kPowerOfTwo       as kSymmetric, with the scale rounded up to a power of two
 #pragma once
 
 #include "compile/quantizers.h"
@@ -14,11 +19,12 @@ struct Range {
 };
 
 // The range is widened to hold 0, and the scale is finite and positive for any finite range.
-// Asymmetric quantizers are unsigned. Symmetric ones are signed with a zero point of 0, but for
-// kSymmetricUInt8 where nothing is negative.
 Quantizer quantizer_for(const TensorChoice& choice, Scheme scheme);
 
-// The real values of the quantizer's least and greatest integers.
+// Returns the real values of the quantizer's lowest and highest integers.
 Range representable_range(const Quantizer& quantizer);
+
+// Returns a quantizer for the same real values, with unsigned integers of the same width.
+Quantizer as_unsigned(const Quantizer& quantizer);
 
 }  // namespace octavo::quant

@@ -1,4 +1,5 @@
-// What is to become of each tensor and layer. A recipe stores this, and the tuner changes it.
+// The choices for quantizing a model: the range of each tensor and the precision of each layer. A
+// recipe stores them, and the tuner changes them.
 #pragma once
 
 #include <cstdint>
@@ -7,15 +8,17 @@
 
 namespace octavo::quant {
 
+// How a range becomes a scale and a zero point: see qdq/schemes.h.
 enum class Scheme : uint8_t { kAsymmetric, kSymmetric, kSymmetricUInt8, kPowerOfTwo };
-enum class Target : uint8_t { kOctavo, kOnnxRuntime, kOpenVino, kTensorRt };
+// An index into target_profiles(). Only the default has a name here.
+enum class Target : uint8_t { kOctavo };
 enum class Precision : uint8_t { kInt8, kInt16, kFloat16, kFloat32 };
 
 struct TensorChoice {
   float low = 0;
   float high = 0;
-  int bits = 8;         // Or 16.
-  bool pinned = false;  // The range is to be used as it is, rather than as a first guess.
+  int bits = 8;         // 8 or 16.
+  bool pinned = false;  // The range is used as it is, so equalization may not rescale the tensor.
 
   friend bool operator==(const TensorChoice&, const TensorChoice&) = default;
 };
@@ -24,22 +27,23 @@ struct LayerChoice {
   Precision precision = Precision::kInt8;
   bool per_channel = true;
 
-  // The lanes that are summed in 16 bits (kernels/pack.h): 1, 2, 4 or 8, or 0 for no headroom.
-  static constexpr int kMeasuredSpan = -1;
+  // The span is the int16 accumulation depth: how many sums of two products a kernel may add up in
+  // int16 (kernels/pack.h). It is 1, 2, 4 or 8, each with a tighter bound on the weights, or 0.
+  static constexpr int kMeasuredSpan = -1;  // Layer-wise reconstruction chooses it.
   int span = kMeasuredSpan;
 
-  float weight_limit = 0;  // Unless 0, larger weights are clipped to this magnitude.
-
-  std::string reason;  // Why it is not INT8.
+  float weight_limit = 0;  // Unless it is 0, larger weights are clipped to this magnitude.
+  std::string reason;      // Why the layer is not INT8.
 
   friend bool operator==(const LayerChoice&, const LayerChoice&) = default;
 };
 
+// The keys are names in the optimized float graph. A layer without an entry has the defaults.
 struct Choices {
   Scheme scheme = Scheme::kAsymmetric;
   Target target = Target::kOctavo;
-  std::map<std::string, TensorChoice> tensors;  // By name in the optimized float graph.
-  std::map<std::string, LayerChoice> layers;    // Likewise. One that is missing has the defaults.
+  std::map<std::string, TensorChoice> tensors;
+  std::map<std::string, LayerChoice> layers;
 };
 
 }  // namespace octavo::quant

@@ -11,7 +11,7 @@ namespace {
 
 bool holds_shapes(DType dtype) { return dtype == DType::kInt64 || dtype == DType::kInt32; }
 
-// Those that a change of the batch size adds or replaces.
+// Whether a change of the batch size may add or replace the node. The list is part of the hash.
 bool follows_the_batch(const Graph& graph, const Node& node) {
   constexpr std::array<std::string_view, 3> kMovers = {"Reshape", "Transpose", "Expand"};
   return std::ranges::count(kMovers, node.op.name()) > 0 ||
@@ -27,7 +27,8 @@ std::span<const std::byte> distinct_bytes(const Tensor& tensor) {
   return repeats ? bytes.first(slice) : bytes;
 }
 
-// Only lists count, such as strides and pads: other attributes may be added in a later release.
+// Only attributes that are lists count, such as strides and pads: other attributes may be added in
+// a later release.
 uint64_t hash_of(const Op& op, uint64_t hash) {
   hash = hash_text(op.name(), hash);
   for (const Field& field : op.fields()) {

@@ -1,3 +1,4 @@
+// The fingerprint by which a recipe recognizes the model that it was made for.
 #pragma once
 
 #include "ir/graph.h"

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/function_ref.h"
 #include "base/text.h"
-#include "quant/qdq/embedding_tables.h"
+#include "quant/embeddings/embedding_tables.h"
 #include "quant/weighted_layer.h"
 
 namespace octavo::quant {
@@ -28,26 +28,26 @@ std::vector<const Node*> all_nodes(const Graph& graph) {
   return nodes;
 }
 
-// The nodes that have one of the names, or have taken over the work of one that had.
-Names heirs_of(const Graph& graph, const Names& names) {
-  const auto is_heir = [&](const Node* node) {
+// Returns the nodes that have one of the names, or into which a node with such a name was fused.
+Names nodes_covering(const Graph& graph, const Names& names) {
+  const auto covers = [&](const Node* node) {
     const auto named = [&](const std::string& name) { return names.contains(name); };
     return node != nullptr && (named(node->name) || std::ranges::any_of(node->fused, named));
   };
-  Names heirs;
+  Names covering;
   for_each_graph(graph, [&](const Graph& part) {
     for (const Node& node : part.nodes()) {
-      if (is_heir(&node)) heirs.insert(node.name);
+      if (covers(&node)) covering.insert(node.name);
     }
     for (const WeightedLayer& layer : survey_layers(part).layers) {
-      if (is_heir(layer.bias_add)) heirs.insert(layer.node->name);
+      if (covers(layer.bias_add)) covering.insert(layer.node->name);
     }
   });
-  heirs.erase("");
-  return heirs;
+  covering.erase("");
+  return covering;
 }
 
-// Our word for what other frameworks call a type of layer, in lower case.
+// Translates another framework's name for a type of layer into ours, in lower case.
 std::string plain_type(const std::string& type) {
   const std::map<std::string, std::string> ours = {
       {"convolution", "conv"},    {"conv2d", "conv"},           {"deconvolution", "convtranspose"},
@@ -107,7 +107,7 @@ Names nodes_named(const Graph& graph, const Graph& source, const std::string& pa
     fail("no layer's name matches '{}'{}", pattern,
          hint.empty() ? "; 'octavo inspect --graph' lists the names" : hint);
   }
-  return heirs_of(graph, matched.contains(pattern) ? Names{pattern} : matched);
+  return nodes_covering(graph, matched.contains(pattern) ? Names{pattern} : matched);
 }
 
 Names nodes_of_type(const Graph& graph, const Graph& source, const std::string& pattern) {
@@ -127,7 +127,7 @@ Names nodes_of_type(const Graph& graph, const Graph& source, const std::string& 
          join({types.begin(), types.end()}, ", "));
   }
   matched.erase("");
-  return heirs_of(graph, matched);
+  return nodes_covering(graph, matched);
 }
 
 }  // namespace octavo::quant

@@ -1,23 +1,21 @@
-// Finding the layers and tensors that a user names.
+// Finds the layers that a user names with a pattern.
 #pragma once
 
 #include <set>
-#include <string>
-#include <string_view>
 
 #include "ir/graph.h"
 
 namespace octavo::quant {
 
-// * stands for any text and ? for any one byte. All else stands for itself.
+// In a pattern, * stands for any text, ? for any one byte, and every other character for itself.
 bool matches(std::string_view pattern, std::string_view text);
 
-// The names of the nodes that have weights, in the graph's order, those in bodies included.
+// Returns the names of the nodes that have weights, in the graph's order, those in bodies included.
 Strings weighted_layer_names(const Graph& graph);
 
-// The nodes of `graph` that do the work of a node with a matching name, or of a matching type.
-// `source` is the graph before it was optimized, whose types count too. A layer's bias stands for
-// the layer. Both throw if nothing matches.
+// These return the nodes of `graph` that match by name or by type, or into which such a node was
+// fused. `source` is the graph before it was optimized, whose nodes are matched too. The Add of a
+// layer's bias stands for the layer. Both throw if nothing matches.
 std::set<std::string> nodes_named(const Graph& graph, const Graph& source,
                                   const std::string& pattern);
 std::set<std::string> nodes_of_type(const Graph& graph, const Graph& source,

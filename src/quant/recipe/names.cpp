@@ -11,17 +11,17 @@
 namespace octavo::quant {
 namespace {
 
-// The first to wish for a name gets it. The others get one with a number, that nobody wishes for.
-Strings made_unique(Strings wishes) {
-  std::set<std::string> taken(wishes.begin(), wishes.end());
-  std::map<std::string, int> claims;
-  for (std::string& name : wishes) {
-    const std::string wish = name;
-    int& serial = claims[wish];
+// The first use of a name keeps it. Each later one gets a number that makes it unlike all others.
+Strings made_unique(Strings preferred) {
+  std::set<std::string> taken(preferred.begin(), preferred.end());
+  std::map<std::string, int> uses;
+  for (std::string& name : preferred) {
+    const std::string base = name;
+    int& serial = uses[base];
     if (++serial == 1) continue;
-    while (!taken.insert(name = fmt::format("{}_{}", wish, serial)).second) ++serial;
+    while (!taken.insert(name = fmt::format("{}_{}", base, serial)).second) ++serial;
   }
-  return wishes;
+  return preferred;
 }
 
 void name_nodes(Graph& graph) {
@@ -31,12 +31,12 @@ void name_nodes(Graph& graph) {
     const std::string_view op = node->op.name();
     return op == "Conv" || op == "ConvTranspose" || op == "MatMul";
   });
-  Strings wishes;
+  Strings preferred;
   for (const Node* node : nodes) {
     const std::string& name = node->name.empty() ? graph.value(node->output()).name : node->name;
-    wishes.emplace_back(name.empty() ? node->op.name() : name);
+    preferred.emplace_back(name.empty() ? node->op.name() : name);
   }
-  const Strings names = made_unique(std::move(wishes));
+  const Strings names = made_unique(std::move(preferred));
   std::map<ValueId, std::string> renamed;
   for (size_t i = 0; i < nodes.size(); ++i) {
     if (names[i] != nodes[i]->name) renamed[nodes[i]->output()] = names[i];
@@ -53,19 +53,19 @@ void name_nodes(Graph& graph) {
 
 void name_values(Graph& graph) {
   ValueIds values;
-  Strings wishes;
+  Strings preferred;
   std::set<ValueId> listed;
-  const auto wish = [&](ValueId id, const std::string& fallback) {
+  const auto prefer = [&](ValueId id, const std::string& fallback) {
     if (!listed.insert(id).second) return;
     values.push_back(id);
-    wishes.push_back(graph.value(id).name.empty() ? fallback : graph.value(id).name);
+    preferred.push_back(graph.value(id).name.empty() ? fallback : graph.value(id).name);
   };
-  for (const Port& port : graph.inputs()) wish(port.value, port.name);
-  for (const Port& port : graph.outputs()) wish(port.value, port.name);
+  for (const Port& port : graph.inputs()) prefer(port.value, port.name);
+  for (const Port& port : graph.outputs()) prefer(port.value, port.name);
   for (const Node& node : graph.nodes()) {
-    for (const ValueId id : node.outputs) wish(id, node.name + "_output");
+    for (const ValueId id : node.outputs) prefer(id, node.name + "_output");
   }
-  const Strings names = made_unique(std::move(wishes));
+  const Strings names = made_unique(std::move(preferred));
   for (size_t i = 0; i < values.size(); ++i) graph.set_name(values[i], names[i]);
 }
 

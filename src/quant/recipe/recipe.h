@@ -1,10 +1,6 @@
-// What calibration found and what is to become of each tensor and layer, apart from any graph.
+// A recipe holds a model's calibration statistics and the choices for its tensors and layers. It
+// refers to the graph only by names, so it can be saved, edited and merged.
 #pragma once
-
-#include <map>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "quant/calibration/ranges.h"
 #include "quant/recipe/choices.h"
@@ -18,14 +14,13 @@ struct Recipe {
   RangeRule rule;
   Choices choices;
   Tuning tuning;
-  Strings layer_order;  // For people: the order in which the layers are written.
+  Strings layer_order;  // The order in which the file lists the layers.
 
   Statistics statistics;
-  std::vector<uint64_t>
-      sample_keys;  // Of the samples that were run, outliers too, in rising order.
+  std::vector<uint64_t> sample_keys;  // Sorted hashes of the samples that ran, outliers included.
 
-  // What the rule last gave for each of the statistics' groups. A range that differs from it was
-  // edited, and stays as it is.
+  // The range that the rule last gave for each of the statistics' groups. A range in `choices` that
+  // differs from it was edited by the user, and stays as it is.
   struct Chosen {
     Range range;
     std::string basis;  // The rule, the scheme and the bits. Empty if none was chosen yet.
@@ -33,11 +28,11 @@ struct Recipe {
   std::vector<Chosen> chosen;
 };
 
-// What the recipe says of a group's tensors, together: an edited range, and the most bits.
+// Combines the choices for a group's tensors: an edited range wins, and so do the most bits.
 TensorChoice choice_for_group(const Recipe& recipe, size_t group);
 
-// Chooses anew the ranges whose rule, scheme or bits have changed, but for edited ones. Pins those,
-// and all others unless the method is kAuto.
+// Selects a range again wherever the rule, the scheme or the bits have changed, unless the range
+// was edited. Edited ranges are pinned, and so are all others unless the method is kAuto.
 void refresh_ranges(Recipe& recipe);
 
 // Adds the statistics of another part of the data. Throws unless all else is the same.

@@ -1,4 +1,4 @@
-// What lies behind the public Recipe.
+// The public Recipe is an immutable handle to a quant::Recipe. This converts between the two.
 #pragma once
 
 #include "octavo/recipe.h"
@@ -22,6 +22,12 @@ struct RecipeInternals {
 
 inline const quant::Recipe& contents_of(const Recipe& recipe) {
   return RecipeInternals::of(recipe).contents;
+}
+
+// The stage of range selection: chooses the ranges from the statistics, and completes the recipe.
+inline Recipe select_ranges(quant::Recipe recipe) {
+  refresh_ranges(recipe);
+  return RecipeInternals::make(std::move(recipe));
 }
 
 }  // namespace octavo

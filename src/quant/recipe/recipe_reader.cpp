@@ -16,7 +16,7 @@ namespace octavo::quant {
 namespace {
 
 constexpr int kVersion = 1;
-constexpr size_t kMaxKeys = 100;  // Of one mapping, whose keys are found by searching.
+constexpr size_t kMaxKeys = 100;  // For one mapping, in which a lookup takes linear time.
 
 template <class T, class... Base>
 std::optional<T> parsed(std::string_view text, Base... base) {
@@ -27,7 +27,7 @@ std::optional<T> parsed(std::string_view text, Base... base) {
   return value;
 }
 
-// A node of the document, which knows how to complain about itself.
+// A node of the YAML document. Its errors name the file, the line and the key.
 class Item {
  public:
   Item(const YAML::Node& node, const std::string& source, std::string key)
@@ -71,7 +71,7 @@ class Item {
   std::string text() const {
     if (!node_.IsScalar()) refuse("expected a single value");
     if (!node_.Tag().ends_with(":binary")) return node_.Scalar();
-    const std::vector<char> bytes = unpacked<char>();
+    const std::vector<char> bytes = from_base64<char>();
     return {bytes.begin(), bytes.end()};
   }
 
@@ -91,7 +91,7 @@ class Item {
     return value;
   }
 
-  bool truth() const {
+  bool boolean() const {
     bool value = false;
     if (!YAML::convert<bool>::decode(node_, value)) refuse("expected true or false");
     return value;
@@ -105,30 +105,30 @@ class Item {
 
   Range range() const {
     if (!node_.IsSequence() || node_.size() != 2) refuse("expected [low, high]");
-    const Range ends{items()[0].number<float>(), items()[1].number<float>()};
-    if (ends.low > ends.high) refuse("the low end is above the high one");
-    return ends;
+    const Range range{items()[0].number<float>(), items()[1].number<float>()};
+    if (range.low > range.high) refuse("the low end is above the high one");
+    return range;
   }
 
   template <class T>
-  std::vector<T> unpacked() const {
+  std::vector<T> from_base64() const {
     // yaml-cpp would take any other byte for a negative index into its table.
-    expect_sound(std::ranges::all_of(node_.Scalar(), [](unsigned char c) { return c < 0x80; }));
+    expect_intact(std::ranges::all_of(node_.Scalar(), [](unsigned char c) { return c < 0x80; }));
     const std::vector<unsigned char> bytes = YAML::DecodeBase64(node_.Scalar());
-    expect_sound(bytes.size() % sizeof(T) == 0 && bytes.empty() == node_.Scalar().empty());
+    expect_intact(bytes.size() % sizeof(T) == 0 && bytes.empty() == node_.Scalar().empty());
     std::vector<T> values(bytes.size() / sizeof(T));
     if (!values.empty()) std::memcpy(values.data(), bytes.data(), bytes.size());
     return values;
   }
 
   Floats floats() const {
-    Floats values = unpacked<float>();
-    expect_sound(std::ranges::all_of(values, [](float value) { return std::isfinite(value); }));
+    Floats values = from_base64<float>();
+    expect_intact(std::ranges::all_of(values, [](float value) { return std::isfinite(value); }));
     return values;
   }
 
-  void expect_sound(bool sound) const {
-    if (!sound) refuse("the statistics are damaged; calibrate again");
+  void expect_intact(bool intact) const {
+    if (!intact) refuse("the statistics are damaged; calibrate again");
   }
 
   std::string place() const {
@@ -146,14 +146,14 @@ BinCounts read_counts(const Item& rows) {
   BinCounts counts;
   for (const Item& row : rows.items()) {
     const std::vector<Item> parts = row.items();
-    row.expect_sound(parts.size() == 2);
+    row.expect_intact(parts.size() == 2);
     uint32_t bin = bin_of(parts[0].number<float>());
     const std::string text = parts[1].text();
     const std::vector<std::string_view> words = split(text, ' ');
-    row.expect_sound(bin % kBinsPerOctave == 0 && words.size() <= kBinsPerOctave);
+    row.expect_intact(bin % kBinsPerOctave == 0 && words.size() <= kBinsPerOctave);
     for (const std::string_view word : words) {
       const std::optional<uint64_t> count = parsed<uint64_t>(word);
-      row.expect_sound(count.has_value());
+      row.expect_intact(count.has_value());
       if (count > 0U) counts[bin] = count.value_or(0);
       ++bin;
     }
@@ -161,14 +161,14 @@ BinCounts read_counts(const Item& rows) {
   return counts;
 }
 
-TopK read_tail(const Item& item, size_t channels) {
+TopK read_top_k(const Item& item, size_t channels) {
   item.allow({"floor", "counts", "reaches", "peaks"});
-  const std::vector<uint8_t> counts = item["counts"].unpacked<uint8_t>();
-  const Floats reaches = item["reaches"].floats();
-  item.expect_sound(counts.size() <= channels &&
-                    std::accumulate(counts.begin(), counts.end(), size_t{0}) == reaches.size());
+  const std::vector<uint8_t> counts = item["counts"].from_base64<uint8_t>();
+  const Floats maxima = item["reaches"].floats();
+  item.expect_intact(counts.size() <= channels &&
+                     std::accumulate(counts.begin(), counts.end(), size_t{0}) == maxima.size());
   std::vector<Floats> by_channel(channels);
-  auto next = reaches.begin();
+  auto next = maxima.begin();
   for (size_t channel = 0; channel < counts.size(); next += counts[channel++])
     by_channel[channel].assign(next, next + counts[channel]);
   return {item["floor"].number<float>(), by_channel, read_counts(item["peaks"])};
@@ -181,9 +181,9 @@ TensorStatistics read_tensor_statistics(const Item& item) {
   tensor.histogram = {read_counts(item["histogram"]), extremes.low, extremes.high};
   tensor.channel_lows = item["channel_lows"].floats();
   tensor.channel_highs = item["channel_highs"].floats();
-  item.expect_sound(tensor.channel_lows.size() == tensor.channel_highs.size());
-  tensor.below = read_tail(item["below"], tensor.channel_lows.size());
-  tensor.above = read_tail(item["above"], tensor.channel_lows.size());
+  item.expect_intact(tensor.channel_lows.size() == tensor.channel_highs.size());
+  tensor.below = read_top_k(item["below"], tensor.channel_lows.size());
+  tensor.above = read_top_k(item["above"], tensor.channel_lows.size());
   return tensor;
 }
 
@@ -191,7 +191,7 @@ void read_statistics(const Item& section, Recipe& recipe) {
   section.allow({"samples", "sample_keys", "groups", "tensors"});
   Statistics& statistics = recipe.statistics;
   statistics.samples = section["samples"].number<uint32_t>();
-  recipe.sample_keys = section["sample_keys"].unpacked<uint64_t>();
+  recipe.sample_keys = section["sample_keys"].from_base64<uint64_t>();
   std::ranges::sort(recipe.sample_keys);
   for (const Item& item : section["tensors"].items())
     statistics.tensors[item["name"].text()] = read_tensor_statistics(item);
@@ -199,7 +199,7 @@ void read_statistics(const Item& section, Recipe& recipe) {
     item.allow({"tensors", "chosen", "basis"});
     Strings& names = statistics.groups.emplace_back();
     for (const Item& name : item["tensors"].items()) names.push_back(name.text());
-    item.expect_sound(std::ranges::any_of(
+    item.expect_intact(std::ranges::any_of(
         names, [&](const std::string& name) { return statistics.tensors.contains(name); }));
     recipe.chosen.push_back({item["chosen"].range(), item["basis"].text()});
   }
@@ -209,7 +209,7 @@ void read_layer(const Item& item, std::map<std::string, LayerChoice>& layers) {
   item.allow({"name", "precision", "per_channel", "span", "weight_limit", "reason"});
   LayerChoice layer;
   if (item.has("precision")) layer.precision = item["precision"].word(parse_precision);
-  if (item.has("per_channel")) layer.per_channel = item["per_channel"].truth();
+  if (item.has("per_channel")) layer.per_channel = item["per_channel"].boolean();
   if (item.has("span")) layer.span = item["span"].one_of({0, 1, 2, 4, 8}, "0, 1, 2, 4 or 8");
   if (item.has("weight_limit")) layer.weight_limit = item["weight_limit"].number<float>();
   if (layer.weight_limit < 0) item["weight_limit"].refuse("it must not be negative");
@@ -221,13 +221,13 @@ void read_layer(const Item& item, std::map<std::string, LayerChoice>& layers) {
 
 void read_tuning(const Item& section, Tuning& tuning) {
   section.allow({"refit", "layers", "tensors"});
-  tuning.refit = section["refit"].truth();
+  tuning.refit = section["refit"].boolean();
   for (const Item& item : section["layers"].items()) read_layer(item, tuning.layers);
   for (const Item& item : section["tensors"].items()) {
     item.allow({"name", "low", "high"});
-    const Tuning::RelativeRange ends{item["low"].number<double>(), item["high"].number<double>()};
-    if (ends.low > ends.high) item["low"].refuse("the low end is above the high one");
-    if (!tuning.tensors.emplace(item["name"].text(), ends).second)
+    const Tuning::RelativeRange range{item["low"].number<double>(), item["high"].number<double>()};
+    if (range.low > range.high) item["low"].refuse("the low end is above the high one");
+    if (!tuning.tensors.emplace(item["name"].text(), range).second)
       item["name"].refuse("the tensor is listed twice");
   }
 }

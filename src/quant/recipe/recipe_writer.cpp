@@ -14,20 +14,20 @@ namespace octavo::quant {
 namespace {
 
 template <class T>
-std::string packed(std::span<const T> items) {
+std::string to_base64(std::span<const T> items) {
   return '"' +
          YAML::EncodeBase64(reinterpret_cast<const unsigned char*>(items.data()),
                             items.size_bytes()) +
          '"';
 }
 
-// YAML's strings are Unicode, so a name that is not goes as binary.
+// YAML's strings are Unicode, so a name that is not valid Unicode is written as binary.
 std::string quoted(const std::string& text) {
   YAML::Emitter emitter;
   emitter << YAML::EscapeNonAscii << YAML::DoubleQuoted << text;
   std::string escaped = emitter.c_str();
   if (escaped == '"' + text + '"' || YAML::Load(escaped).Scalar() == text) return escaped;
-  return "!!binary " + packed(std::span(text));
+  return "!!binary " + to_base64(std::span(text));
 }
 
 std::string quoted_list(Strings names) {
@@ -35,7 +35,7 @@ std::string quoted_list(Strings names) {
   return "[" + join(names, ", ") + "]";
 }
 
-// With every digit, and with the point that YAML 1.1 wants in a float.
+// Writes every digit, and the decimal point that YAML 1.1 requires in a float.
 std::string number(std::floating_point auto value) {
   std::string text = fmt::format("{}", value);
   if (text.find('.') == std::string::npos) text.insert(std::min(text.find('e'), text.size()), ".0");
@@ -60,17 +60,18 @@ std::string rows_of(const BinCounts& counts) {
   return text;
 }
 
-std::string tail_text(std::string_view side, const TopK& tail) {
+std::string top_k_text(std::string_view side, const TopK& top_k) {
   std::vector<uint8_t> counts;
-  Floats reaches;
-  for (const Floats& channel : tail.reaches()) {
+  Floats maxima;
+  for (const Floats& channel : top_k.maxima()) {
     counts.push_back(static_cast<uint8_t>(channel.size()));
-    reaches.insert(reaches.end(), channel.begin(), channel.end());
+    maxima.insert(maxima.end(), channel.begin(), channel.end());
   }
-  if (reaches.empty()) counts.clear();
+  if (maxima.empty()) counts.clear();
   return fmt::format(
       "    {}:\n      floor: {}\n      counts: {}\n      reaches: {}\n      peaks:{}\n", side,
-      number(tail.floor()), packed<uint8_t>(counts), packed<float>(reaches), rows_of(tail.peaks()));
+      number(top_k.floor()), to_base64<uint8_t>(counts), to_base64<float>(maxima),
+      rows_of(top_k.peaks()));
 }
 
 std::string heading(const Recipe& recipe) {
@@ -137,16 +138,17 @@ std::string tuning(const Tuning& changes) {
   text += fmt::format("  refit: {}\n  layers:\n", changes.refit);
   for (const auto& [name, layer] : changes.layers) text += "  " + layer_line(name, layer);
   text += "  tensors:\n";
-  for (const auto& [name, ends] : changes.tensors) {
-    text += fmt::format("  - {{name: {}, low: {}, high: {}}}\n", quoted(name), number(ends.low),
-                        number(ends.high));
+  for (const auto& [name, range] : changes.tensors) {
+    text += fmt::format("  - {{name: {}, low: {}, high: {}}}\n", quoted(name), number(range.low),
+                        number(range.high));
   }
   return text;
 }
 
 std::string statistics(const Recipe& recipe) {
-  std::string text = fmt::format("\nstatistics:\n  samples: {}\n  sample_keys: {}\n  groups:\n",
-                                 recipe.statistics.samples, packed<uint64_t>(recipe.sample_keys));
+  std::string text =
+      fmt::format("\nstatistics:\n  samples: {}\n  sample_keys: {}\n  groups:\n",
+                  recipe.statistics.samples, to_base64<uint64_t>(recipe.sample_keys));
   for (size_t group = 0; group < recipe.chosen.size(); ++group) {
     const auto& [range, basis] = recipe.chosen[group];
     text += fmt::format("  - {{tensors: {}, chosen: {}, basis: {}}}\n",
@@ -159,10 +161,10 @@ std::string statistics(const Recipe& recipe) {
         "  - name: {}\n    extremes: {}\n    histogram:{}\n    channel_lows: {}\n"
         "    channel_highs: {}\n",
         quoted(name), pair(tensor.histogram.low(), tensor.histogram.high()),
-        rows_of(tensor.histogram.counts()), packed<float>(tensor.channel_lows),
-        packed<float>(tensor.channel_highs));
-    text += tail_text("below", tensor.below);
-    text += tail_text("above", tensor.above);
+        rows_of(tensor.histogram.counts()), to_base64<float>(tensor.channel_lows),
+        to_base64<float>(tensor.channel_highs));
+    text += top_k_text("below", tensor.below);
+    text += top_k_text("above", tensor.above);
   }
   return text;
 }

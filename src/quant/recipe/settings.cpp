@@ -1,15 +1,17 @@
 #include "quant/recipe/settings.h"
 
-#include <algorithm>
 #include <set>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "quant/calibration/gather.h"
 #include "quant/placement/placement.h"
+#include "quant/recipe/fingerprint.h"
 #include "quant/recipe/matching.h"
+#include "quant/recipe/recipe_internals.h"
 #include "quant/recipe/words.h"
 #include "quant/targets/targets.h"
+#include "session/internals.h"
 
 namespace octavo {
 namespace {
@@ -23,7 +25,7 @@ void set_words(const RecipeOptions& options, quant::Recipe& recipe) {
   quant::check_rule(recipe.rule);
   if (!options.target.empty() && quant::parse_target(options.target) != choices.target) {
     choices.target = quant::parse_target(options.target);
-    choices.scheme = default_scheme(choices.target);
+    choices.scheme = profile_of(choices.target).default_scheme;
   }
   if (!options.scheme.empty()) choices.scheme = quant::parse_scheme(options.scheme);
 }
@@ -87,8 +89,6 @@ void widen_tensors(const Strings& patterns, const Graph& graph, quant::Recipe& r
   }
 }
 
-}  // namespace
-
 void apply_settings(const RecipeOptions& options, const Graph& graph, const Graph& source,
                     quant::Recipe& recipe) {
   set_words(options, recipe);
@@ -101,9 +101,10 @@ void apply_settings(const RecipeOptions& options, const Graph& graph, const Grap
     ignore(quant::nodes_named(graph, source, name), "ignored by name", name, recipe);
   widen_tensors(options.int16_tensors, graph, recipe);
   check_choices(recipe.choices);
-  check_choices({recipe.choices.scheme, recipe.choices.target, {}, recipe.tuning.layers});
+  quant::check_choices({recipe.choices.scheme, recipe.choices.target, {}, recipe.tuning.layers});
 }
 
+// `reasons` has the reason for each layer, by name. Layers that are in float already keep theirs.
 void keep_in_float(const std::map<std::string, std::string>& reasons, quant::Recipe& recipe) {
   for (const std::string& name : recipe.layer_order) {
     const auto found = reasons.find(name);
@@ -114,6 +115,7 @@ void keep_in_float(const std::map<std::string, std::string>& reasons, quant::Rec
   }
 }
 
+// Throws if the recipe names a layer or a tensor that the graph lacks, or has no range for one.
 void check_names(const quant::Recipe& recipe, const Graph& graph) {
   const Strings layers = quant::weighted_layer_names(graph);
   const std::set<std::string> known_layers(layers.begin(), layers.end());
@@ -138,6 +140,25 @@ void check_names(const quant::Recipe& recipe, const Graph& graph) {
     if (recipe.choices.tensors.contains(name)) continue;
     fail("it has no range for tensor '{}'; calibrate with the same `target` and `shape`", name);
   }
+}
+
+}  // namespace
+
+quant::Recipe start_recipe(const PreparedModel& model, const RecipeOptions& options,
+                           const std::optional<Recipe>& given) {
+  quant::Recipe recipe = given ? contents_of(*given) : quant::Recipe();
+  apply_settings(options, model.graph, graph_of(model.original), recipe);
+  if (given) {
+    at_place(RecipeInternals::of(*given).source, [&] { check_names(recipe, model.graph); });
+  } else {
+    if (!options.no_fallback) keep_in_float(model.audio_front_end.layers, recipe);
+    recipe.fingerprint = quant::fingerprint_of(graph_of(model.original));
+  }
+  for (const TensorInfo& input : model.original.inputs()) {
+    if (auto images = model.original.image_options(input.name))
+      recipe.preprocessing[input.name] = *images;
+  }
+  return recipe;
 }
 
 }  // namespace octavo

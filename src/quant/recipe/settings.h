@@ -1,20 +1,14 @@
+// Applies the user's settings to a recipe, before any statistics are collected.
 #pragma once
 
-#include "ir/graph.h"
-#include "octavo/recipe.h"
+#include "quant/calibration/prepared_model.h"
 #include "quant/recipe/recipe.h"
 
 namespace octavo {
 
-// Writes the options into a recipe for `graph`, whose form as it was read is `source`. It needs no
-// statistics, and throws for anything that could not be carried out after calibrating.
-void apply_settings(const RecipeOptions& options, const Graph& graph, const Graph& source,
-                    quant::Recipe& recipe);
-
-// Of the layers that are named, with a reason for each, those that are set to integers.
-void keep_in_float(const std::map<std::string, std::string>& reasons, quant::Recipe& recipe);
-
-// Throws if the recipe names a layer or tensor that the graph has not, or lacks a range.
-void check_names(const quant::Recipe& recipe, const Graph& graph);
+// Returns the `given` recipe, or a new one, with the settings written into it. Throws for a setting
+// that could not be carried out after calibrating, and if `given` does not fit the model's graph.
+quant::Recipe start_recipe(const PreparedModel& model, const RecipeOptions& options,
+                           const std::optional<Recipe>& given = {});
 
 }  // namespace octavo

@@ -1,17 +1,9 @@
 #include "quant/recipe/tuning.h"
 
-#include <algorithm>
-
-#include "quant/fitted_network.h"
-
 namespace octavo::quant {
 namespace {
 
-// Every candidate of a search pays for these.
-constexpr int64_t kRefittingSamples = 64;
-constexpr int64_t kRefittingSamplesForLargeMaps = 24;
-
-double unit_of(const TensorChoice& fitted) {
+double width_of(const TensorChoice& fitted) {
   return fitted.high > fitted.low ? double{fitted.high} - fitted.low : 1;
 }
 
@@ -22,7 +14,7 @@ Tuning tuning_between(const Choices& fitted, const Choices& tuned) {
   for (const auto& [name, before] : fitted.tensors) {
     const TensorChoice& after = tuned.tensors.at(name);
     if (after.pinned && after != before)
-      tuning.tensors[name] = {after.low / unit_of(before), after.high / unit_of(before)};
+      tuning.tensors[name] = {after.low / width_of(before), after.high / width_of(before)};
   }
   for (const auto& [name, after] : tuned.layers) {
     const auto before = fitted.layers.find(name);
@@ -33,13 +25,13 @@ Tuning tuning_between(const Choices& fitted, const Choices& tuned) {
 }
 
 Choices with_tuning(Choices fitted, const Tuning& tuning) {
-  for (const auto& [name, ends] : tuning.tensors) {
-    // Fitting makes some tensors only for some samples.
+  for (const auto& [name, range] : tuning.tensors) {
+    // Whether equalization adds a tensor depends on the samples.
     const auto found = fitted.tensors.find(name);
     if (found == fitted.tensors.end()) continue;
     TensorChoice& tensor = found->second;
-    const double unit = unit_of(tensor);
-    tensor = {static_cast<float>(ends.low * unit), static_cast<float>(ends.high * unit),
+    const double width = width_of(tensor);
+    tensor = {static_cast<float>(range.low * width), static_cast<float>(range.high * width),
               tensor.bits,
               /*pinned=*/true};
   }
@@ -49,28 +41,6 @@ Choices with_tuning(Choices fitted, const Tuning& tuning) {
     if (layer.precision == Precision::kInt8) layer = choice;
   }
   return fitted;
-}
-
-ReconstructionSet take_refitting_set(const FittedNetwork& network, Samples samples,
-                                     const QuantizerOptions& options) {
-  if (samples.count == 0) return {};
-  samples.count = std::min(samples.count, kRefittingSamples);
-  ThreadPool pool(options.threads);
-  ReconstructionSet set = take_reconstruction_set(network.float_graph(), samples, options, pool);
-  set.for_large_maps = kRefittingSamplesForLargeMaps;
-  return set;
-}
-
-QuantizedGraph build_refitted(const FittedNetwork& network, const Choices& choices,
-                              ReconstructionSet set, const QuantizerOptions& options) {
-  return FittedNetwork(network, choices, std::move(set), options).build(choices);
-}
-
-QuantizedGraph build_tuned(const FittedNetwork& network, const Tuning& tuning,
-                           const Samples& samples, const QuantizerOptions& options) {
-  const Choices choices = with_tuning(network.choices(), tuning);
-  if (!tuning.refit) return network.build(choices);
-  return build_refitted(network, choices, take_refitting_set(network, samples, options), options);
 }
 
 }  // namespace octavo::quant

@@ -1,4 +1,4 @@
-// The words for the quantizer's choices, as options and recipes have them.
+// Converts the quantizer's enumerations to and from the words that options and recipes use.
 #pragma once
 
 #include <string_view>

@@ -1,33 +1,62 @@
 #include "quant/reconstruction/breakpoints.h"
 
+#include "compile/functions.h"
+#include "ops/elementwise/binary.h"
+
 namespace octavo {
 
 std::vector<Breakpoint> list_breakpoints(const Graph& graph,
                                          const std::vector<WeightedLayer>& layers) {
-  const std::vector<Rectifier> rectifiers = find_rectifiers(graph, layers);
-  std::vector<Breakpoint> stops;
-  auto rectifier = rectifiers.begin();
-  size_t layer = 0;
+  std::map<ValueId, size_t> layer_behind;
+  for (size_t i = 0; i < layers.size(); ++i) layer_behind[layers[i].output()] = i;
+  const auto sole_layer = [&](ValueId id) -> std::optional<size_t> {
+    if (!layer_behind.contains(id) || graph.value(id).uses != 1) return std::nullopt;
+    return layer_behind.at(id);
+  };
+  std::vector<Breakpoint> breakpoints;
+  size_t next = 0;
   for (const Node& node : graph.nodes()) {
-    if (rectifier != rectifiers.end() && rectifier->node == &node) {
-      stops.push_back(
-          {rectifier->layer, node.output(), layers[rectifier->layer].map_rank(), *rectifier});
-      ++rectifier;
-    } else if (layer < layers.size() && layers[layer].node == &node) {
-      stops.push_back({layer, layers[layer].input(), layers[layer].map_rank()});
-      ++layer;
+    if (next < layers.size() && layers[next].node == &node) {
+      breakpoints.push_back({next, layers[next].input(), layers[next].map_rank()});
+      ++next;
+    } else if (node.op.is<ops::Add>()) {
+      const auto layer = std::max(sole_layer(node.inputs[0]), sole_layer(node.inputs[1]));
+      if (!layer) continue;
+      // Broadcasting must leave the channels as they are.
+      const TensorType& before = graph.type(layers[*layer].output());
+      const TensorType& after = graph.type(node.output());
+      const int64_t axis = layers[*layer].dense() ? -1 : 1;
+      if (after.has_rank() && after.rank() == before.rank() && after.dim(axis) == before.dim(axis))
+        layer_behind.emplace(node.output(), *layer);
+    } else if (const std::optional<kernels::Activation> function = unary_function(graph, node);
+               function && function->function == kernels::Unary::kClip) {
+      const kernels::Bounds limits{function->alpha, function->beta};
+      if (const auto layer = sole_layer(node.inputs[0]))
+        breakpoints.push_back({*layer, node.output(), layers[*layer].map_rank(), limits});
     }
   }
-  return stops;
+  return breakpoints;
 }
 
-StagedRun start_run(const Graph& graph, const std::vector<Breakpoint>& stops,
-                    std::vector<std::vector<Tensor>> samples, Isa isa, ThreadPool& pool) {
+std::map<ValueId, int64_t> feature_maps(const std::vector<Breakpoint>& breakpoints) {
   std::map<ValueId, int64_t> maps;
-  for (const Breakpoint& stop : stops) {
-    if (stop.map_rank > 0) maps[stop.value] = stop.map_rank;
+  for (const Breakpoint& point : breakpoints) {
+    if (point.map_rank > 0) maps[point.value] = point.map_rank;
   }
-  return {graph, std::move(samples), std::move(maps), isa, pool};
+  return maps;
+}
+
+Im2colMeans channel_means(const Tensor& values) {
+  return {WeightedLayer{.inputs = values.shape().back()}, values};
+}
+
+Im2colMeans channel_slopes(kernels::Bounds limits, const Tensor& values) {
+  Tensor inside(DType::kUInt8, values.shape());
+  const float* from = values.values<float>().data();
+  uint8_t* to = inside.values<uint8_t>().data();
+  for (int64_t i = 0, size = values.size(); i < size; ++i)
+    to[i] = static_cast<uint8_t>(int{from[i] > limits.low} & int{from[i] < limits.high});
+  return channel_means(inside);
 }
 
 }  // namespace octavo

@@ -1,27 +1,34 @@
-// The points at which a staged run halts, for a layer to be fitted.
+// The breakpoints at which layer-wise reconstruction halts the networks to look at a value: each
+// layer's input, and the output of each rectifier (a Relu or Clip after a layer).
+//
+// Noise with a mean of zero before a rectifier has a positive mean after it: a channel that is
+// mostly off fires more often. Restoring only the means before rectifiers also cancels the
+// inhibition by which a network would damp that, and the excess then grows through sparse layers.
 #pragma once
 
-#include <optional>
-#include <vector>
-
-#include "quant/reconstruction/rectifiers.h"
-#include "quant/reconstruction/staged_run.h"
+#include "kernels/kernels.h"
+#include "quant/weights/im2col_means.h"
 
 namespace octavo {
 
 struct Breakpoint {
-  size_t layer = 0;
-  ValueId value;  // The layer's input, or else the rectifier's output.
-  int64_t map_rank = 0;
-  std::optional<Rectifier> rectifier;
+  size_t layer = 0;  // A rectifier's layer feeds nothing else, directly or through a residual sum.
+  ValueId value;
+  int64_t map_rank = 0;  // The value's rank if it is a convolution's feature map, and else 0.
+  std::optional<kernels::Bounds> rectifier;  // The limits of the rectifier, if it makes the value.
 };
 
-// In the graph's order.
+// Returns the breakpoints in the graph's order.
 std::vector<Breakpoint> list_breakpoints(const Graph& graph,
                                          const std::vector<WeightedLayer>& layers);
 
-// A run that holds the maps at these stops with channels last.
-StagedRun start_run(const Graph& graph, const std::vector<Breakpoint>& stops,
-                    std::vector<std::vector<Tensor>> samples, Isa isa, ThreadPool& pool);
+// Returns the rank of each feature map among the breakpoints, as StagedRun takes them.
+std::map<ValueId, int64_t> feature_maps(const std::vector<Breakpoint>& breakpoints);
+
+// Returns the mean of each channel of a tensor with channels last.
+Im2colMeans channel_means(const Tensor& values);
+
+// Returns how often each channel lies between a rectifier's limits, and so follows its bias.
+Im2colMeans channel_slopes(kernels::Bounds limits, const Tensor& values);
 
 }  // namespace octavo

@@ -2,15 +2,17 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
-#include <memory>
 #include <mutex>
 #include <numeric>
 
 #include "base/dtype.h"
 #include "base/progress.h"
 #include "quant/qdq/qdq_graph.h"
+#include "quant/qdq/schemes.h"
 #include "quant/reconstruction/breakpoints.h"
+#include "quant/reconstruction/staged_run.h"
+#include "quant/targets/target_profile.h"
+#include "quant/weights/accumulation_budget.h"
 #include "quant/weights/gptq.h"
 
 namespace octavo {
@@ -18,27 +20,27 @@ namespace {
 
 using Doubles = std::vector<double>;
 
-constexpr int kWordsInByte = 257;  // 65535 / 255.
+constexpr int kScaleRatio16To8 = UINT16_MAX / UINT8_MAX;
 
-// A figure for each channel, from the fitting samples, from the held-out ones, and from all.
+// A figure for each channel: from the training samples, from the held-out ones, and from all.
 using Split = std::array<Doubles, 3>;
-constexpr size_t kFitting = 0;
+constexpr size_t kTraining = 0;
 constexpr size_t kHeldOut = 1;
 constexpr size_t kAll = 2;
 
 class SplitMeans {
  public:
-  explicit SplitMeans(int64_t fitting) : fitting_(fitting) {}
+  explicit SplitMeans(int64_t training) : training_(training) {}
 
   void add(int64_t sample, const Im2colMeans& means) {
     const std::lock_guard lock(mutex_);
-    parts_[sample < fitting_ ? kFitting : kHeldOut].merge(means);
+    parts_[sample < training_ ? kTraining : kHeldOut].merge(means);
   }
 
   Split means(double unit = 1) const {
-    Im2colMeans all = parts_[kFitting];
+    Im2colMeans all = parts_[kTraining];
     all.merge(parts_[kHeldOut]);
-    Split result = {parts_[kFitting].means(), parts_[kHeldOut].means(), all.means()};
+    Split result = {parts_[kTraining].means(), parts_[kHeldOut].means(), all.means()};
     for (Doubles& part : result) {
       for (double& mean : part) mean *= unit;
     }
@@ -46,7 +48,7 @@ class SplitMeans {
   }
 
  private:
-  int64_t fitting_;
+  int64_t training_;
   std::array<Im2colMeans, 2> parts_;
   std::mutex mutex_;
 };
@@ -59,140 +61,129 @@ Doubles minus(Doubles a, const Doubles& b) {
 
 double energy(const Doubles& a) { return std::inner_product(a.begin(), a.end(), a.begin(), 0.0); }
 
-// Whether closing the fitting samples' gaps narrows those of the held-out ones, if there are any.
-bool carries_over(const Split& gaps) {
-  return !gaps[kAll].empty() &&
-         energy(minus(gaps[kHeldOut], gaps[kFitting])) <= energy(gaps[kHeldOut]);
+// Whether correcting the training samples' mean errors also lowers those of any held-out samples.
+bool generalizes(const Split& errors) {
+  return !errors[kAll].empty() &&
+         energy(minus(errors[kHeldOut], errors[kTraining])) <= energy(errors[kHeldOut]);
 }
 
-// The same numbers, without a sign.
-Quantizer unsigned_twin(Quantizer quantizer) {
-  if (quantizer.dtype() == DType::kInt8)
-    return {DType::kUInt8, quantizer.scale, quantizer.zero_point + 128};
-  if (quantizer.dtype() == DType::kInt16)
-    return {DType::kUInt16, quantizer.scale, quantizer.zero_point + 32768};
-  return quantizer;
-}
-
-// Sixteen bits tell no more than eight about how inputs move together.
-void narrow_to_bytes(LayerInputs& inputs) {
-  const auto narrow = [](int64_t word) { return (word + kWordsInByte / 2) / kWordsInByte; };
+// GPTQ needs only the covariances of the inputs, and 8 bits give those as well as 16 do.
+void narrow_to_8_bits(LayerInputs& inputs) {
+  const auto narrow = [](int64_t value) {
+    return (value + kScaleRatio16To8 / 2) / kScaleRatio16To8;
+  };
   for (Tensor& tensor : inputs.bytes) {
     Tensor bytes(DType::kUInt8, tensor.shape());
     std::ranges::transform(tensor.values<uint16_t>(), bytes.values<uint8_t>().begin(), narrow);
     tensor = bytes;
   }
   inputs.floats.clear();
-  inputs.quantizer = {DType::kUInt8, byte_scale(inputs.quantizer),
+  inputs.quantizer = {DType::kUInt8, scale_in_8_bits(inputs.quantizer),
                       narrow(inputs.quantizer.zero_point)};
 }
 
-class LayerFitter {
+class LayerReconstructor {
  public:
-  LayerFitter(const ReconstructionRequest& request, ReconstructionSet set,
-              const QuantizerOptions& options, ThreadPool& pool)
-      : request_(request),
+  LayerReconstructor(const PlacedNetwork& network, quant::Scheme scheme, ReconstructionSet set,
+                     const QuantizerOptions& options, ThreadPool& pool)
+      : network_(network),
+        scheme_(scheme),
+        lagrange_weights_(lagrange_weights(network.layers, set.shapes)),
         options_(options),
         pool_(pool),
         set_(std::move(set)),
-        stops_(integer_stops()),
-        draft_(build_draft()),
-        readers_(draft_.graph.consumers()),
-        fits_(request.layers.size()) {}
+        skeleton_(build_skeleton()),
+        readers_(skeleton_.graph.consumers()),
+        results_(network.layers.size()) {}
 
-  // Halting at a large map costs far more than running through it. So most samples only join in
-  // at the first layer that needs them.
+  // Holding a large feature map for every sample costs far more than running through it. So most
+  // samples join only at the first layer that gets too few im2col rows without them.
   std::vector<ReconstructedLayer> run() {
+    std::vector<Breakpoint> points = list_breakpoints(network_.graph, network_.layers);
+    std::erase_if(points, [&](const Breakpoint& point) {
+      return network_.placement.layers[point.layer].precision != quant::Precision::kInt8;
+    });
     Progress progress(
         options_.observer, "fitting layers",
-        std::ranges::count_if(stops_, [](const Breakpoint& s) { return !s.rectifier; }));
+        std::ranges::count_if(points, [](const Breakpoint& p) { return !p.rectifier; }));
     const int64_t all = std::ssize(set_.inputs);
     const int64_t few = set_.for_large_maps;
-    const auto join = std::ranges::find_if(stops_, [&](const Breakpoint& stop) {
-      const WeightedLayer& layer = request_.layers[stop.layer];
+    const auto join = std::ranges::find_if(points, [&](const Breakpoint& point) {
+      const WeightedLayer& layer = network_.layers[point.layer];
       const int64_t pixels =
-          layer.multiplications(set_.shapes[stop.layer]) / (layer.channels() * layer.depth());
-      return 2 * all < 3 * few || (!stop.rectifier && few * pixels < im2col_rows_wanted(layer));
+          layer.multiplications(set_.shapes[point.layer]) / (layer.channels() * layer.depth());
+      return 2 * all < 3 * few || (!point.rectifier && few * pixels < im2col_rows_wanted(layer));
     });
     std::vector<std::vector<Tensor>> some;
-    for (int64_t i = 0; i < few && join != stops_.begin(); ++i)
+    for (int64_t i = 0; i < few && join != points.begin(); ++i)
       some.push_back(set_.inputs[i * all / few]);
-    if (join == stops_.end()) set_.inputs.clear();
-    fit_at({stops_.begin(), join}, std::move(some), progress);
-    fit_at({join, stops_.end()}, std::move(set_.inputs), progress);
-    return std::move(fits_);
+    if (join == points.end()) set_.inputs.clear();
+    reconstruct_at({points.begin(), join}, std::move(some), progress);
+    reconstruct_at({join, points.end()}, std::move(set_.inputs), progress);
+    return std::move(results_);
   }
 
  private:
-  void fit_at(const std::vector<Breakpoint>& stops, std::vector<std::vector<Tensor>> inputs,
-              Progress& progress) {
-    if (stops.empty()) return;
-    fitting_ = std::ssize(inputs) - (std::ssize(inputs) + 4) / 6;
-    std::vector<Breakpoint> twins = stops;
-    for (Breakpoint& stop : twins) stop.value = in_draft(stop);
+  void reconstruct_at(const std::vector<Breakpoint>& points,
+                      std::vector<std::vector<Tensor>> inputs, Progress& progress) {
+    if (points.empty()) return;
+    training_ = std::ssize(inputs) - (std::ssize(inputs) + 4) / 6;
+    std::vector<Breakpoint> in_quantized = points;
+    for (Breakpoint& point : in_quantized) point.value = in_skeleton(point);
     floats_.reset();
-    quantized_.reset();
-    quantized_ =
-        std::make_unique<StagedRun>(start_run(draft_.graph, twins, inputs, options_.isa, pool_));
-    floats_ = std::make_unique<StagedRun>(
-        start_run(request_.graph, stops, std::move(inputs), options_.isa, pool_));
-    for (const auto& [blank, constant] : filled_) quantized_->replace_constant(blank, constant);
-    for (const Breakpoint& stop : stops) {
-      if (stop.rectifier) {
-        steer_bias(stop);
+    quantized_.emplace(skeleton_.graph, inputs, feature_maps(in_quantized), options_.isa, pool_);
+    floats_.emplace(network_.graph, std::move(inputs), feature_maps(points), options_.isa, pool_);
+    for (const auto& [placeholder, constant] : filled_)
+      quantized_->replace_constant(placeholder, constant);
+    for (const Breakpoint& point : points) {
+      if (point.rectifier) {
+        correct_bias_after_rectifier(point);
       } else {
-        fit_layer(stop);
+        reconstruct_layer(point);
         progress.advance();
       }
     }
   }
 
-  std::vector<Breakpoint> integer_stops() const {
-    std::vector<Breakpoint> stops = list_breakpoints(request_.graph, request_.layers);
-    std::erase_if(stops, [&](const Breakpoint& stop) {
-      return request_.placement.layers[stop.layer].precision != quant::Precision::kInt8;
-    });
-    return stops;
-  }
-
-  // Its layers are blanks, to be filled in before they run. Their scales differ, so that each
-  // channel has a place for its own.
-  QdqGraph build_draft() const {
-    std::vector<QuantizedWeights> blanks;
-    for (const WeightedLayer& layer : request_.layers) {
-      QuantizedWeights& blank = blanks.emplace_back();
-      blank.scales.resize(layer.rows());
-      std::iota(blank.scales.begin(), blank.scales.end(), 1.0F);
-      blank.bias = Tensor(DType::kInt32, {layer.channels()});
-      blank.stored = Tensor(DType::kInt8, request_.graph.type(layer.weights()).shape());
+  // Builds the QDQ graph for Octavo's engine, with placeholders for weights and biases that are
+  // filled in before each layer runs. Their scales all differ, so that they are stored per channel.
+  QdqGraph build_skeleton() const {
+    std::vector<QuantizedWeights> placeholders;
+    for (const WeightedLayer& layer : network_.layers) {
+      QuantizedWeights& placeholder = placeholders.emplace_back();
+      placeholder.scales.resize(layer.rows());
+      std::iota(placeholder.scales.begin(), placeholder.scales.end(), 1.0F);
+      placeholder.bias = Tensor(DType::kInt32, {layer.channels()});
+      placeholder.stored =
+          Tensor(WeightGrid::spec().storage, network_.graph.type(layer.weights()).shape());
     }
-    Placement placement = request_.placement;
-    placement.target = quant::Target::kOctavo;
-    std::vector<Quantizer> quantizers = request_.quantizers;
-    std::ranges::transform(quantizers, quantizers.begin(), unsigned_twin);
-    return build_qdq_graph(request_.graph, request_.layers, placement, quantizers, blanks);
+    PlacedNetwork for_engine = network_;
+    for_engine.placement.target = {};
+    for (Quantizer& quantizer : for_engine.quantizers) quantizer = quant::as_unsigned(quantizer);
+    return build_qdq_graph(for_engine, placeholders);
   }
 
-  ValueId in_draft(const Breakpoint& stop) const {
-    return stop.rectifier ? draft_.copies[stop.value.index] : draft_.layer_inputs[stop.layer];
+  ValueId in_skeleton(const Breakpoint& point) const {
+    return point.rectifier ? skeleton_.copies[point.value.index]
+                           : skeleton_.layer_inputs[point.layer];
   }
 
-  void replace(ValueId blank, const Tensor& constant) {
-    quantized_->replace_constant(blank, filled_[blank] = constant);
+  void replace(ValueId placeholder, const Tensor& constant) {
+    quantized_->replace_constant(placeholder, filled_[placeholder] = constant);
   }
 
-  // Gives a blank its integers, and its DequantizeLinear their scales.
-  void fill_in(ValueId blank, const Tensor& integers, Floats scales) {
-    const ValueId scale = readers_[blank.index].front()->inputs[1];
-    const Tensor& old = *draft_.graph.constant(scale);
+  // Gives a placeholder its integers, and its DequantizeLinear their scales.
+  void fill_in(ValueId placeholder, const Tensor& integers, Floats scales) {
+    const ValueId scale = readers_[placeholder.index].front()->inputs[1];
+    const Tensor& old = *skeleton_.graph.constant(scale);
     scales.resize(old.size());
-    replace(blank, integers);
+    replace(placeholder, integers);
     replace(scale, Tensor::of(old.shape(), scales));
   }
 
   Split im2col_means(const WeightedLayer& layer, const std::vector<Tensor>& inputs,
                      const Quantizer& quantizer) {
-    SplitMeans means(fitting_);
+    SplitMeans means(training_);
     pool_.parallel_for(std::ssize(inputs), [&](int64_t sample, int) {
       means.add(sample, {layer, inputs[sample], quantizer.zero_point});
     });
@@ -201,99 +192,105 @@ class LayerFitter {
 
   FittedWeights round_layer(size_t index, const FloatWeights& floats, LayerInputs inputs) {
     const WeightedLayer& layer = floats.layer;
-    const WeightGrid& grid = request_.grids[index];
-    if (inputs.quantizer.dtype() == DType::kUInt16) narrow_to_bytes(inputs);
+    const quant::TargetProfile& profile = profile_of(network_.placement.target);
+    const quant::LayerChoice& choice = network_.placement.layers[index];
+    const WeightGrid grid = weight_grid(layer, choice, scheme_, profile.default_span);
+    const bool chooses_span = profile.chooses_spans && inputs.quantizer.spec.bits == 8 &&
+                              choice.span == quant::LayerChoice::kMeasuredSpan;
+    if (inputs.quantizer.dtype() == DType::kUInt16) narrow_to_8_bits(inputs);
     if (layer.transposed || Gptq::bytes_for(layer) > 2 * set_.im2col_bytes)
       return {round_weights(floats, grid, inputs.quantizer.scale), grid};
-    // Each patch is held as it is, as its drift and transposed, and gives a float for each output.
-    const int64_t each = 3 * layer.groups * layer.depth() + 4 * layer.outputs;
-    const int64_t wanted =
-        std::min(im2col_rows_wanted(layer), static_cast<int64_t>(set_.im2col_bytes) / each + 1);
-    return fit_weights(floats, grid, request_.worths[index], inputs.quantizer.scale,
-                       sample_im2col_rows(layer, inputs, wanted, pool_),
+    // Each im2col row is held as it is, transposed and as its input error, with a float per output.
+    const int64_t row_bytes = 3 * layer.groups * layer.depth() + 4 * layer.outputs;
+    const int64_t wanted = std::min(im2col_rows_wanted(layer),
+                                    static_cast<int64_t>(set_.im2col_bytes) / row_bytes + 1);
+    return fit_weights(floats, grid, chooses_span ? lagrange_weights_[index] : 0,
+                       inputs.quantizer.scale, sample_im2col_rows(layer, inputs, wanted, pool_),
                        {kernels_for(options_.isa), pool_});
   }
 
-  void fit_layer(const Breakpoint& stop) {
-    const WeightedLayer& layer = request_.layers[stop.layer];
-    const LayerInputs inputs{
-        quantized_->advance_to(in_draft(stop), stop.map_rank > 0),
-        floats_->advance_to(stop.value, stop.map_rank > 0),
-        unsigned_twin(request_.quantizers[request_.placement.points.at(layer.input()).group]),
-        fitting_};
-    const FloatWeights floats = FloatWeights::of(request_.graph, layer);
-    FittedWeights weights = round_layer(stop.layer, floats, inputs);
+  void reconstruct_layer(const Breakpoint& point) {
+    const WeightedLayer& layer = network_.layers[point.layer];
+    const LayerInputs inputs{quantized_->advance_to(in_skeleton(point), point.map_rank > 0),
+                             floats_->advance_to(point.value, point.map_rank > 0),
+                             quant::as_unsigned(network_.quantizer_at(layer.input())), training_};
+    const FloatWeights floats = FloatWeights::of(network_.graph, layer);
+    FittedWeights weights = round_layer(point.layer, floats, inputs);
     QuantizedWeights& integers = weights.integers;
 
     const Split exact = im2col_means(layer, inputs.floats, {});
     const Split found = im2col_means(layer, inputs.bytes, inputs.quantizer);
-    Split gaps;
-    for (size_t part = 0; part < gaps.size(); ++part) {
+    Split errors;
+    for (size_t part = 0; part < errors.size(); ++part) {
       if (exact[part].empty() || found[part].empty()) continue;
-      gaps[part] =
+      errors[part] =
           minus(mean_outputs(floats, exact[part]), mean_outputs(layer, integers, found[part]));
     }
-    if (carries_over(gaps)) shift_bias(integers, gaps[kAll]);
+    if (generalizes(errors)) shift_bias(integers, errors[kAll]);
 
     integers.stored = layer.from_matrix(integers.matrix);
-    Floats units;
-    for (int64_t c = 0; c < layer.channels(); ++c) units.push_back(integers.unit(c));
-    fill_in(draft_.weights[stop.layer], integers.stored, integers.scales);
-    fill_in(draft_.biases[stop.layer], integers.bias, units);
-    fits_[stop.layer] = {std::move(integers), weights.grid, found[kAll], weights.errors};
+    fill_in(skeleton_.weights[point.layer], integers.stored, integers.scales);
+    fill_in(skeleton_.biases[point.layer], integers.bias, integers.bias_scales());
+    results_[point.layer] = {std::move(integers), weights.grid, found[kAll], weights.errors};
   }
 
   // Takes one Newton step on each bias, towards the float mean of the rectifier's output.
-  void steer_bias(const Breakpoint& stop) {
+  void correct_bias_after_rectifier(const Breakpoint& point) {
     // A channel that is nearly always off says little about its bias.
     constexpr double kMinSlope = 0.002;
-    SplitMeans exact(fitting_);
-    SplitMeans found(fitting_);
-    SplitMeans slopes(fitting_);
-    const std::vector<Tensor> floats = floats_->advance_to(stop.value, stop.map_rank > 0);
+    SplitMeans exact(training_);
+    SplitMeans found(training_);
+    SplitMeans slopes(training_);
+    const std::vector<Tensor> floats = floats_->advance_to(point.value, point.map_rank > 0);
     pool_.parallel_for(std::ssize(floats), [&](int64_t sample, int) {
       exact.add(sample, channel_means(floats[sample]));
     });
-    quantized_->preview(in_draft(stop), [&](const Tensor& values, int64_t sample) {
+    quantized_->preview(in_skeleton(point), [&](const Tensor& values, int64_t sample) {
       found.add(sample, channel_means(values));
-      slopes.add(sample, channel_slopes(*stop.rectifier, values));
+      slopes.add(sample, channel_slopes(*point.rectifier, values));
     });
-    Split gaps;
-    std::ranges::transform(exact.means(), found.means(), gaps.begin(), minus);
-    if (!carries_over(gaps)) return;
+    Split errors;
+    std::ranges::transform(exact.means(), found.means(), errors.begin(), minus);
+    if (!generalizes(errors)) return;
     Doubles shifts = slopes.means()[kAll];
-    std::ranges::transform(gaps[kAll], shifts, shifts.begin(),
-                           [](double gap, double slope) { return gap / (slope + kMinSlope); });
-    QuantizedWeights& integers = fits_[stop.layer].integers;
+    std::ranges::transform(errors[kAll], shifts, shifts.begin(),
+                           [](double error, double slope) { return error / (slope + kMinSlope); });
+    QuantizedWeights& integers = results_[point.layer].integers;
     shift_bias(integers, shifts);
-    replace(draft_.biases[stop.layer], integers.bias);
+    replace(skeleton_.biases[point.layer], integers.bias);
   }
 
-  const ReconstructionRequest& request_;
+  const PlacedNetwork& network_;
+  quant::Scheme scheme_;
+  std::vector<double> lagrange_weights_;  // For each layer.
   const QuantizerOptions& options_;
   ThreadPool& pool_;
   ReconstructionSet set_;
-  std::vector<Breakpoint> stops_;
-  QdqGraph draft_;
+  QdqGraph skeleton_;
   std::vector<std::vector<const Node*>> readers_;
-  std::map<ValueId, Tensor> filled_;  // The draft's blanks.
-  std::unique_ptr<StagedRun> quantized_;
-  std::unique_ptr<StagedRun> floats_;
-  int64_t fitting_ = 0;  // Their samples after this many are held out.
-  std::vector<ReconstructedLayer> fits_;
+  std::map<ValueId, Tensor> filled_;  // The skeleton's placeholders that are filled in.
+  std::optional<StagedRun> quantized_;
+  std::optional<StagedRun> floats_;
+  int64_t training_ = 0;  // The samples of the two runs after this many are held out.
+  std::vector<ReconstructedLayer> results_;
 };
 
 }  // namespace
 
-float byte_scale(const Quantizer& quantizer) {
-  return size_of(quantizer.dtype()) == 1 ? quantizer.scale : quantizer.scale * kWordsInByte;
+float scale_in_8_bits(const Quantizer& quantizer) {
+  return size_of(quantizer.dtype()) == 1 ? quantizer.scale : quantizer.scale * kScaleRatio16To8;
 }
 
-std::vector<ReconstructedLayer> reconstruct_layers(const ReconstructionRequest& request,
-                                                   ReconstructionSet set,
+std::vector<ReconstructedLayer> reconstruct_layers(const PlacedNetwork& network,
+                                                   quant::Choices& choices, ReconstructionSet set,
                                                    const QuantizerOptions& options,
                                                    ThreadPool& pool) {
-  return LayerFitter(request, std::move(set), options, pool).run();
+  auto results = LayerReconstructor(network, choices.scheme, std::move(set), options, pool).run();
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!results[i].integers.matrix) continue;
+    choices.layers[network.layers[i].node->name].span = results[i].grid.span;
+  }
+  return results;
 }
 
 }  // namespace octavo

@@ -1,9 +1,10 @@
-// Fitting each layer, in order, to the activations of the quantized network as fitted so far.
+// Layer-wise reconstruction. The float and the quantized network run side by side, and each INT8
+// layer in turn gets the integer weights Q that minimize |X W - X' Q|^2, where X is its float input
+// and X' its input in the network as quantized so far (weights/fit_weights.h). Bias correction
+// (Nagel et al. 2019) then restores each channel's mean, before the activation and after a Relu or
+// Clip. A sixth of the samples is held out, and a correction is kept only if it helps there.
 #pragma once
 
-#include <vector>
-
-#include "compile/quantizers.h"
 #include "quant/placement/placement.h"
 #include "quant/reconstruction/reconstruction_set.h"
 #include "quant/weights/fit_weights.h"
@@ -12,28 +13,20 @@
 namespace octavo {
 
 struct ReconstructedLayer {
-  QuantizedWeights integers;  // With no matrix unless the layer is INT8.
+  QuantizedWeights integers;  // The matrix is null unless the layer is INT8.
   WeightGrid grid;
   std::vector<double> im2col_means;  // Of its quantized input, in real units. Empty if unknown.
   RoundingErrors errors;
 };
 
-struct ReconstructionRequest {
-  const Graph& graph;
-  const std::vector<WeightedLayer>& layers;
-  const Placement& placement;
-  std::vector<Quantizer> quantizers;  // For each group of sites.
-  std::vector<WeightGrid> grids;      // For each layer.
-  std::vector<double> worths;         // Likewise, as fit_weights() takes them.
-};
-
-// One for each layer. A sixth of the samples is held out to judge each correction.
-std::vector<ReconstructedLayer> reconstruct_layers(const ReconstructionRequest& request,
-                                                   ReconstructionSet set,
+// Returns an entry for each layer, and writes the span that each got into `choices`.
+std::vector<ReconstructedLayer> reconstruct_layers(const PlacedNetwork& network,
+                                                   quant::Choices& choices, ReconstructionSet set,
                                                    const QuantizerOptions& options,
                                                    ThreadPool& pool);
 
-// The scale by which an INT8 layer's bias is counted. For a 16-bit input, it is the 8-bit one.
-float byte_scale(const Quantizer& quantizer);
+// Returns the input scale for an INT8 layer's bias. For a 16-bit input, it is the scale that the
+// same range would have in 8 bits.
+float scale_in_8_bits(const Quantizer& quantizer);
 
 }  // namespace octavo

@@ -6,17 +6,18 @@
 #include "base/progress.h"
 #include "quant/equalization/channel_scales.h"
 #include "quant/reconstruction/breakpoints.h"
+#include "quant/reconstruction/staged_run.h"
 
 namespace octavo {
 namespace {
 
 constexpr uint64_t kDefaultMemory = uint64_t{1} << 30;
 
-// More samples than the most add time and no accuracy. Large networks get fewer, for a total of
-// about this many multiplications.
+// More than kMaxSamples add time and no accuracy. Large networks get fewer samples, so that one
+// pass stays near the budget of multiplications.
 constexpr int64_t kMinSamples = 48;
 constexpr int64_t kMaxSamples = 256;
-constexpr int64_t kWork = 100'000'000'000;
+constexpr int64_t kMultiplicationBudget = 100'000'000'000;
 
 uint64_t bytes_of(const std::vector<Tensor>& tensors) {
   uint64_t bytes = 1;
@@ -30,22 +31,22 @@ struct Cost {
   uint64_t channel_bytes = 0;  // These do not.
 };
 
-// Runs one sample as fitting will run them all, and notes the shapes.
-Cost rehearse(const Graph& graph, const std::vector<Tensor>& inputs, Isa isa,
-              std::vector<Shape>& shapes) {
+// Runs one sample as reconstruction will run them all, and notes the shapes.
+Cost measure_cost(const Graph& graph, const std::vector<Tensor>& inputs, Isa isa,
+                  std::vector<Shape>& shapes) {
   const std::vector<WeightedLayer> layers = survey_layers(graph).layers;
-  const std::vector<Breakpoint> stops = list_breakpoints(graph, layers);
+  const std::vector<Breakpoint> breakpoints = list_breakpoints(graph, layers);
   ThreadPool alone(1);
-  StagedRun run = start_run(graph, stops, {inputs}, isa, alone);
+  StagedRun run(graph, {inputs}, feature_maps(breakpoints), isa, alone);
   Cost cost;
-  for (const Breakpoint& stop : stops) {
-    const Tensor value = run.advance_to(stop.value, stop.map_rank > 0)[0];
-    if (stop.rectifier) continue;
+  for (const Breakpoint& breakpoint : breakpoints) {
+    const Tensor value = run.advance_to(breakpoint.value, breakpoint.map_rank > 0)[0];
+    if (breakpoint.rectifier) continue;
     shapes.push_back(value.shape());
-    cost.multiplications += layers[stop.layer].multiplications(value.shape());
+    cost.multiplications += layers[breakpoint.layer].multiplications(value.shape());
     cost.channel_bytes += value.shape().back() * (2 + ChannelSample::kPixels) * sizeof(float);
   }
-  // The quantized network holds bytes in place of most floats, but not of all.
+  // The quantized network holds most of the same values in 8 bits, and some in float.
   cost.staged_bytes = run.peak_bytes() * 3 / 2;
   return cost;
 }
@@ -62,8 +63,8 @@ ReconstructionSet take_reconstruction_set(const Graph& graph, const Samples& sam
   const uint64_t limit = options.memory_limit > 0 ? options.memory_limit : kDefaultMemory;
   ReconstructionSet set{.im2col_bytes = limit / 4};
   const std::vector<Tensor> first = samples.inputs(0);
-  const Cost cost =
-      at_place(samples.name(0), [&] { return rehearse(graph, first, options.isa, set.shapes); });
+  const Cost cost = at_place(samples.name(0),
+                             [&] { return measure_cost(graph, first, options.isa, set.shapes); });
   const auto bytes_for = [&](const std::vector<Tensor>& inputs) {
     const double size =
         static_cast<double>(bytes_of(inputs)) / static_cast<double>(bytes_of(first));
@@ -71,9 +72,9 @@ ReconstructionSet take_reconstruction_set(const Graph& graph, const Samples& sam
                     cost.channel_bytes + bytes_of(inputs));
   };
   uint64_t room = limit - set.im2col_bytes;
-  const int64_t count =
-      std::min({samples.count, static_cast<int64_t>(room / bytes_for(first)),
-                std::clamp(kWork / cost.multiplications, kMinSamples, kMaxSamples)});
+  const int64_t count = std::min(
+      {samples.count, static_cast<int64_t>(room / bytes_for(first)),
+       std::clamp(kMultiplicationBudget / cost.multiplications, kMinSamples, kMaxSamples)});
   std::vector<std::vector<Tensor>> candidates(count);
   const auto index_of = [&](int64_t i) { return i * samples.count / count; };
   pool.parallel_for(count, [&](int64_t i, int) { candidates[i] = samples.inputs(index_of(i)); });

@@ -3,16 +3,13 @@
 #include <algorithm>
 
 #include "base/strided_copy.h"
-#include "compile/compile.h"
-#include "ir/extract.h"
 #include "ops/nn/quantization.h"
-#include "ops/tensor/movement.h"
 
 namespace octavo {
 namespace {
 
-// These run again in each stage that needs them: it is their bytes that are held, and the layers
-// after them have to see them to run on integers.
+// A DequantizeLinear runs again in each stage that needs it. Its integer input is what is held, and
+// the layer after it runs on integers only if the compiler sees both.
 bool repeatable(const Node& node) { return node.op.is<ops::DequantizeLinear>(); }
 
 }  // namespace
@@ -43,7 +40,7 @@ uint64_t StagedRun::bytes_held(ValueId id) const {
   return bytes;
 }
 
-// Readers that have run are forgotten, so that a value with thousands is not slow to judge.
+// Readers that have run are forgotten, so that a value with thousands is not slow to check.
 bool StagedRun::still_needed(ValueId id) {
   for (auto& readers = readers_[id.index]; !readers.empty(); readers.pop_back()) {
     const Node* reader = readers.back();
@@ -52,73 +49,38 @@ bool StagedRun::still_needed(ValueId id) {
   return false;
 }
 
-StagedRun::Stage StagedRun::plan_stage(ValueId target) const {
-  Stage stage;
-  std::set<ValueId> seen;
-  for (ValueIds pending = {target}; !pending.empty();) {
-    const ValueId id = pending.back();
-    pending.pop_back();
-    if (!id || !seen.insert(id).second) continue;
-    const Node* node = graph_.producer(id);
-    if (held_.contains(id)) {
-      stage.inputs.push_back(id);
-    } else if (constants_.contains(id)) {
-      stage.constants.push_back(id);
-    } else if (node != nullptr && stage.nodes.insert(node).second) {
-      pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
-      if (!repeatable(*node))
-        stage.outputs.insert(stage.outputs.end(), node->outputs.begin(), node->outputs.end());
+GraphCut StagedRun::cut_before(ValueId target) const {
+  return cut_graph(graph_, {target}, [&](ValueId id) { return held_.contains(id); });
+}
+
+SubgraphRunner StagedRun::runner_for(const GraphCut& cut, const ValueIds& outputs) const {
+  const auto probes = [&](const ValueIds& ids) {
+    std::vector<Probe> result;
+    for (const ValueId id : ids) result.push_back({id, maps_.contains(id) ? maps_.at(id) : 0});
+    return result;
+  };
+  std::map<ValueId, Tensor> constants;
+  for (const int32_t node : cut.nodes) {
+    for (const ValueId id : graph_.nodes()[node].inputs) {
+      if (constants_.contains(id)) constants[id] = constants_.at(id);
     }
   }
-  return stage;
+  return {compile_subgraph(graph_, probes(cut.inputs), probes(outputs), isa_, constants),
+          pool_.size()};
 }
 
-Graph StagedRun::stage_graph(const Stage& stage) const {
-  Graph part;
-  Builder builder(part);
-  std::map<ValueId, ValueId> bound;
-  for (const ValueId id : stage.constants) bound[id] = builder.constant(constants_.at(id));
-  for (const ValueId id : stage.inputs) {
-    TensorType type = graph_.type(id);
-    const auto map = maps_.find(id);
-    if (map != maps_.end())
-      type.dims = permuted(type.dims.value_or(Dims(map->second)), to_channels_last(map->second));
-    bound[id] = part.add_input(graph_.value(id).name, type);
-    if (map != maps_.end())
-      bound[id] = builder.add(ops::Transpose{to_channels_first(map->second)}, {bound[id]});
-  }
-  const ValueIds outputs = copy_nodes(graph_, std::move(bound), stage.outputs, builder);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const auto map = maps_.find(stage.outputs[i]);
-    part.add_output({},
-                    map == maps_.end()
-                        ? outputs[i]
-                        : builder.add(ops::Transpose{to_channels_last(map->second)}, {outputs[i]}));
-  }
-  return part;
-}
-
-std::vector<Request> StagedRun::requests_for(const Stage& stage) const {
-  const std::shared_ptr<const Program> program = compile(stage_graph(stage), isa_);
-  std::vector<Request> requests;
-  requests.reserve(pool_.size());
-  for (int worker = 0; worker < pool_.size(); ++worker) requests.emplace_back(program);
-  return requests;
-}
-
-std::vector<Tensor> StagedRun::inputs_of(const Stage& stage, int64_t sample) const {
+std::vector<Tensor> StagedRun::inputs_of(const GraphCut& cut, int64_t sample) const {
   std::vector<Tensor> inputs;
-  for (const ValueId input : stage.inputs) inputs.push_back(held_.at(input)[sample]);
+  for (const ValueId input : cut.inputs) inputs.push_back(held_.at(input)[sample]);
   return inputs;
 }
 
 void StagedRun::preview(ValueId id, FunctionRef<void(const Tensor&, int64_t)> look) {
-  Stage stage = plan_stage(id);
-  stage.outputs = {id};
-  std::vector<Request> requests = requests_for(stage);
+  const GraphCut cut = cut_before(id);
+  SubgraphRunner runner = runner_for(cut, {id});
   pool_.parallel_for(samples_, [&](int64_t sample, int worker) {
-    requests[worker].run(inputs_of(stage, sample),
-                         [&](size_t, const Tensor& value) { look(value, sample); });
+    runner.request(worker).run(inputs_of(cut, sample),
+                               [&](size_t, const Tensor& value) { look(value, sample); });
   });
 }
 
@@ -136,24 +98,28 @@ std::vector<Tensor> StagedRun::advance_to(ValueId id, bool as_map) {
 }
 
 void StagedRun::run_stage(ValueId target) {
-  Stage stage = plan_stage(target);
-  done_.insert(stage.nodes.begin(), stage.nodes.end());
-  std::erase_if(stage.outputs,
-                [&](ValueId output) { return output != target && !still_needed(output); });
+  const GraphCut cut = cut_before(target);
+  ValueIds outputs;
+  for (const int32_t index : cut.nodes) {
+    const Node& node = graph_.nodes()[index];
+    done_.insert(&node);
+    if (!repeatable(node)) outputs.insert(outputs.end(), node.outputs.begin(), node.outputs.end());
+  }
+  std::erase_if(outputs, [&](ValueId output) { return output != target && !still_needed(output); });
 
-  std::vector<Request> requests = requests_for(stage);
-  for (const ValueId output : stage.outputs) held_[output].resize(samples_);
-  ValueIds spent = stage.inputs;
+  SubgraphRunner runner = runner_for(cut, outputs);
+  for (const ValueId output : outputs) held_[output].resize(samples_);
+  ValueIds spent = cut.inputs;
   std::erase_if(spent, [&](ValueId input) { return still_needed(input); });
   for (const ValueId input : spent) held_bytes_ -= bytes_held(input);
   pool_.parallel_for(samples_, [&](int64_t sample, int worker) {
-    std::vector<Tensor> outputs = requests[worker].run(inputs_of(stage, sample));
-    for (size_t i = 0; i < outputs.size(); ++i)
-      held_.at(stage.outputs[i])[sample] = std::move(outputs[i]);
+    std::vector<Tensor> results = runner.request(worker).run(inputs_of(cut, sample));
+    for (size_t i = 0; i < results.size(); ++i)
+      held_.at(outputs[i])[sample] = std::move(results[i]);
     for (const ValueId input : spent) held_.at(input)[sample] = {};
   });
   for (const ValueId input : spent) held_.erase(input);
-  for (const ValueId output : stage.outputs) held_bytes_ += bytes_held(output);
+  for (const ValueId output : outputs) held_bytes_ += bytes_held(output);
   peak_bytes_ = std::max(peak_bytes_, held_bytes_);
 }
 

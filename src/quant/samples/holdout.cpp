@@ -17,25 +17,24 @@ constexpr int64_t kMaxHeldOut = 200;
 
 int64_t held_out_count(int64_t size, int64_t wanted) {
   if (size < 2) return 0;
-  const int64_t least = std::clamp<int64_t>(size / 5, 1, 32);
-  // No more than calibration has, so that comparing stays the smaller part of the work.
-  const int64_t most = std::clamp<int64_t>(wanted, 50, kMaxHeldOut);
-  return std::clamp(size - wanted, least, most);
+  const int64_t min_count = std::clamp<int64_t>(size / 5, 1, 32);
+  // Holding out no more samples than calibrate keeps the comparison the smaller part of the work.
+  const int64_t max_count = std::clamp<int64_t>(wanted, 50, kMaxHeldOut);
+  return std::clamp(size - wanted, min_count, max_count);
 }
 
-// The samples whose contents are looked at. Reading all of a huge set would take longer than
-// quantizing, so there the names decide, which for files is as free of their order.
+// Returns the samples whose contents are hashed. Reading all of a huge set would take longer than
+// quantizing, so there a hash of the names picks some. For files, that too ignores their order.
 Ints candidates(const Dataset& dataset, int64_t needed) {
   constexpr int64_t kMinCandidates = 10000;
   constexpr int64_t kReadableBytes = int64_t{1} << 30;
-  Ints indices(dataset.size());
-  std::iota(indices.begin(), indices.end(), 0);
-  int64_t most = std::max(needed, kMinCandidates);
-  if (dataset.size() <= most) return indices;
+  Ints indices = iota(dataset.size());
+  int64_t max_count = std::max(needed, kMinCandidates);
+  if (dataset.size() <= max_count) return indices;
   size_t sample_bytes = 1;
   for (const SampleInput& input : dataset.read(0).inputs) sample_bytes += input.tensor.byte_size();
-  most = std::max(most, kReadableBytes / static_cast<int64_t>(sample_bytes));
-  if (dataset.size() <= most) return indices;
+  max_count = std::max(max_count, kReadableBytes / static_cast<int64_t>(sample_bytes));
+  if (dataset.size() <= max_count) return indices;
   std::vector<uint64_t> keys;
   for (const int64_t index : indices) {
     // A list file's line number comes before the path.
@@ -44,7 +43,7 @@ Ints candidates(const Dataset& dataset, int64_t needed) {
     keys.push_back(hash_text(colon == std::string::npos ? name : name.substr(colon)));
   }
   std::ranges::stable_sort(indices, {}, [&](int64_t index) { return keys[index]; });
-  indices.resize(most);
+  indices.resize(max_count);
   return indices;
 }
 

@@ -1,10 +1,7 @@
-// Which samples calibrate and which judge.
+// Splits a dataset into the samples that calibrate and the held-out ones, which give the verdict.
 #pragma once
 
-#include <cstdint>
-#include <memory>
 #include <span>
-#include <vector>
 
 #include "base/shape.h"
 #include "octavo/dataset.h"
@@ -12,7 +9,7 @@
 
 namespace octavo {
 
-// Some samples of a dataset that outlives the view.
+// Returns the samples at `indices` as a dataset. `dataset` must outlive the result.
 std::shared_ptr<Dataset> view_of(const Dataset& dataset, Ints indices);
 
 struct KeyedSample {
@@ -20,8 +17,8 @@ struct KeyedSample {
   int64_t index = 0;
 };
 
-// The samples by their keys, which is as good as a shuffle and does not depend on their order in
-// the dataset. Of a huge set it lists only some, but at least `needed`.
+// Sorts the samples by a hash of their contents, which shuffles them in a way that does not depend
+// on their order in the dataset. For a huge dataset it returns only some, but at least `needed`.
 std::vector<KeyedSample> content_order(const Dataset& dataset, int64_t needed, int threads,
                                        const Observer& observer);
 
@@ -29,7 +26,7 @@ std::vector<KeyedSample> content_order(const Dataset& dataset, int64_t needed, i
 struct SampleSplit {
   Ints calibration;
   Ints held_out;  // Empty only if the dataset has a single sample.
-  Ints rest;
+  Ints rest;      // Spare samples, which a search may use.
 };
 
 // `seen` are the keys, in rising order, of samples that a recipe was calibrated on. They are held

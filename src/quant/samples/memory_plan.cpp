@@ -14,13 +14,13 @@ constexpr uint64_t kProgramBytes = 32 * kMegabyte;
 constexpr uint64_t kWorkerBytes = 2 * kMegabyte;
 constexpr uint64_t kWorkerBytesPerInputByte = 32;
 constexpr uint64_t kBytesPerChannel = 1000;  // Of statistics, and of their text in a recipe.
-constexpr uint64_t kMaxFittingBytes = uint64_t{1} << 30;  // What it takes with no limit.
+constexpr uint64_t kMaxReconstructionBytes = uint64_t{1} << 30;  // The default.
 
 // A table is held as it was read. A matrix is also optimized and packed for the engine, and a
-// convolution's filters may be transformed too. Fitting adds the integers, in several forms. Tuning
-// holds the float network and several candidates, packed, and the integers of earlier ones.
+// convolution's filters may be transformed too. Quantizing adds the integers, in several forms.
+// Tuning holds the float network and several candidates, packed, and the integers of earlier ones.
 uint64_t bytes_for_weights(const Graph& graph, Work work) {
-  const uint64_t more_copies = work == Work::kTuning ? 7 : work == Work::kFitting ? 1 : 0;
+  const uint64_t more_copies = work == Work::kTuning ? 7 : work == Work::kQuantizing ? 1 : 0;
   uint64_t bytes = 0;
   std::set<ValueId> counted;
   for (const Node& node : graph.nodes()) {
@@ -44,17 +44,17 @@ MemoryPlan plan_memory(uint64_t limit, const Graph& graph, const MemoryNeeds& ne
   if (limit == 0) return {threads};
   const uint64_t fixed = kProgramBytes + bytes_for_weights(graph, needs.work);
   const uint64_t worker = kWorkerBytes + kWorkerBytesPerInputByte * needs.input_bytes;
-  // Of what is left, the workers get one share and fitting gets two. Tuning takes as many again,
-  // for its cache and for fitting its candidates.
-  const uint64_t shares = needs.work == Work::kTuning ? 6 : needs.work == Work::kFitting ? 3 : 1;
-  const uint64_t least = fixed + shares * worker;
-  if (limit < least) {
+  // Of what is left, the workers get one share and reconstruction gets two. Tuning takes as many
+  // again, for its cache and for refitting its candidates.
+  const uint64_t shares = needs.work == Work::kTuning ? 6 : needs.work == Work::kQuantizing ? 3 : 1;
+  const uint64_t min_bytes = fixed + shares * worker;
+  if (limit < min_bytes) {
     fail("a memory limit of {} MB is too low for this model; it needs {} MB", limit / kMegabyte,
-         least / kMegabyte + 1);
+         min_bytes / kMegabyte + 1);
   }
   const uint64_t share = (limit - fixed) / shares;
   return {static_cast<int>(std::min<uint64_t>(threads, share / worker)),
-          std::min(shares > 1 ? 2 * share : 0, kMaxFittingBytes)};
+          std::min(shares > 1 ? 2 * share : 0, kMaxReconstructionBytes)};
 }
 
 }  // namespace octavo

@@ -1,26 +1,25 @@
+// Divides a limit on the process's memory among weights, worker threads and reconstruction.
 #pragma once
-
-#include <cstdint>
 
 #include "ir/graph.h"
 
 namespace octavo {
 
-// Each includes the one before it.
-enum class Work : uint8_t { kCalibrating, kFitting, kTuning };
+// Each kind of work includes the one before it.
+enum class Work : uint8_t { kCalibrating, kQuantizing, kTuning };
 
 struct MemoryNeeds {
-  uint64_t input_bytes = 0;  // Of one run.
-  Work work = Work::kFitting;
+  uint64_t input_bytes = 0;  // The size of the inputs of one run, in float.
+  Work work = Work::kQuantizing;
 };
 
 struct MemoryPlan {
   int threads = 0;
-  uint64_t fitting_bytes = 0;  // 0 for the default.
+  uint64_t reconstruction_bytes = 0;  // 0 for the default.
 };
 
-// Shares out a limit on the whole process. It goes by sizes alone, and fitting gets the same for
-// any number of threads, so that the result is the same too. Throws if the limit is too low.
+// The plan depends only on sizes, and reconstruction gets the same bytes for any number of threads,
+// so that the quantized model is the same too. A limit of 0 means none. Throws if it is too low.
 MemoryPlan plan_memory(uint64_t limit, const Graph& graph, const MemoryNeeds& needs, int threads);
 
 }  // namespace octavo

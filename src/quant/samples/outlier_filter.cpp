@@ -5,6 +5,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/function_ref.h"
 #include "base/progress.h"
 #include "base/threads/thread_pool.h"
 #include "kernels/isa.h"
@@ -13,9 +14,9 @@
 namespace octavo {
 namespace {
 
-// A value so many times the usual peak would cost the other samples three of their eight bits.
-constexpr float kGrossRatio = 8;
-constexpr int64_t kMinToJudge = 4;
+// A value this many times the usual peak would cost the other samples three of their eight bits.
+constexpr float kOutlierRatio = 8;
+constexpr int64_t kMinSamplesForOutliers = 4;
 constexpr size_t kMaxNamed = 5;
 
 float peak_of(const Tensor& tensor, const std::string& input) {
@@ -28,33 +29,34 @@ float peak_of(const Tensor& tensor, const std::string& input) {
   return std::max(-extremes.low, extremes.high);
 }
 
-}  // namespace
-
-std::vector<Outlier> outliers_among(int64_t rows, size_t inputs,
-                                    FunctionRef<float(int64_t, size_t)> peak) {
+std::vector<Outlier> find_outlier_rows(int64_t rows, size_t inputs,
+                                       FunctionRef<float(int64_t, size_t)> peak) {
   std::vector<Outlier> found;
-  for (size_t input = 0; input < inputs && rows >= kMinToJudge; ++input) {
+  for (size_t input = 0; input < inputs && rows >= kMinSamplesForOutliers; ++input) {
     Floats column(rows);
     for (int64_t row = 0; row < rows; ++row) column[row] = peak(row, input);
     const auto tenth = column.begin() + std::max<int64_t>(rows / 10, 1);
     std::ranges::nth_element(column, tenth, std::greater());
     const float usual = *tenth;
     for (int64_t row = 0; row < rows; ++row) {
-      if (usual > 0 && peak(row, input) > kGrossRatio * usual) found.push_back({row, input, usual});
+      if (usual > 0 && peak(row, input) > kOutlierRatio * usual)
+        found.push_back({row, input, usual});
     }
   }
   return found;
 }
 
+}  // namespace
+
 std::vector<Outlier> outliers_among(const std::vector<Floats>& peaks) {
-  if (std::ssize(peaks) < kMinToJudge) return {};
+  if (std::ssize(peaks) < kMinSamplesForOutliers) return {};
   const size_t inputs = peaks[0].size();
   for (const Floats& row : peaks) {
     const bool finite = std::ranges::all_of(row, [](float peak) { return std::isfinite(peak); });
     if (row.size() != inputs || !finite) fail("each sample needs a finite peak for each input");
   }
-  return outliers_among(std::ssize(peaks), inputs,
-                        [&](int64_t row, size_t input) { return peaks[row][input]; });
+  return find_outlier_rows(std::ssize(peaks), inputs,
+                           [&](int64_t row, size_t input) { return peaks[row][input]; });
 }
 
 Feed OutlierFilter::convert(const Sample& sample, int64_t index) {
@@ -126,7 +128,8 @@ std::set<int64_t> OutlierFilter::outliers(const Observer& observer) const {
     return peaks_[order[row] * input_count() + input];
   };
   std::set<int64_t> found;
-  for (const auto& [row, input, usual] : outliers_among(std::ssize(order), input_count(), peak)) {
+  for (const auto& [row, input, usual] :
+       find_outlier_rows(std::ssize(order), input_count(), peak)) {
     const int64_t index = records_[order[row]].index;
     if (!found.insert(index).second || found.size() > kMaxNamed) continue;
     warn(observer, fmt::format("{}: input '{}' reaches {:.4g}, where most samples stay within "

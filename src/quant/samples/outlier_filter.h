@@ -1,32 +1,27 @@
+// Finds damaged samples, which would widen the ranges for all the others. A sample's "peak" is the
+// absolute maximum of one of its float inputs. An outlier's peak is over 8 times the usual peak,
+// which is the one that nine samples in ten stay within.
 #pragma once
 
-#include <cstdint>
 #include <deque>
 #include <mutex>
-#include <optional>
 #include <set>
-#include <string>
-#include <vector>
 
-#include "base/function_ref.h"
 #include "octavo/progress.h"
 #include "session/inputs/batcher.h"
 
 namespace octavo {
 
-// A sample with a value far beyond the peaks of nine in ten.
 struct Outlier {
   int64_t row = 0;
   size_t input = 0;
   float usual = 0;
 };
 
-// `peak` has a row for each sample and a column for each input. A row may be found for several.
-std::vector<Outlier> outliers_among(int64_t rows, size_t inputs,
-                                    FunctionRef<float(int64_t row, size_t input)> peak);
+// `peaks` is [samples, inputs]. A row is listed once for each input in which it is an outlier.
 std::vector<Outlier> outliers_among(const std::vector<Floats>& peaks);
 
-// Reads samples for a model, and notes on the way which are unlike the others. Thread-safe.
+// Reads samples as a model's inputs, and records their peaks and labels. It is thread-safe.
 class OutlierFilter {
  public:
   OutlierFilter(const Graph& graph, const Dataset& dataset)
@@ -39,16 +34,16 @@ class OutlierFilter {
   Feed read(int64_t index) { return convert(dataset_.read(index), index); }
   Feed convert(const Sample& sample, int64_t index);
 
-  // Reads those that were not yet read.
+  // Reads the samples at `indices` that have not been read yet.
   void read_all(const Ints& indices, int threads, const Observer& observer);
 
-  // The samples with the lowest and the highest class, of some that were read.
+  // Returns the samples with the lowest and the highest class among `indices`, which were read.
   Ints extreme_labels(const Ints& indices) const;
 
-  // Of the samples that were read, in the order of their indices.
+  // Returns the peaks of the samples that were read, in the order of their indices.
   std::vector<Floats> peaks() const;
 
-  // Those among the samples read, of which the first few are named in warnings; or those imposed.
+  // Returns the imposed outliers, or else those among the samples read, and warns of the first few.
   std::set<int64_t> outliers(const Observer& observer) const;
   void impose_outliers(std::set<int64_t> indices) { imposed_ = std::move(indices); }
 
@@ -68,7 +63,7 @@ class OutlierFilter {
   // There may be millions of samples, so none has an allocation of its own.
   std::vector<bool> known_;
   std::deque<Record> records_;  // In the order of reading.
-  std::deque<float> peaks_;     // For each record and input: the greatest magnitude of a float.
+  std::deque<float> peaks_;     // For each record and input.
 
   std::optional<std::set<int64_t>> imposed_;
 };

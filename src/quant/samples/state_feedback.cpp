@@ -26,7 +26,7 @@ std::vector<bool> always_zero_inputs(OutlierFilter& filter, const Ints& indices)
   return zero;
 }
 
-// Whether its values reach a layer. An attention mask does so only through a softmax.
+// Whether the input's values reach a layer. An attention mask does so only through a softmax.
 bool reaches_layer(const Graph& graph, ValueId input) {
   const NodeTest passes = [](const Graph&, const Node& node) {
     return !node.op.is<ops::Softmax>() && node.op.name() != "Shape";
@@ -96,7 +96,7 @@ StateFeedback::StateFeedback(const Graph& graph, OutlierFilter& filter, Ints ind
       states.clear();
     }
     for (; step < index; ++step) {
-      // Not through the screen, which would count the sample among those that it judges.
+      // This bypasses the outlier filter, which would otherwise count the sample.
       Feed feed = batcher.convert(filter.dataset().read(step), filter.dataset(), step);
       insert_states(states, feed);
       const std::vector<Tensor> results = run(feed, step);

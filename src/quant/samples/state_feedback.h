@@ -1,10 +1,6 @@
-// Gives calibration the states that a streaming model really has, where the samples hold only
-// zeros.
+// A streaming model feeds some outputs, its states, back as inputs. Where the samples hold only
+// zeros for those inputs, this computes the states that the model really has, for calibration.
 #pragma once
-
-#include <cstdint>
-#include <map>
-#include <vector>
 
 #include "quant/quantize_graph.h"
 #include "quant/samples/outlier_filter.h"
@@ -13,8 +9,6 @@ namespace octavo {
 
 class StateFeedback {
  public:
-  StateFeedback() = default;
-
   // Finds the float inputs that are zero in all the samples at `indices`, and runs the float graph
   // over those and the samples just before them, in the dataset's order, with each such input fed
   // from its output. Throws, naming them, for inputs whose output is not clear.
@@ -24,7 +18,7 @@ class StateFeedback {
   // Puts the states of one of those samples into its feed.
   void apply(int64_t index, Feed& feed) const;
 
-  // A sentence for the report, or nothing if there are no such states.
+  // A sentence for the report, or "" if there are no such states.
   const std::string& note() const { return note_; }
 
  private:

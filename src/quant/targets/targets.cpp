@@ -1,22 +1,90 @@
 #include "quant/targets/targets.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
-#include "base/dtype.h"
 #include "base/error.h"
 #include "compile/functions.h"
 #include "ops/nn/convolution.h"
 #include "ops/nn/matrix.h"
 #include "ops/nn/quantization.h"
 
-namespace octavo {
+namespace octavo::quant {
+
+// The list of targets. The first is the default.
+extern const TargetProfile kOctavoProfile, kOnnxRuntimeProfile, kOpenVinoProfile, kTensorRtProfile;
+constexpr std::array kProfiles = {&kOctavoProfile, &kOnnxRuntimeProfile, &kOpenVinoProfile,
+                                  &kTensorRtProfile};
+
 namespace {
 
-using quant::Target;
-using Readers = std::vector<const Node*>;
+// Whether both operands have 8 bits, and the second is a constant.
+bool is_int8_layer(const Graph& graph, const Node& node) {
+  const auto has_8_bits = [&](ValueId id) {
+    const Node* source = graph.produced_by<ops::DequantizeLinear>(id);
+    return source != nullptr && size_of(integer_type(graph, *source)) == 1;
+  };
+  return node.op.is<ops::Conv, ops::ConvTranspose, ops::MatMul>() && has_8_bits(node.inputs[0]) &&
+         has_8_bits(node.inputs[1]) && is_real_constant(graph, node.inputs[1]) &&
+         (!node.op.is<ops::MatMul>() || graph.type(node.inputs[1]).rank() == 2);
+}
 
-bool is_quantizer(const Node& node) {
+// Returns the first rule that the node breaks, or "". The rules of all targets come first.
+std::string broken_rule(const Graph& graph, const Node& node, const TargetProfile& profile,
+                        const TargetProfile::Readers& readers) {
+  if (is_qdq_node(node)) {
+    const Tensor* scales = graph.constant(node.inputs[1]);
+    const auto usable = [](float scale) { return std::isfinite(scale) && scale > 0; };
+    if (scales != nullptr && !std::ranges::all_of(to_floats(*scales), usable))
+      return "scales must be finite and positive";
+    return profile.check_quantizer != nullptr ? profile.check_quantizer(graph, node) : "";
+  }
+  if (!is_int8_layer(graph, node)) return {};
+  if (!quantizer_of(graph, *graph.producer(node.inputs[0])))
+    return "its input must have a single, constant scale";
+  if (!quantized_constant(graph, node.inputs[1], node.op.is<ops::Conv>() ? 0 : 1))
+    return "the scales of its weights must run along its output channels";
+  return profile.check_int8_layer != nullptr ? profile.check_int8_layer(graph, node, readers) : "";
+}
+
+}  // namespace
+
+std::span<const TargetProfile* const> target_profiles() { return kProfiles; }
+const TargetProfile& profile_of(Target target) {
+  return *kProfiles.at(static_cast<size_t>(target));
+}
+
+void check_choices(const Choices& choices) {
+  const TargetProfile& profile = profile_of(choices.target);
+  const bool is_signed =
+      choices.scheme == Scheme::kSymmetric || choices.scheme == Scheme::kPowerOfTwo;
+  if (!is_signed && !profile.has_unsigned_activations)
+    fail("{} takes only int8 with a zero point of 0; use `scheme=symmetric`", profile.title);
+  if (profile.has_int16) return;
+  for (const auto& [name, layer] : choices.layers) {
+    if (layer.precision == Precision::kInt16)
+      fail("{} has no 16-bit integers; use int8 or fp16, or another `target`", profile.title);
+  }
+  for (const auto& [name, tensor] : choices.tensors) {
+    if (tensor.bits == 8) continue;
+    fail("{} has no 16-bit integers for tensor '{}'; leave the layers that read it in float",
+         profile.title, name);
+  }
+}
+
+void check_target(const Graph& graph, Target target) {
+  const TargetProfile::Readers readers = graph.consumers();
+  for (const Node& node : graph.nodes()) {
+    for (const Subgraph& body : node.op.subgraphs()) check_target(*body, target);
+    const std::string rule = broken_rule(graph, node, profile_of(target), readers);
+    if (rule.empty()) continue;
+    fail("{} does not suit {}: {}; quantize the float model for that target", node.place(),
+         profile_of(target).title, rule);
+  }
+}
+
+bool is_qdq_node(const Node& node) {
   return node.op.is<ops::QuantizeLinear, ops::DequantizeLinear>();
 }
 
@@ -24,127 +92,11 @@ DType integer_type(const Graph& graph, const Node& node) {
   return graph.type(node.op.is<ops::QuantizeLinear>() ? node.output() : node.inputs[0]).dtype;
 }
 
-bool zero_points_are_zero(const Graph& graph, const Node& node) {
-  const Tensor* zero_points = graph.constant(node.input(2));
-  if (zero_points == nullptr) return !node.input(2);
-  return std::ranges::count(to_ints(*zero_points), 0) == zero_points->size();
-}
-
-// Each of these returns the rule that a node breaks, or nothing.
-std::string common_fault(const Graph& graph, const Node& quantizer) {
-  const Tensor* scales = graph.constant(quantizer.inputs[1]);
-  if (scales == nullptr) return {};
-  const auto usable = [](float scale) { return std::isfinite(scale) && scale > 0; };
-  return std::ranges::all_of(to_floats(*scales), usable) ? ""
-                                                         : "scales must be finite and positive";
-}
-
-std::string tensorrt_fault(const Graph& graph, const Node& quantizer) {
-  const DType dtype = integer_type(graph, quantizer);
-  if (dtype == DType::kInt32) return "a bias must be float, not int32";
-  if (dtype != DType::kInt8) return fmt::format("integers must be int8, not {}", name_of(dtype));
-  if (!zero_points_are_zero(graph, quantizer)) return "zero points must be 0";
-  const Tensor* scales = graph.constant(quantizer.inputs[1]);
-  if (scales == nullptr) return "scales must be constant";
-  if (scales->size() > 1 && graph.constant(quantizer.inputs[0]) == nullptr)
-    return "an activation must have a single scale";
-  return {};
-}
-
-// Whether both operands are 8-bit, and the second is a constant.
-bool is_int8_layer(const Graph& graph, const Node& node) {
-  const auto bytes = [&](ValueId id) {
-    const Node* source = graph.produced_by<ops::DequantizeLinear>(id);
-    return source != nullptr && size_of(integer_type(graph, *source)) == 1;
-  };
-  return node.op.is<ops::Conv, ops::ConvTranspose, ops::MatMul>() && bytes(node.inputs[0]) &&
-         bytes(node.inputs[1]) && is_real_constant(graph, node.inputs[1]) &&
-         (!node.op.is<ops::MatMul>() || graph.type(node.inputs[1]).rank() == 2);
-}
-
-std::string layer_fault(const Graph& graph, const Node& layer) {
-  if (!quantizer_of(graph, *graph.producer(layer.inputs[0])))
-    return "its input must have a single, constant scale";
-  if (!quantized_constant(graph, layer.inputs[1], layer.op.is<ops::Conv>() ? 0 : 1))
-    return "the scales of its weights must run along its output channels";
-  return {};
-}
-
-// QLinearConv has no float output, and no activation but the clamp of its quantizer.
-std::string onnxruntime_fault(const Graph& graph, const std::vector<Readers>& readers,
-                              const Node& conv) {
-  const auto sole_reader = [&](const Node& node) {
-    const Readers& all = readers[node.output().index];
-    return graph.value(node.output()).uses == 1 && !all.empty() ? all[0] : nullptr;
-  };
-  const Node* next = sole_reader(conv);
-  const Node* clip = next != nullptr && !is_quantizer(*next) ? next : nullptr;
-  if (clip != nullptr) next = sole_reader(*clip);
-  if (next == nullptr || !next->op.is<ops::QuantizeLinear>())
-    return "its output must go to one QuantizeLinear, or it runs in float";
-  const std::optional<Quantizer> quantizer = quantizer_of(graph, *next);
-  if (clip != nullptr && quantizer && !quantizer_subsumes(graph, *clip, *quantizer))
-    return fmt::format("{} keeps it from its quantizer, so it runs in float", clip->place());
-  return {};
-}
-
-std::string_view title_of(Target target) {
-  if (target == Target::kOnnxRuntime) return "ONNX Runtime";
-  if (target == Target::kOpenVino) return "OpenVINO";
-  return target == Target::kTensorRt ? "TensorRT" : "Octavo";
-}
-
-}  // namespace
-
-quant::Scheme default_scheme(Target target) {
-  return target == Target::kTensorRt ? quant::Scheme::kSymmetric : quant::Scheme::kAsymmetric;
-}
-
-void check_choices(const quant::Choices& choices) {
-  if (choices.target != Target::kTensorRt) return;
-  if (choices.scheme != quant::Scheme::kSymmetric && choices.scheme != quant::Scheme::kPowerOfTwo)
-    fail("TensorRT takes only int8 with a zero point of 0; use `scheme=symmetric`");
-  for (const auto& [name, layer] : choices.layers) {
-    if (layer.precision == quant::Precision::kInt16)
-      fail("TensorRT has no 16-bit integers; use int8 or fp16, or another `target`");
-  }
-  for (const auto& [name, tensor] : choices.tensors) {
-    if (tensor.bits != 8) {
-      fail(
-          "TensorRT has no 16-bit integers for tensor '{}'; leave the layers that read it in float",
-          name);
-    }
-  }
-}
-
-void check_target(const Graph& graph, Target target) {
-  const std::vector<Readers> readers = graph.consumers();
-  for (const Node& node : graph.nodes()) {
-    for (const Subgraph& body : node.op.subgraphs()) check_target(*body, target);
-    std::string fault;
-    if (is_quantizer(node)) {
-      fault = common_fault(graph, node);
-      if (fault.empty() && target == Target::kTensorRt) fault = tensorrt_fault(graph, node);
-    } else if (is_int8_layer(graph, node)) {
-      fault = layer_fault(graph, node);
-      if (fault.empty() && target == Target::kOnnxRuntime && node.op.is<ops::Conv>())
-        fault = onnxruntime_fault(graph, readers, node);
-    }
-    if (!fault.empty()) {
-      fail("{} does not suit {}: {}; quantize the float model for that target", node.place(),
-           title_of(target), fault);
-    }
-  }
-}
-
 bool quantizer_subsumes(const Graph& graph, const Node& clip, const Quantizer& quantizer) {
   const std::optional<kernels::Activation> function = unary_function(graph, clip);
-  const auto real = [&](int64_t level) {
-    return quantizer.scale * static_cast<float>(level - quantizer.zero_point);
-  };
   return function && function->function == kernels::Unary::kClip &&
-         real(lowest_of(quantizer.dtype())) >= function->alpha &&
-         real(highest_of(quantizer.dtype())) <= function->beta;
+         quantizer.dequantize(quantizer.spec.min()) >= function->alpha &&
+         quantizer.dequantize(quantizer.spec.max()) <= function->beta;
 }
 
-}  // namespace octavo
+}  // namespace octavo::quant

@@ -12,10 +12,10 @@ namespace octavo {
 namespace {
 
 // Half of int32's range: the rest is room for rounding and for the correction of the bias.
-constexpr double kLargestSum = 0x1p30;
+constexpr double kMaxAccumulator = 0x1p30;
 
 // The product of two scales must stay a normal float.
-constexpr double kMinUnit = 1e-30;
+constexpr double kMinBiasScale = 1e-30;
 
 template <class T>
 double mean_product(const WeightedLayer& layer, const Tensor& matrix, int64_t channel,
@@ -27,21 +27,41 @@ double mean_product(const WeightedLayer& layer, const Tensor& matrix, int64_t ch
 }
 
 int32_t to_bias(double steps) {
-  return static_cast<int32_t>(std::nearbyint(std::clamp(steps, -kLargestSum, kLargestSum)));
+  return static_cast<int32_t>(std::nearbyint(std::clamp(steps, -kMaxAccumulator, kMaxAccumulator)));
 }
 
-// Below this scale, a row's sums could overflow.
-double least_scale(const FloatWeights& floats, int64_t row, float input_scale) {
+// Below this scale, a row's accumulator could overflow.
+double min_scale(const FloatWeights& floats, int64_t row, float input_scale) {
   double bias = 0;
   for (int64_t c = row; c < floats.layer.channels(); c += floats.layer.rows())
     bias = std::max<double>(bias, std::fabs(floats.bias[c]));
-  double mass = 0;
-  for (const float weight : floats.row(row)) mass += std::fabs(weight);
-  return std::max((bias / input_scale + 255 * mass) / kLargestSum,
-                  kMinUnit / std::min(input_scale, 1.0F));
+  double l1_norm = 0;
+  for (const float weight : floats.row(row)) l1_norm += std::fabs(weight);
+  const auto max_input = static_cast<double>(QuantSpec(DType::kUInt8).max());
+  return std::max((bias / input_scale + max_input * l1_norm) / kMaxAccumulator,
+                  kMinBiasScale / std::min(input_scale, 1.0F));
 }
 
 }  // namespace
+
+QuantSpec weight_spec(quant::Precision precision) {
+  QuantSpec spec = precision == quant::Precision::kInt16 ? DType::kInt16 : DType::kInt8;
+  spec.symmetric = true;
+  return spec;
+}
+
+Floats QuantizedWeights::bias_scales() const {
+  Floats result;
+  for (int64_t c = 0; c < bias.size(); ++c) result.push_back(unit(c));
+  return result;
+}
+
+WeightGrid weight_grid(const WeightedLayer& layer, const quant::LayerChoice& choice,
+                       quant::Scheme scheme, int default_span) {
+  const int span = choice.span == quant::LayerChoice::kMeasuredSpan ? default_span : choice.span;
+  return {std::min(span, longest_span(layer)), choice.per_channel,
+          scheme == quant::Scheme::kPowerOfTwo, choice.weight_limit};
+}
 
 FloatWeights FloatWeights::of(const Graph& graph, const WeightedLayer& layer) {
   return {layer, layer.to_matrix(real_constant(graph, layer.weights())),
@@ -52,7 +72,7 @@ QuantizedWeights round_weights(const FloatWeights& floats, const WeightGrid& gri
                                float input_scale) {
   const WeightedLayer& layer = floats.layer;
   const Headroom headroom(layer, grid.span);
-  QuantizedWeights result{Tensor(DType::kInt8, floats.matrix.shape()),
+  QuantizedWeights result{Tensor(WeightGrid::spec().storage, floats.matrix.shape()),
                           {},
                           input_scale,
                           Tensor(DType::kInt32, {layer.channels()})};
@@ -61,7 +81,7 @@ QuantizedWeights round_weights(const FloatWeights& floats, const WeightGrid& gri
     for (size_t k = 0; grid.limit > 0 && k < floats.row(r).size(); ++k)
       limited.push_back(std::clamp(floats.row(r)[k], -grid.limit, grid.limit));
     const double scale = std::max(headroom.best_scale(limited.empty() ? floats.row(r) : limited),
-                                  least_scale(floats, r, input_scale));
+                                  min_scale(floats, r, input_scale));
     result.scales.push_back(
         static_cast<float>(grid.power_of_two ? std::exp2(std::ceil(std::log2(scale))) : scale));
   }
@@ -77,11 +97,11 @@ QuantizedWeights round_weights(const FloatWeights& floats, const WeightGrid& gri
 
 bool rescale_input(QuantizedWeights& integers, float input_scale) {
   if (input_scale == integers.input_scale) return true;
-  if (double{input_scale} * std::ranges::min(integers.scales) < kMinUnit / 2) return false;
+  if (double{input_scale} * std::ranges::min(integers.scales) < kMinBiasScale / 2) return false;
   Tensor bias = integers.bias.clone();
   for (int32_t& value : bias.values<int32_t>()) {
     const double steps = value * (double{integers.input_scale} / input_scale);
-    if (std::fabs(steps) > kLargestSum) return false;
+    if (std::fabs(steps) > kMaxAccumulator) return false;
     value = to_bias(steps);
   }
   integers.bias = bias;

@@ -1,12 +1,22 @@
-// Rounding a layer's weights and bias to integers.
+// A layer's weights and bias, in float and as integers, and rounding to nearest. For channel c,
+// W[c] = scales[c] * matrix[c], and b[c] = input_scale * scales[c] * bias[c].
 #pragma once
 
 #include <span>
 #include <vector>
 
+#include "ir/quant_spec.h"
 #include "quant/weighted_layer.h"
+#include "quant/weights/nearest.h"
 
 namespace octavo {
+
+// Returns the format of the weights of a layer in kInt8 or kInt16: signed and symmetric.
+QuantSpec weight_spec(quant::Precision precision);
+
+inline Rounded round_rows(const Tensor& real, int64_t rows, const QuantSpec& spec) {
+  return round_rows(real, rows, spec.storage, static_cast<float>(spec.max()));
+}
 
 struct FloatWeights {
   WeightedLayer layer;
@@ -21,34 +31,42 @@ struct FloatWeights {
 };
 
 struct QuantizedWeights {
-  Tensor matrix;  // int8, symmetric, as WeightedLayer lays it out.
-  Floats scales;  // For each row of it.
+  Tensor matrix;  // In the format of WeightGrid::spec(), as WeightedLayer lays it out.
+  Floats scales;  // For each row of the matrix.
   float input_scale = 1;
-  Tensor bias;  // int32, for each output channel, in units of input_scale times its weights' scale.
-  Tensor stored;  // The matrix in the operator's own layout, if that is at hand.
+  Tensor bias;    // An int32 for each output channel.
+  Tensor stored;  // The matrix in the operator's own layout. It may be null.
 
+  // The scale of a channel's accumulator and bias.
   float unit(int64_t channel) const { return input_scale * scales[channel % std::ssize(scales)]; }
+  Floats bias_scales() const;
 };
 
-// The integers that weights may become.
+// The constraints under which the weights of an INT8 layer are rounded.
 struct WeightGrid {
-  int span = 1;  // As Headroom takes it.
+  int span = 1;  // See LayerChoice::span.
   bool per_channel = true;
-  bool power_of_two = false;
-  float limit = 0;  // Unless 0, no scale is wider than it takes to reach this magnitude.
+  bool power_of_two = false;  // Each scale is a power of two.
+  float limit = 0;            // Unless it is 0, scales are chosen for weights clipped to +-limit.
+
+  static QuantSpec spec() { return weight_spec(quant::Precision::kInt8); }
 
   friend auto operator<=>(const WeightGrid&, const WeightGrid&) = default;
 };
 
+// `default_span` applies if the layer's choice leaves the span open.
+WeightGrid weight_grid(const WeightedLayer& layer, const quant::LayerChoice& choice,
+                       quant::Scheme scheme, int default_span);
+
 // Rounds to nearest. Scales are finite and positive, and widen as far as it takes for the bias and
-// the greatest possible sum to fit 32 bits together.
+// the largest possible sum to fit the int32 accumulator together.
 QuantizedWeights round_weights(const FloatWeights& floats, const WeightGrid& grid,
                                float input_scale);
 
-// Expresses the bias for another scale of the input. False, and no change, if it would not fit.
+// Requantizes the bias for another input scale. Returns false, with no change, if it would not fit.
 bool rescale_input(QuantizedWeights& integers, float input_scale);
 
-// The mean of each output channel, when the input has these Im2colMeans, in real units.
+// Returns the real mean of each output channel, for an input whose im2col rows have these means.
 std::vector<double> mean_outputs(const FloatWeights& floats, std::span<const double> im2col_means);
 std::vector<double> mean_outputs(const WeightedLayer& layer, const QuantizedWeights& integers,
                                  std::span<const double> im2col_means);

@@ -1,4 +1,4 @@
-// From choices to quantized graphs.
+// Builds the QDQ graph of each candidate of a search, with its weights rounded as `Weights` says.
 #pragma once
 
 #include <list>
@@ -11,7 +11,7 @@ namespace octavo::tuning {
 
 class CandidateBuilder {
  public:
-  // `network` was fitted to `samples`.
+  // `samples` are those on which `network` was reconstructed.
   CandidateBuilder(const FittedNetwork& network, Samples samples, QuantizerOptions options)
       : network_(network), samples_(std::move(samples)), options_(std::move(options)) {}
 
@@ -24,7 +24,7 @@ class CandidateBuilder {
   Samples samples_;
   QuantizerOptions options_;
   std::optional<ReconstructionSet> refitting_set_;
-  std::optional<FittedNetwork> apart_;
+  std::optional<FittedNetwork> nearest_;
   std::list<std::pair<quant::Choices, QuantizedGraph>> refitted_;  // The latest first.
 };
 

@@ -1,6 +1,7 @@
 #include "tune/evaluator/partial_run.h"
 
 #include <algorithm>
+#include <set>
 
 #include "compile/compile.h"
 #include "ops/tensor/shape.h"
@@ -9,35 +10,16 @@
 namespace octavo::tuning {
 namespace {
 
-struct Upstream {
-  ValueIds cut;
-  std::set<int32_t> nodes;
-};
-
-// Walks back from the outputs as far as the values that `stops` accepts, or else the inputs.
-Upstream walk_back(const Network& network, FunctionRef<bool(ValueId)> stops) {
-  const Graph& graph = network.graph;
-  Upstream found;
-  std::vector<bool> seen(graph.value_count());
-  ValueIds pending;
-  for (const Port& port : graph.outputs()) pending.push_back(port.value);
-  while (!pending.empty()) {
-    const ValueId id = pending.back();
-    pending.pop_back();
-    if (!id || seen[id.index]) continue;
-    seen[id.index] = true;
-    const Node* producer = graph.producer(id);
-    if (network.varies[id.index] && (stops(id) || producer == nullptr)) {
-      found.cut.push_back(id);
-    } else if (producer != nullptr) {
-      found.nodes.insert(graph.value(id).producer);
-      pending.insert(pending.end(), producer->inputs.begin(), producer->inputs.end());
-    }
-  }
-  return found;
+// Cuts the network at the values that `is_stored` accepts, or else at its inputs.
+GraphCut cut_network(const Network& network, FunctionRef<bool(ValueId)> is_stored) {
+  ValueIds outputs;
+  for (const Port& port : network.graph.outputs()) outputs.push_back(port.value);
+  return cut_graph(network.graph, std::move(outputs), [&](ValueId id) {
+    return network.varies[id.index] && (is_stored(id) || network.graph.producer(id) == nullptr);
+  });
 }
 
-// Of all that packing a node's weights can depend on.
+// Returns a hash of everything that the packing of a node's weights can depend on.
 uint64_t packing_fingerprint(const Network& network, const Node& node) {
   Fingerprint print;
   print.add_op(node.op);
@@ -92,26 +74,29 @@ Pass::Pass(PartialRunner& runner, const Network& network, const Network* base, i
     : runner_(runner), network_(network), workers_(workers), outputs_worth_(outputs_worth) {
   if (base == nullptr) return;
   const std::set<uint64_t> common(base->prints.begin(), base->prints.end());
-  edge_ =
-      walk_back(network, [&](ValueId id) { return common.contains(network.prints[id.index]); }).cut;
+  frontier_ = cut_network(network, [&](ValueId id) {
+                return common.contains(network.prints[id.index]);
+              }).inputs;
 }
 
-Pass::Remainder& Pass::remainder(const ValueIds& cut) {
+// The nodes are copied one for one, with no folding, so that each keeps its packed weights.
+Pass::Remainder& Pass::remainder(GraphCut cut) {
   const std::lock_guard lock(mutex_);
-  Remainder& rest = remainders_[cut];
-  if (rest.program) return rest;
+  if (const auto known = remainders_.find(cut.inputs); known != remainders_.end())
+    return known->second;
   const Graph& whole = network_.graph;
-  const auto given = [&](ValueId id) { return std::ranges::count(cut, id) > 0; };
+  const auto given = [&](ValueId id) { return std::ranges::count(cut.inputs, id) > 0; };
   Graph part;
   ValueIds copies(whole.value_count());
   const auto copy_of = [&](ValueId id) {
     if (id && !copies[id.index]) copies[id.index] = part.add_constant(whole.value(id).constant);
     return id ? copies[id.index] : id;
   };
-  for (const ValueId id : cut)
+  for (const ValueId id : cut.inputs)
     copies[id.index] = part.add_input(whole.value(id).name, whole.type(id));
   std::vector<std::shared_ptr<WeightCache>> packed;
-  for (const int32_t index : walk_back(network_, given).nodes) {
+  std::ranges::sort(cut.nodes);
+  for (const int32_t index : cut.nodes) {
     const Node& node = whole.nodes()[index];
     ValueIds inputs;
     for (const ValueId id : node.inputs) inputs.push_back(copy_of(id));
@@ -121,42 +106,41 @@ Pass::Remainder& Pass::remainder(const ValueIds& cut) {
     }
     packed.push_back(network_.packed[index]);
   }
-  for (const Port& port : whole.outputs()) rest.outputs.push_back(port.value);
-  for (const ValueId id : edge_) {
-    if (copies[id.index] && !given(id)) rest.outputs.push_back(id);
+  ValueIds outputs;
+  for (const Port& port : whole.outputs()) outputs.push_back(port.value);
+  for (const ValueId id : frontier_) {
+    if (copies[id.index] && !given(id)) outputs.push_back(id);
   }
-  for (const ValueId id : rest.outputs) part.add_output({}, copy_of(id));
-  rest.program = std::make_shared<const Program>(std::move(part), cpu_backend(runner_.isa_),
+  for (const ValueId id : outputs) part.add_output({}, copy_of(id));
+  auto program = std::make_shared<const Program>(std::move(part), cpu_backend(runner_.isa_),
                                                  std::move(packed));
-  rest.requests.resize(workers_);
-  return rest;
+  return remainders_.emplace(cut.inputs, Remainder{{std::move(program), workers_}, outputs})
+      .first->second;
 }
 
 std::vector<Tensor> Pass::run(int64_t run, int worker) {
   const Graph& graph = network_.graph;
-  std::map<ValueId, Tensor> at_hand;
-  const ValueIds cut = walk_back(network_, [&](ValueId id) {
-                         Tensor stored = runner_.store_.find(network_.prints[id.index], run);
-                         return stored && at_hand.emplace(id, std::move(stored)).second;
-                       }).cut;
-  if (at_hand.size() < cut.size()) {
+  std::map<ValueId, Tensor> stored;
+  GraphCut cut = cut_network(network_, [&](ValueId id) {
+    Tensor tensor = runner_.store_.find(network_.prints[id.index], run);
+    return tensor && stored.emplace(id, std::move(tensor)).second;
+  });
+  if (stored.size() < cut.inputs.size()) {
     const std::vector<Tensor> inputs = runner_.inputs(run, graph.inputs().size());
-    for (size_t i = 0; i < inputs.size(); ++i) at_hand[graph.inputs()[i].value] = inputs[i];
+    for (size_t i = 0; i < inputs.size(); ++i) stored[graph.inputs()[i].value] = inputs[i];
   }
   std::vector<Tensor> given;
-  for (const ValueId id : cut) given.push_back(at_hand.at(id));
+  for (const ValueId id : cut.inputs) given.push_back(stored.at(id));
 
-  Remainder& rest = remainder(cut);
-  std::unique_ptr<Request>& request = rest.requests[worker];
-  if (!request) request = std::make_unique<Request>(rest.program);
+  Remainder& rest = remainder(std::move(cut));
   std::vector<Tensor> outputs(graph.outputs().size());
-  request->run(given, [&](size_t index, const Tensor& tensor) {
+  rest.runner.request(worker).run(given, [&](size_t index, const Tensor& tensor) {
     const bool own = index < outputs.size();
     if (own) outputs[index] = tensor.clone();
     runner_.store_.offer(network_.prints[rest.outputs[index].index], run, tensor,
                          own ? outputs_worth_ : Worth::kInner);
   });
-  runner_.whole_runs_ += static_cast<double>(rest.program->graph().nodes().size()) /
+  runner_.whole_runs_ += static_cast<double>(rest.runner.program().graph().nodes().size()) /
                          static_cast<double>(std::max<size_t>(graph.nodes().size(), 1));
   return outputs;
 }

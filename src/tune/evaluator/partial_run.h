@@ -1,34 +1,32 @@
-// Running many variants of one network on the same samples, without doing anything twice.
+// Runs many candidates of one network on the same samples, and computes what they share only once.
 //
-// A variant is lowered as it would be for shipping. Its values are then named by how they are
-// computed, so that whatever it has in common with another variant shows by itself: those nodes
-// share their packed weights, and the values at the edge of the common part come from a store.
+// A candidate is lowered as compile() would lower it. Each value then gets a fingerprint, a hash of
+// how it is computed. Nodes that two candidates have in common share their packed weights, and a
+// run starts from the last common values, which a ValueStore keeps.
 #pragma once
 
 #include <atomic>
 #include <functional>
-#include <map>
-#include <memory>
 #include <mutex>
-#include <set>
-#include <vector>
 
-#include "runtime/request.h"
+#include "quant/runner/subgraph_runner.h"
 #include "tune/evaluator/value_store.h"
 
 namespace octavo::tuning {
 
+// A lowered candidate.
 struct Network {
-  Graph graph;                   // Lowered.
-  std::vector<uint64_t> prints;  // By value.
+  Graph graph;
+  std::vector<uint64_t> prints;  // The fingerprint of each value.
 
-  // By value: whether it depends on the inputs' elements. What follows from their shapes alone is
-  // never stored, since plans work it out beforehand.
+  // For each value, whether it depends on the elements of the inputs. A value that follows from
+  // their shapes alone is never stored, because the engine computes it when it makes a plan.
   std::vector<bool> varies;
 
-  std::vector<std::shared_ptr<WeightCache>> packed;  // By node.
+  std::vector<std::shared_ptr<WeightCache>> packed;  // The packed weights of each node.
 };
 
+// What all passes share. A `run` is the index of one batch of samples.
 class PartialRunner {
  public:
   using Inputs = std::function<std::vector<Tensor>(int64_t run)>;
@@ -36,17 +34,17 @@ class PartialRunner {
   PartialRunner(Inputs inputs, Isa isa, uint64_t cache_bytes)
       : inputs_(std::move(inputs)), isa_(isa), store_(cache_bytes) {}
 
-  // Every graph must take the same inputs.
+  // Lowers a candidate. Every candidate must take the same inputs.
   std::shared_ptr<const Network> prepare(Graph graph);
 
-  // The whole network, as compile() would make it.
+  // Returns the whole network, as compile() would make it.
   std::shared_ptr<const Program> program(const Network& network) const;
 
   std::vector<Tensor> inputs(int64_t run, size_t count);
 
   ValueStore& store() { return store_; }
 
-  // The runs of all passes, each counting by the share of its network's nodes that it ran.
+  // Counts the runs of all passes, each weighted by the share of its network's nodes that it ran.
   double whole_runs() const { return whole_runs_; }
 
  private:
@@ -59,8 +57,8 @@ class PartialRunner {
   std::atomic<double> whole_runs_ = 0;
 };
 
-// One network's runs on some of the samples. It stores the outputs, and the values at which the
-// network parts from `base`, if there is one: the next variant of `base` will want those too.
+// Runs one network on some of the samples. It stores the outputs, and the last values that the
+// network has in common with `base`, if there is one: the next variant of `base` needs those too.
 class Pass {
  public:
   Pass(PartialRunner& runner, const Network& network, const Network* base, int workers,
@@ -70,20 +68,19 @@ class Pass {
   std::vector<Tensor> run(int64_t run, int worker);
 
  private:
-  // What is left to do when the values of one cut through the network are at hand.
+  // The part of the network that is left to run after one cut.
   struct Remainder {
-    std::shared_ptr<const Program> program;
-    ValueIds outputs;  // The network's own, and then those that are only to be stored.
-    std::vector<std::unique_ptr<Request>> requests;  // By worker.
+    SubgraphRunner runner;
+    ValueIds outputs;  // The network's outputs, and then the values that are only to be stored.
   };
 
-  Remainder& remainder(const ValueIds& cut);
+  Remainder& remainder(GraphCut cut);
 
   PartialRunner& runner_;
   const Network& network_;
   int workers_;
   Worth outputs_worth_;
-  ValueIds edge_;
+  ValueIds frontier_;  // The last values that the network has in common with the base.
   std::map<ValueIds, Remainder> remainders_;
   std::mutex mutex_;
 };

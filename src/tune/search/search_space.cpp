@@ -10,7 +10,7 @@
 namespace octavo::tuning {
 namespace {
 
-float largest_of(const Tensor& weights) {
+float absolute_maximum(const Tensor& weights) {
   float largest = 0;
   for (const float weight : weights.values<float>()) largest = std::max(largest, std::abs(weight));
   return largest;
@@ -35,11 +35,11 @@ SearchSpace search_space_of(const FittedNetwork& network, quant::Choices start) 
   const auto name_of = [&](ValueId id) { return float_graph.value(id).name; };
   SearchSpace space{.start = std::move(start)};
   space.groups.resize(placement.groups);
-  for (const auto& [id, site] : placement.points) {
-    space.groups[site.group].push_back(name_of(id));
+  for (const auto& [id, point] : placement.points) {
+    space.groups[point.group].push_back(name_of(id));
     quant::TensorChoice& tensor = space.start.tensors[name_of(id)];
-    tensor.low = ranges[site.group].low;
-    tensor.high = ranges[site.group].high;
+    tensor.low = ranges[point.group].low;
+    tensor.high = ranges[point.group].high;
   }
   const auto readers = float_graph.consumers();
   for (size_t i = 0; i < layers.size(); ++i) {
@@ -52,7 +52,7 @@ SearchSpace search_space_of(const FittedNetwork& network, quant::Choices start) 
     }
     space.start.layers.try_emplace(layer.node->name, placement.layers[i]);
     space.layers.push_back({layer.node->name, placement.points.at(layer.input()).group,
-                            largest_of(real_constant(float_graph, layer.weights())),
+                            absolute_maximum(real_constant(float_graph, layer.weights())),
                             name_of(layer.input()), name_of(output), network.rounding_errors(i)});
   }
   return space;

@@ -1,0 +1,33 @@
+// The calibration stage: runs the float model over the calibration samples, collects statistics
+// of its tensors, and sets the outliers among the samples aside.
+#pragma once
+
+#include "quant/calibration/prepared_model.h"
+#include "quant/recipe/recipe.h"
+#include "quant/samples/holdout.h"
+#include "quant/samples/outlier_filter.h"
+
+namespace octavo {
+
+// Whether outliers move to the held-out samples, or calibrate like any other sample.
+enum class Outliers : uint8_t { kHoldOut, kCalibrate };
+
+struct CalibrationSet {
+  SampleSplit split;
+  std::set<int64_t> outliers;  // Indices into the dataset.
+  Outliers policy = Outliers::kHoldOut;
+
+  // The samples of split.calibration as the graph takes them: in whole batches if it fixes their
+  // size, and with their real states. Quieter copies of waveforms come after all the originals.
+  Samples samples;
+  Strings notes;  // Sentences for the report, on what calibration did unasked.
+};
+
+// Writes the statistics and the samples' keys into `recipe`, unless the model came with a recipe.
+// Outliers on which such a recipe was calibrated stay where they are in the split. The dataset of
+// `reader` must outlive the result.
+CalibrationSet collect_statistics(const PreparedModel& model,
+                                  const std::shared_ptr<OutlierFilter>& reader, SampleSplit split,
+                                  Outliers policy, quant::Recipe& recipe);
+
+}  // namespace octavo

@@ -1,0 +1,15 @@
+// The first half of the quantization pipeline, which tune() shares with quantize(). pipeline.cpp
+// lists all the stages in order.
+#pragma once
+
+#include "quant/verdict/comparison.h"
+
+namespace octavo {
+
+// Checks the request, splits the samples unless `split` is given, and calibrates unless the options
+// have a recipe. The dataset may be null, and must outlive the result.
+CalibratedModel calibrate_model(const Model& model, const Dataset* dataset,
+                                const QuantizeOptions& options, Work work, Outliers policy,
+                                std::optional<SampleSplit> split = {});
+
+}  // namespace octavo

@@ -1,0 +1,47 @@
+// The verdict stage: compares a quantized graph with the float model on held-out samples.
+#pragma once
+
+#include "octavo/quantize.h"
+#include "quant/calibration/calibration_set.h"
+#include "quant/recipe/recipe_internals.h"
+
+namespace octavo {
+
+// What the comparison needs besides the two models.
+struct ComparisonSetup {
+  QuantizeOptions options;  // The engine is resolved. `metrics` is empty if the labels do not suit.
+  uint64_t float_bytes = 0;                // The size of the float model as an ONNX file.
+  std::shared_ptr<const Dataset> dataset;  // It may be null, and has no labels if they do not suit.
+};
+
+// The result of the pipeline's first half. The later stages and the tuner only read it.
+struct CalibratedModel {
+  PreparedModel source;
+  Recipe recipe;
+  CalibrationSet calibration;
+  ComparisonSetup comparison;
+};
+
+ComparisonSetup set_up_comparison(const PreparedModel& source, QuantizeOptions options);
+
+// Adds the reader's dataset to `setup`. It reads the samples and tries the metrics now, so that a
+// bad sample or label is found before the long work.
+void add_dataset(const PreparedModel& source, OutlierFilter& reader, const SampleSplit& split,
+                 ComparisonSetup& setup);
+
+// Compiles the float model, as it takes the dataset's samples. It is not kept, to save memory.
+CompiledModel compile_reference(const PreparedModel& source, const QuantizeOptions& options);
+
+// Measures accuracy, size and latency, on the samples at `indices` or else on the held-out ones.
+QuantizeResult compare_with_float(const CalibratedModel& model, QuantizedGraph quantized,
+                                  const std::optional<Ints>& indices = std::nullopt,
+                                  const std::vector<MetricFactory>& more_metrics = {});
+
+// Returns how many decibels a quantized graph is from collapse, on the samples that may guide a
+// search: spare ones, calibration samples and the outliers. A large model gets fewer samples, above
+// all for a ranking, which takes many trials. `reference` comes from compile_reference().
+enum class Trial : uint8_t { kRanking, kMeasurement };
+double search_margin_db(const CalibratedModel& model, QuantizedGraph quantized, Trial trial,
+                        const CompiledModel& reference, const Observer& observer);
+
+}  // namespace octavo

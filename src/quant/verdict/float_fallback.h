@@ -1,0 +1,27 @@
+// The last stage: if the verdict is poor, keeps the few layers that cause it in float. This
+// connects the search of fallback/fallback.h to real models, for both quantize() and tune().
+#pragma once
+
+#include "quant/fallback/fallback.h"
+#include "quant/fitted_network.h"
+#include "quant/verdict/comparison.h"
+
+namespace octavo {
+
+// Whether the result has collapsed, or is near enough to that to be worth mending.
+bool is_poor(const QuantizeResult& result);
+
+// Returns the layers to keep in float, or none if that would not help. `current` is the graph to
+// improve on, and `build` makes it with more layers in float: cheaply for Trial::kRanking, and else
+// as the final model will be. The search never sees the samples that give the verdict.
+Strings find_float_layers(const CalibratedModel& model, const QuantizeResult& poor,
+                          QuantizedGraph current,
+                          FunctionRef<QuantizedGraph(const tuning::LayerNames&, Trial)> build,
+                          const Observer& observer);
+
+// Returns `first`, or a better result with some layers in float. With the setting no_fallback, it
+// only names the layers that would mend a collapse, in the result's `suspects`.
+QuantizeResult with_float_fallback(const CalibratedModel& model, const FittedNetwork& network,
+                                   QuantizeResult first);
+
+}  // namespace octavo

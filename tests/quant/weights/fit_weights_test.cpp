@@ -1,0 +1,142 @@
+#include "quant/weights/fit_weights.h"
+
+#include <numeric>
+
+#include "base/dtype.h"
+#include "ops/elementwise/binary.h"
+#include "ops/nn/matrix.h"
+#include "quant/fitted.h"
+
+namespace octavo::testing {
+namespace {
+
+TEST(Algebra, FactorsTheCovarianceOnEveryInstructionSet) {
+  constexpr int64_t kSize = 150;
+  constexpr int64_t kCount = 400;
+  const Tensor series = random_tensor({kSize, kCount}, 1, 0, 255, DType::kUInt8);
+  const std::vector<double> x = to_doubles(series);
+  const auto mean = [&](int64_t i) {
+    return std::accumulate(&x[i * kCount], &x[i * kCount] + kCount, 0.0) / kCount;
+  };
+  ThreadPool pool(2);
+  for (const Isa isa : available_isas()) {
+    const Algebra algebra(kernels_for(isa), pool);
+    Matrix factor = algebra.covariance(series.values<uint8_t>(), kCount);
+    algebra.factorize(factor);
+    for (int64_t i = 0; i < kSize; i += 7) {
+      for (int64_t j = 0; j <= i; j += 3) {
+        const double moment =
+            std::inner_product(&x[i * kCount], &x[i * kCount] + kCount, &x[j * kCount], 0.0) /
+            kCount;
+        // Float sums, of variances near 5000.
+        ASSERT_NEAR(std::inner_product(factor[j], factor[j] + j + 1, factor[i], 0.0),
+                    moment - mean(i) * mean(j), 0.02);
+      }
+    }
+  }
+}
+
+TEST(FitWeights, CancelsErrorsOnInputsThatMoveTogetherAndKeepsHeadroom) {
+  constexpr int64_t kInputs = 131;
+  Sketch s;
+  s.graph.add_output("y", s(ops::MatMul{}, {s.input({4000, kInputs}), s.random({kInputs, 20})}));
+  const WeightedLayer layer = survey_layers(s.graph).layers.at(0);
+  // Each row is one level, give or take two steps.
+  const std::vector<Tensor> terms = {random_tensor({4000, 1}, 1, 0, 250, DType::kUInt8),
+                                     random_tensor({4000, kInputs}, 2, 0, 4, DType::kUInt8)};
+  ThreadPool pool(2);
+  const FloatWeights floats = FloatWeights::of(s.graph, layer);
+  QuantizedWeights integers = round_weights(floats, {}, 1);
+  const Floats exact = to_floats(layer.to_matrix(*s.graph.constant(layer.weights())));
+  const auto largest_sum_of_errors = [&] {
+    double largest = 0;
+    for (int64_t row = 0; row < 20; ++row) {
+      double sum = 0;
+      for (int64_t k = row * kInputs; k < (row + 1) * kInputs; ++k) {
+        const std::span<const int8_t> rounded = integers.matrix.values<int8_t>();
+        sum += static_cast<float>(rounded[k]) - exact[k] / integers.scales[row];
+        EXPECT_TRUE(k == row * kInputs || kernels::has_headroom(rounded[k - 1], rounded[k]));
+      }
+      largest = std::max(largest, std::fabs(sum));
+    }
+    return largest;
+  };
+  EXPECT_GT(largest_sum_of_errors(), 3);
+  const Im2colRows rows{.inputs = evaluate(ops::Add{}, terms)[0], .fitting = 3500};
+  integers = fit_weights(floats, {}, 0, 1, rows, {kernels_for(best_isa()), pool}).integers;
+  EXPECT_LT(largest_sum_of_errors(), 1);
+}
+
+FloatWeights dense_layer(int64_t inputs, int64_t outputs) {
+  return {
+      {.inputs = inputs, .outputs = outputs}, random_tensor({outputs, inputs}, 4), Floats(outputs)};
+}
+
+FittedWeights fit(const FloatWeights& floats, const Im2colRows& rows, double worth = 0,
+                  const WeightGrid& grid = {}) {
+  ThreadPool pool(2);
+  return fit_weights(floats, grid, worth, 1, rows, {kernels_for(best_isa()), pool});
+}
+
+TEST(FitWeights, RefitsOnlyToInputErrorsThatRecurOnHeldOutRows) {
+  const FloatWeights floats = dense_layer(80, 40);
+  for (const bool recurs : {true, false}) {
+    // The float inputs are a quarter larger, which is 128 + x in quarter steps.
+    Im2colRows rows{random_tensor({3000, 80}, 1, 0, 100, DType::kUInt8),
+                    Tensor(DType::kUInt8, {3000, 80}), 0, 2500};
+    for (int64_t i = 0; i < rows.inputs.size(); ++i) {
+      const int x = rows.inputs.values<uint8_t>()[i];
+      rows.drift.values<uint8_t>()[i] =
+          static_cast<uint8_t>(recurs || i < 2500 * 80 ? 128 + x : 128);
+    }
+    const FittedWeights weights = fit(floats, rows, 0, {.span = 0});
+    EXPECT_EQ(weights.refit, recurs ? 1 : 0);
+    for (int64_t k = 0; k < 80; ++k) {
+      const float exact = floats.row(39)[k];
+      if (std::fabs(exact) > 0.7F) continue;  // It would be clipped.
+      EXPECT_NEAR(
+          weights.integers.matrix.values<int8_t>()[39 * 80 + k] * weights.integers.scales[39],
+          exact * (recurs ? 1.25F : 1), 0.03);
+    }
+  }
+}
+
+TEST(FitWeights, RoundsToNearestIfHeldOutInputsDoNotMoveAsTheOthersDid) {
+  Im2colRows rows{.inputs = random_tensor({3000, 64}, 1, 0, 250, DType::kUInt8), .fitting = 2500};
+  const std::span<uint8_t> x = rows.inputs.values<uint8_t>();
+  for (int64_t i = 0; i < 2500 * 64; ++i) x[i] = x[i / 8 * 8];
+  EXPECT_FALSE(fit(dense_layer(64, 40), rows).compensated);
+}
+
+// Checks the bounds from their definition.
+bool keeps_span(const Tensor& matrix, int64_t inputs, int span) {
+  const std::span<const int8_t> weights = matrix.values<int8_t>();
+  std::map<std::pair<int64_t, int64_t>, int> l1_norms;
+  for (int64_t i = 0; i < matrix.size(); ++i)
+    l1_norms[{i / inputs, kernels::headroom_group(i % inputs, span)}] += std::abs(weights[i]);
+  return kernels::has_headroom(weights) && std::ranges::all_of(l1_norms, [](const auto& entry) {
+           return entry.second <= kernels::kGroupMass;
+         });
+}
+
+TEST(FitWeights, KeepsEverySpanAndTakesLongerOnesAsTheyAreWorthMore) {
+  // The last block of each tap is short, and the two sections meet inside a group.
+  constexpr int64_t kInputs = 412;
+  FloatWeights floats = dense_layer(3 * kInputs, 34);
+  floats.layer.inputs = kInputs;
+  floats.layer.kernel = {3};
+  const Im2colRows rows{.inputs = random_tensor({600, 3 * kInputs}, 1, 0, 60, DType::kUInt8),
+                        .fitting = 500};
+  for (const int span : {2, 4, 8}) {
+    EXPECT_TRUE(keeps_span(round_weights(floats, {span}, 1).matrix, kInputs, span));
+    EXPECT_TRUE(keeps_span(fit(floats, rows, 0, {span}).integers.matrix, kInputs, span));
+  }
+  EXPECT_FALSE(keeps_span(round_weights(floats, {4}, 1).matrix, kInputs, 8));
+  EXPECT_LE(fit(floats, rows, 0.1).grid.span, 2);
+  const FittedWeights fastest = fit(floats, rows, 1000);
+  EXPECT_EQ(fastest.grid.span, 8);
+  EXPECT_TRUE(keeps_span(fastest.integers.matrix, kInputs, 8));
+}
+
+}  // namespace
+}  // namespace octavo::testing
