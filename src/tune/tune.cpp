@@ -309,8 +309,8 @@ class Tuner {
       }
       return candidate;
     };
-    const auto build = [&](const tuning::LayerNames& names, Trial trial) {
-      return builder_->build(with_float(names).choices, trial == Trial::kRanking
+    const auto build = [&](const tuning::LayerNames& names, FallbackTrial trial) {
+      return builder_->build(with_float(names).choices, trial == FallbackTrial::kRanking
                                                             ? tuning::Weights::kApart
                                                             : tuning::Weights::kRefitted);
     };

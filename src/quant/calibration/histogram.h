@@ -5,6 +5,8 @@
 #include <array>
 #include <bit>
 #include <map>
+#include <span>
+#include <vector>
 
 #include "base/function_ref.h"
 #include "kernels/kernels.h"

@@ -12,8 +12,8 @@ namespace {
 constexpr double kTrimmedThreshold = 99.5;
 constexpr double kPercentileThreshold = 99.99;
 
-// Clipping errors all have one sign and fall on the values that matter most, so they do more harm
-// downstream than rounding errors of the same energy.
+// Clipping errors all have one sign and fall on the values that matter most, so they cost more
+// accuracy than rounding errors of the same energy.
 constexpr double kClippingWeight = 2;
 
 // A histogram, and the integers that are to stand for its values.

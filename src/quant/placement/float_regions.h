@@ -9,8 +9,7 @@ namespace octavo {
 Strings describe_float_regions(const Graph& quantized);
 
 // Returns LayerSurvey::others and then the products of two activations, such as attention's, so
-// that the INT8 share covers them too. Shapes that the graph leaves open follow from the first
-// sample.
+// that the INT8 share covers them. Shapes that the graph leaves open follow from the first sample.
 std::vector<LayerDecision> count_float_products(const Graph& graph, const LayerSurvey& survey,
                                                 const Samples& samples);
 

@@ -45,8 +45,7 @@ quant::LayerChoice choice_for(const Graph& graph, const WeightedLayer& layer,
 }
 
 // Adds the points that a target needs on the paths from one INT8 convolution to the next, through
-// sums, pools and activations, unless it fuses two nodes. `convolved` are the convolutions'
-// outputs.
+// sums, pools and activations, unless it fuses two nodes. `convolved`: the convolutions' outputs.
 class TargetPoints {
  public:
   TargetPoints(const Graph& graph, const std::set<ValueId>& convolved, Placement& placement)

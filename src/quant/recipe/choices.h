@@ -28,7 +28,7 @@ struct LayerChoice {
   bool per_channel = true;
 
   // The span is the int16 accumulation depth: how many sums of two products a kernel may add up in
-  // int16 (kernels/pack.h). It is 1, 2, 4 or 8, each with a tighter bound on the weights, or 0.
+  // int16. Each of 1, 2, 4 and 8 needs a tighter bound on the weights; 0 means no bound at all.
   static constexpr int kMeasuredSpan = -1;  // Layer-wise reconstruction chooses it.
   int span = kMeasuredSpan;
 

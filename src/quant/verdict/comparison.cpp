@@ -68,9 +68,9 @@ void describe_layers(const std::vector<LayerDecision>& layers, QuantizeResult& r
 }
 
 // Takes enough samples to count flipped decisions, as far as a budget of multiplications allows.
-int64_t samples_for_trial(const std::vector<LayerDecision>& layers, Trial trial) {
+int64_t samples_for_trial(const std::vector<LayerDecision>& layers, FallbackTrial trial) {
   constexpr int64_t kMaxSamples = 256;
-  const bool ranks = trial == Trial::kRanking;
+  const bool ranks = trial == FallbackTrial::kRanking;
   const int64_t min_samples = ranks ? 6 : 24;
   const int64_t budget = ranks ? 10'000'000'000 : 60'000'000'000;
   int64_t multiplications = 1;
@@ -136,7 +136,7 @@ CompiledModel compile_reference(const PreparedModel& source, const QuantizeOptio
   return compile_for_samples(source, source.optimized, options);
 }
 
-double search_margin_db(const CalibratedModel& model, QuantizedGraph quantized, Trial trial,
+double search_margin_db(const CalibratedModel& model, QuantizedGraph quantized, FallbackTrial trial,
                         const CompiledModel& reference, const Observer& observer) {
   const QuantizeOptions& options = model.comparison.options;
   const SampleSplit& split = model.calibration.split;

@@ -40,8 +40,8 @@ QuantizeResult compare_with_float(const CalibratedModel& model, QuantizedGraph q
 // Returns how many decibels a quantized graph is from collapse, on the samples that may guide a
 // search: spare ones, calibration samples and the outliers. A large model gets fewer samples, above
 // all for a ranking, which takes many trials. `reference` comes from compile_reference().
-enum class Trial : uint8_t { kRanking, kMeasurement };
-double search_margin_db(const CalibratedModel& model, QuantizedGraph quantized, Trial trial,
+enum class FallbackTrial : uint8_t { kRanking, kMeasurement };
+double search_margin_db(const CalibratedModel& model, QuantizedGraph quantized, FallbackTrial trial,
                         const CompiledModel& reference, const Observer& observer);
 
 }  // namespace octavo

@@ -52,20 +52,20 @@ bool is_poor(const QuantizeResult& result) {
 
 Strings find_float_layers(const CalibratedModel& model, const QuantizeResult& poor,
                           QuantizedGraph current,
-                          FunctionRef<QuantizedGraph(const LayerNames&, Trial)> build,
+                          FunctionRef<QuantizedGraph(const LayerNames&, FallbackTrial)> build,
                           const Observer& observer) {
   const CompiledModel reference = compile_reference(model.source, model.comparison.options);
-  const auto margin_for = [&](Trial trial) {
+  const auto margin_for = [&](FallbackTrial trial) {
     return [&, trial](const LayerNames& names) {
       return search_margin_db(model, build(names, trial), trial, reference, observer);
     };
   };
   return tuning::choose_float_layers(
       {.layers = integer_layers(poor),
-       .estimate = margin_for(Trial::kRanking),
-       .measure = margin_for(Trial::kMeasurement),
-       .margin_db =
-           search_margin_db(model, std::move(current), Trial::kMeasurement, reference, observer),
+       .estimate = margin_for(FallbackTrial::kRanking),
+       .measure = margin_for(FallbackTrial::kMeasurement),
+       .margin_db = search_margin_db(model, std::move(current), FallbackTrial::kMeasurement,
+                                     reference, observer),
        .has_collapsed = poor.collapsed});
 }
 
@@ -94,9 +94,10 @@ QuantizeResult with_float_fallback(const CalibratedModel& model, const FittedNet
   // A reconstructed layer makes up for the errors of those before it, so a ranking, which switches
   // layers one by one, rounds to nearest. Layers in bodies can be switched only by quantizing anew.
   std::optional<FittedNetwork> nearest;
-  const auto build = [&](const LayerNames& names, Trial trial) {
+  const auto build = [&](const LayerNames& names, FallbackTrial trial) {
     ++trials;
-    if (trial == Trial::kMeasurement || network.has_layers_in_bodies()) return requantized(names);
+    if (trial == FallbackTrial::kMeasurement || network.has_layers_in_bodies())
+      return requantized(names);
     if (!nearest) nearest.emplace(network, network.choices(), ReconstructionSet(), options);
     return nearest->build(with_float_layers(nearest->choices(), names));
   };

@@ -12,12 +12,12 @@ namespace octavo {
 bool is_poor(const QuantizeResult& result);
 
 // Returns the layers to keep in float, or none if that would not help. `current` is the graph to
-// improve on, and `build` makes it with more layers in float: cheaply for Trial::kRanking, and else
+// improve on, and `build` makes it with more layers in float: cheaply for kRanking, and else
 // as the final model will be. The search never sees the samples that give the verdict.
-Strings find_float_layers(const CalibratedModel& model, const QuantizeResult& poor,
-                          QuantizedGraph current,
-                          FunctionRef<QuantizedGraph(const tuning::LayerNames&, Trial)> build,
-                          const Observer& observer);
+Strings find_float_layers(
+    const CalibratedModel& model, const QuantizeResult& poor, QuantizedGraph current,
+    FunctionRef<QuantizedGraph(const tuning::LayerNames&, FallbackTrial)> build,
+    const Observer& observer);
 
 // Returns `first`, or a better result with some layers in float. With the setting no_fallback, it
 // only names the layers that would mend a collapse, in the result's `suspects`.

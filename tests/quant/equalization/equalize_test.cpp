@@ -79,13 +79,13 @@ TEST(Equalize, FollowsChannelsThroughSumsShufflesAndPools) {
   Graph graph = s.graph;
   graph.set_name(pooled, "pooled");
   const std::vector<WeightedLayer> own = survey_layers(graph).layers;
-  std::map<int64_t, float> gains;
+  std::map<int64_t, float> scales;
   for (size_t i = 0; i < classes.size(); ++i)
-    gains[std::ssize(gains)] = 0.5F + static_cast<float>(i);
-  scale_channels(graph, own, ChannelClasses(graph, own), gains, {});
+    scales[std::ssize(scales)] = 0.5F + static_cast<float>(i);
+  scale_channels(graph, own, ChannelClasses(graph, own), scales, {});
   expect_same_results(graph, s.graph, {1, 4, 6, 6});
   EXPECT_EQ(recorded_equalization_scales(graph, "pooled").value().factors.at(0),
-            gains.at(classes.of(x).at(2)));
+            scales.at(classes.of(x).at(2)));
 }
 
 TEST(Equalize, LeavesChannelsThatMeetAClipOrAnOutput) {

@@ -72,10 +72,10 @@ FloatWeights dense_layer(int64_t inputs, int64_t outputs) {
       {.inputs = inputs, .outputs = outputs}, random_tensor({outputs, inputs}, 4), Floats(outputs)};
 }
 
-FittedWeights fit(const FloatWeights& floats, const Im2colRows& rows, double worth = 0,
+FittedWeights fit(const FloatWeights& floats, const Im2colRows& rows, double lagrange_weight = 0,
                   const WeightGrid& grid = {}) {
   ThreadPool pool(2);
-  return fit_weights(floats, grid, worth, 1, rows, {kernels_for(best_isa()), pool});
+  return fit_weights(floats, grid, lagrange_weight, 1, rows, {kernels_for(best_isa()), pool});
 }
 
 TEST(FitWeights, RefitsOnlyToInputErrorsThatRecurOnHeldOutRows) {
