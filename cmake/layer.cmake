@@ -11,6 +11,8 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 # A contracted multiply-add rounds differently, so results would depend on the CPU. The kernels
 # that want one ask for it by name.
 add_compile_options(-ffp-contract=off -fno-math-errno "-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
+# The runtime library needs only parts of many files, and the linker drops the rest.
+add_compile_options(-ffunction-sections -fdata-sections)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 raises these in correct uses of std::string, std::optional and its own intrinsics.
@@ -31,8 +33,8 @@ add_custom_target(octavo_unit_tests)
 #
 # Makes the library octavo_NAME of the sources in the current folder, and the program NAME_test of
 # those in the same folder under tests/. USES are the layers below; WRAPS are third-party libraries,
-# whose types must stay inside. Only HOT layers, where a model's running time goes, are compiled at
-# -O2: -O1 keeps a clean build short.
+# whose types must stay inside. HOT marks the layers where a model's running time goes: they are the
+# only ones that the sanitizers' build optimizes.
 function(octavo_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "HOT" "" "USES;WRAPS;TESTS_USE")
   octavo_glob(sources "${CMAKE_CURRENT_SOURCE_DIR}")
@@ -50,8 +52,6 @@ function(octavo_layer name)
     endif()
     cmake_language(EVAL CODE
       "cmake_language(DEFER CALL octavo_optimize_little octavo_${name} ${level})")
-  elseif(NOT arg_HOT)
-    target_compile_options(octavo_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
   endif()
   # The kernels are compiled for several instruction sets, and must see no inline functions but
   # those that they ask for.

@@ -56,10 +56,6 @@ foreach(layer IN ITEMS compile oct formats passes runtime interp ops data kernel
   add_dependencies(octavo_runtime_library octavo_${layer})
   target_link_libraries(octavo_runtime_library PRIVATE "$<TARGET_FILE:octavo_${layer}>")
 endforeach()
-# It needs only parts of these layers' files, and the linker can drop the rest function by function.
-foreach(layer IN ITEMS session data formats passes)
-  target_compile_options(octavo_${layer} PRIVATE -ffunction-sections)
-endforeach()
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 target_link_libraries(octavo_runtime_library PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})

@@ -10,8 +10,7 @@ set(package "${CMAKE_CURRENT_BINARY_DIR}/octavo")
 octavo_glob(sources "${CMAKE_CURRENT_SOURCE_DIR}/binding")
 nanobind_add_module(octavo_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN octavo ${sources})
 target_link_libraries(octavo_python PRIVATE octavo_full_library)
-target_compile_options(octavo_python PRIVATE $<$<CONFIG:Release>:-O1>)
-target_compile_options(nanobind-static PRIVATE -w $<$<CONFIG:Release>:-O1>)
+target_compile_options(nanobind-static PRIVATE -w)
 # With a RUNPATH, the loader would pass over the C++ library of a conda environment for the system's
 # older one, and PyTorch could not be imported afterwards.
 target_link_options(octavo_python PRIVATE LINKER:--disable-new-dtags)

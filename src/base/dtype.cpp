@@ -7,7 +7,6 @@
 #include <limits>
 #include <tuple>
 
-#include "base/convert.h"
 #include "base/error.h"
 
 namespace octavo {

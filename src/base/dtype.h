@@ -47,4 +47,7 @@ Tensor from_ints(DType dtype, Shape shape, const Ints& values);
 // The only element of a tensor. Throws if it has more, or none.
 double scalar_of(const Tensor& tensor);
 
+// Converts `count` elements in raw memory, as cast() does.
+void convert_elements(DType from, const void* source, DType to, void* target, int64_t count);
+
 }  // namespace octavo

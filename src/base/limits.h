@@ -8,12 +8,12 @@
 namespace octavo {
 
 struct Limit {
-  int64_t most;
+  int64_t max;
   std::string_view unit;  // Follows the number in a message.
 
   // Throws "WHAT: 70 axes, past the limit of 64; REMEDY" if `amount` is above the limit.
   void check(uint64_t amount, std::string_view what, std::string_view remedy = {}) const {
-    if (amount > static_cast<uint64_t>(most)) refuse(amount, what, remedy);
+    if (amount > static_cast<uint64_t>(max)) refuse(amount, what, remedy);
   }
 
   [[noreturn]] void refuse(uint64_t amount, std::string_view what,
@@ -46,9 +46,6 @@ inline constexpr Limit kNodeOutputs{1 << 16, "outputs"};
 // The nesting of subgraphs or of the blocks of a text format, and of function calls.
 inline constexpr Limit kNesting{32, "levels"};
 inline constexpr Limit kCallDepth{100, "levels"};
-
-// The iterations of a loop that an importer unrolls.
-inline constexpr Limit kUnrolledTrips{1 << 16, "trips"};
 
 // The iterations of one run of a Loop or Scan node.
 inline constexpr Limit kLoopTrips{1 << 24, "trips"};

@@ -8,7 +8,7 @@
 namespace octavo {
 
 int64_t element_count(std::span<const int64_t> extents) {
-  constexpr int64_t kLimit = limits::kShapeElements.most;
+  constexpr int64_t kLimit = limits::kShapeElements.max;
   int64_t count = 1;
   bool empty = false;
   for (const int64_t extent : extents) {

@@ -56,4 +56,10 @@ Ints to_channels_first(int64_t rank);
 // Returns text such as "[1,3,224,224]".
 std::string to_string(std::span<const int64_t> values);
 
+// Returns the shape without its axes of size 1.
+inline Shape squeezed(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
 }  // namespace octavo

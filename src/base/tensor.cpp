@@ -11,7 +11,7 @@ namespace octavo {
 
 Tensor::Tensor(DType dtype, Shape shape)
     : dtype_(dtype), shape_(std::move(shape)), size_(element_count(shape_)) {
-  if (static_cast<int64_t>(byte_size()) > limits::kTensorBytes.most) {
+  if (static_cast<int64_t>(byte_size()) > limits::kTensorBytes.max) {
     limits::kTensorBytes.refuse(byte_size(), std::string(name_of(dtype)) + to_string(shape_),
                                 "give a smaller `shape` or `batch`");
   }

@@ -10,7 +10,7 @@
 #include "octavo/benchmark.h"
 #include "ops/elementwise/unary.h"
 #include "ops/tensor/indexing.h"
-#include "session/inputs/batching.h"
+#include "session/inputs/concat.h"
 #include "session/inputs/stored_settings.h"
 #include "session/internals.h"
 #include "session/ports.h"

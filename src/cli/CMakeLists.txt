@@ -1,8 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(yaml-cpp REQUIRED)
 octavo_layer(cli USES octavo_report WRAPS CLI11::CLI11 yaml-cpp)
-# Nothing here takes time at run time, and CLI11 takes long to optimize.
-set_source_files_properties(options/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(octavo main.cpp)
 target_link_libraries(octavo PRIVATE octavo_cli)

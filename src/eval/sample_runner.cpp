@@ -55,7 +55,8 @@ std::vector<Tensor> SampleRunner::run_one(Request& request, const Feed& feed) co
 
 std::vector<Tensor> as_real(std::vector<Tensor> tensors, const std::vector<TensorInfo>& infos) {
   for (size_t i = 0; i < tensors.size(); ++i) {
-    if (infos[i].scale != 0 || is_float(tensors[i].dtype())) tensors[i] = real_values(tensors[i], infos[i]);
+    if (infos[i].scale != 0 || is_float(tensors[i].dtype()))
+      tensors[i] = real_values(tensors[i], infos[i]);
   }
   return tensors;
 }

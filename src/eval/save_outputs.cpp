@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "octavo/inference.h"
-#include "session/inputs/batching.h"
+#include "session/inputs/concat.h"
 
 namespace octavo {
 

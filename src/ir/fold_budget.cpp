@@ -65,7 +65,7 @@ double products_of(std::string_view op, std::span<const ValueInfo* const> inputs
 }  // namespace
 
 FoldBudget::FoldBudget()
-    : bytes_(static_cast<double>(limits::kFoldedBytes.most)), operations_(bytes_ * kStepsPerByte) {}
+    : bytes_(static_cast<double>(limits::kFoldedBytes.max)), operations_(bytes_ * kStepsPerByte) {}
 
 FoldBudget::FoldBudget(const Graph& graph, int times) : FoldBudget() {
   bytes_ *= times;

@@ -11,7 +11,7 @@ namespace octavo {
 namespace {
 
 // No shape, and so no tensor computed from shapes, is longer than this.
-constexpr int64_t kMaxElements = limits::kAxes.most;
+constexpr int64_t kMaxElements = limits::kAxes.max;
 
 bool fits(const Tensor& output, const TensorType& inferred) {
   if (!output || output.dtype() != inferred.dtype) return false;
@@ -58,7 +58,7 @@ std::optional<Dims> InferContext::elements(size_t input) const {
 
 void InferContext::set(size_t output, TensorType type) {
   if (output >= outputs_.size()) return;
-  if (type.dims && std::ssize(*type.dims) <= limits::kAxes.most) {
+  if (type.dims && std::ssize(*type.dims) <= limits::kAxes.max) {
     for (const Dim dim : *type.dims) {
       if (dim.known() && dim.value() < 0) fail("its output would be {}", to_string(type));
     }

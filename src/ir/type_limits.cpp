@@ -15,9 +15,9 @@ void check_shape(const TensorType& type) {
     if (!dim.known()) continue;
     if (dim.value() < 0) fail("shape {} has a negative dimension", to_string(*type.dims));
     if (__builtin_mul_overflow(count, std::max<int64_t>(dim.value(), 1), &count) ||
-        count > limits::kShapeElements.most) {
+        count > limits::kShapeElements.max) {
       fail("shape {} has too many elements: the limit is {}", to_string(*type.dims),
-           limits::kShapeElements.most);
+           limits::kShapeElements.max);
     }
   }
 }
@@ -30,7 +30,7 @@ int64_t bytes_if_known(const TensorType& type) {
 }
 
 void check_size(const TensorType& type) {
-  if (const int64_t bytes = bytes_if_known(type); bytes > limits::kTensorBytes.most) {
+  if (const int64_t bytes = bytes_if_known(type); bytes > limits::kTensorBytes.max) {
     limits::kTensorBytes.refuse(bytes, to_string(type), "give a smaller `shape` or `batch`");
   }
 }

@@ -19,24 +19,6 @@ enum class Isa { kScalar, kAvx2, kAvxVnni, kAvx512Vnni, kNeon, kNeonDot };
 
 namespace kernels {
 
-// BEGIN: only bench/profile/rate_limits.cpp uses these, until it calls select_gemm().
-struct Run {
-  int64_t offset, lanes;
-};
-struct GemmArgs {
-  Dot dot;
-  const std::byte* const* rows;
-  int64_t row_count;
-  const Run* runs;
-  int64_t run_count;
-  const std::byte* panel;
-  int64_t columns;
-  const std::byte* initial;
-  std::byte* sums;
-  int64_t sums_stride;
-};
-// END
-
 struct Kernels {
   Isa isa;
   int64_t lanes;      // The number of SIMD lanes in a vector.
@@ -49,15 +31,6 @@ struct Kernels {
   void (*broadcast_gemm)(const BroadcastGemmArgs&);
   void (*transpose_rows)(const TransposeRowsArgs&);
   void (*sparse_gemm)(const SparseGemmArgs&);
-
-  // BEGIN: as above.
-  void gemm(const GemmArgs& a) const {
-    const KSegment k{a.runs->offset, a.runs->lanes};
-    broadcast_gemm(
-        {{a.rows, a.row_count, &k, 1, a.panel, a.columns, a.initial, 0, a.sums, a.sums_stride},
-         a.dot});
-  }
-  // END
 
   void (*depthwise)(const DepthwiseArgs&);
   void (*interleave_taps)(const InterleaveTapsArgs&);

@@ -49,7 +49,7 @@ std::optional<Dims> integer_list(const InferContext& c, size_t input) {
   expect_rank(c, input, 0, 1);
   // The longest list that any operator takes is that of a Split.
   if (c.has(input) && c.type(input).is_static() && c.type(input).rank() == 1 &&
-      c.type(input).dim(0).value() > limits::kNodeOutputs.most) {
+      c.type(input).dim(0).value() > limits::kNodeOutputs.max) {
     fail("input {} is {}, which is too long for a list of axes or extents", input,
          to_string(c.type(input)));
   }

@@ -1,7 +1,5 @@
 find_package(yaml-cpp REQUIRED)
 octavo_layer(quant HOT USES octavo_eval WRAPS yaml-cpp)
-set_source_files_properties(recipe/recipe_reader.cpp recipe/recipe_writer.cpp PROPERTIES
-  COMPILE_OPTIONS -O1)
 
 # The inner loops of these are plain C++, left to the compiler's vectoriser.
 set_source_files_properties(

@@ -67,9 +67,9 @@ static NetworkState run_network_stages(NetworkState state, const Samples& sample
   return state;
 }
 
-FittedNetwork::FittedNetwork(const Graph& graph, quant::Choices choices, const Samples& samples,
-                             const QuantizerOptions& options)
-    : FittedNetwork(run_network_stages({graph, std::move(choices)}, samples, options)) {}
+ReconstructedNetwork::ReconstructedNetwork(const Graph& graph, quant::Choices choices,
+                                           const Samples& samples, const QuantizerOptions& options)
+    : ReconstructedNetwork(run_network_stages({graph, std::move(choices)}, samples, options)) {}
 
 // The whole pipeline: part 1, part 2, the QDQ graph, the verdict, and the remedies for a poor one.
 static QuantizeResult run_pipeline(const Model& model, const Dataset* dataset,
@@ -78,8 +78,8 @@ static QuantizeResult run_pipeline(const Model& model, const Dataset* dataset,
       calibrate_model(model, dataset, options, Work::kQuantizing, policy);
   const quant::Recipe& recipe = contents_of(calibrated.recipe);
   const Samples& samples = calibrated.calibration.samples;
-  const FittedNetwork network(calibrated.source.graph, recipe.choices, samples,
-                              calibrated.source.options);
+  const ReconstructedNetwork network(calibrated.source.graph, recipe.choices, samples,
+                                     calibrated.source.options);
   QuantizedGraph qdq = network.build_tuned(recipe.tuning, samples, calibrated.source.options);
   QuantizeResult result = compare_with_float(calibrated, std::move(qdq));
 

@@ -8,7 +8,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "quant/calibration/calibration_set.h"
-#include "quant/fitted_network.h"
+#include "quant/network/reconstructed_network.h"
 #include "quant/recipe/fingerprint.h"
 #include "quant/recipe/recipe_internals.h"
 #include "quant/recipe/settings.h"
@@ -135,7 +135,7 @@ Model apply_recipe(const Model& model, const Recipe& recipe, const Observer& obs
   const PreparedModel source = prepare_model(model, nullptr, {.observer = observer}, recipe);
   const Recipe complete = select_ranges(start_recipe(source, {}, recipe));
   const quant::Recipe& contents = contents_of(complete);
-  const FittedNetwork network(source.graph, contents.choices, {}, source.options);
+  const ReconstructedNetwork network(source.graph, contents.choices, {}, source.options);
   return quantized_model(source,
                          network.build(with_tuning(network.choices(), contents.tuning)).graph,
                          contents.choices.target);

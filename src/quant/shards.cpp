@@ -3,11 +3,13 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/progress.h"
 #include "data/datasets/content_key.h"
 #include "data/datasets/subset.h"
 #include "eval/verdict/verdict.h"
-#include "quant/calibration/calibrator.h"
+#include "quant/calibration/calibration_set.h"
+#include "quant/recipe/recipe_internals.h"
+#include "quant/recipe/settings.h"
+#include "session/internals.h"
 
 namespace octavo {
 
@@ -30,41 +32,33 @@ ShardCalibration calibrate_shard(const Model& model, const Dataset& shard,
                                  const std::vector<int64_t>& outliers,
                                  const CalibrateOptions& options) {
   if (options.samples != 0) fail("a shard is calibrated whole; leave the number of samples out");
-  Calibrator calibrator(model, &shard, options, std::nullopt);
+  const PreparedModel source = prepare_model(model, &shard, options);
+  quant::Recipe recipe = start_recipe(source, options.settings);
   const std::set<int64_t> left_out(outliers.begin(), outliers.end());
   for (const int64_t index : left_out) {
     if (index < 0 || index >= shard.size()) fail("the shard has no sample {} to leave out", index);
   }
   if (std::ssize(left_out) == shard.size())
     fail("every sample of the shard is an outlier; join it to another shard");
-  calibrator.filter()->impose_outliers(left_out);
-  SampleSplit split{.calibration = iota(shard.size())};
-  calibrator.calibrate(split);
-  return {calibrator.recipe(), calibrator.filter()->peaks()};
+  const auto reader = std::make_shared<OutlierFilter>(source.graph, shard);
+  reader->impose_outliers(left_out);
+  collect_statistics(source, reader, {iota(shard.size())}, Outliers::kHoldOut, recipe);
+  return {select_ranges(std::move(recipe)), reader->peaks()};
 }
 
 std::vector<int64_t> find_outliers(const SamplePeaks& peaks) {
   std::set<int64_t> found;
-  for (const Outlier& outlier : outliers_among(peaks)) found.insert(outlier.row);
+  for (const Outlier& outlier : outliers_among(peaks)) found.insert(outlier.sample);
   return {found.begin(), found.end()};
 }
 
 std::vector<int64_t> find_outliers(const SamplePeaks& peaks, const Model& model,
                                    const Dataset& dataset, const Observer& observer) {
-  constexpr size_t kMaxNamed = 5;
   const std::vector<TensorInfo> inputs = model.inputs();
   if (std::ssize(peaks) != dataset.size() || (!peaks.empty() && peaks[0].size() != inputs.size()))
     fail("the peaks need a row for each sample of the dataset, and a column for each input");
-  std::set<int64_t> found;
-  for (const auto& [row, input, usual] : outliers_among(peaks)) {
-    if (!found.insert(row).second || found.size() > kMaxNamed) continue;
-    warn(observer, fmt::format("{}: input '{}' reaches {:.4g}, where most samples stay within "
-                               "{:.4g}; this outlier is left out of calibration",
-                               dataset.name(row), inputs[input].name, peaks[row][input], usual));
-  }
-  if (found.size() > kMaxNamed)
-    warn(observer, fmt::format("{} outliers are left out of calibration in all; check the data",
-                               found.size()));
+  const std::set<int64_t> found =
+      report_outliers(outliers_among(peaks), dataset, Batcher(graph_of(model)), observer);
   return {found.begin(), found.end()};
 }
 

@@ -27,7 +27,7 @@ struct PageContents {
 
   std::vector<Json> tiles;  // The key figures under the banner.
   std::vector<Finding> findings;
-  std::vector<Json> layers;    // The rows of the table, which are also the nodes of the graph.
+  std::vector<Json> layers;        // The rows of the table, which are also the nodes of the graph.
   std::vector<Ints> layer_inputs;  // For each layer, the earlier layers that it reads.
   std::vector<std::pair<const char*, Json>> sections;  // The members that only some pages have.
 

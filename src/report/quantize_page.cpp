@@ -169,8 +169,7 @@ void add_layer_errors(PageContents& page, const QuantizeResult& result,
   if (page.tone == "good" && std::ranges::any_of(layers, &LayerCheck::diverges)) page.tone = "warn";
   for (const QuantizedLayer& layer : result.layers) {
     const auto found = std::ranges::find(layers, layer.name, &LayerCheck::name);
-    if (found != layers.end())
-      page.layers[found - layers.begin()]["reason"] = layer.float_reason;
+    if (found != layers.end()) page.layers[found - layers.begin()]["reason"] = layer.float_reason;
   }
 }
 

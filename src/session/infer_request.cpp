@@ -1,7 +1,7 @@
 #include "base/error.h"
 #include "octavo/inference.h"
 #include "runtime/request.h"
-#include "session/inputs/batching.h"
+#include "session/inputs/concat.h"
 #include "session/internals.h"
 #include "session/ports.h"
 

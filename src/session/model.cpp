@@ -92,9 +92,7 @@ std::vector<TensorInfo> Model::outputs() const { return describe_outputs(state_-
 
 const std::map<std::string, std::string>& Model::metadata() const { return state_->graph.metadata; }
 
-std::vector<std::string> Model::class_names() const {
-  return stored_class_names(metadata());
-}
+std::vector<std::string> Model::class_names() const { return stored_class_names(metadata()); }
 
 void Model::set_class_names(const std::vector<std::string>& names) {
   for (const auto& name : names) {

@@ -19,8 +19,8 @@
 #include "tune/deadline.h"
 #include "tune/evaluator/checkpoint.h"
 #include "tune/evaluator/fingerprint.h"
+#include "tune/search/baselines.h"
 #include "tune/search/changes.h"
-#include "tune/search/classic.h"
 #include "tune/search/guided.h"
 #include "tune/tune_goals.h"
 #include "tune/tune_samples.h"
@@ -199,23 +199,23 @@ class Tuner {
 
   TunePoint point_of(const tuning::Search& search, size_t index) const {
     const tuning::Point& point = search.points()[index];
-    return {point.label, point.reading[0].value, point.latency_ms, all_met(goals_, point.reading),
+    return {point.label, point.scores[0].value, point.latency_ms, all_met(goals_, point.scores),
             index == search.chosen()};
   }
 
   void report_status(const tuning::Search& search) {
-    const tuning::Comparison& found = search.best_reading()[0];
-    if (!std::exchange(checked_reference_, true)) check_reference(search.best_reading());
+    const tuning::Comparison& found = search.best_scores()[0];
+    if (!std::exchange(checked_reference_, true)) check_reference(search.best_scores());
     if (!options_.on_status) return;
     options_.on_status({point_of(search, search.chosen()), goals_[0].metric, found.reference,
                         search.candidates(),
                         std::clamp(deadline_.seconds_left(), 0.0, search.seconds_left())});
   }
 
-  void check_reference(const tuning::Scores& reading) const {
+  void check_reference(const tuning::Scores& scores) const {
     for (size_t i = 0; i < goals_.size(); ++i) {
       const tuning::Goal& goal = goals_[i];
-      const double score = reading[i].reference;
+      const double score = scores[i].reference;
       if (goal.kind == tuning::Goal::Kind::kMaxDrop && !goal.percentage && score == 0) {
         fail(
             "the float model's {} is 0, so no drop is relative to it; set the goal with "
@@ -273,7 +273,7 @@ class Tuner {
 
     best_ = search->best();
     for (size_t i = 0; i < search->points().size(); ++i) points_.push_back(point_of(*search, i));
-    if (!points_.empty()) search_reference_ = search->best_reading()[0].reference;
+    if (!points_.empty()) search_reference_ = search->best_scores()[0].reference;
     candidates_ = search->candidates();
     passes_ = evaluator.passes();
     return finished;
@@ -298,20 +298,20 @@ class Tuner {
   // A goal watches one figure, and may be met while another output is ruined. Returns whether some
   // layers of the best candidate fell back to float.
   bool fall_back(const QuantizeResult& collapsed) {
-    const auto with_float = [&](const tuning::LayerNames& names) {
+    const auto with_float = [&](const quant::LayerNames& names) {
       tuning::Candidate candidate = best_;
       candidate.weights = tuning::Weights::kRefitted;
       for (size_t i = 0; i < space_.layers.size(); ++i) {
         if (!names.contains(space_.layers[i].name)) continue;
         candidate.choices.layers[space_.layers[i].name] = {.precision = Precision::kFloat32,
-                                                           .reason = tuning::kFallbackReason};
-        candidate.layer_reasons[i] = tuning::kFallbackReason;
+                                                           .reason = quant::kFallbackReason};
+        candidate.layer_reasons[i] = quant::kFallbackReason;
       }
       return candidate;
     };
-    const auto build = [&](const tuning::LayerNames& names, FallbackTrial trial) {
+    const auto build = [&](const quant::LayerNames& names, FallbackTrial trial) {
       return builder_->build(with_float(names).choices, trial == FallbackTrial::kRanking
-                                                            ? tuning::Weights::kApart
+                                                            ? tuning::Weights::kNearest
                                                             : tuning::Weights::kRefitted);
     };
     const Strings layers =
@@ -360,7 +360,7 @@ class Tuner {
   const TuneOptions& options_;
   Deadline deadline_;
   std::optional<CalibratedModel> calibrated_;
-  std::optional<FittedNetwork> network_;
+  std::optional<ReconstructedNetwork> network_;
   std::optional<tuning::CandidateBuilder> builder_;
   std::vector<tuning::Goal> goals_;
   tuning::SearchSpace space_;

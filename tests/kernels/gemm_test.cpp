@@ -258,7 +258,7 @@ TEST_P(Gemm, Int16AccumulationIsExactForAnyWeights) {
     for (int64_t columns = k.lanes; columns <= k.panel_columns; columns += k.lanes) {
       for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 17, 30, 33, 47, 48, 65, 95, 96}) {
         const int64_t k_groups = 2 * ((rows - 1) % 9) + 3;
-        const int limit = std::min(kGroupMass / 2 / depth, 64);
+        const int limit = std::min(kMaxAccumulatorNorm / 2 / depth, 64);
         const auto has_outliers = [&](int min_input, int low, int high) {
           const GemmProblem problem{
               Element::kUInt8, Element::kInt8, columns, 4 * k_groups, 2, 1, 1, rows};

@@ -10,7 +10,7 @@
 #include "ops/nn/quantization.h"
 #include "quant/calibration/gather.h"
 #include "quant/calibration/ranges.h"
-#include "quant/fitted_network.h"
+#include "quant/network/reconstructed_network.h"
 #include "quant/recipe/names.h"
 #include "runtime/request.h"
 #include "support/checks.h"
@@ -38,14 +38,14 @@ using Edit = std::function<void(quant::Choices&)>;
 
 // Runs the pipeline's second part on the sketch as it is, with ranges from the samples, after
 // `edit`.
-inline std::unique_ptr<FittedNetwork> fitted(const Sketch& s, const Samples& samples,
-                                             const Edit& edit = {},
-                                             const QuantizerOptions& options = {}) {
+inline std::unique_ptr<ReconstructedNetwork> fitted(const Sketch& s, const Samples& samples,
+                                                    const Edit& edit = {},
+                                                    const QuantizerOptions& options = {}) {
   const Graph graph = quant::with_unique_names(s.graph);
   quant::Choices choices;
   quant::choose_ranges(quant::gather_statistics(graph, choices.target, samples, {}), {}, choices);
   if (edit) edit(choices);
-  return std::make_unique<FittedNetwork>(graph, choices, samples, options);
+  return std::make_unique<ReconstructedNetwork>(graph, choices, samples, options);
 }
 
 // Compares with the sketch, on a sample that did not calibrate.
@@ -54,7 +54,7 @@ inline double sqnr_db(const Graph& quantized, const Sketch& s, const Samples& sa
   return sqnr_db(Request(compile(quantized)).run(x)[0], interpret(s.graph, x)[0]);
 }
 
-inline Graph settled(const FittedNetwork& network) {
+inline Graph settled(const ReconstructedNetwork& network) {
   return network.build(network.choices()).graph;
 }
 

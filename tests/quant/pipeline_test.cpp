@@ -43,8 +43,8 @@ QuantizedGraph quantized(Sketch& s, ValueId output, const Samples& samples, int 
   const CalibratedModel model =
       calibrate_model(model_of(s.graph), &dataset, {.engine = {.threads = threads}},
                       Work::kQuantizing, Outliers::kCalibrate, SampleSplit{iota(samples.count)});
-  const FittedNetwork network(model.source.graph, contents_of(model.recipe).choices,
-                              model.calibration.samples, model.source.options);
+  const ReconstructedNetwork network(model.source.graph, contents_of(model.recipe).choices,
+                                     model.calibration.samples, model.source.options);
   QuantizedGraph result = network.build(network.choices());
   verify(result.graph);
   return result;
@@ -227,7 +227,7 @@ TEST(Quantize, GivesAReasonForEachLayerLeftInFloatAndRefusesToStartTwice) {
   EXPECT_EQ(result.layers[1].multiplications, 30);
   EXPECT_TRUE(refuses(
       [&] {
-        FittedNetwork(result.graph, {}, random_samples({5, 4}), {});
+        ReconstructedNetwork(result.graph, {}, random_samples({5, 4}), {});
       },
       {"quantized already"}));
 }

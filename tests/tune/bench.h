@@ -8,7 +8,7 @@
 #include "ops/nn/matrix.h"
 #include "quant/calibration/gather.h"
 #include "quant/calibration/ranges.h"
-#include "quant/fitted_network.h"
+#include "quant/network/reconstructed_network.h"
 #include "quant/recipe/names.h"
 #include "support/checks.h"
 #include "support/sketch.h"
@@ -121,7 +121,7 @@ struct Bench {
   Graph graph;
   Samples samples;
   quant::Statistics statistics;
-  FittedNetwork network;
+  ReconstructedNetwork network;
   CandidateBuilder builder;
   SearchSpace space;
   std::vector<Goal> goals;

@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "cli/commands.h"
-#include "cli/commands/results.h"
 #include "cli/commands/timing.h"
 #include "cli/options/paths.h"
+#include "cli/results/common.h"
 #include "cli/terminal/console.h"
 
 namespace octavo::cli {

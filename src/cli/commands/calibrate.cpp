@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
-#include "cli/options/idle_options.h"
+#include "cli/options/ignored_options.h"
 #include "cli/options/options.h"
 #include "cli/options/paths.h"
 #include "cli/options/quantize_options.h"

@@ -4,11 +4,11 @@
 #include <array>
 
 #include "cli/commands.h"
-#include "cli/commands/check_results.h"
 #include "cli/options/input_files.h"
 #include "cli/options/options.h"
 #include "cli/options/paths.h"
 #include "cli/options/report_file.h"
+#include "cli/results/check.h"
 #include "cli/terminal/console.h"
 
 namespace octavo::cli {

@@ -1,12 +1,12 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
-#include "cli/commands/ports.h"
-#include "cli/commands/results.h"
-#include "cli/options/idle_options.h"
+#include "cli/options/ignored_options.h"
 #include "cli/options/options.h"
 #include "cli/options/paths.h"
 #include "cli/options/quantize_options.h"
+#include "cli/results/common.h"
+#include "cli/results/ports.h"
 #include "octavo/preprocess.h"
 
 namespace octavo::cli {

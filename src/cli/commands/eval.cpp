@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
-#include "cli/commands/results.h"
 #include "cli/options/options.h"
+#include "cli/results/common.h"
 #include "cli/terminal/console.h"
 
 namespace octavo::cli {

@@ -2,10 +2,10 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
-#include "cli/commands/ports.h"
-#include "cli/commands/results.h"
-#include "cli/options/idle_options.h"
+#include "cli/options/ignored_options.h"
 #include "cli/options/options.h"
+#include "cli/results/common.h"
+#include "cli/results/ports.h"
 #include "cli/terminal/console.h"
 
 namespace octavo::cli {

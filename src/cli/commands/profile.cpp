@@ -7,10 +7,10 @@
 #include <numeric>
 
 #include "cli/commands.h"
-#include "cli/commands/results.h"
 #include "cli/commands/timing.h"
 #include "cli/options/paths.h"
 #include "cli/options/report_file.h"
+#include "cli/results/common.h"
 #include "cli/terminal/console.h"
 
 namespace octavo::cli {

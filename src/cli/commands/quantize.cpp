@@ -3,12 +3,12 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
-#include "cli/commands/quantize_report.h"
-#include "cli/commands/results.h"
 #include "cli/options/options.h"
 #include "cli/options/paths.h"
 #include "cli/options/quantize_options.h"
 #include "cli/options/report_file.h"
+#include "cli/results/common.h"
+#include "cli/results/quantize.h"
 #include "cli/terminal/console.h"
 
 namespace octavo::cli {

@@ -5,10 +5,10 @@
 #include <numeric>
 
 #include "cli/commands.h"
-#include "cli/commands/results.h"
 #include "cli/options/input_files.h"
 #include "cli/options/options.h"
 #include "cli/options/paths.h"
+#include "cli/results/common.h"
 #include "cli/terminal/console.h"
 
 namespace octavo::cli {

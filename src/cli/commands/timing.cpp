@@ -5,11 +5,11 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "cli/commands/results.h"
-#include "cli/options/idle_options.h"
+#include "cli/options/ignored_options.h"
 #include "cli/options/input_files.h"
 #include "cli/options/options.h"
 #include "cli/options/per_input.h"
+#include "cli/results/common.h"
 #include "cli/terminal/console.h"
 
 namespace octavo::cli {

@@ -4,12 +4,12 @@
 #include <map>
 
 #include "cli/commands.h"
-#include "cli/commands/results.h"
-#include "cli/commands/tune_report.h"
 #include "cli/options/options.h"
 #include "cli/options/paths.h"
 #include "cli/options/quantize_options.h"
 #include "cli/options/report_file.h"
+#include "cli/results/common.h"
+#include "cli/results/tune.h"
 #include "cli/terminal/console.h"
 
 namespace octavo::cli {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "cli/options/arguments.h"
-#include "cli/options/idle_options.h"
+#include "cli/options/ignored_options.h"
 
 namespace octavo::cli {
 namespace {

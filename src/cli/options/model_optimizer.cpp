@@ -8,8 +8,8 @@
 #include "cli/options/layout_options.h"
 #include "cli/options/per_input.h"
 #include "cli/terminal/console.h"
-#include "octavo/preprocess.h"
 #include "octavo/model_options.h"
+#include "octavo/preprocess.h"
 
 namespace octavo::cli {
 namespace {

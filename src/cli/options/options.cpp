@@ -4,15 +4,15 @@
 #include <map>
 #include <utility>
 
-#include "cli/options/idle_options.h"
+#include "cli/options/ignored_options.h"
 #include "cli/options/layout_options.h"
 #include "cli/options/model_optimizer.h"
 #include "cli/options/paths.h"
 #include "cli/options/per_input.h"
 #include "cli/terminal/console.h"
 #include "octavo/extension.h"
-#include "octavo/preprocess.h"
 #include "octavo/model_options.h"
+#include "octavo/preprocess.h"
 
 namespace octavo::cli {
 namespace {
@@ -74,7 +74,8 @@ OptionGroup general_options() {
 
 void report_guesses(const Model& model) {
   for (const TensorInfo& input : model.inputs()) {
-    if (input.layout.empty() && takes_images(input)) note_layout_guess(console_observer(), input, guess_layout(input));
+    if (input.layout.empty() && takes_images(input))
+      note_layout_guess(console_observer(), input, guess_layout(input));
   }
 }
 

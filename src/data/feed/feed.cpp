@@ -28,11 +28,6 @@ Shape batch_of_one(Shape shape) {
   return shape;
 }
 
-Shape without_ones(Shape shape) {
-  std::erase(shape, 1);
-  return shape;
-}
-
 Shape fitting_shape(const Shape& shape, const FeedTarget& target) {
   if (target.any_rank || fits(shape, target.shape)) return shape;
   const Shape single = batch_of_one(target.shape);
@@ -40,7 +35,7 @@ Shape fitting_shape(const Shape& shape, const FeedTarget& target) {
   batched.insert(batched.begin(), 1);
   if (fits(batched, single)) return batched;
   // Adding or removing an axis of extent 1 moves no element.
-  if (const Shape kept = without_ones(shape); fits(kept, without_ones(single))) {
+  if (const Shape kept = squeezed(shape); fits(kept, squeezed(single))) {
     Shape result = single;
     size_t next = 0;
     for (int64_t& extent : result) extent = extent == 1 ? 1 : kept[next++];
@@ -50,7 +45,7 @@ Shape fitting_shape(const Shape& shape, const FeedTarget& target) {
     fail("it takes shape {}, but the sample's is {}; for a batch of that size give `batch={}`",
          describe(target.shape), describe(shape), shape[0]);
   }
-  const bool permuted = std::ranges::is_permutation(without_ones(shape), without_ones(single));
+  const bool permuted = std::ranges::is_permutation(squeezed(shape), squeezed(single));
   fail("it takes shape {}, but the sample's is {}; {}", describe(target.shape), describe(shape),
        permuted ? "transpose the array to the model's layout"
                 : "arrays must be shaped as the model takes them");

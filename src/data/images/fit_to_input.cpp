@@ -106,7 +106,7 @@ ResizeAxis centred(int64_t margin, int64_t source_size, int64_t size, int64_t co
 
 void resize(FittedImage& image, const ResizeAxis& rows, const ResizeAxis& columns,
             const ImageSettings& settings) {
-  if (rows.count > limits::kImagePixels.most / columns.count) {
+  if (rows.count > limits::kImagePixels.max / columns.count) {
     fail("the resized image would be {}x{}, which is too large", columns.count, rows.count);
   }
   image.pixels = resize_image(image.pixels, rows, columns, settings.interpolation, settings.style);

@@ -11,13 +11,13 @@
 #include "eval/check/check_outputs.h"
 #include "eval/check/findings.h"
 #include "eval/layers/model_pair.h"
+#include "eval/sample_runner.h"
 #include "eval/verdict/verdict.h"
 #include "interp/interpreter.h"
 #include "octavo/benchmark.h"
 #include "octavo/evaluate.h"
 #include "session/internals.h"
 #include "session/ports.h"
-#include "eval/sample_runner.h"
 
 namespace octavo {
 namespace {
@@ -51,11 +51,7 @@ ImagePlacement placement_of(const Model& model, const Feed& feed) {
 
 // Another framework may leave out axes of size 1, or keep its channels at the other end.
 Tensor in_shape_of(const Tensor& result, const Tensor& expected) {
-  const auto long_axes = [](Shape shape) {
-    std::erase(shape, 1);
-    return shape;
-  };
-  if (long_axes(result.shape()) == long_axes(expected.shape())) {
+  if (squeezed(result.shape()) == squeezed(expected.shape())) {
     return expected.reshaped(result.shape());
   }
   if (expected.rank() < 4) return expected;

@@ -108,7 +108,7 @@ void count_matches(Candidates own, const Candidates& others, double nms_threshol
       const bool same_box = other.box.left == box.box.left && other.box.top == box.box.top &&
                             other.box.width == box.box.width && other.box.height == box.box.height;
       return other.label == box.label && std::abs(other.score - box.score) <= kScoreTolerance &&
-             (same_box || overlap(box.box, other.box) >= kMinIou);
+             (same_box || iou(box.box, other.box) >= kMinIou);
     });
   }
 }

@@ -25,7 +25,7 @@ void map_back(double& start, double& length, int64_t input_size, double scale, d
 
 }  // namespace
 
-double overlap(const Box& a, const Box& b, bool b_is_crowd) {
+double iou(const Box& a, const Box& b, bool b_is_crowd) {
   const double width = std::min(a.left + a.width, b.left + b.width) - std::max(a.left, b.left);
   const double height = std::min(a.top + a.height, b.top + b.height) - std::max(a.top, b.top);
   if (!(width > 0 && height > 0)) return 0;
@@ -40,7 +40,7 @@ std::vector<Detection> best_detections(Candidates found, double nms_threshold) {
   for (const Detection& candidate : found.detections) {
     const Box& box = candidate.box;
     const auto hides = [&](const Detection& better) {
-      return better.label == candidate.label && overlap(box, better.box) > nms_threshold;
+      return better.label == candidate.label && iou(box, better.box) > nms_threshold;
     };
     if (!std::isfinite(box.left + box.top + box.width + box.height)) continue;
     if (found.suppressed || std::ranges::none_of(kept, hides)) kept.push_back(candidate);

@@ -26,7 +26,7 @@ struct Candidates {
 std::vector<Detection> best_detections(Candidates found, double nms_threshold);
 
 // Returns the intersection over union (IoU); against a crowd, the share of `a` that lies in it.
-double overlap(const Box& a, const Box& b, bool b_is_crowd = false);
+double iou(const Box& a, const Box& b, bool b_is_crowd = false);
 
 // Returns best_detections() of the outputs, in pixels of the original image. `classes` receives the
 // number of classes that the model knows, or 0 if its outputs do not tell.

@@ -55,7 +55,7 @@ AveragePrecision::Match AveragePrecision::match_one(const Detection& detection,
     for (size_t i = 0; i < truth.size(); ++i) {
       const bool counts = !truth[i].crowd && is_in_range(truth[i].box);
       if (truth[i].label != detection.label || claimed[i] || counts != counted) continue;
-      const double shared = overlap(detection.box, truth[i].box, truth[i].crowd);
+      const double shared = iou(detection.box, truth[i].box, truth[i].crowd);
       if (shared < best_overlap) continue;
       best = i;
       best_overlap = shared;

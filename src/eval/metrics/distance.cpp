@@ -12,11 +12,6 @@
 namespace octavo {
 namespace {
 
-Shape squeezed(Shape shape) {
-  std::erase(shape, 1);
-  return shape;
-}
-
 // A float sum depends on its order, and samples come in any order. So each term is kept with its
 // sample's index, and they are added up by index.
 using SampleTerms = std::deque<std::pair<int64_t, double>>;

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "formats/caffe/file/prototxt.h"
 #include "formats/caffe/rules/layer.h"
-#include "formats/common/detect.h"
+#include "formats/common/detect/detect.h"
 #include "formats/common/metadata/stated_preprocessing.h"
 #include "formats/common/source_graph.h"
 

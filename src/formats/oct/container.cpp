@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/files/file.h"
 #include "base/files/mapped_pages.h"
-#include "formats/common/sniff.h"
+#include "formats/common/detect/sniff.h"
 
 namespace octavo::oct {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/files/file.h"
-#include "formats/common/detect.h"
+#include "formats/common/detect/detect.h"
 #include "formats/common/source_graph.h"
 #include "formats/openvino/converter.h"
 

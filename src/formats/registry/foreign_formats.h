@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "formats/common/detect.h"
+#include "formats/common/detect/detect.h"
 #include "formats/common/import_options.h"
 #include "ir/graph.h"
 

@@ -22,9 +22,9 @@ constexpr int64_t bytes_of(Element type) {
 // The dot product that adds one lane of inputs times one lane of weights to an accumulator.
 enum class Dot : uint8_t {
   kFloat,
-  kInt16,          // Two int16 inputs by two int16 weights.
-  kInt8,           // Four uint8 inputs by four int8 weights.
-  kBytesHeadroom,  // As kInt8, for weights that have headroom (kernels/gemm/headroom.h).
+  kInt16,         // Two int16 inputs by two int16 weights.
+  kInt8,          // Four uint8 inputs by four int8 weights.
+  kInt8Headroom,  // As kInt8, for weights that have headroom (kernels/gemm/headroom.h).
 };
 
 // The range that floats are clamped to. NaN stays NaN.

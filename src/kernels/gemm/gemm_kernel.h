@@ -7,7 +7,7 @@
 // row is a list of segments, one for each tap of a convolution or for several adjacent taps. Each
 // segment is padded to whole K groups, and the weights of the padding are zeros.
 //
-// docs/internals/kernels.md shows how to add a kernel.
+// docs/internals/architecture.md shows how to add a kernel.
 #pragma once
 
 #include <algorithm>

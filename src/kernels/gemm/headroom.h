@@ -31,15 +31,16 @@ constexpr bool has_headroom(std::span<const int8_t> weights) {
 // accumulated in int16 before the result is widened. Each tap's weights are cut into blocks of that
 // many K groups; the last may be short. The first pairs of a block's K groups share one int16
 // accumulator, and the second pairs another. If the L1 norm of an accumulator's weights is at most
-// kGroupMass, it has under 2^16 possible values, and a starting offset brings them all into range.
+// kMaxAccumulatorNorm, it has under 2^16 possible values, and a starting offset brings them all
+// into range.
 inline constexpr int64_t kHeadroomKr = 4;
-inline constexpr int kGroupMass = 256;
+inline constexpr int kMaxAccumulatorNorm = 256;
 
 // The depths that are of use. A depth of 2 widens too often to gain anything.
 inline constexpr std::array kAccumulationDepths = {1, 4, 8};
 
 // Returns which of its tap's int16 accumulators the weight of an input channel goes to.
-constexpr int64_t headroom_group(int64_t channel, int64_t depth) {
+constexpr int64_t int16_accumulator_of(int64_t channel, int64_t depth) {
   return channel / (kHeadroomKr * depth) * 2 + channel / 2 % 2;
 }
 

@@ -51,7 +51,7 @@ Norms norms_of(const int8_t* block, int64_t k_groups, int64_t accumulators) {
   return norms;
 }
 
-int16_t max_norm(int64_t depth) { return depth > 1 ? kGroupMass : INT16_MAX; }
+int16_t max_norm(int64_t depth) { return depth > 1 ? kMaxAccumulatorNorm : INT16_MAX; }
 
 // Estimates the number of outliers in a block. The result is 0 only if there is none.
 int estimate_outliers(const Norms& norms, int64_t accumulators, int64_t depth) {
@@ -275,7 +275,7 @@ class Int16AccumulationGemm : public GemmKernel {
   }
 
   void run(const GemmBlock& block) const override {
-    BroadcastGemmArgs args{block, Dot::kBytesHeadroom, cut_groups};
+    BroadcastGemmArgs args{block, Dot::kInt8Headroom, cut_groups};
     if (packed_row_count > 0 && block.is_first_k_block) {
       if (const SparseOutliers& own = outliers_[block.panel_index]; !own.terms.empty()) {
         kernels_.sparse_gemm({block.packed_rows, block.row_count, own.terms.data(),

@@ -197,7 +197,7 @@ inline void broadcast_gemm(const BroadcastGemmArgs& args) {
   if (args.dot == Dot::kFloat) return gemm_panel<PlainTile<FloatDot>>(args);
   if (args.dot == Dot::kInt16) return gemm_panel<PlainTile<Int16Dot>>(args);
   if constexpr (kGainsFromHeadroom) {
-    if (args.dot == Dot::kBytesHeadroom)
+    if (args.dot == Dot::kInt8Headroom)
       return args.int16_depth > 1 ? gemm_panel<Int16Tile>(args)
                                   : gemm_panel<PlainTile<HeadroomDot>>(args);
   }

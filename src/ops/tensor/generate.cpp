@@ -12,7 +12,7 @@ namespace octavo::ops {
 namespace {
 
 int64_t range_length(const Tensor& start, const Tensor& limit, const Tensor& delta) {
-  constexpr uint64_t kLongest = limits::kShapeElements.most;
+  constexpr uint64_t kLongest = limits::kShapeElements.max;
   if (scalar_of(delta) == 0) fail("its step is 0");
   if (is_float(start.dtype())) {
     double span = scalar_of(limit) - scalar_of(start);

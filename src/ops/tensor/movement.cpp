@@ -67,7 +67,7 @@ Dim sliced_dim(Dim extent, Dim start, Dim end, Dim step) {
 }
 
 Dim padded_dim(Dim extent, Dim before, Dim after, bool needs_source) {
-  constexpr int64_t kMaxSize = limits::kShapeElements.most;
+  constexpr int64_t kMaxSize = limits::kShapeElements.max;
   for (const Dim amount : {before, after}) {
     if (amount.known() && (amount.value() > kMaxSize || amount.value() < -kMaxSize)) {
       fail("a pad of {} is too large", amount.value());

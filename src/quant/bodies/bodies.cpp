@@ -12,7 +12,7 @@
 #include "ir/rewriter.h"
 #include "quant/calibration/gather.h"
 #include "quant/calibration/ranges.h"
-#include "quant/fitted_network.h"
+#include "quant/network/reconstructed_network.h"
 #include "quant/recipe/names.h"
 #include "runtime/request.h"
 
@@ -114,7 +114,7 @@ QuantizedGraph quantize_body(const Graph& body, const Node& owner, const BodyInp
                              const quant::Choices& outer, const QuantizerOptions& options) {
   const auto quantized = [&](const Graph& graph, const quant::Choices& choices,
                              const Samples& samples) {
-    const FittedNetwork network(graph, choices, samples, options);
+    const ReconstructedNetwork network(graph, choices, samples, options);
     return network.build(network.choices());
   };
   if (recorded.count() == 0) {

@@ -2,7 +2,7 @@
 // samples are the inputs that it gets, in every iteration, while the float model runs.
 #pragma once
 
-#include "quant/quantize_graph.h"
+#include "quant/network/quantized_graph.h"
 
 namespace octavo {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "quant/calibration/statistics.h"
-#include "quant/quantize_graph.h"
+#include "quant/network/quantized_graph.h"
 
 namespace octavo::quant {
 

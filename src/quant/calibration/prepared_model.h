@@ -4,7 +4,7 @@
 
 #include "octavo/recipe.h"
 #include "passes/analysis/audio_front_end.h"
-#include "quant/quantize_graph.h"
+#include "quant/network/quantized_graph.h"
 #include "quant/samples/memory_plan.h"
 
 namespace octavo {

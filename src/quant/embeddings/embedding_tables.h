@@ -1,7 +1,7 @@
 // Compresses embedding tables, which are most of a text model's size and none of its arithmetic.
 #pragma once
 
-#include "quant/quantize_graph.h"
+#include "quant/network/quantized_graph.h"
 
 namespace octavo {
 

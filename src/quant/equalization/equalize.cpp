@@ -12,6 +12,7 @@
 #include "quant/equalization/channel_scales.h"
 #include "quant/equalization/scale_channels.h"
 #include "quant/placement/placement.h"
+#include "quant/targets/target_profile.h"
 
 namespace octavo {
 namespace {
@@ -205,8 +206,8 @@ class Equalizer {
   double max_error_to_adopt(const TensorToEqualize& tensor) const {
     if (tensor.has_classes) return kMaxErrorIfFree;
     const Node* producer = graph_.producer(tensor.probe.value);
-    const bool in_epilogue = choices_.target == quant::Target::kOctavo && producer != nullptr &&
-                             unary_function(graph_, *producer) &&
+    const bool in_epilogue = profile_of(choices_.target).fuses_channel_scales &&
+                             producer != nullptr && unary_function(graph_, *producer) &&
                              graph_.value(tensor.probe.value).uses == std::ssize(tensor.readers);
     return in_epilogue                  ? kMaxErrorIfFree
            : tensor.probe.map_rank == 0 ? kMaxErrorBeforeDense

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "base/threads/thread_pool.h"
-#include "quant/quantize_graph.h"
+#include "quant/network/quantized_graph.h"
 #include "quant/recipe/choices.h"
 
 namespace octavo {

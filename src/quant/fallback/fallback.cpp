@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <queue>
 
-namespace octavo::tuning {
+namespace octavo::quant {
 namespace {
 
 // The search's samples also calibrated the model and so flatter it. It aims well above the limit.
@@ -99,4 +99,4 @@ std::vector<std::string> choose_float_layers(const FallbackProblem& problem) {
   return chosen;
 }
 
-}  // namespace octavo::tuning
+}  // namespace octavo::quant

@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-namespace octavo::tuning {
+namespace octavo::quant {
 
 using LayerNames = std::set<std::string>;
 
@@ -43,4 +43,4 @@ inline constexpr double kPoorMarginDb = 5;
 // unless they were measured to give a model that passes, and that is at least 3 dB better.
 std::vector<std::string> choose_float_layers(const FallbackProblem& problem);
 
-}  // namespace octavo::tuning
+}  // namespace octavo::quant

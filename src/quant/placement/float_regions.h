@@ -1,7 +1,7 @@
 // Describes, for the report, the parts of a quantized network that stay in float around its layers.
 #pragma once
 
-#include "quant/weighted_layer.h"
+#include "quant/network/weighted_layer.h"
 
 namespace octavo {
 

@@ -24,7 +24,7 @@ using quant::Precision;
 
 bool fits_float16(const Graph& graph, ValueId weights) {
   return std::ranges::all_of(to_floats(real_constant(graph, weights)),
-                             [](float weight) { return std::fabs(weight) <= kLargestHalf; });
+                             [](float weight) { return std::fabs(weight) <= kMaxFloat16; });
 }
 
 quant::LayerChoice choice_for(const Graph& graph, const WeightedLayer& layer,

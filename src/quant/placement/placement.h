@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ir/quant_spec.h"
-#include "quant/weighted_layer.h"
+#include "quant/network/weighted_layer.h"
 
 namespace octavo {
 

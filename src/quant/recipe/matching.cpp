@@ -6,7 +6,7 @@
 #include "base/function_ref.h"
 #include "base/text.h"
 #include "quant/embeddings/embedding_tables.h"
-#include "quant/weighted_layer.h"
+#include "quant/network/weighted_layer.h"
 
 namespace octavo::quant {
 namespace {

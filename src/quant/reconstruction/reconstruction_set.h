@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/threads/thread_pool.h"
-#include "quant/weighted_layer.h"
+#include "quant/network/weighted_layer.h"
 
 namespace octavo {
 

@@ -9,17 +9,16 @@
 #include "base/threads/thread_pool.h"
 #include "data/datasets/content_key.h"
 #include "data/datasets/subset.h"
+#include "octavo/shards.h"
 
 namespace octavo {
 namespace {
-
-constexpr int64_t kMaxHeldOut = 200;
 
 int64_t held_out_count(int64_t size, int64_t wanted) {
   if (size < 2) return 0;
   const int64_t min_count = std::clamp<int64_t>(size / 5, 1, 32);
   // Holding out no more samples than calibrate keeps the comparison the smaller part of the work.
-  const int64_t max_count = std::clamp<int64_t>(wanted, 50, kMaxHeldOut);
+  const int64_t max_count = std::clamp<int64_t>(wanted, 50, kMaxHeldOutSamples);
   return std::clamp(size - wanted, min_count, max_count);
 }
 
@@ -58,9 +57,9 @@ SampleSplit split_as_given(const Dataset& dataset, int64_t training, int64_t wan
     return indices;
   };
   SampleSplit split{in_content_order(0, training, wanted),
-                    in_content_order(training, dataset.size(), kMaxHeldOut)};
+                    in_content_order(training, dataset.size(), kMaxHeldOutSamples)};
   split.calibration.resize(std::min(std::ssize(split.calibration), wanted));
-  split.held_out.resize(std::min(std::ssize(split.held_out), kMaxHeldOut));
+  split.held_out.resize(std::min(std::ssize(split.held_out), kMaxHeldOutSamples));
   return split;
 }
 

@@ -40,7 +40,7 @@ std::vector<Outlier> find_outlier_rows(int64_t rows, size_t inputs,
     const float usual = *tenth;
     for (int64_t row = 0; row < rows; ++row) {
       if (usual > 0 && peak(row, input) > kOutlierRatio * usual)
-        found.push_back({row, input, usual});
+        found.push_back({row, input, peak(row, input), usual});
     }
   }
   return found;
@@ -127,15 +127,19 @@ std::set<int64_t> OutlierFilter::outliers(const Observer& observer) const {
   const auto peak = [&](int64_t row, size_t input) {
     return peaks_[order[row] * input_count() + input];
   };
+  std::vector<Outlier> found = find_outlier_rows(std::ssize(order), input_count(), peak);
+  for (Outlier& outlier : found) outlier.sample = records_[order[outlier.sample]].index;
+  return report_outliers(found, dataset_, batcher_, observer);
+}
+
+std::set<int64_t> report_outliers(const std::vector<Outlier>& outliers, const Dataset& dataset,
+                                  const Batcher& batcher, const Observer& observer) {
   std::set<int64_t> found;
-  for (const auto& [row, input, usual] :
-       find_outlier_rows(std::ssize(order), input_count(), peak)) {
-    const int64_t index = records_[order[row]].index;
-    if (!found.insert(index).second || found.size() > kMaxNamed) continue;
+  for (const auto& [sample, input, peak, usual] : outliers) {
+    if (!found.insert(sample).second || found.size() > kMaxNamed) continue;
     warn(observer, fmt::format("{}: input '{}' reaches {:.4g}, where most samples stay within "
                                "{:.4g}; this outlier is left out of calibration",
-                               dataset_.name(index), batcher_.targets()[input].name,
-                               peak(row, input), usual));
+                               dataset.name(sample), batcher.targets()[input].name, peak, usual));
   }
   if (found.size() > kMaxNamed)
     warn(observer, fmt::format("{} outliers are left out of calibration in all; check the data",

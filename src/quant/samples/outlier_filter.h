@@ -13,13 +13,18 @@
 namespace octavo {
 
 struct Outlier {
-  int64_t row = 0;
+  int64_t sample = 0;
   size_t input = 0;
+  float peak = 0;
   float usual = 0;
 };
 
-// `peaks` is [samples, inputs]. A row is listed once for each input in which it is an outlier.
+// `peaks` is [samples, inputs]. A sample is listed once for each input in which it is an outlier.
 std::vector<Outlier> outliers_among(const std::vector<Floats>& peaks);
+
+// Warns of the first few outliers, and returns the indices of all.
+std::set<int64_t> report_outliers(const std::vector<Outlier>& outliers, const Dataset& dataset,
+                                  const Batcher& batcher, const Observer& observer);
 
 // Reads samples as a model's inputs, and records their peaks and labels. It is thread-safe.
 class OutlierFilter {

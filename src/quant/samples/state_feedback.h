@@ -2,7 +2,7 @@
 // zeros for those inputs, this computes the states that the model really has, for calibration.
 #pragma once
 
-#include "quant/quantize_graph.h"
+#include "quant/network/quantized_graph.h"
 #include "quant/samples/outlier_filter.h"
 
 namespace octavo {

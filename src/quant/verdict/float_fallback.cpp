@@ -8,13 +8,13 @@
 namespace octavo {
 namespace {
 
-using tuning::kFallbackReason;
-using tuning::LayerNames;
+using quant::kFallbackReason;
+using quant::LayerNames;
 
-std::vector<tuning::FallbackLayer> integer_layers(const QuantizeResult& result) {
-  std::vector<tuning::FallbackLayer> layers;
+std::vector<quant::FallbackLayer> integer_layers(const QuantizeResult& result) {
+  std::vector<quant::FallbackLayer> layers;
   for (const QuantizedLayer& layer : result.layers) {
-    const bool is_listed = std::ranges::count(layers, layer.name, &tuning::FallbackLayer::name) > 0;
+    const bool is_listed = std::ranges::count(layers, layer.name, &quant::FallbackLayer::name) > 0;
     if (layer.precision.starts_with("int") && !is_listed)
       layers.push_back({layer.name, layer.share});
   }
@@ -47,7 +47,7 @@ std::string figure_of(const OutputComparison& output) {
 }  // namespace
 
 bool is_poor(const QuantizeResult& result) {
-  return margin_db(result.evaluation) < tuning::kPoorMarginDb;
+  return margin_db(result.evaluation) < quant::kPoorMarginDb;
 }
 
 Strings find_float_layers(const CalibratedModel& model, const QuantizeResult& poor,
@@ -60,7 +60,7 @@ Strings find_float_layers(const CalibratedModel& model, const QuantizeResult& po
       return search_margin_db(model, build(names, trial), trial, reference, observer);
     };
   };
-  return tuning::choose_float_layers(
+  return quant::choose_float_layers(
       {.layers = integer_layers(poor),
        .estimate = margin_for(FallbackTrial::kRanking),
        .measure = margin_for(FallbackTrial::kMeasurement),
@@ -69,8 +69,8 @@ Strings find_float_layers(const CalibratedModel& model, const QuantizeResult& po
        .has_collapsed = poor.collapsed});
 }
 
-QuantizeResult with_float_fallback(const CalibratedModel& model, const FittedNetwork& network,
-                                   QuantizeResult first) {
+QuantizeResult with_float_fallback(const CalibratedModel& model,
+                                   const ReconstructedNetwork& network, QuantizeResult first) {
   const quant::Recipe& recipe = contents_of(model.recipe);
   const bool applies = !model.comparison.options.settings.no_fallback;
   if (!is_poor(first) || is_settled(recipe) || (!applies && !first.collapsed)) return first;
@@ -87,13 +87,13 @@ QuantizeResult with_float_fallback(const CalibratedModel& model, const FittedNet
   const auto requantized = [&](const LayerNames& names) {
     if (last && last->first == names) return last->second;
     last.reset();
-    const FittedNetwork other(model.source.graph, with_float_layers(recipe.choices, names),
-                              model.calibration.samples, options);
+    const ReconstructedNetwork other(model.source.graph, with_float_layers(recipe.choices, names),
+                                     model.calibration.samples, options);
     return last.emplace(names, other.build(other.choices())).second;
   };
   // A reconstructed layer makes up for the errors of those before it, so a ranking, which switches
   // layers one by one, rounds to nearest. Layers in bodies can be switched only by quantizing anew.
-  std::optional<FittedNetwork> nearest;
+  std::optional<ReconstructedNetwork> nearest;
   const auto build = [&](const LayerNames& names, FallbackTrial trial) {
     ++trials;
     if (trial == FallbackTrial::kMeasurement || network.has_layers_in_bodies())

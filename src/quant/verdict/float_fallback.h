@@ -3,7 +3,7 @@
 #pragma once
 
 #include "quant/fallback/fallback.h"
-#include "quant/fitted_network.h"
+#include "quant/network/reconstructed_network.h"
 #include "quant/verdict/comparison.h"
 
 namespace octavo {
@@ -16,12 +16,12 @@ bool is_poor(const QuantizeResult& result);
 // as the final model will be. The search never sees the samples that give the verdict.
 Strings find_float_layers(
     const CalibratedModel& model, const QuantizeResult& poor, QuantizedGraph current,
-    FunctionRef<QuantizedGraph(const tuning::LayerNames&, FallbackTrial)> build,
+    FunctionRef<QuantizedGraph(const quant::LayerNames&, FallbackTrial)> build,
     const Observer& observer);
 
 // Returns `first`, or a better result with some layers in float. With the setting no_fallback, it
 // only names the layers that would mend a collapse, in the result's `suspects`.
-QuantizeResult with_float_fallback(const CalibratedModel& model, const FittedNetwork& network,
-                                   QuantizeResult first);
+QuantizeResult with_float_fallback(const CalibratedModel& model,
+                                   const ReconstructedNetwork& network, QuantizeResult first);
 
 }  // namespace octavo

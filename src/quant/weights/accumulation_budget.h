@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "quant/weighted_layer.h"
+#include "quant/network/weighted_layer.h"
 
 namespace octavo {
 

@@ -34,8 +34,8 @@ class HeldOutScorer {
  public:
   HeldOutScorer(const FloatWeights& floats, const Im2colRows& im2col, const Algebra& algebra)
       : floats_(floats), im2col_(im2col), algebra_(algebra) {
-    if (im2col.has_drift())
-      error_outputs_ = outputs(im2col.drift, floats.matrix, Im2colRows::kDriftUnit);
+    if (im2col.has_input_errors())
+      error_outputs_ = outputs(im2col.input_errors, floats.matrix, Im2colRows::kInputErrorUnit);
   }
 
   struct Errors {
@@ -149,7 +149,7 @@ FittedWeights fit_weights(const FloatWeights& floats, const WeightGrid& grid,
   double min_cost = best.errors.own;
   for (const int int16_depth : kernels::kAccumulationDepths) {
     if (lagrange_weight == 0 || int16_depth <= std::max(grid.span, 1) ||
-        int16_depth > longest_span(floats.layer))
+        int16_depth > max_accumulation_depth(floats.layer))
       continue;
     WeightGrid wider = grid;
     wider.span = int16_depth;
@@ -164,7 +164,7 @@ FittedWeights fit_weights(const FloatWeights& floats, const WeightGrid& grid,
                               std::min(nearest.errors.own, best.errors.own)};
   if (nearest.errors.own <= best.errors.own) best = std::move(nearest);
 
-  if (im2col.has_drift()) {
+  if (im2col.has_input_errors()) {
     refit = gptq.refit(some);
     double to_beat = (1 - kMinGainOfRefit) * best.errors.total;
     for (const float share : {0.5F, 1.0F}) {

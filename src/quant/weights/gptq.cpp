@@ -6,8 +6,6 @@
 namespace octavo {
 namespace {
 
-using kernels::kLaneBytes;
-
 // The cost grows with the cube of a block's size, and beyond this size the error hardly falls.
 constexpr int64_t kMaxBlockSize = 1152;
 
@@ -38,7 +36,7 @@ class Gptq::Rounder {
           carried[row][k - first] = -share * (*targets)[k][row] / scales_[row];
       }
       algebra.accumulate({kernels::Dot::kFloat, rows_, block_.size - end, end - first,
-                          errors_[0] + end, errors_.stride(), cholesky.lanes(end, first),
+                          errors_[0] + end, errors_.stride(), cholesky.submatrix(end, first),
                           carried[0], carried.stride()});
       constexpr int64_t kTaskRows = 16;
       algebra.pool().parallel_for(ceil_div(rows_, kTaskRows), [&](int64_t task, int) {
@@ -101,7 +99,7 @@ void Gptq::for_each_block(FunctionRef<void(size_t, const Algebra&)> work) const 
 // many weights are left to correct their errors.
 void Gptq::factorize(Block& block, const Algebra& algebra) const {
   const int64_t count = im2col_.fitting;
-  const int64_t length = round_up(count, kLaneBytes);
+  const int64_t length = round_up(count, Algebra::kSeriesAlignment);
   std::vector<uint8_t> transposed(block.size * length);
   algebra.kernels().transpose({1, im2col_.inputs.bytes() + block.group * depth_ + block.first,
                                im2col_.width(), reinterpret_cast<std::byte*>(transposed.data()),
@@ -141,14 +139,14 @@ Gptq::Refit Gptq::refit(const FloatWeights& floats) const {
   Refit targets(blocks_.size());
   for_each_block([&](size_t index, const Algebra& algebra) {
     const Block& block = blocks_[index];
-    Matrix output_errors =
-        algebra.multiply({&im2col_.drift.values<uint8_t>()[block.group * depth_ + block.first],
-                          count, block.size, im2col_.width()},
-                         by_columns(&floats.row(block.group * rows)[block.first], depth_), rows);
-    output_errors.centre_columns(Im2colRows::kDriftUnit / static_cast<float>(count));
-    targets[index] =
-        algebra.multiply({block.transposed.data(), block.size, count, round_up(count, kLaneBytes)},
-                         output_errors.lanes(), rows);
+    Matrix output_errors = algebra.multiply(
+        {&im2col_.input_errors.values<uint8_t>()[block.group * depth_ + block.first], count,
+         block.size, im2col_.width()},
+        by_columns(&floats.row(block.group * rows)[block.first], depth_), rows);
+    output_errors.centre_columns(Im2colRows::kInputErrorUnit / static_cast<float>(count));
+    targets[index] = algebra.multiply(
+        {block.transposed.data(), block.size, count, round_up(count, Algebra::kSeriesAlignment)},
+        output_errors.submatrix(), rows);
     algebra.solve(block.cholesky, targets[index]);
   });
   return targets;

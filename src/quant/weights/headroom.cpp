@@ -6,8 +6,8 @@
 namespace octavo {
 namespace {
 
-using kernels::kGroupMass;
 using kernels::kHeadroom;
+using kernels::kMaxAccumulatorNorm;
 
 // What is clipped from one weight is partly made up for when the others are rounded.
 constexpr double kClippingWeight = 0.5;
@@ -25,23 +25,23 @@ ConvGeometry integer_geometry(const WeightedLayer& layer) {
       .groups = layer.groups, .inputs = layer.inputs, .outputs = layer.outputs, .integer = true};
 }
 
-int longest_span(const WeightedLayer& layer) {
+int max_accumulation_depth(const WeightedLayer& layer) {
   if (integer_geometry(layer).is_depthwise()) return 0;
   return layer.inputs % kernels::kHeadroomKr == 0 ? kernels::kAccumulationDepths.back() : 1;
 }
 
 Headroom::Headroom(const WeightedLayer& layer, int int16_depth)
     : length_(layer.channels() * layer.depth() / layer.rows()) {
-  int16_depth = std::min(int16_depth, longest_span(layer));
+  int16_depth = std::min(int16_depth, max_accumulation_depth(layer));
   // Kernels pair weights from the start of each tap or of each row of taps, so with an odd number
   // of channels any two neighbours may meet.
   if (int16_depth > 0) pair_stride_ = layer.inputs % 2 == 0 ? 2 : 1;
   if (int16_depth < 2) return;
-  const int64_t per_tap = kernels::headroom_group(layer.inputs - 1, int16_depth) + 1;
+  const int64_t per_tap = kernels::int16_accumulator_of(layer.inputs - 1, int16_depth) + 1;
   groups_.resize(length_ / layer.inputs * per_tap);
   for (int64_t k = 0; k < length_; ++k) {
     group_of_.push_back(k / layer.inputs * per_tap +
-                        kernels::headroom_group(k % layer.inputs, int16_depth));
+                        kernels::int16_accumulator_of(k % layer.inputs, int16_depth));
     groups_[group_of_.back()].push_back(k);
   }
 }
@@ -58,7 +58,7 @@ double Headroom::best_scale(std::span<const float> row) const {
   for (const Ints& group : groups_) {
     double sum = 0;
     for (const int64_t k : group) sum += std::fabs(row[k]);
-    bound(sum, kGroupMass, static_cast<double>(group.size()));
+    bound(sum, kMaxAccumulatorNorm, static_cast<double>(group.size()));
   }
   for (int64_t k = 0; k < length_; ++k) {
     if (starts_pair(k)) bound(std::fabs(double{row[k]} + row[k + 1]), kHeadroom, 2);
@@ -92,7 +92,7 @@ void Headroom::round(std::span<const float> row, float scale, std::span<int8_t> 
   };
   for (int64_t k = 0; pair_stride_ > 0 && k + 1 < length_; k += pair_stride_)
     shrink(std::array{k, k + 1}, std::abs(integers[k] + integers[k + 1]) - kHeadroom);
-  for (const Ints& group : groups_) shrink(group, l1_norm(group, integers) - kGroupMass);
+  for (const Ints& group : groups_) shrink(group, l1_norm(group, integers) - kMaxAccumulatorNorm);
 }
 
 }  // namespace octavo

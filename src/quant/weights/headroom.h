@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "kernels/gemm/headroom.h"
-#include "quant/weighted_layer.h"
+#include "quant/network/weighted_layer.h"
 #include "runtime/cpu/conv/geometry.h"
 
 namespace octavo {
@@ -17,11 +17,12 @@ namespace octavo {
 ConvGeometry integer_geometry(const WeightedLayer& layer);
 
 // Returns the greatest accumulation depth that the layer can use, or 0 if it needs no headroom.
-int longest_span(const WeightedLayer& layer);
+int max_accumulation_depth(const WeightedLayer& layer);
 
 class Headroom {
  public:
-  // An accumulation depth of 0 leaves only the bounds of int8. It is limited to longest_span().
+  // An accumulation depth of 0 leaves only the bounds of int8. It is limited to
+  // max_accumulation_depth().
   Headroom(const WeightedLayer& layer, int int16_depth);
 
   // Returns the scale with the least squared error, at which the few tightest bounds clip a little.
@@ -43,8 +44,8 @@ class Headroom {
     const int wanted = rounded(value, low, high);
     if (groups_.empty() || std::abs(wanted) <= std::abs(row[index]))
       return static_cast<int8_t>(wanted);
-    const int room =
-        kernels::kGroupMass - l1_norm(groups_[group_of_[index]], row) + std::abs(row[index]);
+    const int room = kernels::kMaxAccumulatorNorm - l1_norm(groups_[group_of_[index]], row) +
+                     std::abs(row[index]);
     return static_cast<int8_t>(std::clamp(wanted, -room, room));
   }
 

@@ -18,7 +18,7 @@ Tensor input_errors_of(const Tensor& bytes, const Tensor& floats, const Quantize
   const auto zero = static_cast<float>(quantizer.zero_point);
   for (int64_t i = 0, size = errors.size(); i < size; ++i) {
     const float steps = exact[i] * per_step + zero - static_cast<float>(rounded[i]);
-    const float level = steps / Im2colRows::kDriftUnit + (kInputErrorZeroPoint + 0.5F);
+    const float level = steps / Im2colRows::kInputErrorUnit + (kInputErrorZeroPoint + 0.5F);
     const float above = level > 0 ? level : 0;
     to[i] = static_cast<uint8_t>(static_cast<int>(above < 255 ? above : 255));
   }
@@ -88,7 +88,7 @@ Im2colRows sample_im2col_rows(const WeightedLayer& layer, const LayerInputs& inp
     gather(input, rows.zero_point, rows.inputs);
     if (has_errors)
       gather(input_errors_of(input, inputs.floats[sample], inputs.quantizer), kInputErrorZeroPoint,
-             rows.drift);
+             rows.input_errors);
   });
   return rows;
 }

@@ -6,23 +6,23 @@
 
 #include "base/threads/thread_pool.h"
 #include "compile/quantizers.h"
-#include "quant/weighted_layer.h"
+#include "quant/network/weighted_layer.h"
 
 namespace octavo {
 
 struct Im2colRows {
   // Input errors are stored in quarters of a quantization step, with a zero point of 128. The rare
   // larger error saturates, which also keeps it from dominating a fit.
-  static constexpr float kDriftUnit = 0.25F;
+  static constexpr float kInputErrorUnit = 0.25F;
 
-  Tensor inputs;  // X: uint8 [rows, groups * depth], as the quantized network has it.
-  Tensor drift;   // The input errors, the float network's X less `inputs`; or empty.
+  Tensor inputs;        // X: uint8 [rows, groups * depth], as the quantized network has it.
+  Tensor input_errors;  // The input errors, the float network's X less `inputs`; or empty.
   int64_t zero_point = 0;
   int64_t fitting = 0;  // The number of rows to fit to. The rest are from held-out samples.
 
   int64_t width() const { return inputs.shape()[1]; }
   int64_t held_out() const { return inputs.shape()[0] - fitting; }
-  bool has_drift() const { return drift.rank() == 2; }
+  bool has_input_errors() const { return input_errors.rank() == 2; }
 };
 
 // A layer's input on each sample, with channels last.

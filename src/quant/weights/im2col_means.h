@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "quant/weighted_layer.h"
+#include "quant/network/weighted_layer.h"
 
 namespace octavo {
 

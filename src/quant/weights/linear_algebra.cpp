@@ -84,8 +84,8 @@ void Algebra::solve(const Matrix& factor, Matrix& values) const {
   for (int64_t first = 0; first < factor.rows(); first += kAlgebraBlock) {
     const int64_t height = std::min(kAlgebraBlock, factor.rows() - first);
     Matrix known(height, columns);
-    accumulate({Dot::kFloat, height, first, columns, factor[first], factor.stride(), values.lanes(),
-                known[0], known.stride()});
+    accumulate({Dot::kFloat, height, first, columns, factor[first], factor.stride(),
+                values.submatrix(), known[0], known.stride()});
     for (int64_t i = first; i < first + height; ++i) {
       float* __restrict sums = known[i - first];
       for (int64_t j = first; j < i; ++j) {

@@ -33,7 +33,7 @@ class Matrix {
   }
 
   // Returns the submatrix that starts at this row and column, as the right operand of a product.
-  kernels::WeightMatrix lanes(int64_t row = 0, int64_t column = 0) const {
+  kernels::WeightMatrix submatrix(int64_t row = 0, int64_t column = 0) const {
     return {reinterpret_cast<const std::byte*>((*this)[row] + column), stride_ * kElementBytes,
             kElementBytes};
   }

@@ -6,7 +6,7 @@
 
 namespace octavo {
 
-inline constexpr float kLargestHalf = 65504;
+inline constexpr float kMaxFloat16 = 65504;
 
 struct Rounded {
   Tensor integers;

@@ -59,7 +59,7 @@ Floats QuantizedWeights::bias_scales() const {
 WeightGrid weight_grid(const WeightedLayer& layer, const quant::LayerChoice& choice,
                        quant::Scheme scheme, int default_span) {
   const int span = choice.span == quant::LayerChoice::kMeasuredSpan ? default_span : choice.span;
-  return {std::min(span, longest_span(layer)), choice.per_channel,
+  return {std::min(span, max_accumulation_depth(layer)), choice.per_channel,
           scheme == quant::Scheme::kPowerOfTwo, choice.weight_limit};
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ir/quant_spec.h"
-#include "quant/weighted_layer.h"
+#include "quant/network/weighted_layer.h"
 #include "quant/weights/nearest.h"
 
 namespace octavo {

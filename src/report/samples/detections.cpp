@@ -59,7 +59,7 @@ BoxChanges changes_in(const SampleBoxes& sample, int64_t index) {
   for (const Detection& box : sample.reference) {
     if (!is_confident(box)) continue;
     const auto match = std::ranges::find_if(changes.gained, [&](const Detection& other) {
-      return other.label == box.label && overlap(other.box, box.box) >= kMinIou;
+      return other.label == box.label && iou(other.box, box.box) >= kMinIou;
     });
     (match == changes.gained.end() ? changes.lost : changes.kept).push_back(box);
     if (match != changes.gained.end()) changes.gained.erase(match);

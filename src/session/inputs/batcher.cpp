@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/common/metadata/model_info.h"
-#include "session/inputs/batching.h"
+#include "session/inputs/concat.h"
 #include "session/inputs/stored_settings.h"
 #include "session/ports.h"
 

@@ -11,8 +11,8 @@ constexpr size_t kMaxKept = 4;
 }  // namespace
 
 QuantizedGraph CandidateBuilder::build(const quant::Choices& choices, Weights weights) {
-  if (weights == Weights::kFirst) return network_.build(choices);
-  if (weights == Weights::kApart) {
+  if (weights == Weights::kInitial) return network_.build(choices);
+  if (weights == Weights::kNearest) {
     if (!nearest_) nearest_.emplace(network_, network_.choices(), ReconstructionSet(), options_);
     return nearest_->build(choices);
   }
@@ -22,7 +22,7 @@ QuantizedGraph CandidateBuilder::build(const quant::Choices& choices, Weights we
   if (found != refitted_.end()) return found->second;
   if (refitted_.size() == kMaxKept) refitted_.pop_back();
   if (!refitting_set_) refitting_set_ = network_.refitting_set(samples_, options_);
-  const FittedNetwork refitted(network_, choices, *refitting_set_, options_);
+  const ReconstructedNetwork refitted(network_, choices, *refitting_set_, options_);
   return refitted_.emplace_front(choices, refitted.build(choices)).second;
 }
 

@@ -4,7 +4,7 @@
 #include <list>
 #include <optional>
 
-#include "quant/fitted_network.h"
+#include "quant/network/reconstructed_network.h"
 #include "tune/search/search_space.h"
 
 namespace octavo::tuning {
@@ -12,7 +12,7 @@ namespace octavo::tuning {
 class CandidateBuilder {
  public:
   // `samples` are those on which `network` was reconstructed.
-  CandidateBuilder(const FittedNetwork& network, Samples samples, QuantizerOptions options)
+  CandidateBuilder(const ReconstructedNetwork& network, Samples samples, QuantizerOptions options)
       : network_(network), samples_(std::move(samples)), options_(std::move(options)) {}
 
   const Graph& float_graph() const { return network_.float_graph(); }
@@ -20,11 +20,11 @@ class CandidateBuilder {
   QuantizedGraph build(const quant::Choices& choices, Weights weights);
 
  private:
-  const FittedNetwork& network_;
+  const ReconstructedNetwork& network_;
   Samples samples_;
   QuantizerOptions options_;
   std::optional<ReconstructionSet> refitting_set_;
-  std::optional<FittedNetwork> nearest_;
+  std::optional<ReconstructedNetwork> nearest_;
   std::list<std::pair<quant::Choices, QuantizedGraph>> refitted_;  // The latest first.
 };
 

@@ -62,8 +62,8 @@ void EngineEvaluator::for_outcomes(const Network& network, const NetworkPointer&
   runner_.store().start_pass();
   const bool is_reference = &network == reference_.get();
   Pass own(runner_, network, base.get(), pool_.size(),
-           is_reference ? Worth::kReference : Worth::kInner);
-  Pass reference(runner_, *reference_, nullptr, pool_.size(), Worth::kReference);
+           is_reference ? CachePriority::kReference : CachePriority::kInner);
+  Pass reference(runner_, *reference_, nullptr, pool_.size(), CachePriority::kReference);
   pool_.parallel_for(runs_for(count), [&](int64_t run, int worker) {
     settings_.check_progress();
     std::vector<Outcome> outcomes = eval_set_.outcomes(run, own.run(run, worker));
@@ -157,7 +157,7 @@ std::vector<std::vector<LocalError>> EngineEvaluator::local_errors(
   for (size_t first = 0; first < variants.size() && layers > 0; first += kVariantsAtOnce) {
     std::vector<Graph> graphs;
     for (size_t i = first; i < std::min(variants.size(), first + kVariantsAtOnce); ++i)
-      graphs.push_back(builder_.build(variants[i], Weights::kApart).graph);
+      graphs.push_back(builder_.build(variants[i], Weights::kNearest).graph);
     const NetworkPointer combined =
         runner_.prepare(side_by_side(builder_.float_graph(), space_, graphs));
     const std::shared_ptr<const Program> program = runner_.program(*combined);
@@ -185,7 +185,7 @@ std::vector<Doubles> EngineEvaluator::layer_costs(const std::vector<Choices>& va
   for (const Choices& variant : variants) {
     settings_.check_progress();
     programs.push_back(
-        runner_.program(*runner_.prepare(builder_.build(variant, Weights::kApart).graph)));
+        runner_.program(*runner_.prepare(builder_.build(variant, Weights::kNearest).graph)));
   }
   return layer_microseconds(programs, space_, inputs(0), pool_.size(), settings_.check_progress);
 }
@@ -196,7 +196,7 @@ double EngineEvaluator::latency_ms(const Choices& choices) {
   const bool is_cached =
       std::ranges::any_of(recent_, [&](const auto& item) { return item.first == refitted; });
   return median_milliseconds(
-      runner_.program(*network(choices, is_cached ? Weights::kRefitted : Weights::kFirst)),
+      runner_.program(*network(choices, is_cached ? Weights::kRefitted : Weights::kInitial)),
       inputs(0), pool_.size());
 }
 

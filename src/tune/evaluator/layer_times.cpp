@@ -5,8 +5,8 @@
 
 #include "base/percentile.h"
 #include "base/stopwatch.h"
-#include "runtime/request.h"
 #include "bench/timing_loop.h"
+#include "runtime/request.h"
 
 namespace octavo::tuning {
 namespace {

@@ -65,13 +65,13 @@ std::vector<Tensor> PartialRunner::inputs(int64_t run, size_t count) {
   if (std::ranges::all_of(tensors, &Tensor::operator bool)) return tensors;
   tensors = inputs_(run);
   for (size_t i = 0; i < count; ++i)
-    store_.offer(input_fingerprint(i), run, tensors[i], Worth::kInput);
+    store_.offer(input_fingerprint(i), run, tensors[i], CachePriority::kInput);
   return tensors;
 }
 
 Pass::Pass(PartialRunner& runner, const Network& network, const Network* base, int workers,
-           Worth outputs_worth)
-    : runner_(runner), network_(network), workers_(workers), outputs_worth_(outputs_worth) {
+           CachePriority outputs_priority)
+    : runner_(runner), network_(network), workers_(workers), outputs_priority_(outputs_priority) {
   if (base == nullptr) return;
   const std::set<uint64_t> common(base->prints.begin(), base->prints.end());
   frontier_ = cut_network(network, [&](ValueId id) {
@@ -138,7 +138,7 @@ std::vector<Tensor> Pass::run(int64_t run, int worker) {
     const bool own = index < outputs.size();
     if (own) outputs[index] = tensor.clone();
     runner_.store_.offer(network_.prints[rest.outputs[index].index], run, tensor,
-                         own ? outputs_worth_ : Worth::kInner);
+                         own ? outputs_priority_ : CachePriority::kInner);
   });
   runner_.whole_runs_ += static_cast<double>(rest.runner.program().graph().nodes().size()) /
                          static_cast<double>(std::max<size_t>(graph.nodes().size(), 1));

@@ -62,7 +62,7 @@ class PartialRunner {
 class Pass {
  public:
   Pass(PartialRunner& runner, const Network& network, const Network* base, int workers,
-       Worth outputs_worth = Worth::kInner);
+       CachePriority outputs_priority = CachePriority::kInner);
 
   // Each worker may call this at the same time as the others.
   std::vector<Tensor> run(int64_t run, int worker);
@@ -79,7 +79,7 @@ class Pass {
   PartialRunner& runner_;
   const Network& network_;
   int workers_;
-  Worth outputs_worth_;
+  CachePriority outputs_priority_;
   ValueIds frontier_;  // The last values that the network has in common with the base.
   std::map<ValueIds, Remainder> remainders_;
   std::mutex mutex_;

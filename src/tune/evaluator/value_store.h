@@ -10,7 +10,7 @@
 namespace octavo::tuning {
 
 // By the cost of recomputing: inner values, preprocessed inputs, and the float model's outputs.
-enum class Worth : uint8_t { kInner, kInput, kReference };
+enum class CachePriority : uint8_t { kInner, kInput, kReference };
 
 // The key is the value's fingerprint and the run's index, so no entry can be stale. Thread-safe.
 class ValueStore {
@@ -22,7 +22,7 @@ class ValueStore {
 
   // Stores a copy if there is room, or if evicting values of lower priority makes room. Inputs get
   // at most half of the budget.
-  void offer(uint64_t value, int64_t run, const Tensor& tensor, Worth priority);
+  void offer(uint64_t value, int64_t run, const Tensor& tensor, CachePriority priority);
 
   // Starts a pass over the samples. Inner values that it uses do not evict each other. With plain
   // LRU, a pass that does not fit would evict each tensor just before it is needed.
@@ -35,10 +35,10 @@ class ValueStore {
     std::map<int64_t, Tensor> runs;
     uint64_t bytes = 0;
     int64_t last_pass = 0;
-    Worth priority = Worth::kInner;
+    CachePriority priority = CachePriority::kInner;
   };
 
-  bool make_room(uint64_t bytes, Worth priority);
+  bool make_room(uint64_t bytes, CachePriority priority);
 
   uint64_t budget_;
   uint64_t bytes_ = 0;

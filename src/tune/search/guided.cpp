@@ -326,8 +326,8 @@ const Point* lost_to_margin(const Search& search) {
   const Point* fastest = nullptr;
   double to_beat = (1 - kMinRealDifference) * search.points()[search.chosen()].latency_ms;
   for (const Point& point : search.points()) {
-    if (point.latency_ms < to_beat && all_met(search.goals(), point.reading) &&
-        !all_met(search.goals(), point.reading, kSafetySigmas)) {
+    if (point.latency_ms < to_beat && all_met(search.goals(), point.scores) &&
+        !all_met(search.goals(), point.scores, kSafetySigmas)) {
       fastest = &point;
       to_beat = point.latency_ms;
     }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tune/search/classic.h"
+#include "tune/search/baselines.h"
 
 namespace octavo::tuning {
 namespace {
@@ -45,7 +45,7 @@ class Halving {
     const Candidate start = search_.best();
     search_.record("as quantized", start, search_.measure(start, left_), true);
     for (const TunedTensor& tuned : tensors) {
-      if (all_met(search_.goals(), search_.best_reading())) return;
+      if (all_met(search_.goals(), search_.best_scores())) return;
       left_ -= static_cast<double>(options_.max_iterations);
       visit(tuned);
     }
@@ -97,7 +97,7 @@ class Halving {
       const std::string name = set_range(candidate, tuned, range, halvings);
       const Scores scores = search_.measure(
           candidate, left_ + static_cast<double>(options_.max_iterations - halvings));
-      const double best = search_.best_reading().front().value;
+      const double best = search_.best_scores().front().value;
       if (search_.improves(scores)) {
         search_.record(fmt::format("{} in [{:.4g}, {:.4g}]", name, range.low, range.high),
                        candidate, scores, true);

@@ -36,7 +36,7 @@ bool Search::improves(const Scores& scores, double sigmas) const {
     const size_t deciding = met % goals_.size();
     return std::pair(met, -goals_[deciding].shortfall(found[deciding], sigmas));
   };
-  return points_.empty() || rank(scores) > rank(best_reading());
+  return points_.empty() || rank(scores) > rank(best_scores());
 }
 
 }  // namespace octavo::tuning

@@ -15,7 +15,7 @@ namespace octavo::tuning {
 // One way to quantize the model, with the reasons why it differs from SearchSpace::start.
 struct Candidate {
   Choices choices;
-  Weights weights = Weights::kFirst;
+  Weights weights = Weights::kInitial;
   std::map<size_t, std::string> range_reasons;  // By index into SearchSpace::groups.
   std::map<size_t, std::string> layer_reasons;  // By index into SearchSpace::layers.
 };
@@ -23,7 +23,7 @@ struct Candidate {
 // A scored candidate, as a point on the plot of accuracy against latency.
 struct Point {
   std::string label;
-  Scores reading;
+  Scores scores;
   double latency_ms = 0;
 };
 
@@ -51,7 +51,7 @@ class Search {
   bool improves(const Scores& scores, double sigmas = 0) const;
 
   const Candidate& best() const { return best_; }
-  const Scores& best_reading() const { return points_[chosen_].reading; }
+  const Scores& best_scores() const { return points_[chosen_].scores; }
   const std::vector<Point>& points() const { return points_; }
   size_t chosen() const { return chosen_; }
   int64_t candidates() const { return candidates_; }

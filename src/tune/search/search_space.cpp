@@ -27,7 +27,7 @@ void SearchSpace::set_range(quant::Choices& choices, size_t group, double low, d
   }
 }
 
-SearchSpace search_space_of(const FittedNetwork& network, quant::Choices start) {
+SearchSpace search_space_of(const ReconstructedNetwork& network, quant::Choices start) {
   const Graph& float_graph = network.float_graph();
   const std::vector<WeightedLayer> layers = survey_layers(float_graph).layers;
   const Placement placement = place_quantizers(float_graph, layers, start);

@@ -4,16 +4,16 @@
 #include <string>
 #include <vector>
 
-#include "quant/fitted_network.h"
+#include "quant/network/reconstructed_network.h"
 #include "quant/recipe/choices.h"
 
 namespace octavo::tuning {
 
 // Which integer weights a candidate is built with.
 enum class Weights : uint8_t {
-  kFirst,     // Those that were fitted once, before the search.
+  kInitial,   // Those that were fitted once, before the search.
   kRefitted,  // Fitted again for this candidate's choices. The slowest to build.
-  kApart,     // Rounded to nearest. Less accurate, but no layer corrects another's error.
+  kNearest,   // Rounded to nearest. Less accurate, but no layer corrects another's error.
 };
 
 struct SearchSpace {
@@ -26,10 +26,10 @@ struct SearchSpace {
     RoundingErrors errors;
   };
 
-  quant::Choices start;               // It has an entry for each of the layers and tensors below.
-  std::vector<Layer> layers;          // The layers that start in INT8, in the graph's order.
-  std::vector<Strings> groups;        // Tensors that share a range.
-  Weights weights = Weights::kFirst;  // The weights that go with `start`.
+  quant::Choices start;                 // It has an entry for each of the layers and tensors below.
+  std::vector<Layer> layers;            // The layers that start in INT8, in the graph's order.
+  std::vector<Strings> groups;          // Tensors that share a range.
+  Weights weights = Weights::kInitial;  // The weights that go with `start`.
 
   const quant::TensorChoice& range(const quant::Choices& choices, size_t group) const {
     return choices.tensors.at(groups[group].front());
@@ -39,6 +39,6 @@ struct SearchSpace {
   void set_range(quant::Choices& choices, size_t group, double low, double high) const;
 };
 
-SearchSpace search_space_of(const FittedNetwork& network, quant::Choices start);
+SearchSpace search_space_of(const ReconstructedNetwork& network, quant::Choices start);
 
 }  // namespace octavo::tuning

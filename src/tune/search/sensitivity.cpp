@@ -43,14 +43,14 @@ SensitivityAnalysis::SensitivityAnalysis(Search& search, const Choices& choices)
     layer.precision = quant::Precision::kFloat32;
   });
   evaluator_.focus(in_float);
-  const double floor = mean_of(evaluator_.noise(in_float, Weights::kApart, samples_)).value;
+  const double floor = mean_of(evaluator_.noise(in_float, Weights::kNearest, samples_)).value;
   Doubles local;
   for (size_t i = 0; i < space.layers.size(); ++i) {
     const std::string& name = space.layers[i].name;
     Choices alone = in_float;
     alone.layers[name] = choices.layers.at(name);
     shares_.push_back(
-        std::max(mean_of(evaluator_.noise(alone, Weights::kApart, samples_)).value - floor, 0.0));
+        std::max(mean_of(evaluator_.noise(alone, Weights::kNearest, samples_)).value - floor, 0.0));
     local.push_back(errors_[i].nrmsd * errors_[i].nrmsd);
     search.count_trial();
   }

@@ -26,10 +26,11 @@ std::vector<ArmResult> successive_halving(Search& search, const Choices& base,
   std::vector<ArmResult> results(arms.size());
   Ints survivors = iota(std::ssize(arms));
   for (int64_t count = kFirstSamples; !survivors.empty(); count *= 2) {
-    const Doubles before = evaluator.noise(base, Weights::kApart, count);
+    const Doubles before = evaluator.noise(base, Weights::kNearest, count);
     for (const int64_t i : survivors) {
-      results[i] = {share_gained(before, evaluator.noise(arms[i].choices, Weights::kApart, count)),
-                    std::ssize(before)};
+      results[i] = {
+          share_gained(before, evaluator.noise(arms[i].choices, Weights::kNearest, count)),
+          std::ssize(before)};
       if (count == kFirstSamples) search.count_trial();
     }
     if (count >= evaluator.samples() || (survivors.size() <= 2 && count >= kMinFinalSamples)) break;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tune/search/classic.h"
+#include "tune/search/baselines.h"
 
 namespace octavo::tuning {
 namespace {
@@ -53,7 +53,7 @@ void sweep_search(Search& search, const quant::Statistics& statistics,
     search.record(fmt::format("threshold {:g}%", threshold), candidate, scores,
                   search.improves(scores));
   }
-  if (!all_met(search.goals(), search.best_reading())) return_layers(search);
+  if (!all_met(search.goals(), search.best_scores())) return_layers(search);
 }
 
 }  // namespace octavo::tuning

@@ -38,7 +38,7 @@ TEST(Detection, EveryLayoutGivesTheSameBox) {
     EXPECT_EQ(found[0].label, 1);
     // Both allow for the rounding of floats.
     EXPECT_NEAR(found[0].score, 0.5, 1e-6);
-    EXPECT_NEAR(overlap(found[0].box, {80, 30, 40, 40}), 1, 1e-5);
+    EXPECT_NEAR(iou(found[0].box, {80, 30, 40, 40}), 1, 1e-5);
   }
 }
 

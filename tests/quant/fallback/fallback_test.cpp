@@ -5,7 +5,7 @@
 #include <cmath>
 #include <map>
 
-namespace octavo::tuning {
+namespace octavo::quant {
 namespace {
 
 using Names = std::vector<std::string>;
@@ -53,4 +53,4 @@ TEST(Fallback, AModelThatPassesGivesUpMuchSpeedOnlyForMuchAccuracy) {
 }
 
 }  // namespace
-}  // namespace octavo::tuning
+}  // namespace octavo::quant

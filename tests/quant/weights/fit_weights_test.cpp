@@ -86,7 +86,7 @@ TEST(FitWeights, RefitsOnlyToInputErrorsThatRecurOnHeldOutRows) {
                     Tensor(DType::kUInt8, {3000, 80}), 0, 2500};
     for (int64_t i = 0; i < rows.inputs.size(); ++i) {
       const int x = rows.inputs.values<uint8_t>()[i];
-      rows.drift.values<uint8_t>()[i] =
+      rows.input_errors.values<uint8_t>()[i] =
           static_cast<uint8_t>(recurs || i < 2500 * 80 ? 128 + x : 128);
     }
     const FittedWeights weights = fit(floats, rows, 0, {.span = 0});
@@ -113,9 +113,9 @@ bool keeps_span(const Tensor& matrix, int64_t inputs, int span) {
   const std::span<const int8_t> weights = matrix.values<int8_t>();
   std::map<std::pair<int64_t, int64_t>, int> l1_norms;
   for (int64_t i = 0; i < matrix.size(); ++i)
-    l1_norms[{i / inputs, kernels::headroom_group(i % inputs, span)}] += std::abs(weights[i]);
+    l1_norms[{i / inputs, kernels::int16_accumulator_of(i % inputs, span)}] += std::abs(weights[i]);
   return kernels::has_headroom(weights) && std::ranges::all_of(l1_norms, [](const auto& entry) {
-           return entry.second <= kernels::kGroupMass;
+           return entry.second <= kernels::kMaxAccumulatorNorm;
          });
 }
 

@@ -34,7 +34,7 @@ Attempt attempt(const std::string& path, int64_t max_checks) {
   }
   checkpoint.save();
   for (const Point& point : search.points())
-    result.labels.push_back(point.label + std::to_string(point.reading[0].value));
+    result.labels.push_back(point.label + std::to_string(point.scores[0].value));
   result.best = search.best().choices;
   return result;
 }

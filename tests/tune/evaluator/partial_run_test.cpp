@@ -132,17 +132,17 @@ TEST(PartialRun, RunsAndPacksOnlyWhatAChangeAffects) {
 TEST(ValueStore, GivesUpIdleInnerValuesFirstAndTheReferenceLast) {
   const Tensor tensor(DType::kUInt8, {9'000});
   ValueStore store(40'000);
-  store.offer(1, 0, tensor, Worth::kInput);
-  store.offer(2, 0, tensor, Worth::kReference);
-  for (int run = 0; run < 3; ++run) store.offer(3, run, tensor, Worth::kInner);
+  store.offer(1, 0, tensor, CachePriority::kInput);
+  store.offer(2, 0, tensor, CachePriority::kReference);
+  for (int run = 0; run < 3; ++run) store.offer(3, run, tensor, CachePriority::kInner);
   EXPECT_TRUE(store.find(3, 0) && store.find(3, 1) && !store.find(3, 2));
-  store.offer(4, 0, tensor, Worth::kInner);
+  store.offer(4, 0, tensor, CachePriority::kInner);
   EXPECT_FALSE(store.find(4, 0));
 
   store.start_pass();
-  store.offer(4, 0, tensor, Worth::kInner);
+  store.offer(4, 0, tensor, CachePriority::kInner);
   EXPECT_TRUE(store.find(4, 0) && !store.find(3, 0) && store.find(1, 0));
-  for (int run = 1; run < 5; ++run) store.offer(2, run, tensor, Worth::kReference);
+  for (int run = 1; run < 5; ++run) store.offer(2, run, tensor, CachePriority::kReference);
   EXPECT_TRUE(store.find(2, 3) && !store.find(2, 4) && !store.find(1, 0));
 }
 
@@ -154,10 +154,10 @@ TEST(EngineEvaluator, GivesTheSameScoresOnAnyThreadsAndWithNoCache) {
   for (int candidate = 0; candidate < 5; ++candidate) {
     Choices choices = cached.space.start;
     change_something(cached.space, choices, random);
-    EXPECT_EQ(cached.evaluator.noise(choices, Weights::kFirst, 8),
-              plain.evaluator.noise(choices, Weights::kFirst, 8));
-    EXPECT_EQ(cached.evaluator.measure(choices, Weights::kFirst)[0].value,
-              plain.evaluator.measure(choices, Weights::kFirst)[0].value);
+    EXPECT_EQ(cached.evaluator.noise(choices, Weights::kInitial, 8),
+              plain.evaluator.noise(choices, Weights::kInitial, 8));
+    EXPECT_EQ(cached.evaluator.measure(choices, Weights::kInitial)[0].value,
+              plain.evaluator.measure(choices, Weights::kInitial)[0].value);
   }
   EXPECT_LT(cached.evaluator.passes(), 0.7 * plain.evaluator.passes());
 }

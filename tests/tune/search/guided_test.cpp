@@ -15,7 +15,7 @@ double sqnr_with_float(Bench& bench, const std::vector<size_t>& layers) {
   Choices choices = bench.space.start;
   for (const size_t i : layers)
     choices.layers.at(bench.space.layers[i].name).precision = Precision::kFloat32;
-  return bench.evaluator.measure(choices, Weights::kFirst)[0].value;
+  return bench.evaluator.measure(choices, Weights::kInitial)[0].value;
 }
 
 std::vector<size_t> layers_at(Precision precision, const Search& search) {
@@ -39,7 +39,7 @@ TEST(Guided, P17UpgradesTheCheaperOfTwoLayersThatWouldEachDo) {
     Search search(bench.evaluator, bench.space, bench.goals);
     guided_search(search, {.may_change_headroom = false});
     EXPECT_EQ(layers_at(Precision::kFloat32, search), std::vector{cheap});
-    EXPECT_TRUE(all_met(bench.goals, search.best_reading()));
+    EXPECT_TRUE(all_met(bench.goals, search.best_scores()));
     EXPECT_DOUBLE_EQ(search.points().front().latency_ms, 0.051);
     EXPECT_DOUBLE_EQ(search.points()[search.chosen()].latency_ms, 0.053);
   }
@@ -69,7 +69,7 @@ TEST(Guided, UpgradesTo16BitsWhereThatIsQuicker) {
   guided_search(search, {{Precision::kFloat32, Precision::kInt16}});
   EXPECT_EQ(layers_at(Precision::kInt16, search), std::vector<size_t>{0});
   EXPECT_EQ(layers_at(Precision::kFloat32, search), std::vector<size_t>{1});
-  EXPECT_TRUE(all_met(bench.goals, search.best_reading()));
+  EXPECT_TRUE(all_met(bench.goals, search.best_scores()));
 }
 
 TEST(Guided, GivesUpHeadroomWhereThatIsEnoughAndTakesMoreWhereThereIsRoom) {
@@ -101,8 +101,8 @@ TEST(Guided, MendsRangesBeforeItUpgradesAnything) {
     Bench bench(dense_chain(4), {min_sqnr(sound - 4)}, {.adjust = spoil});
     Search search(bench.evaluator, bench.space, bench.goals);
     guided_search(search, {});
-    EXPECT_LT(search.points().front().reading[0].value, sound - 12);
-    EXPECT_TRUE(all_met(bench.goals, search.best_reading()));
+    EXPECT_LT(search.points().front().scores[0].value, sound - 12);
+    EXPECT_TRUE(all_met(bench.goals, search.best_scores()));
     EXPECT_EQ(layers_at(Precision::kInt8, search).size(), 4);
   }
 }

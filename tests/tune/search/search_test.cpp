@@ -4,7 +4,7 @@
 
 #include "support/allocations.h"
 #include "tune/bench.h"
-#include "tune/search/classic.h"
+#include "tune/search/baselines.h"
 
 namespace octavo::tuning {
 namespace {

@@ -99,7 +99,7 @@ class JpegReader {
 
   static void limit_scans(j_common_ptr state) {
     const int scan = static_cast<JpegReader*>(state->client_data)->state_.input_scan_number;
-    if (scan > limits::kJpegScans.most) ERREXIT1(state, JERR_BAD_SCAN_SCRIPT, scan);
+    if (scan > limits::kJpegScans.max) ERREXIT1(state, JERR_BAD_SCAN_SCRIPT, scan);
   }
 
   jpeg_decompress_struct state_{};

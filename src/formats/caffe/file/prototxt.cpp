@@ -22,7 +22,7 @@ class Parser final : google::protobuf::io::ErrorCollector {
 
   // Parses fields up to `closer`, which is empty for the end of the text.
   void parse_fields(TextFields& fields, std::string_view closer, int depth) {
-    if (depth > limits::kNesting.most) {
+    if (depth > limits::kNesting.max) {
       limits::kNesting.refuse(depth,
                               fmt::format("line {}: the braces nest too deeply", token().line + 1));
     }
@@ -55,7 +55,7 @@ class Parser final : google::protobuf::io::ErrorCollector {
       while (token().type == Tokenizer::TYPE_STRING) Tokenizer::ParseStringAppend(take(), &value);
       return fields.add(name, value);
     }
-    if (accept("-")) value = "-";
+    if (accept("-")) value += '-';
     const Tokenizer::TokenType type = token().type;
     if (type == Tokenizer::TYPE_SYMBOL || type == Tokenizer::TYPE_END) expected("a value");
     value += take();

@@ -69,11 +69,7 @@ Tensor fitted(const Tensor& stored, const Dims& dims) {
   if (open != dims.end() && element_count(shape) > 0) {
     shape[open - dims.begin()] = stored.size() / element_count(shape);
   }
-  const auto proper = [](Shape extents) {
-    std::erase(extents, 1);
-    return extents;
-  };
-  if (proper(shape) != proper(stored.shape())) {
+  if (squeezed(shape) != squeezed(stored.shape())) {
     fail(
         "an array has shape {}, but the layer needs {}; these weights belong to another network "
         "or input size",

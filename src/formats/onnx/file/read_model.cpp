@@ -30,7 +30,7 @@ void parse(const std::string& path, google::protobuf::MessageLite& message) {
   google::protobuf::io::CodedInputStream stream(
       reinterpret_cast<const uint8_t*>(file.bytes().data()), static_cast<int>(file.size()));
   // A body is three messages deep. The spare room lets our own limit report the error first.
-  stream.SetRecursionLimit(12 * limits::kNesting.most);
+  stream.SetRecursionLimit(12 * limits::kNesting.max);
   if (!message.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage()) {
     fail("this is not an ONNX file, or it is truncated; export or download the model again");
   }

@@ -67,7 +67,7 @@ class Measurer {
 
   // Bounds the recursion itself: depths are known only on return, after the stack could overflow.
   ExpandedSize deeper(const std::vector<NodeDef>& nodes) {
-    constexpr Limit kBoth{limits::kCallDepth.most + limits::kNesting.most, "levels"};
+    constexpr Limit kBoth{limits::kCallDepth.max + limits::kNesting.max, "levels"};
     kBoth.check(++depth_, "calls and bodies within each other");
     const ExpandedSize size = of(nodes);
     --depth_;

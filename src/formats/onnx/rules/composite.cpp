@@ -17,7 +17,7 @@ namespace {
 // The number of elements of an input that lists something for each axis.
 int64_t length_of(Term list) {
   const Dim length = list.rank() == 1 ? list.type().dim(0) : Dim();
-  if (!length.known() || length.value() < 1 || length.value() > limits::kAxes.most) {
+  if (!length.known() || length.value() < 1 || length.value() > limits::kAxes.max) {
     unsupported("a list of extents is {}, but must have a known length", to_string(list.type()));
   }
   return length.value();

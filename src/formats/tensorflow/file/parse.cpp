@@ -282,7 +282,7 @@ class GraphReader {
   std::string link(Nodes& nodes, const std::string& tensor) const {
     const std::vector<std::string_view> parts = split(tensor, ':');
     NodeDef* node = nodes.find(parts[0]);
-    if (node == nullptr || std::cmp_greater_equal(index_of(tensor), limits::kNodeOutputs.most)) {
+    if (node == nullptr || std::cmp_greater_equal(index_of(tensor), limits::kNodeOutputs.max)) {
       fail("tensor '{}' is read, but nothing defines it", tensor);
     }
     size_t index = index_of(tensor);

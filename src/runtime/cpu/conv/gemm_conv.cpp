@@ -90,7 +90,8 @@ class GemmConvKernel {
       if (is_new)
         indirection_.stage(context.input(0), block, start.zero_point, scratch + staging_at_);
       if (is_new || g_.groups > 1) prepare_rows(context.input(0), block, group, scratch);
-      const Task task{block.first_pixel, block.rows * block.columns, group, column_blocks_[member % across], index == 0 || !weights_stay_in_l2()};
+      const Task task{block.first_pixel, block.rows * block.columns, group,
+                      column_blocks_[member % across], index == 0 || !weights_stay_in_l2()};
       multiply(context, start.bias, task, scratch);
     };
     context.for_each_in_groups(pixel_blocks, g_.groups * across, run);
@@ -169,7 +170,8 @@ class GemmConvKernel {
             row,
             column,
             std::min(rows_, g_.height.output - row),
-            std::min(columns_, g_.width.output - column), (plane * g_.height.output + row) * g_.width.output + column};
+            std::min(columns_, g_.width.output - column),
+            (plane * g_.height.output + row) * g_.width.output + column};
   }
 
   void prepare_rows(const std::byte* input, const PixelBlock& block, int64_t group,

@@ -3,7 +3,7 @@
 #include <array>
 #include <functional>
 
-#include "base/convert.h"
+#include "base/dtype.h"
 #include "runtime/cpu/op_kernels.h"
 #include "runtime/cpu/strided_walk.h"
 

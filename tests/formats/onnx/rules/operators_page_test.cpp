@@ -43,7 +43,7 @@ std::string page() {
 <!-- Generated. To refresh: OCTAVO_UPDATE_DOCS=1 build/tests/onnx_test --gtest_filter='*Page*' -->
 
 Octavo reads the ONNX operators on this page, in opsets 7 to {}. A model that needs any other is
-refused, with a list of all such nodes. [onnx.md](formats/onnx.md) covers the files themselves.
+refused, with a list of all such nodes. [ONNX](formats/onnx.md) describes how files are read and written.
 
 ## Octavo's own operators
 

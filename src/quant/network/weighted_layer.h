@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/nn/window.h"
-#include "quant/quantize_graph.h"
+#include "quant/network/quantized_graph.h"
 
 namespace octavo {
 

@@ -22,17 +22,17 @@ struct NetworkState {
   std::vector<ReconstructedLayer> weights;
 };
 
-class FittedNetwork {
+class ReconstructedNetwork {
  public:
   // Runs those stages, and is defined beside them. The graph must be optimized, with unique names.
   // With no samples, nothing is equalized and weights are rounded to nearest.
-  FittedNetwork(const Graph& graph, quant::Choices choices, const Samples& samples,
-                const QuantizerOptions& options);
+  ReconstructedNetwork(const Graph& graph, quant::Choices choices, const Samples& samples,
+                       const QuantizerOptions& options);
 
   // Reconstructs the equalized graph of `first` again, for other choices. With an empty set, each
   // layer is rounded to nearest, and its bias corrects its own mean error but no other layer's.
-  FittedNetwork(const FittedNetwork& first, quant::Choices choices, ReconstructionSet set,
-                const QuantizerOptions& options);
+  ReconstructedNetwork(const ReconstructedNetwork& first, quant::Choices choices,
+                       ReconstructionSet set, const QuantizerOptions& options);
 
   // The choices with the equalized ranges and the chosen spans, by the names in float_graph().
   const quant::Choices& choices() const { return state_.choices; }
@@ -60,7 +60,7 @@ class FittedNetwork {
                              const QuantizerOptions& options) const;
 
  private:
-  explicit FittedNetwork(NetworkState state);
+  explicit ReconstructedNetwork(NetworkState state);
   QuantizedWeights integers_for(size_t layer, const WeightGrid& grid, float input_scale) const;
 
   NetworkState state_;

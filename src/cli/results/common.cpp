@@ -1,4 +1,4 @@
-#include "cli/commands/results.h"
+#include "cli/results/common.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

@@ -1,4 +1,4 @@
-#include "formats/common/detect.h"
+#include "formats/common/detect/detect.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/files/file.h"
 #include "base/text.h"
-#include "formats/common/sniff.h"
+#include "formats/common/detect/sniff.h"
 
 namespace octavo {
 namespace {

@@ -1,4 +1,4 @@
-#include "formats/common/detect.h"
+#include "formats/common/detect/detect.h"
 
 #include <gtest/gtest.h>
 

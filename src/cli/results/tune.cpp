@@ -1,11 +1,11 @@
-#include "cli/commands/tune_report.h"
+#include "cli/results/tune.h"
 
 #include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "cli/commands/quantize_report.h"
+#include "cli/results/quantize.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/table.h"
 
@@ -152,18 +152,16 @@ void print_result(const TuneResult& result) {
 
 void print_as_json(const TuneResult& result, const std::string& output,
                    const std::string& strategy) {
-  Json json = {
-      {"output", output}, {"strategy", strategy}, {"budget_met", result.budget_met}};
+  Json json = {{"output", output}, {"strategy", strategy}, {"budget_met", result.budget_met}};
   json["end"] = result.end == TuneEnd::kInterrupted ? "interrupted"
                 : result.end == TuneEnd::kTimeLimit ? "time_limit"
                                                     : "finished";
   json["verdicts"] = json_array(result.verdicts, verdict_json);
   json["changes"] = json_array(result.changes, change_json);
-  json["search"] = {
-      {"samples", result.search_indices.size()},
-      {"reference", result.points.empty() ? Json() : Json(result.search_reference)},
-      {"candidates", result.candidates},
-      {"passes", result.passes}};
+  json["search"] = {{"samples", result.search_indices.size()},
+                    {"reference", result.points.empty() ? Json() : Json(result.search_reference)},
+                    {"candidates", result.candidates},
+                    {"passes", result.passes}};
   json["points"] = json_array(result.points, point_json);
   add_to_json(json, result.quantized);
   json["held_out"] = result.quantized.held_out_indices;

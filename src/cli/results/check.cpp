@@ -1,9 +1,9 @@
-#include "cli/commands/check_results.h"
+#include "cli/results/check.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "cli/commands/results.h"
+#include "cli/results/common.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/table.h"
 

@@ -1,11 +1,11 @@
-#include "cli/commands/quantize_report.h"
+#include "cli/results/quantize.h"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "cli/commands/results.h"
+#include "cli/results/common.h"
 #include "cli/terminal/console.h"
 #include "octavo/summary.h"
 
@@ -64,10 +64,9 @@ void add_to_json(Json& json, const QuantizeResult& result) {
   json["outliers"] = result.outliers;
   add_to_json(json, result.evaluation);
   json["suspects"] = result.suspects;
-  json["bytes"] = {{"float", result.float_cost.bytes},
-                                  {"int8", result.quantized_cost.bytes}};
+  json["bytes"] = {{"float", result.float_cost.bytes}, {"int8", result.quantized_cost.bytes}};
   json["latency_ms"] = {{"float", result.float_cost.latency_ms},
-                                       {"int8", result.quantized_cost.latency_ms}};
+                        {"int8", result.quantized_cost.latency_ms}};
   const double speedup = summarize(result).speedup;
   json["speedup"] = speedup;
   json["slower_than_float"] = speedup < 1;
@@ -76,7 +75,10 @@ void add_to_json(Json& json, const QuantizeResult& result) {
   json["isa"] = result.engine.isa;
   json["int8_share"] = result.int8_share;
   json["layers"] = json_array(result.layers, [](const QuantizedLayer& layer) -> Json {
-    return {{"name", layer.name}, {"op", layer.op}, {"precision", layer.precision}, {"share", layer.share},
+    return {{"name", layer.name},
+            {"op", layer.op},
+            {"precision", layer.precision},
+            {"share", layer.share},
             {"reason", layer.float_reason.empty() ? Json() : Json(layer.float_reason)}};
   });
   json["notes"] = result.notes;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/options/arguments.h"
-#include "render/json.h"
 #include "octavo/quantize.h"
+#include "render/json.h"
 
 namespace octavo::cli {
 

@@ -1,4 +1,4 @@
-#include "quant/weighted_layer.h"
+#include "quant/network/weighted_layer.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "quant/fitted_network.h"
+#include "quant/network/reconstructed_network.h"
 
 #include <algorithm>
 
@@ -26,14 +26,15 @@ QuantizedWeights nearest_with_means(const FloatWeights& floats, const WeightGrid
 
 }  // namespace
 
-FittedNetwork::FittedNetwork(NetworkState state)
+ReconstructedNetwork::ReconstructedNetwork(NetworkState state)
     : state_(std::move(state)), layers_(survey_layers(state_.graph).layers) {
   state_.weights.resize(layers_.size());
 }
 
-FittedNetwork::FittedNetwork(const FittedNetwork& first, quant::Choices choices,
-                             ReconstructionSet set, const QuantizerOptions& options)
-    : FittedNetwork(first.state_) {
+ReconstructedNetwork::ReconstructedNetwork(const ReconstructedNetwork& first,
+                                           quant::Choices choices, ReconstructionSet set,
+                                           const QuantizerOptions& options)
+    : ReconstructedNetwork(first.state_) {
   state_.choices = std::move(choices);
   ThreadPool pool(options.threads);
   if (!set.inputs.empty()) {
@@ -51,8 +52,8 @@ FittedNetwork::FittedNetwork(const FittedNetwork& first, quant::Choices choices,
   }
 }
 
-QuantizedWeights FittedNetwork::integers_for(size_t layer, const WeightGrid& grid,
-                                             float input_scale) const {
+QuantizedWeights ReconstructedNetwork::integers_for(size_t layer, const WeightGrid& grid,
+                                                    float input_scale) const {
   const ReconstructedLayer& own = state_.weights[layer];
   const auto round_again = [&](float scale) {
     return nearest_with_means(
@@ -71,7 +72,7 @@ QuantizedWeights FittedNetwork::integers_for(size_t layer, const WeightGrid& gri
   return rescale_input(integers, input_scale) ? integers : round_again(input_scale);
 }
 
-QuantizedGraph FittedNetwork::build(const quant::Choices& choices) const {
+QuantizedGraph ReconstructedNetwork::build(const quant::Choices& choices) const {
   const PlacedNetwork placed = place_network(state_.graph, layers_, choices);
   std::vector<QuantizedWeights> integers(layers_.size());
   QuantizedGraph result{.notes = state_.notes};
@@ -99,8 +100,8 @@ QuantizedGraph FittedNetwork::build(const quant::Choices& choices) const {
   return result;
 }
 
-ReconstructionSet FittedNetwork::refitting_set(Samples samples,
-                                               const QuantizerOptions& options) const {
+ReconstructionSet ReconstructedNetwork::refitting_set(Samples samples,
+                                                      const QuantizerOptions& options) const {
   // The numbers are small, because every candidate of a search pays for them.
   constexpr int64_t kSamples = 64;
   constexpr int64_t kSamplesForLargeMaps = 24;
@@ -112,11 +113,12 @@ ReconstructionSet FittedNetwork::refitting_set(Samples samples,
   return set;
 }
 
-QuantizedGraph FittedNetwork::build_tuned(const quant::Tuning& tuning, const Samples& samples,
-                                          const QuantizerOptions& options) const {
+QuantizedGraph ReconstructedNetwork::build_tuned(const quant::Tuning& tuning,
+                                                 const Samples& samples,
+                                                 const QuantizerOptions& options) const {
   const quant::Choices tuned = with_tuning(state_.choices, tuning);
   if (!tuning.refit) return build(tuned);
-  return FittedNetwork(*this, tuned, refitting_set(samples, options), options).build(tuned);
+  return ReconstructedNetwork(*this, tuned, refitting_set(samples, options), options).build(tuned);
 }
 
 }  // namespace octavo

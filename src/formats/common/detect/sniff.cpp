@@ -1,4 +1,4 @@
-#include "formats/common/sniff.h"
+#include "formats/common/detect/sniff.h"
 
 #include <algorithm>
 #include <cstdint>

@@ -1,4 +1,4 @@
-#include "session/inputs/batching.h"
+#include "session/inputs/concat.h"
 
 #include <algorithm>
 

@@ -7,8 +7,8 @@
 #include "octavo/check.h"
 #include "octavo/evaluate.h"
 #include "octavo/inference.h"
-#include "render/json.h"
 #include "octavo/summary.h"
+#include "render/json.h"
 
 namespace octavo::cli {
 

@@ -1,4 +1,4 @@
-#include "cli/options/idle_options.h"
+#include "cli/options/ignored_options.h"
 
 #include <algorithm>
 

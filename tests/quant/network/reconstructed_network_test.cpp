@@ -1,8 +1,8 @@
-#include "quant/fitted_network.h"
+#include "quant/network/reconstructed_network.h"
 
 #include <array>
 
-#include "kernels/pack.h"
+#include "kernels/gemm/headroom.h"
 #include "quant/fitted.h"
 
 namespace octavo::testing {
@@ -40,7 +40,7 @@ class Rebuilding : public ::testing::Test {
 
   Sketch s_;
   Samples samples_ = samples_of({1, 8, 10, 10});
-  std::unique_ptr<FittedNetwork> network_;
+  std::unique_ptr<ReconstructedNetwork> network_;
   Strings names_;
 };
 
@@ -101,7 +101,7 @@ TEST_F(Rebuilding, FitsAroundSixteenBitsFloatLayersAndOtherSchemes) {
 }
 
 TEST_F(Rebuilding, NeedsNoSamples) {
-  const FittedNetwork bare(network_->float_graph(), network_->choices(), {}, {});
+  const ReconstructedNetwork bare(network_->float_graph(), network_->choices(), {}, {});
   EXPECT_GT(decibels(settled(bare)), 30);
   EXPECT_EQ(bare.build(bare.choices()).layers.at(0).multiplications, 100 * 8 * 72);
 }

@@ -1,4 +1,4 @@
-#include "cli/commands/ports.h"
+#include "cli/results/ports.h"
 
 #include <nlohmann/json.hpp>
 

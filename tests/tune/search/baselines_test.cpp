@@ -1,4 +1,4 @@
-#include "tune/search/classic.h"
+#include "tune/search/baselines.h"
 
 #include <gtest/gtest.h>
 
