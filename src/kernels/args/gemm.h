@@ -35,7 +35,8 @@ struct GemmBlock {
 };
 
 // For the broadcast microkernel, a K group fills one SIMD lane, and a panel is [K group][column].
-struct BroadcastGemmArgs : GemmBlock {
+struct BroadcastGemmArgs {
+  const GemmBlock& block;  // Copying a block that was just written would stall each call.
   Dot dot;
   // The int16 accumulation depth, for weights with headroom. If it is over 1, each segment is cut
   // into blocks of that many K groups. Before each block, the panel has one more lane for each

@@ -275,19 +275,19 @@ class Int16AccumulationGemm : public GemmKernel {
   }
 
   void run(const GemmBlock& block) const override {
-    BroadcastGemmArgs args{block, Dot::kInt8Headroom, cut_groups};
-    if (packed_row_count > 0 && block.is_first_k_block) {
-      if (const SparseOutliers& own = outliers_[block.panel_index]; !own.terms.empty()) {
-        kernels_.sparse_gemm({block.packed_rows, block.row_count, own.terms.data(),
-                              own.starts.data(), block.columns, block.bias, block.accumulators,
-                              block.accumulator_stride});
-        args.bias = block.accumulators;
-        args.bias_stride = block.accumulator_stride;
-      }
-      if (block.is_cold && block.panel_index + 1 < std::ssize(outliers_))
-        prefetch(outliers_[block.panel_index + 1]);
+    if (packed_row_count == 0 || !block.is_first_k_block)
+      return kernels_.broadcast_gemm({block, Dot::kInt8Headroom, cut_groups});
+    GemmBlock dense = block;
+    if (const SparseOutliers& own = outliers_[block.panel_index]; !own.terms.empty()) {
+      kernels_.sparse_gemm({block.packed_rows, block.row_count, own.terms.data(), own.starts.data(),
+                            block.columns, block.bias, block.accumulators,
+                            block.accumulator_stride});
+      dense.bias = block.accumulators;
+      dense.bias_stride = block.accumulator_stride;
     }
-    kernels_.broadcast_gemm(args);
+    if (block.is_cold && block.panel_index + 1 < std::ssize(outliers_))
+      prefetch(outliers_[block.panel_index + 1]);
+    kernels_.broadcast_gemm({dense, Dot::kInt8Headroom, cut_groups});
   }
 
  private:

@@ -9,7 +9,7 @@
 namespace octavo::kernels {
 namespace {
 
-// Prefetches BroadcastGemmArgs::prefetch, at most one cache line in each request.
+// Prefetches GemmBlock::prefetch, at most one cache line in each request.
 struct Prefetcher {
   const std::byte* at;
   int64_t stride;
@@ -59,10 +59,10 @@ OCTAVO_INLINE F32 bounded(F32 acc, const Bounds& bounds) {
 template <class D>
 struct PlainTile {
   static constexpr int rows(int vectors) { return D::tile_rows(vectors); }
-  static int64_t requests(const BroadcastGemmArgs& /*args*/, int64_t k_groups) { return k_groups; }
+  static int64_t requests(int64_t k_groups, int64_t /*int16_depth*/) { return k_groups; }
 
   template <int kRows, int kVectors>
-  static OCTAVO_INLINE void multiply(const BroadcastGemmArgs& args,
+  static OCTAVO_INLINE void multiply(const GemmBlock& args, int64_t /*int16_depth*/,
                                      const std::byte* const (&rows)[kRows], const std::byte* bias,
                                      std::byte* out, Prefetcher& prefetcher) {
     using Vector = typename D::Vector;
@@ -106,12 +106,12 @@ OCTAVO_INLINE void widen_and_add(const U16 (&narrow)[kRows][kVectors], const std
 // widened and added to the int32 accumulators, which stay in memory.
 struct Int16Tile {
   static constexpr int rows(int vectors) { return full_tile_rows(vectors); }
-  static int64_t requests(const BroadcastGemmArgs& args, int64_t k_groups) {
-    return (k_groups + args.int16_depth - 1) >> __builtin_ctzll(args.int16_depth);
+  static int64_t requests(int64_t k_groups, int64_t int16_depth) {
+    return (k_groups + int16_depth - 1) >> __builtin_ctzll(int16_depth);
   }
 
   template <int kRows, int kVectors>
-  static OCTAVO_INLINE void multiply(const BroadcastGemmArgs& args,
+  static OCTAVO_INLINE void multiply(const GemmBlock& args, int64_t int16_depth,
                                      const std::byte* const (&rows)[kRows],
                                      const std::byte* previous, std::byte* out,
                                      Prefetcher& prefetcher) {
@@ -130,7 +130,7 @@ struct Int16Tile {
       int64_t at = segment->offset;
       const int64_t end = at + segment->k_groups * kLaneBytes;
       do {
-        const int64_t block_end = min(at + args.int16_depth * kLaneBytes, end);
+        const int64_t block_end = min(at + int16_depth * kLaneBytes, end);
         prefetcher.request();
         for_each_product<I32, kRows, kVectors>(rows, at, panel + kPanelGroupBytes, start);
         panel += 2 * kPanelGroupBytes;
@@ -155,39 +155,41 @@ __attribute__((noinline)) void gemm_tiles(const BroadcastGemmArgs& shared, int64
       return gemm_tiles<Tile, kRows - 1, kVectors>(shared, height, first_row, count,
                                                    shared_prefetcher);
   }
-  const BroadcastGemmArgs args = shared;  // Stores through std::byte cannot alias a local.
+  const GemmBlock args = shared.block;  // Stores through std::byte cannot alias a local.
+  const int64_t int16_depth = shared.int16_depth;
   Prefetcher prefetcher = shared_prefetcher;
   for (int64_t row = first_row; row < first_row + count * kRows; row += kRows) {
     const std::byte* rows[kRows];
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) rows[r] = args.rows[row + r];
-    Tile::template multiply<kRows, kVectors>(args, rows, args.bias + row * args.bias_stride,
-                                             args.accumulators + row * args.accumulator_stride,
-                                             prefetcher);
+    Tile::template multiply<kRows, kVectors>(
+        args, int16_depth, rows, args.bias + row * args.bias_stride,
+        args.accumulators + row * args.accumulator_stride, prefetcher);
   }
   shared_prefetcher = prefetcher;
 }
 
 template <class Tile, int kVectors = kPanelVectors>
 void gemm_panel(const BroadcastGemmArgs& args) {
+  const GemmBlock& block = args.block;
   if constexpr (kVectors > 1) {
-    if (args.columns < int64_t{kVectors} * kLanes) return gemm_panel<Tile, kVectors - 1>(args);
+    if (block.columns < int64_t{kVectors} * kLanes) return gemm_panel<Tile, kVectors - 1>(args);
   }
   constexpr int kRows = Tile::rows(kVectors);
-  const int64_t tiles = (args.row_count + kRows - 1) / kRows;
-  Prefetcher prefetcher{args.panel, 0};
-  if (args.prefetch_bytes > 0) {
+  const int64_t tiles = (block.row_count + kRows - 1) / kRows;
+  Prefetcher prefetcher{block.panel, 0};
+  if (block.prefetch_bytes > 0) {
     int64_t requests = 0;
-    for (int64_t i = 0; i < args.segment_count; ++i)
-      requests += tiles * Tile::requests(args, args.segments[i].k_groups);
+    for (int64_t i = 0; i < block.segment_count; ++i)
+      requests += tiles * Tile::requests(block.segments[i].k_groups, args.int16_depth);
     // Spreading the requests evenly lets memory work for the whole of the call.
-    prefetcher = {args.prefetch, min(64, (args.prefetch_bytes + requests - 1) / requests)};
+    prefetcher = {block.prefetch, min(64, (block.prefetch_bytes + requests - 1) / requests)};
   }
   // The last two tiles share their rows, since a very short one cannot keep the multipliers busy.
-  const int64_t full = args.row_count % kRows == 0 ? tiles : tiles - min(tiles, 2);
+  const int64_t full = block.row_count % kRows == 0 ? tiles : tiles - min(tiles, 2);
   if (full > 0) gemm_tiles<Tile, kRows, kVectors>(args, kRows, 0, full, prefetcher);
   for (int64_t row = full * kRows, left = tiles - full; left > 0; --left) {
-    const int64_t height = (args.row_count - row + left - 1) >> (left - 1);
+    const int64_t height = (block.row_count - row + left - 1) >> (left - 1);
     gemm_tiles<Tile, kRows, kVectors>(args, height, row, 1, prefetcher);
     row += height;
   }
