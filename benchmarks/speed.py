@@ -28,11 +28,12 @@ DEFAULT_NAMES = [
 ]
 
 
-def rate(race: Race, model: Path, sample: Path, threads: int) -> tuple[float, float]:
-    """Octavo's GMAC/s, and the share that this is of what its instructions can do."""
+def rate(race: Race, model: Path, sample: Path, threads: int, ms: float) -> tuple[float, float]:
+    """Returns Octavo's GMAC/s at a latency of `ms`, and its share of the instructions' limit."""
     options = ("--threads", str(threads), "--iterations", "3", "--time", "0.2", "--json")
     profile = json.loads(output_of(*race.prefix, OCTAVO, "profile", model, sample, *options))
-    return profile["gflops"] / 2, profile["of_limit"]
+    gflops = profile["mflops"] / ms
+    return gflops / 2, profile["of_limit"] * gflops / profile["gflops"]
 
 
 def measure(case: Case, race: Race, args: argparse.Namespace) -> Result:
@@ -48,7 +49,8 @@ def measure(case: Case, race: Race, args: argparse.Namespace) -> Result:
     if (share := (stolen_now - stolen) / max(busy_now - busy, 1)) > MAX_STOLEN:
         print(f"{result.title}: the host took {share:.0%} of the time, so repeat this one.\n")
     for entry in (entry for entry in entries if entry.side == "octavo" and not entry.guest):
-        result.rates[entry.precision] = rate(race, entry.model, sample, args.threads[0])
+        ms = result.times[args.loads[0]][entry]
+        result.rates[entry.precision] = rate(race, entry.model, sample, args.threads[0], ms)
         if entry.precision == "int8":
             result.sqnr_db = case.our_sqnr_db()
     return result

@@ -5,7 +5,8 @@
 
 namespace octavo::ops {
 
-void Registry::insert(Op op, std::string_view family) {
+void Registry::insert(Op (*make_default)(), std::string_view family) {
+  Op op = make_default();
   const std::string_view name = op.name();
   const bool added = entries_.emplace(name, Entry{std::move(op), family}).second;
   OCTAVO_ASSERT(added);

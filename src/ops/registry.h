@@ -18,7 +18,7 @@ class Registry {
 
   template <class... Ts>
   void add(std::string_view family) {
-    (insert(Ts{}, family), ...);
+    (insert([]() -> Op { return Ts{}; }, family), ...);
   }
 
   // A new operator with default attributes, whose fields() may be set.
@@ -27,7 +27,7 @@ class Registry {
   const std::map<std::string_view, Entry>& entries() const { return entries_; }
 
  private:
-  void insert(Op op, std::string_view family);
+  void insert(Op (*make_default)(), std::string_view family);
 
   std::map<std::string_view, Entry> entries_;
 };

@@ -57,22 +57,29 @@ void infer_arithmetic(InferContext& c, Dim (*combine)(Dim, Dim)) {
   c.set_elements(0, std::move(result));
 }
 
+// The part of combine_as() that is the same for every function, so that it is compiled only once.
+using RowFunction = FunctionRef<void(BroadcastRow, const void* a, const void* b, void* result)>;
+[[gnu::noinline]] Tensor combine_rows(const Tensor& a, const Tensor& b, DType operand_type,
+                                      DType result_type, RowFunction function) {
+  const Tensor left = cast(a, operand_type);
+  const Tensor right = cast(b, operand_type);
+  Tensor result(result_type, *to_numbers(broadcast(to_dims(a.shape()), to_dims(b.shape()))));
+  for_each_row(result.shape(), {a.shape(), b.shape()}, [&](BroadcastRow row) {
+    function(row, left.bytes(), right.bytes(), result.bytes());
+  });
+  return result;
+}
+
 template <class T, class Function>
 Tensor combine_as(const Tensor& a, const Tensor& b, const Function& function) {
   using Result = decltype(function(T{}, T{}));
-  const Shape shape = *to_numbers(broadcast(to_dims(a.shape()), to_dims(b.shape())));
-  const Tensor left = cast(a, dtype_of<T>());
-  const Tensor right = cast(b, dtype_of<T>());
-  Tensor result(dtype_of<Result>(), shape);
-  const T* x = left.values<T>().data();
-  const T* y = right.values<T>().data();
-  Result* out = result.values<Result>().data();
-  for_each_row(shape, {a.shape(), b.shape()}, [=](BroadcastRow row) {
+  const auto apply = [=](BroadcastRow row, const void* x, const void* y, void* out) {
     for (int64_t i = 0; i < row.count; ++i) {
-      out[row.first + i] = function(x[row.at(0, i)], y[row.at(1, i)]);
+      static_cast<Result*>(out)[row.first + i] =
+          function(static_cast<const T*>(x)[row.at(0, i)], static_cast<const T*>(y)[row.at(1, i)]);
     }
-  });
-  return result;
+  };
+  return combine_rows(a, b, dtype_of<T>(), dtype_of<Result>(), apply);
 }
 
 // Applies a function in the narrowest of float, double, int64 and uint64 that holds the operands.

@@ -156,11 +156,4 @@ void read_model_info(Graph& graph, const std::string& path, const Observer& obse
   read_config_beside(graph, path, observer);
 }
 
-Strings stored_class_names(const std::map<std::string, std::string>& metadata) {
-  const auto found = metadata.find(kClassNamesKey);
-  if (found == metadata.end() || found->second.empty()) return {};
-  const auto lines = split(found->second, '\n');
-  return {lines.begin(), lines.end()};
-}
-
 }  // namespace octavo

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/text.h"
 #include "ir/graph.h"
 #include "octavo/progress.h"
 
@@ -29,6 +30,11 @@ void read_info_document(Graph& graph, std::string_view text, const std::string& 
                         const Observer& observer);
 
 // Returns the class names under kClassNamesKey, or an empty list.
-Strings stored_class_names(const std::map<std::string, std::string>& metadata);
+inline Strings stored_class_names(const std::map<std::string, std::string>& metadata) {
+  const auto found = metadata.find(kClassNamesKey);
+  if (found == metadata.end() || found->second.empty()) return {};
+  const auto lines = split(found->second, '\n');
+  return {lines.begin(), lines.end()};
+}
 
 }  // namespace octavo
