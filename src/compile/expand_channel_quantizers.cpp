@@ -2,7 +2,6 @@
 #include "compile/stages.h"
 #include "ir/rewriter.h"
 #include "ops/elementwise/binary.h"
-#include "ops/elementwise/unary.h"
 #include "ops/nn/quantization.h"
 
 namespace octavo {
@@ -44,19 +43,19 @@ ValueIds expand_quantize(Rewriter& r, const Node& node) {
   // Ties round to even, before the zero point is added. Adding and subtracting 1.5 * 2^23 does
   // that.
   const ValueId rounder = r.scalar(0x1.8p23);
-  ValueId steps = r.add(ops::Div{}, {node.inputs[0], q->scales});
-  steps = r.add(ops::Add{}, {steps, rounder});
-  steps = r.add(ops::Sub{}, {steps, r.add(ops::Sub{}, {rounder, q->zero_points})});
-  return {r.add(ops::QuantizeLinear{}, {steps, r.scalar(1), r.scalar(0, integers)})};
+  ValueId levels = r.add(ops::Div{}, {node.inputs[0], q->scales});
+  levels = r.add(ops::Add{}, {levels, rounder});
+  levels = r.add(ops::Sub{}, {levels, r.add(ops::Sub{}, {rounder, q->zero_points})});
+  return {r.add(ops::QuantizeLinear{}, {levels, r.scalar(1), r.scalar(0, integers)})};
 }
 
 ValueIds expand_dequantize(Rewriter& r, const Node& node) {
   const DType integers = r.type(node.inputs[0]).dtype;
   const auto q = channel_quantizer<ops::DequantizeLinear>(r, node, integers);
   if (!q) return {};
-  const ValueId steps =
+  const ValueId levels =
       r.add(ops::DequantizeLinear{}, {node.inputs[0], r.scalar(1), r.scalar(0, integers)});
-  return {r.add(ops::Mul{}, {r.add(ops::Sub{}, {steps, q->zero_points}), q->scales})};
+  return {r.add(ops::Mul{}, {r.add(ops::Sub{}, {levels, q->zero_points}), q->scales})};
 }
 
 }  // namespace

@@ -10,6 +10,8 @@ namespace octavo {
 
 // The function that a float32 node applies to its first input. Relu is returned as a kClip.
 std::optional<kernels::Activation> unary_function(const Graph& graph, const Node& node);
+
+// The function of a node with two inputs. Both return nullopt if no microkernel implements it.
 std::optional<kernels::Binary> binary_function(const Node& node);
 
 }  // namespace octavo

@@ -1,6 +1,4 @@
-#include <algorithm>
 
-#include "compile/functions.h"
 #include "compile/quantizers.h"
 #include "compile/stages.h"
 #include "ir/rewriter.h"

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/dtype.h"
 #include "compile/functions.h"
 #include "compile/quantizers.h"
 #include "compile/stages.h"
@@ -14,6 +15,7 @@ namespace octavo {
 namespace {
 
 using engine::FusedElementwise;
+using engine::LookupTable;
 using kernels::Binary;
 using kernels::Unary;
 
@@ -136,8 +138,43 @@ ValueIds fuse_node(Rewriter& r, const Node& node) {
   return chain.finish();
 }
 
+// A value that equals table[bytes], for a uint8 tensor `bytes`.
+struct Tabulated {
+  ValueId bytes;
+  Ints table;
+};
+
+Tabulated tabulated(const Graph& graph, ValueId id) {
+  const Node* node = graph.produced_by<LookupTable>(id);
+  if (node == nullptr) return {id, iota(256)};
+  return {node->inputs[0], node->op.as<LookupTable>()->table};
+}
+
+ValueIds tabulate(Rewriter& r, const Node& node) {
+  const auto* chain = node.op.as<FusedElementwise>();
+  if (chain == nullptr || chain->output.dtype() != DType::kUInt8 ||
+      !r.type(node.output()).has_rank())
+    return {};
+  ValueId bytes;
+  std::vector<Tensor> inputs;
+  for (const ValueId id : node.inputs) {
+    if (const Tensor* constant = r.graph().constant(id); constant && constant->size() == 1) {
+      inputs.push_back(constant->reshaped({1}));
+      continue;
+    }
+    const Tabulated input = tabulated(r.graph(), id);
+    if (r.type(id).dtype != DType::kUInt8 || (bytes && input.bytes != bytes)) return {};
+    bytes = input.bytes;
+    inputs.push_back(from_ints(DType::kUInt8, {256}, input.table));
+  }
+  if (!bytes || r.type(bytes).rank() != r.type(node.output()).rank()) return {};
+  return {r.add(LookupTable{to_ints(evaluate(node.op, inputs)[0])}, {bytes})};
+}
+
 }  // namespace
 
 void fuse_elementwise(Graph& graph) { rewrite(graph, fuse_node); }
+
+void make_lookup_tables(Graph& graph) { rewrite(graph, tabulate); }
 
 }  // namespace octavo

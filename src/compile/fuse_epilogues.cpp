@@ -1,7 +1,5 @@
 // Fuses the nodes that follow a Conv or a Dense into its epilogue (runtime/epilogue.h).
 #include <algorithm>
-#include <cmath>
-#include <utility>
 
 #include "base/dtype.h"
 #include "compile/functions.h"
@@ -12,6 +10,8 @@
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 #include "ops/nn/quantization.h"
+#include "ops/tensor/movement.h"
+#include "passes/match.h"
 
 namespace octavo {
 namespace {
@@ -25,10 +25,6 @@ bool is_per_channel(const TensorType& operand, const TensorType& output) {
   const int64_t count = element_count(operand.shape());
   return operand.rank() <= output.rank() &&
          (count == 1 || (operand.dim(-1) == count && output.dim(-1) == count));
-}
-
-bool have_same_shape(Rewriter& r, ValueId a, ValueId b) {
-  return r.type(a).has_rank() && r.type(a).dims == r.type(b).dims;
 }
 
 // Tries a fusion with each of a binary node's inputs as the layer's output.
@@ -46,7 +42,7 @@ ValueIds fuse_bias_or_residual(Rewriter& r, ValueId y, ValueId addend) {
     if (!is_per_channel(r.type(addend), r.type(y))) return {};
     layer->set_bias(r, addend, r.type(y).dim(-1).value());
   } else {
-    if (!have_same_shape(r, y, addend)) return {};
+    if (!passes::same_dims(r.graph(), y, addend)) return {};
     layer->set_residual(operand_of(r.graph(), addend));
   }
   return {layer->add_to(r)};
@@ -57,7 +53,7 @@ ValueIds fuse_requantized_residual(Rewriter& r, ValueId y, ValueId addend) {
   const Operand own = operand_of(r.graph(), y);
   const Operand residual = operand_of(r.graph(), addend);
   if (!own.is_quantized() || !residual.is_quantized() || !r.used_once(y) ||
-      !have_same_shape(r, y, addend))
+      !passes::same_dims(r.graph(), y, addend))
     return {};
   auto layer = LayerBuilder::for_appending(r, own.value, Stage::kRequantizedResidual);
   if (!layer || !layer->is_integer() || layer->epilogue.output != own.quantizer) return {};
@@ -180,8 +176,35 @@ ValueIds fuse_into_layer(Rewriter& r, const Node& node) {
   return activation ? fuse_activation(r, node.inputs[0], *activation) : ValueIds();
 }
 
+ValueIds fuse_concat(Rewriter& r, const Node& node) {
+  const auto* concat = node.op.as<ops::Concat>();
+  const TensorType whole = concat != nullptr ? r.type(node.output()) : TensorType();
+  if (!whole.has_rank() || normalize_axis(concat->axis, whole.rank()) != whole.rank() - 1)
+    return {};
+  std::vector<std::pair<LayerBuilder, std::string>> layers;
+  int64_t channels = 0;
+  for (const ValueId input : node.inputs) {
+    auto layer = LayerBuilder::for_appending(r, input, Stage::kConcat);
+    if (!layer || !r.type(input).has_rank()) return {};
+    layer->epilogue.concat_offset = channels;
+    layers.emplace_back(*layer, r.graph().producer(input)->name);
+    channels += r.type(input).dim(-1).value();
+  }
+  // Each layer takes the output of the one before it, and fills in its own channels in place.
+  ValueId joined;
+  for (auto& [layer, name] : layers) {
+    layer.epilogue.concat_channels = channels;
+    layer.inputs[Linear::kConcatenation] = joined;
+    r.set_node_name(name);
+    joined = layer.add_to(r);
+  }
+  return {joined};
+}
+
 }  // namespace
 
 void fuse_epilogues(Graph& graph) { rewrite(graph, fuse_into_layer); }
+
+void fuse_concats(Graph& graph) { rewrite(graph, fuse_concat); }
 
 }  // namespace octavo

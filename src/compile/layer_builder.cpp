@@ -15,8 +15,7 @@ LayerBuilder::LayerBuilder(const Node& node) : Linear(*engine::as_linear(node.op
 
 std::optional<LayerBuilder> LayerBuilder::for_appending(Rewriter& rewriter, ValueId value,
                                                         engine::Epilogue::Stage stage) {
-  const Node* node = rewriter.sole_producer<engine::Conv>(value);
-  if (node == nullptr) node = rewriter.sole_producer<engine::Dense>(value);
+  const Node* node = rewriter.sole_producer<engine::Conv, engine::Dense>(value);
   if (node == nullptr || !engine::as_linear(node->op)->epilogue.can_append(stage))
     return std::nullopt;
   rewriter.set_node_name(node->name);

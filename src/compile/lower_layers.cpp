@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "base/dtype.h"
 #include "base/strided_copy.h"
@@ -21,9 +20,6 @@ namespace {
 
 using engine::Linear;
 
-ValueId channels_last(Builder& b, ValueId x, int64_t rank) {
-  return b.add(ops::Transpose{to_channels_last(rank)}, {x});
-}
 ValueId channels_first(Builder& b, ValueId x, int64_t rank) {
   return b.add(ops::Transpose{to_channels_first(rank)}, {x});
 }
@@ -86,7 +82,8 @@ ValueId add_convolution(Builder& b, LayerBuilder layer, ops::Window window, int6
   const int64_t rank = b.type(layer.inputs[Linear::kWeights]).rank();
   window.kernel_shape.clear();
   layer.conv = {{}, std::move(window), group, constant_weights};
-  layer.inputs[Linear::kX] = channels_last(b, layer.inputs[Linear::kX], rank);
+  layer.inputs[Linear::kX] =
+      b.add(ops::Transpose{to_channels_last(rank)}, {layer.inputs[Linear::kX]});
   return layer.add_to(b);
 }
 
@@ -202,7 +199,8 @@ ValueIds lower_pool(Builder& b, const Node& node, engine::Pool pool) {
   if (rank > 5 || node.outputs.size() != 1 || (dtype != DType::kFloat32 && dtype != DType::kUInt8))
     return {};
   pool.input = x.quantizer;
-  return {channels_first(b, b.add(pool, {channels_last(b, x.value, rank)}), rank)};
+  const ValueId channels_last = b.add(ops::Transpose{to_channels_last(rank)}, {x.value});
+  return {channels_first(b, b.add(pool, {channels_last}), rank)};
 }
 
 ValueIds lower_global_pool(Builder& b, const Node& node) {

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "base/dtype.h"
 #include "base/strided_copy.h"

@@ -10,7 +10,7 @@ namespace {
 
 // Time is counted in operations: one element that is read or written, or this many multiplications.
 constexpr double kProductsPerOperation = 8;
-constexpr double kStepsPerByte = 2;
+constexpr double kOperationsPerByte = 2;
 
 // Arithmetic on shapes, which inference relies on, is well under this.
 constexpr double kFreeOperations = 1024;
@@ -22,7 +22,7 @@ thread_local FoldBudget* current_budget = nullptr;
 
 // The number of elements, with each dimension of 0 counted as 1, since loops may run over the
 // others.
-double span_of(const TensorType& type) {
+double loop_count(const TensorType& type) {
   double count = 1;
   if (!type.dims) return count;
   for (const Dim dim : *type.dims) {
@@ -38,15 +38,15 @@ double products_of(std::string_view op, std::span<const ValueInfo* const> inputs
   const auto among = [&](std::initializer_list<std::string_view> names) {
     return std::ranges::count(names, op) > 0;
   };
-  const auto span = [&](size_t input) { return span_of(inputs[input]->type); };
-  if (among({"MatMul", "MatMulInteger", "Gemm"})) return std::sqrt(span(0) * span(1) * written);
+  const auto count = [&](size_t input) { return loop_count(inputs[input]->type); };
+  if (among({"MatMul", "MatMulInteger", "Gemm"})) return std::sqrt(count(0) * count(1) * written);
   if (among({"Conv", "ConvInteger", "ConvTranspose"})) {
     const auto filters = std::max<int64_t>(inputs[1]->constant.shape()[0], 1);
-    return std::max(span(0), written) * span(1) / static_cast<double>(filters);
+    return std::max(count(0), written) * count(1) / static_cast<double>(filters);
   }
   if (op == "Einsum") {
     double product = 1;
-    for (size_t i = 0; i < inputs.size(); ++i) product *= span(i);
+    for (size_t i = 0; i < inputs.size(); ++i) product *= count(i);
     return product;
   }
   if (among({"Max", "Mean", "Min", "Sum"})) {
@@ -65,7 +65,8 @@ double products_of(std::string_view op, std::span<const ValueInfo* const> inputs
 }  // namespace
 
 FoldBudget::FoldBudget()
-    : bytes_(static_cast<double>(limits::kFoldedBytes.max)), operations_(bytes_ * kStepsPerByte) {}
+    : bytes_(static_cast<double>(limits::kFoldedBytes.max)),
+      operations_(bytes_ * kOperationsPerByte) {}
 
 FoldBudget::FoldBudget(const Graph& graph, int times) : FoldBudget() {
   bytes_ *= times;
@@ -78,7 +79,7 @@ void FoldBudget::credit(const Tensor& weights) {
   if (!crediting_ || weights.size() == 0 || !seen_.insert(weights.bytes()).second) return;
   const double bytes = kBytesPerStoredByte * static_cast<double>(weights.byte_size());
   bytes_ += bytes;
-  operations_ += bytes * kStepsPerByte;
+  operations_ += bytes * kOperationsPerByte;
 }
 
 void FoldBudget::credit(const Graph& graph) {
@@ -95,25 +96,25 @@ void FoldBudget::credit(const Graph& graph) {
 bool FoldBudget::spend(const Op& op, std::span<const ValueInfo* const> inputs,
                        std::span<const ValueInfo> outputs) {
   double read = 0;
-  for (const ValueInfo* input : inputs) read += input != nullptr ? span_of(input->type) : 0;
+  for (const ValueInfo* input : inputs) read += input != nullptr ? loop_count(input->type) : 0;
   double written = 0;
   double bytes = 0;
   for (const ValueInfo& output : outputs) {
     // An output whose size depends on the data, such as NonZero's, grows with the inputs.
-    const double count = span_of(output.type) * (output.type.is_static() ? 1 : read);
+    const double count = loop_count(output.type) * (output.type.is_static() ? 1 : read);
     written += count;
     bytes += count * static_cast<double>(size_of(output.type.dtype));
   }
-  const double steps =
+  const double operations =
       read + written +
       products_of(op.name(), inputs, written, read + written) / kProductsPerOperation;
-  if (steps <= kFreeOperations) return true;
+  if (operations <= kFreeOperations) return true;
   for (const ValueInfo* input : inputs) {
     if (input != nullptr) credit(input->constant);
   }
-  if (bytes > bytes_ || steps > operations_) return false;
+  if (bytes > bytes_ || operations > operations_) return false;
   bytes_ -= bytes;
-  operations_ -= steps;
+  operations_ -= operations;
   return true;
 }
 

@@ -1,7 +1,6 @@
 #include "ir/print.h"
 
 #include "base/dtype.h"
-#include "base/error.h"
 #include "base/text.h"
 
 namespace octavo {

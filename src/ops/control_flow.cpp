@@ -9,7 +9,6 @@
 #include "base/limits.h"
 #include "base/strided_copy.h"
 #include "ir/graph.h"
-#include "ops/families.h"
 #include "ops/operands.h"
 #include "ops/tensor/shape.h"
 
@@ -274,7 +273,5 @@ void Scan::run(RunContext& c) const {
     c.set(carried + i, stack(stacks[i], *body, carried + i, entry_or_zero(scan_output_axes, i)));
   }
 }
-
-void register_control_flow(Registry& registry) { registry.add<If, Loop, Scan>("control_flow"); }
 
 }  // namespace octavo::ops

@@ -13,7 +13,7 @@ class Registry {
  public:
   struct Entry {
     Op defaults;
-    std::string_view family;
+    std::string_view family;  // The group of related operators that share its source file.
   };
 
   template <class... Ts>

@@ -1,6 +1,5 @@
 // Canonicalization: rewrites equivalent forms of arithmetic, clipping and global pooling into one.
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 #include "base/dtype.h"

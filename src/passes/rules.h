@@ -44,7 +44,7 @@ ValueIds fold_channel_scales(Rewriter& r, const Node& node);
 // recognize_activations.cpp: an activation that is written out in arithmetic becomes one operator.
 ValueIds recognize_activation(Rewriter& r, const Node& node);
 
-// recognize_normalizations.cpp: the same for layer and RMS normalization.
+// recognize_normalizations.cpp: the same for softmax, and layer and RMS normalization.
 ValueIds recognize_normalization(Rewriter& r, const Node& node);
 
 // recognize_channel_gather.cpp: a channel shuffle becomes one Gather.

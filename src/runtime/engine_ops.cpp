@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "ir/op_context.h"
 #include "ops/nn/convolution.h"
-#include "ops/nn/matrix.h"
 #include "ops/operands.h"
 
 namespace octavo::engine {

@@ -54,7 +54,7 @@ class Executor {
   std::shared_ptr<std::byte> arena_;
   int64_t arena_bytes_ = -1;
   OutputStore store_;
-  std::vector<Tensor> tensors_;  // For each slot: its tensor, if that is not in the arena.
+  std::vector<Tensor> tensors_;  // For each value's slot: its tensor, if not in the arena.
   // For each slot: the caller's output memory that replaces its arena buffer, or null.
   std::vector<std::byte*> output_memory_;
   std::vector<const std::byte*> sources_;

@@ -39,7 +39,7 @@ NodeRunner::Result NodeRunner::prepare_and_run(const Op& op, const std::vector<T
   const std::vector<ValueInfo> inferred = infer(op, known, output_count);
   for (const ValueInfo& output : inferred) check_size(output.type);
   const bool sized =
-      std::ranges::all_of(inferred, [](const ValueInfo& f) { return f.type.is_static(); });
+      std::ranges::all_of(inferred, [](const ValueInfo& info) { return info.type.is_static(); });
   const std::optional<OpKernel> kernel =
       sized ? backend_.prepare({op, known, inferred, cache}) : std::nullopt;
   if (!kernel) return {evaluate(op, inputs, output_count, run_body)};

@@ -1,6 +1,5 @@
 // An op kernel is the code that runs one node, prepared for the static shapes of the node's inputs.
-// A backend (runtime/backend.h) makes it when a plan is made, and the executor calls it in each
-// run.
+// A backend (runtime/backend.h) makes it while planning, and the executor calls it in each run.
 #pragma once
 
 #include <functional>

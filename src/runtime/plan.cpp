@@ -18,11 +18,6 @@ using Kind = BufferAssignment::Kind;
 // many times that of an import.
 constexpr int kBudgetTimes = 16;
 
-int64_t bytes_of(const BufferAssignment& buffer) {
-  const TensorType& type = buffer.info->type;
-  return count_of(type) * static_cast<int64_t>(size_of(type.dtype));
-}
-
 class Planner {
  public:
   explicit Planner(const Program& program)
@@ -89,10 +84,10 @@ class Planner {
 
     const auto all_inputs = [&](const auto& holds) {
       return std::ranges::all_of(inputs_,
-                                 [&](const ValueInfo* f) { return f == nullptr || holds(*f); });
+                                 [&](const ValueInfo* info) { return !info || holds(*info); });
     };
-    const auto known = [](const ValueInfo& infos) { return bool(infos.constant); };
-    const auto sized = [](const ValueInfo& infos) { return infos.type.is_static(); };
+    const auto known = [](const ValueInfo& info) { return bool(info.constant); };
+    const auto sized = [](const ValueInfo& info) { return info.type.is_static(); };
     const bool has_bodies = program_.has_bodies() && !node.op.subgraphs().empty();
     const bool reference = !program_.backend().takes_lowered_graph();
     if (!has_bodies && !reference && all_inputs(known) && !std::ranges::all_of(outputs, known) &&
@@ -159,13 +154,14 @@ class Planner {
         last_use[reused] = -1;
       } else if (!instruction.dynamic_shape) {
         for (const ValueId id : node.outputs)
-          buffer(id).offset = arena.acquire(bytes_of(buffer(id)));
+          buffer(id).offset = arena.acquire(bytes_if_known(buffer(id).info->type));
       }
       const auto expire = [&](ValueId id) {
         if (!id || last_use[buffer(id).owner] != now) return;
         const BufferAssignment& owner = plan_.buffers[buffer(id).owner];
         last_use[owner.owner] = -1;
-        if (owner.kind == Kind::kArena) arena.release(owner.offset, bytes_of(owner));
+        if (owner.kind == Kind::kArena)
+          arena.release(owner.offset, bytes_if_known(owner.info->type));
         if (owner.kind == Kind::kRuntime) instruction.dead_slots.push_back(owner.owner);
       };
       std::ranges::for_each(node.inputs, expire);

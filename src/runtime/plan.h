@@ -36,9 +36,9 @@ struct Instruction {
 
 struct Plan {
   std::vector<TensorType> input_types;
-  std::vector<BufferAssignment> buffers;  // For each slot.
-  std::vector<std::vector<ValueInfo>>
-      infos;                          // Owns what `buffers` point to, if the graph does not.
+  std::vector<BufferAssignment> buffers;  // For each slot (see Program::slot()).
+  // Owns what `buffers` point to, if the graph does not.
+  std::vector<std::vector<ValueInfo>> infos;
   std::vector<size_t> ready_outputs;  // The graph's outputs that need no instruction.
   std::vector<Instruction> instructions;
   int64_t arena_bytes = 0;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "ir/verify.h"
 #include "runtime/plan.h"
 

@@ -1,11 +1,13 @@
-#include "runtime/step_profile.h"
+// A request's profiling runs, which give each step's kernel, precision, operations, bytes and time.
 
 #include <algorithm>
+#include <chrono>
 
 #include "ops/nn/convolution.h"
 #include "ops/nn/matrix.h"
 #include "ops/nn/pooling.h"
 #include "runtime/engine_ops.h"
+#include "runtime/executor.h"
 
 namespace octavo {
 namespace {
@@ -59,17 +61,41 @@ std::string_view label_of(const Op& op) {
 
 }  // namespace
 
-StepProfile describe_step(const Node& node, std::span<const Tensor> inputs,
-                          std::span<const Tensor> outputs, const NodeRunner::Result& result) {
-  const int64_t counted = count_operations(node.op, inputs, outputs[0]);
-  return {.name = node.name,
-          .fused = node.fused,
-          .op = std::string(label_of(node.op)),
-          .kernel = std::string(result.kernel),
-          .precision = std::string(precision_of(result.kernel, inputs, outputs[0])),
-          .shape = outputs[0].shape(),
-          .flops = counted > 0 ? counted : result.flops,
-          .bytes = count_bytes(node.op, inputs, outputs)};
+std::vector<StepProfile> Request::profile(const std::vector<Tensor>& inputs) {
+  std::vector<StepProfile> steps;
+  const auto tensors = [&](const ValueIds& ids) {
+    std::vector<Tensor> found;
+    for (const ValueId id : ids) found.push_back(executor_->tensor(id));
+    return found;
+  };
+  const auto describe = [&](const Instruction& instruction, const NodeRunner::Result& result) {
+    const Node& node = executor_->graph().nodes()[instruction.node];
+    const std::vector<Tensor> read = tensors(node.inputs);
+    const std::vector<Tensor> written = tensors(node.outputs);
+    const int64_t counted = count_operations(node.op, read, written[0]);
+    steps.push_back({.name = node.name,
+                     .fused = node.fused,
+                     .op = std::string(label_of(node.op)),
+                     .kernel = std::string(result.kernel),
+                     .precision = std::string(precision_of(result.kernel, read, written[0])),
+                     .shape = written[0].shape(),
+                     .flops = counted > 0 ? counted : result.flops,
+                     .bytes = count_bytes(node.op, read, written),
+                     .node = instruction.node});
+  };
+  const Executor::Watcher watcher(describe);
+  executor_->run(inputs, &watcher);
+  return steps;
+}
+
+void Request::time_steps(const std::vector<Tensor>& inputs, std::vector<double>& seconds) {
+  auto last = std::chrono::steady_clock::now();
+  const auto lap = [&](const Instruction&, const NodeRunner::Result&) {
+    const auto now = std::chrono::steady_clock::now();
+    seconds.push_back(std::chrono::duration<double>(now - std::exchange(last, now)).count());
+  };
+  const Executor::Watcher watcher(lap);
+  executor_->run(inputs, &watcher);
 }
 
 }  // namespace octavo

@@ -50,7 +50,7 @@ struct GemmProblem {
   bool is_constant() const { return constant_weights.first != nullptr; }
 };
 
-// The facts about a kernel that its callers arrange their work by.
+// The tile sizes and the packed layout of a kernel, by which its callers block their work.
 struct GemmTraits {
   std::string_view name;  // What a profile shows for a layer that uses the kernel.
   Element input_type;     // The types that run() reads.

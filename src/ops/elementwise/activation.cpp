@@ -4,11 +4,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "base/dtype.h"
 #include "base/error.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/families.h"
 
 namespace octavo::ops {
 namespace {
@@ -103,11 +101,6 @@ void PRelu::run(RunContext& c) const {
   const Tensor& x = c.input(0);
   const Tensor negative = evaluate(Less{}, {x, Tensor(x.dtype(), {})})[0];
   c.set(0, evaluate(Where{}, {negative, evaluate(Mul{}, {x, c.input(1)})[0], x})[0]);
-}
-
-void register_activation(Registry& registry) {
-  registry.add<Celu, Clip, Elu, Gelu, HardSigmoid, HardSwish, LeakyRelu, Mish, PRelu, Relu, Selu,
-               Shrink, Sigmoid, Softplus, Softsign, Swish, Tanh, ThresholdedRelu>("activation");
 }
 
 }  // namespace octavo::ops

@@ -14,14 +14,10 @@ OCTAVO_PLAIN_OP(Softsign);
 OCTAVO_PLAIN_OP(Tanh);
 
 // (x, min?, max?)
-struct Clip {
-  OCTAVO_OP(Clip);
-};
+OCTAVO_PLAIN_OP(Clip);
 
 // (x, slope)
-struct PRelu {
-  OCTAVO_OP(PRelu);
-};
+OCTAVO_PLAIN_OP(PRelu);
 
 struct Celu {
   float alpha = 1;

@@ -7,7 +7,6 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/families.h"
 
 namespace octavo::ops {
 namespace {
@@ -292,12 +291,6 @@ void Where::run(RunContext& c) const {
   for_each_row(result.shape(), {c.input(0).shape(), c.input(1).shape(), c.input(2).shape()},
                choose);
   c.set(0, result);
-}
-
-void register_binary(Registry& registry) {
-  registry.add<Add, And, BitShift, BitwiseAnd, BitwiseOr, BitwiseXor, Div, Equal, Greater,
-               GreaterOrEqual, Less, LessOrEqual, Max, Mean, Min, Mod, Mul, Or, Pow, Sub, Sum,
-               Where, Xor>("binary");
 }
 
 }  // namespace octavo::ops

@@ -31,9 +31,7 @@ OCTAVO_PLAIN_OP(Less);
 OCTAVO_PLAIN_OP(LessOrEqual);
 
 // (condition, x, y)
-struct Where {
-  OCTAVO_OP(Where);
-};
+OCTAVO_PLAIN_OP(Where);
 
 struct Mod {
   bool fmod = false;

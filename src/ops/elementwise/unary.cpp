@@ -5,7 +5,6 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/families.h"
 
 namespace octavo::ops {
 namespace {
@@ -114,12 +113,6 @@ void BitCast::run(RunContext& c) const {
   // A bool may hold only 0 or 1.
   const DType stored = to == DType::kBool ? DType::kUInt8 : to;
   c.set(0, cast(Tensor::from_bytes(stored, x.shape(), {x.bytes(), x.byte_size()}), to));
-}
-
-void register_unary(Registry& registry) {
-  registry.add<Abs, Acos, Acosh, Asin, Asinh, Atan, Atanh, BitCast, BitwiseNot, Cast, Ceil, Cos,
-               Cosh, Erf, Exp, Floor, IsInf, IsNaN, Log, Neg, Not, Reciprocal, Round, Sign, Sin,
-               Sinh, Sqrt, Tan>("unary");
 }
 
 }  // namespace octavo::ops

@@ -4,7 +4,6 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "ops/families.h"
 #include "ops/operands.h"
 
 namespace octavo::ops {
@@ -44,32 +43,33 @@ void check_float_operands(const InferContext& c) {
 }
 
 // Consecutive windows in which one tap of the kernel falls on the feature map, and not on padding.
-struct Run {
+struct Segment {
   int64_t window;   // The offset of the first window in the plane of windows.
   int64_t element;  // The offset of the element that its tap reads in the feature map.
   int64_t count;
 };
 
-// Adds the runs of one tap to `runs`, over the axes from `axis` on.
-void collect_runs(const std::vector<WindowAxis>& axes, const Ints& tap, size_t axis, Run at,
-                  std::vector<Run>& runs) {
+// Adds the segments of one tap to `segments`, over the axes from `axis` on.
+void collect_segments(const std::vector<WindowAxis>& axes, const Ints& tap, size_t axis, Segment at,
+                      std::vector<Segment>& segments) {
   const WindowAxis& a = axes[axis];
   const int64_t shift = tap[axis] * a.dilation - a.pad_begin;
   const int64_t begin = ceil_div(std::max<int64_t>(-shift, 0), a.stride);
   const int64_t end = std::min(a.output, ceil_div(std::max<int64_t>(a.input - shift, 0), a.stride));
   for (int64_t o = begin; o < end; ++o) {
-    const Run run{at.window * a.output + o, at.element * a.input + o * a.stride + shift,
-                  end - begin};
+    const Segment segment{at.window * a.output + o, at.element * a.input + o * a.stride + shift,
+                          end - begin};
     if (axis + 1 < axes.size()) {
-      collect_runs(axes, tap, axis + 1, run, runs);
+      collect_segments(axes, tap, axis + 1, segment, segments);
       continue;
     }
-    const bool continues = !runs.empty() && runs.back().window + runs.back().count == run.window &&
-                           runs.back().element + runs.back().count * a.stride == run.element;
+    const bool continues =
+        !segments.empty() && segments.back().window + segments.back().count == segment.window &&
+        segments.back().element + segments.back().count * a.stride == segment.element;
     if (continues) {
-      runs.back().count += run.count;
+      segments.back().count += segment.count;
     } else {
-      runs.push_back(run);
+      segments.push_back(segment);
     }
     return;
   }
@@ -82,69 +82,77 @@ class PlaneConvolver {
       : stride_(axes.back().stride) {
     Ints tap(kernel.size());
     do {
-      collect_runs(axes, tap, 0, {}, taps_.emplace_back());
+      collect_segments(axes, tap, 0, {}, taps_.emplace_back());
     } while (next_index(tap, kernel));
   }
 
   void gather(const double* map, const double* kernel, double* windows) const {
-    add_products(kernel, map, &Run::element, stride_, windows, &Run::window, 1);
+    add_products(kernel, map, &Segment::element, stride_, windows, &Segment::window, 1);
   }
 
   void scatter(const double* windows, const double* kernel, double* map) const {
-    add_products(kernel, windows, &Run::window, 1, map, &Run::element, stride_);
+    add_products(kernel, windows, &Segment::window, 1, map, &Segment::element, stride_);
   }
 
  private:
-  void add_products(const double* kernel, const double* source, int64_t Run::*source_start,
-                    int64_t source_step, double* target, int64_t Run::*target_start,
-                    int64_t target_step) const {
-    for (const std::vector<Run>& runs : taps_) {
+  void add_products(const double* kernel, const double* source, int64_t Segment::*source_start,
+                    int64_t source_stride, double* target, int64_t Segment::*target_start,
+                    int64_t target_stride) const {
+    for (const std::vector<Segment>& segments : taps_) {
       const double weight = *kernel++;
-      for (const Run& run : runs) {
-        const double* in = source + run.*source_start;
-        double* out = target + run.*target_start;
-        for (int64_t i = 0; i < run.count; ++i)
-          out[i * target_step] += weight * in[i * source_step];
+      for (const Segment& segment : segments) {
+        const double* in = source + segment.*source_start;
+        double* out = target + segment.*target_start;
+        for (int64_t i = 0; i < segment.count; ++i)
+          out[i * target_stride] += weight * in[i * source_stride];
       }
     }
   }
 
   int64_t stride_;
-  std::vector<std::vector<Run>> taps_;
+  std::vector<std::vector<Segment>> taps_;
 };
-
-int64_t plane_size(const Shape& shape) { return element_count(shape, 2, std::ssize(shape)); }
 
 // The output before any product is added.
 Doubles start_from(const Shape& shape, const Doubles& bias) {
   Doubles y(element_count(shape));
   if (bias.empty()) return y;
-  const int64_t plane = plane_size(shape);
+  const int64_t plane = element_count(spatial(shape));
   for (int64_t i = 0; i < std::ssize(y); ++i) y[i] = bias[i / plane % shape[1]];
   return y;
 }
 
 Doubles bias_of(const RunContext& c) { return c.has(2) ? to_doubles(c.input(2)) : Doubles(); }
 
+// Adds the products of each group's input planes and kernels to its output planes. A transposed
+// convolution scatters instead of gathering, and its weights have the input channels first.
 Doubles convolve(const RunContext& c, const Window& window, int64_t group, const Doubles& x,
-                 const Doubles& w, const Doubles& bias) {
+                 const Doubles& w, const Doubles& bias, const ConvTranspose* transposed = nullptr) {
   const Shape& x_shape = c.input(0).shape();
   const Shape& w_shape = c.input(1).shape();
   const Shape y_shape = c.output_shape(0);
   Doubles y = start_from(y_shape, bias);
   if (x.empty() || w.empty() || y.empty()) return y;
+
   const Ints kernel = spatial(w_shape);
-  const PlaneConvolver convolver(resolve(window, spatial(x_shape), kernel), kernel);
+  std::vector<WindowAxis> axes = transposed
+                                     ? resolve_transposed(*transposed, spatial(x_shape), kernel)
+                                     : resolve(window, spatial(x_shape), kernel);
+  if (transposed) {
+    for (WindowAxis& axis : axes) std::swap(axis.input, axis.output);
+  }
+  const PlaneConvolver convolver(axes, kernel);
   const Ints x_strides = strides_of(x_shape);
   const Ints w_strides = strides_of(w_shape);
   const Ints y_strides = strides_of(y_shape);
   for (int64_t n = 0; n < x_shape[0]; ++n) {
-    for (int64_t m = 0; m < w_shape[0]; ++m) {
-      const int64_t first_channel = m / (w_shape[0] / group) * w_shape[1];
-      for (int64_t k = 0; k < w_shape[1]; ++k) {
-        convolver.gather(&x[n * x_strides[0] + (first_channel + k) * x_strides[1]],
-                         &w[m * w_strides[0] + k * w_strides[1]],
-                         &y[n * y_strides[0] + m * y_strides[1]]);
+    for (int64_t i = 0; i < w_shape[0]; ++i) {
+      for (int64_t j = 0; j < w_shape[1]; ++j) {
+        const int64_t channel = i / (w_shape[0] / group) * w_shape[1] + j;
+        const double* in = &x[n * x_strides[0] + (transposed ? i : channel) * x_strides[1]];
+        double* out = &y[n * y_strides[0] + (transposed ? channel : i) * y_strides[1]];
+        const double* taps = &w[i * w_strides[0] + j * w_strides[1]];
+        transposed ? convolver.scatter(in, taps, out) : convolver.gather(in, taps, out);
       }
     }
   }
@@ -275,36 +283,8 @@ void ConvTranspose::infer(InferContext& c) const {
 }
 
 void ConvTranspose::run(RunContext& c) const {
-  const Shape& x_shape = c.input(0).shape();
-  const Shape& w_shape = c.input(1).shape();
-  const Shape y_shape = c.output_shape(0);
-  const Doubles x = to_doubles(c.input(0));
-  const Doubles w = to_doubles(c.input(1));
-  Doubles y = start_from(y_shape, bias_of(c));
-  if (x.empty() || w.empty() || y.empty()) return c.set_doubles(0, y);
-
-  const Ints kernel = spatial(w_shape);
-  std::vector<WindowAxis> axes = resolve_transposed(*this, spatial(x_shape), kernel);
-  for (WindowAxis& axis : axes) std::swap(axis.input, axis.output);
-  const PlaneConvolver convolver(axes, kernel);
-  const Ints x_strides = strides_of(x_shape);
-  const Ints w_strides = strides_of(w_shape);
-  const Ints y_strides = strides_of(y_shape);
-  for (int64_t n = 0; n < x_shape[0]; ++n) {
-    for (int64_t k = 0; k < x_shape[1]; ++k) {
-      const int64_t first_channel = k / (x_shape[1] / group) * w_shape[1];
-      for (int64_t m = 0; m < w_shape[1]; ++m) {
-        convolver.scatter(&x[n * x_strides[0] + k * x_strides[1]],
-                          &w[k * w_strides[0] + m * w_strides[1]],
-                          &y[n * y_strides[0] + (first_channel + m) * y_strides[1]]);
-      }
-    }
-  }
-  c.set_doubles(0, y);
-}
-
-void register_convolution(Registry& registry) {
-  registry.add<Conv, ConvInteger, ConvTranspose>("convolution");
+  c.set_doubles(0, convolve(c, window, group, to_doubles(c.input(0)), to_doubles(c.input(1)),
+                            bias_of(c), this));
 }
 
 }  // namespace octavo::ops

@@ -7,7 +7,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/strided_copy.h"
-#include "ops/families.h"
+#include "ops/elementwise/elementwise.h"
 #include "ops/operands.h"
 
 namespace octavo::ops {
@@ -37,8 +37,7 @@ std::optional<Dims> product_dims(const TensorType& a_type, const TensorType& b_t
 
 // Integers wrap.
 void add_product(int64_t& sum, int64_t a, int64_t b) {
-  sum = static_cast<int64_t>(static_cast<uint64_t>(sum) +
-                             static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+  sum = wrapping_add(sum, wrapping_mul(a, b));
 }
 void add_product(double& sum, double a, double b) { sum += a * b; }
 
@@ -203,10 +202,6 @@ void Det::run(RunContext& c) const {
   std::vector<double> y(element_count(c.output_shape(0)));
   for (size_t i = 0; i < y.size(); ++i) y[i] = determinant(x.data() + i * size * size, size);
   c.set_doubles(0, y);
-}
-
-void register_matrix(Registry& registry) {
-  registry.add<Det, Einsum, Gemm, MatMul, MatMulInteger>("matrix");
 }
 
 }  // namespace octavo::ops

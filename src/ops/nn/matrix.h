@@ -16,9 +16,7 @@ struct Gemm {
 };
 
 // (a, b, a_zero_point?, b_zero_point?) -> int32
-struct MatMulInteger {
-  OCTAVO_OP(MatMulInteger);
-};
+OCTAVO_PLAIN_OP(MatMulInteger);
 
 struct Einsum {
   std::string equation;

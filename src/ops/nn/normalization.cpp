@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/function_ref.h"
 #include "base/strided_copy.h"
-#include "ops/families.h"
 #include "ops/operands.h"
 
 namespace octavo::ops {
@@ -26,9 +25,7 @@ void infer_along_axis(InferContext& c, int64_t axis) {
 void map_lines(RunContext& c, int64_t axis, FunctionRef<void(Doubles&)> change) {
   const Tensor& x = c.input(0);
   Doubles values = to_doubles(x);
-  axis = normalize_axis(axis, x.rank());
-  const int64_t length = x.shape()[axis];
-  const int64_t inner = element_count(x.shape(), axis + 1, x.rank());
+  const auto [outer, length, inner] = AxisView(x.shape(), axis);
   Doubles line(values.empty() ? 0 : length);
   for (int64_t block = 0; block < x.size(); block += length * inner) {
     for (int64_t start = block; start < block + inner; ++start) {
@@ -272,12 +269,6 @@ void LRN::run(RunContext& c) const {
       line[i] /= std::pow(bias + alpha * squares / static_cast<double>(size), beta);
     }
   });
-}
-
-void register_normalization(Registry& registry) {
-  registry.add<BatchNormalization, GroupNormalization, Hardmax, InstanceNormalization,
-               LayerNormalization, LogSoftmax, LpNormalization, LRN, RMSNormalization, Softmax>(
-      "normalization");
 }
 
 }  // namespace octavo::ops

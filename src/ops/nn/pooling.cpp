@@ -3,24 +3,24 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/function_ref.h"
-#include "ops/families.h"
 #include "ops/operands.h"
 
 namespace octavo::ops {
 namespace {
 
 // What one window covers.
-struct Patch {
+struct Region {
   Ints offsets;        // The offsets of its elements in a plane of the input.
   double padded_size;  // The number of its positions that lie in the input or the padding.
 };
 
-Patch patch_at(const std::vector<WindowAxis>& axes, const Ints& index) {
-  Patch patch{{0}, 1};
+Region region_at(const std::vector<WindowAxis>& axes, const Ints& index) {
+  Region region{{0}, 1};
   for (size_t i = 0; i < axes.size(); ++i) {
     const WindowAxis& axis = axes[i];
     const int64_t start = index[i] * axis.stride - axis.pad_begin;
@@ -29,21 +29,22 @@ Patch patch_at(const std::vector<WindowAxis>& axes, const Ints& index) {
     };
     const int64_t end = taps_before(axis.input);
     Ints offsets;
-    for (const int64_t outer : patch.offsets) {
+    for (const int64_t outer : region.offsets) {
       for (int64_t tap = taps_before(0); tap < end; ++tap) {
         offsets.push_back(outer * axis.input + start + tap * axis.dilation);
       }
     }
-    patch.offsets = std::move(offsets);
-    patch.padded_size *= static_cast<double>(taps_before(axis.input + axis.pad_end));
+    region.offsets = std::move(offsets);
+    region.padded_size *= static_cast<double>(taps_before(axis.input + axis.pad_end));
   }
-  return patch;
+  return region;
 }
 
 // Gives an output element from its window in the plane that starts at `plane_start`.
-using PatchReducer = FunctionRef<double(const Patch& patch, int64_t plane_start, int64_t output)>;
+using RegionReducer =
+    FunctionRef<double(const Region& region, int64_t plane_start, int64_t output)>;
 
-void pool(RunContext& c, const Window& window, bool ceil_mode, PatchReducer reduce) {
+void pool(RunContext& c, const Window& window, bool ceil_mode, RegionReducer reduce) {
   const Ints input = spatial(c.input(0).shape());
   const Shape y_shape = c.output_shape(0);
   const Ints output = spatial(y_shape);
@@ -53,10 +54,10 @@ void pool(RunContext& c, const Window& window, bool ceil_mode, PatchReducer redu
   std::vector<double> y(element_count(y_shape));
   Ints index(output.size());
   for (int64_t o = 0; o < output_plane && !y.empty(); ++o, next_index(index, output)) {
-    const Patch patch = patch_at(axes, index);
+    const Region region = region_at(axes, index);
     for (int64_t plane = 0; plane < y_shape[0] * y_shape[1]; ++plane) {
       const int64_t at = plane * output_plane + o;
-      y[at] = reduce(patch, plane * input_plane, at);
+      y[at] = reduce(region, plane * input_plane, at);
     }
   }
   c.set_doubles(0, y);
@@ -124,11 +125,11 @@ void MaxPool::run(RunContext& c) const {
   const std::vector<double> x = to_doubles(c.input(0));
   const Ints extents = spatial(c.input(0).shape());
   Ints indices(c.output_count() > 1 ? element_count(c.output_shape(0)) : 0, -1);
-  pool(c, window, ceil_mode, [&](const Patch& patch, int64_t plane_start, int64_t output) {
-    if (patch.offsets.empty()) return lowest_value(c.input(0).dtype());
+  pool(c, window, ceil_mode, [&](const Region& region, int64_t plane_start, int64_t output) {
+    if (region.offsets.empty()) return lowest_value(c.input(0).dtype());
     const double* plane = &x[plane_start];
-    int64_t best = patch.offsets[0];
-    for (const int64_t offset : patch.offsets) {
+    int64_t best = region.offsets[0];
+    for (const int64_t offset : region.offsets) {
       if (plane[offset] > plane[best] || std::isnan(plane[best])) best = offset;
     }
     if (!indices.empty()) {
@@ -146,12 +147,12 @@ void AveragePool::infer(InferContext& c) const {
 
 void AveragePool::run(RunContext& c) const {
   const std::vector<double> x = to_doubles(c.input(0));
-  pool(c, window, ceil_mode, [&](const Patch& patch, int64_t plane_start, int64_t) {
-    if (patch.offsets.empty()) return 0.0;
+  pool(c, window, ceil_mode, [&](const Region& region, int64_t plane_start, int64_t) {
+    if (region.offsets.empty()) return 0.0;
     double sum = 0;
-    for (const int64_t offset : patch.offsets) sum += x[plane_start + offset];
+    for (const int64_t offset : region.offsets) sum += x[plane_start + offset];
     return sum /
-           (count_include_pad ? patch.padded_size : static_cast<double>(patch.offsets.size()));
+           (count_include_pad ? region.padded_size : static_cast<double>(region.offsets.size()));
   });
 }
 
@@ -164,9 +165,9 @@ void LpPool::infer(InferContext& c) const {
 void LpPool::run(RunContext& c) const {
   const std::vector<double> x = to_doubles(c.input(0));
   const auto power = static_cast<double>(p);
-  pool(c, window, ceil_mode, [&](const Patch& patch, int64_t plane_start, int64_t) {
+  pool(c, window, ceil_mode, [&](const Region& region, int64_t plane_start, int64_t) {
     double sum = 0;
-    for (const int64_t at : patch.offsets) sum += std::pow(std::fabs(x[plane_start + at]), power);
+    for (const int64_t at : region.offsets) sum += std::pow(std::fabs(x[plane_start + at]), power);
     return std::pow(sum, 1 / power);
   });
 }
@@ -178,9 +179,7 @@ void GlobalAveragePool::infer(InferContext& c) const {
 
 void GlobalAveragePool::run(RunContext& c) const {
   pool_globally(c, [](std::span<const double> plane) {
-    double sum = 0;
-    for (const double value : plane) sum += value;
-    return sum / static_cast<double>(plane.size());
+    return std::accumulate(plane.begin(), plane.end(), 0.0) / static_cast<double>(plane.size());
   });
 }
 
@@ -242,12 +241,6 @@ void MaxUnpool::run(RunContext& c) const {
     y[indices[i]] = x[i];
   }
   c.set_doubles(0, y);
-}
-
-void register_pooling(Registry& registry) {
-  registry
-      .add<AveragePool, GlobalAveragePool, GlobalLpPool, GlobalMaxPool, LpPool, MaxPool, MaxUnpool>(
-          "pooling");
 }
 
 }  // namespace octavo::ops

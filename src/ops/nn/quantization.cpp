@@ -6,7 +6,6 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/families.h"
 
 namespace octavo::ops {
 namespace {
@@ -144,10 +143,6 @@ void DynamicQuantizeLinear::run(RunContext& c) const {
   c.set_doubles(0, levels);
   c.set_doubles(1, {scale});
   c.set_ints(2, {zero_point});
-}
-
-void register_quantization(Registry& registry) {
-  registry.add<DequantizeLinear, DynamicQuantizeLinear, QuantizeLinear>("quantization");
 }
 
 }  // namespace octavo::ops

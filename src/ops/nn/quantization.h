@@ -21,8 +21,6 @@ struct DequantizeLinear {
 };
 
 // (x) -> q, scale, zero_point
-struct DynamicQuantizeLinear {
-  OCTAVO_OP(DynamicQuantizeLinear);
-};
+OCTAVO_PLAIN_OP(DynamicQuantizeLinear);
 
 }  // namespace octavo::ops

@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "base/function_ref.h"
 #include "base/text.h"
-#include "ops/families.h"
 #include "ops/operands.h"
 
 namespace octavo::ops {
@@ -297,7 +296,5 @@ void RNN::run(RunContext& c) const {
   };
   LayerRunner(c, recurrence, rnn_kind()).run(step);
 }
-
-void register_recurrent(Registry& registry) { registry.add<GRU, LSTM, RNN>("recurrent"); }
 
 }  // namespace octavo::ops

@@ -10,10 +10,10 @@ namespace {
 // Keeps the products and sums of a window's numbers far from overflow.
 constexpr int64_t kMaxSize = int64_t{1} << 30;
 
-void check_list(std::string_view name, const Ints& values, size_t size, int64_t least) {
-  const auto valid = [&](int64_t value) { return value >= least && value <= kMaxSize; };
+void check_list(std::string_view name, const Ints& values, size_t size, int64_t min) {
+  const auto valid = [&](int64_t value) { return value >= min && value <= kMaxSize; };
   if (values.empty() || (values.size() == size && std::ranges::all_of(values, valid))) return;
-  fail("{} is {}, but must be {} numbers of at least {}", name, to_string(values), size, least);
+  fail("{} is {}, but must be {} numbers of at least {}", name, to_string(values), size, min);
 }
 
 bool same_padding(const Window& window) { return window.auto_pad.starts_with("SAME_"); }

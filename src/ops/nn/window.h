@@ -30,10 +30,11 @@ struct WindowAxis {
   int64_t pad_begin = 0;
   int64_t pad_end = 0;
 
+  // The length of input that one window covers, with the gaps of its dilation.
   int64_t span() const { return (kernel - 1) * dilation + 1; }
 };
 
-// The output's spatial dimensions. A symbol passes through where the window cannot change it.
+// Returns the output's spatial dimensions. A symbolic one is kept if the window cannot change it.
 // Throws if the window is malformed or does not fit.
 Dims window_output(const Window& window, const Dims& input, const Dims& kernel,
                    bool ceil_mode = false);

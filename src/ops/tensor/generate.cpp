@@ -6,19 +6,18 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/families.h"
 
 namespace octavo::ops {
 namespace {
 
 int64_t range_length(const Tensor& start, const Tensor& limit, const Tensor& delta) {
-  constexpr uint64_t kLongest = limits::kShapeElements.max;
+  constexpr uint64_t kMaxLength = limits::kShapeElements.max;
   if (scalar_of(delta) == 0) fail("its step is 0");
   if (is_float(start.dtype())) {
-    double span = scalar_of(limit) - scalar_of(start);
-    if (start.dtype() != DType::kFloat64) span = static_cast<float>(span);
-    const double length = std::ceil(span / scalar_of(delta));
-    if (!(length <= kLongest)) fail("the range would have {} elements", length);
+    double distance = scalar_of(limit) - scalar_of(start);
+    if (start.dtype() != DType::kFloat64) distance = static_cast<float>(distance);
+    const double length = std::ceil(distance / scalar_of(delta));
+    if (!(length <= kMaxLength)) fail("the range would have {} elements", length);
     return length > 0 ? static_cast<int64_t>(length) : 0;
   }
   int64_t low = to_ints(start)[0];
@@ -28,7 +27,7 @@ int64_t range_length(const Tensor& start, const Tensor& limit, const Tensor& del
   if (high <= low) return 0;
   const auto stride = static_cast<uint64_t>(step < 0 ? wrapping_neg(step) : step);
   const uint64_t length = (static_cast<uint64_t>(high) - low - 1) / stride + 1;
-  if (length > kLongest) fail("the range would have {} elements", length);
+  if (length > kMaxLength) fail("the range would have {} elements", length);
   return static_cast<int64_t>(length);
 }
 
@@ -127,10 +126,6 @@ void OneHot::run(RunContext& c) const {
     copy_bytes(result.bytes() + offset * size, values.bytes() + size, size);
   }
   c.set(0, result);
-}
-
-void register_generate(Registry& registry) {
-  registry.add<ConstantOfShape, EyeLike, OneHot, Range>("generate");
 }
 
 }  // namespace octavo::ops

@@ -12,9 +12,7 @@ struct ConstantOfShape {
 };
 
 // (start, limit, delta)
-struct Range {
-  OCTAVO_OP(Range);
-};
+OCTAVO_PLAIN_OP(Range);
 
 struct EyeLike {
   std::optional<DType> dtype;

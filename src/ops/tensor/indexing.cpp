@@ -1,11 +1,8 @@
 #include "ops/tensor/indexing.h"
 
-#include <algorithm>
-
 #include "base/dtype.h"
 #include "base/error.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/families.h"
 
 namespace octavo::ops {
 namespace {
@@ -19,51 +16,51 @@ int64_t checked_index(int64_t index, int64_t extent) {
 
 // The slices of a tensor that some indices address. They have equal lengths, and are given by the
 // offsets of their first elements.
-struct Places {
+struct Slices {
   Ints offsets;
   int64_t length = 1;
 };
 
-Places element_places(const Shape& shape, const Tensor& indices, int64_t axis) {
+Slices element_slices(const Shape& shape, const Tensor& indices, int64_t axis) {
   const int64_t along = normalize_axis(axis, std::ssize(shape));
   const Ints strides = strides_of(shape);
-  Places places{to_ints(indices)};
+  Slices slices{to_ints(indices)};
   Ints index(shape.size(), 0);
-  for (int64_t& entry : places.offsets) {
+  for (int64_t& entry : slices.offsets) {
     int64_t offset = checked_index(entry, shape[along]) * strides[along];
     for (int64_t a = 0; a < std::ssize(shape); ++a)
       offset += a == along ? 0 : index[a] * strides[a];
     entry = offset;
     next_index(index, indices.shape());
   }
-  return places;
+  return slices;
 }
 
-Places tuple_places(const Shape& shape, const Tensor& indices, int64_t batch_dims) {
+Slices tuple_slices(const Shape& shape, const Tensor& indices, int64_t batch_dims) {
   const int64_t rank = std::ssize(shape);
   const int64_t depth = indices.shape().back();
   const int64_t per_batch = element_count(indices.shape(), batch_dims, indices.rank() - 1);
   const Ints tuples = to_ints(indices);
-  Places places{Ints(element_count(indices.shape(), 0, indices.rank() - 1)),
+  Slices slices{Ints(element_count(indices.shape(), 0, indices.rank() - 1)),
                 element_count(shape, batch_dims + depth, rank)};
-  for (int64_t i = 0; i < std::ssize(places.offsets); ++i) {
+  for (int64_t i = 0; i < std::ssize(slices.offsets); ++i) {
     int64_t offset = i / per_batch;
     for (int64_t d = 0; d < depth; ++d) {
       const int64_t extent = shape[batch_dims + d];
       offset = offset * extent + checked_index(tuples[i * depth + d], extent);
     }
-    places.offsets[i] = offset * places.length;
+    slices.offsets[i] = offset * slices.length;
   }
-  return places;
+  return slices;
 }
 
-void gather(RunContext& c, const Places& places) {
+void gather(RunContext& c, const Slices& slices) {
   Tensor result(c.output_dtype(0), c.output_shape(0));
   const size_t size = size_of(result.dtype());
-  const size_t bytes = places.length * size;
+  const size_t bytes = slices.length * size;
   const std::byte* from = c.input(0).bytes();
-  for (size_t i = 0; i < places.offsets.size(); ++i) {
-    copy_bytes(result.bytes() + i * bytes, from + places.offsets[i] * size, bytes);
+  for (size_t i = 0; i < slices.offsets.size(); ++i) {
+    copy_bytes(result.bytes() + i * bytes, from + slices.offsets[i] * size, bytes);
   }
   c.set(0, result);
 }
@@ -80,14 +77,14 @@ T reduce_pair(std::string_view reduction, T a, T b) {
 }
 
 template <class T>
-void scatter_reducing(RunContext& c, const Places& places, std::string_view reduction) {
+void scatter_reducing(RunContext& c, const Slices& slices, std::string_view reduction) {
   Tensor result = cast(c.input(0), dtype_of<T>()).clone();
   const Tensor updates = cast(c.input(2), dtype_of<T>());
   const std::span<T> values = result.values<T>();
   Ints counts(reduction == "mean" ? values.size() : 0, 1);
   const T* update = updates.values<T>().data();
-  for (const int64_t offset : places.offsets) {
-    for (int64_t at = offset; at < offset + places.length; ++at) {
+  for (const int64_t offset : slices.offsets) {
+    for (int64_t at = offset; at < offset + slices.length; ++at) {
       values[at] = reduce_pair(reduction, values[at], *update++);
       if (!counts.empty()) ++counts[at];
     }
@@ -102,19 +99,19 @@ void scatter_reducing(RunContext& c, const Places& places, std::string_view redu
   c.set(0, cast(result, c.output_dtype(0)));
 }
 
-void scatter(RunContext& c, const Places& places, std::string_view reduction) {
+void scatter(RunContext& c, const Slices& slices, std::string_view reduction) {
   const DType dtype = c.output_dtype(0);
   if (reduction != "none") {
-    if (is_float(dtype)) return scatter_reducing<double>(c, places, reduction);
-    if (dtype == DType::kUInt64) return scatter_reducing<uint64_t>(c, places, reduction);
-    return scatter_reducing<int64_t>(c, places, reduction);
+    if (is_float(dtype)) return scatter_reducing<double>(c, slices, reduction);
+    if (dtype == DType::kUInt64) return scatter_reducing<uint64_t>(c, slices, reduction);
+    return scatter_reducing<int64_t>(c, slices, reduction);
   }
   Tensor result = c.input(0).clone();
   const size_t size = size_of(dtype);
-  const size_t bytes = places.length * size;
+  const size_t bytes = slices.length * size;
   const std::byte* from = c.input(2).bytes();
-  for (size_t i = 0; i < places.offsets.size(); ++i) {
-    copy_bytes(result.bytes() + places.offsets[i] * size, from + i * bytes, bytes);
+  for (size_t i = 0; i < slices.offsets.size(); ++i) {
+    copy_bytes(result.bytes() + slices.offsets[i] * size, from + i * bytes, bytes);
   }
   c.set(0, result);
 }
@@ -208,7 +205,7 @@ void GatherElements::infer(InferContext& c) const {
   c.set(0, {c.type(0).dtype, c.type(1).dims});
 }
 void GatherElements::run(RunContext& c) const {
-  gather(c, element_places(c.input(0).shape(), c.input(1), axis));
+  gather(c, element_slices(c.input(0).shape(), c.input(1), axis));
 }
 
 void GatherND::infer(InferContext& c) const {
@@ -216,7 +213,7 @@ void GatherND::infer(InferContext& c) const {
   c.set(0, {c.type(0).dtype, addressed_dims(c, batch_dims)});
 }
 void GatherND::run(RunContext& c) const {
-  gather(c, tuple_places(c.input(0).shape(), c.input(1), batch_dims));
+  gather(c, tuple_slices(c.input(0).shape(), c.input(1), batch_dims));
 }
 
 void ScatterElements::infer(InferContext& c) const {
@@ -225,7 +222,7 @@ void ScatterElements::infer(InferContext& c) const {
   infer_scatter(c, c.type(1).dims, reduction);
 }
 void ScatterElements::run(RunContext& c) const {
-  scatter(c, element_places(c.input(0).shape(), c.input(1), axis), reduction);
+  scatter(c, element_slices(c.input(0).shape(), c.input(1), axis), reduction);
 }
 
 void ScatterND::infer(InferContext& c) const {
@@ -233,7 +230,7 @@ void ScatterND::infer(InferContext& c) const {
   infer_scatter(c, addressed_dims(c, 0), reduction);
 }
 void ScatterND::run(RunContext& c) const {
-  scatter(c, tuple_places(c.input(0).shape(), c.input(1), 0), reduction);
+  scatter(c, tuple_slices(c.input(0).shape(), c.input(1), 0), reduction);
 }
 
 void Compress::infer(InferContext& c) const {
@@ -271,11 +268,6 @@ void NonZero::run(RunContext& c) const {
       indices.push_back(offset / strides[axis] % x.shape()[axis]);
   }
   c.set(0, Tensor::of({x.rank(), std::ssize(offsets)}, indices));
-}
-
-void register_indexing(Registry& registry) {
-  registry.add<Compress, Gather, GatherElements, GatherND, NonZero, ScatterElements, ScatterND>(
-      "indexing");
 }
 
 }  // namespace octavo::ops

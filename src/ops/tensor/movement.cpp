@@ -7,16 +7,15 @@
 #include "base/limits.h"
 #include "base/strided_copy.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/families.h"
 
 namespace octavo::ops {
 namespace {
 
 // Copies `count` blocks of `bytes` each, the given numbers of bytes apart.
-void copy_blocks(std::byte* to, size_t to_step, const std::byte* from, size_t from_step,
+void copy_blocks(std::byte* to, size_t to_stride, const std::byte* from, size_t from_stride,
                  int64_t count, size_t bytes) {
   if (bytes == 0) return;
-  for (int64_t i = 0; i < count; ++i) copy_bytes(to + i * to_step, from + i * from_step, bytes);
+  for (int64_t i = 0; i < count; ++i) copy_bytes(to + i * to_stride, from + i * from_stride, bytes);
 }
 
 // The extents of Split's outputs along its axis.
@@ -452,11 +451,6 @@ void ReverseSequence::run(RunContext& c) const {
     }
   }
   c.set(0, result);
-}
-
-void register_movement(Registry& registry) {
-  registry.add<Concat, DepthToSpace, Expand, Pad, ReverseSequence, Slice, SpaceToDepth, Split, Tile,
-               Transpose, Trilu>("movement");
 }
 
 }  // namespace octavo::ops

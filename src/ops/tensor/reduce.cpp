@@ -7,7 +7,6 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/families.h"
 
 namespace octavo::ops {
 namespace {
@@ -286,11 +285,5 @@ void LogCumSumExp::infer(InferContext& c) const {
 }
 
 void LogCumSumExp::run(RunContext& c) const { accumulate(c, {axis}, -kInfinity, log_add); }
-
-void register_reduce(Registry& registry) {
-  registry.add<ArgMax, ArgMin, CumProd, CumSum, LogCumSumExp, ReduceL1, ReduceL2, ReduceLogSum,
-               ReduceLogSumExp, ReduceMax, ReduceMean, ReduceMin, ReduceProd, ReduceSum,
-               ReduceSumSquare>("reduce");
-}
 
 }  // namespace octavo::ops

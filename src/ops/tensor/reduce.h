@@ -5,6 +5,7 @@
 
 namespace octavo::ops {
 
+// Without axes, a reduction takes all of them, or none if `noop_with_empty_axes` is set.
 struct Reduction {
   bool keepdims = true;
   bool noop_with_empty_axes = false;

@@ -1,18 +1,16 @@
 #include "ops/tensor/shape.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/families.h"
 
 namespace octavo::ops {
 namespace {
 
 Dim product(std::span<const Dim> dims) {
-  Dim result = 1;
-  for (const Dim dim : dims) result = result * dim;
-  return result;
+  return std::accumulate(dims.begin(), dims.end(), Dim(1), std::multiplies());
 }
 
 // A product of dimensions: a number times some symbols.
@@ -175,9 +173,5 @@ void Unsqueeze::infer(InferContext& c) const {
   set_reshaped(c, std::move(dims));
 }
 void Unsqueeze::run(RunContext& c) const { run_reshape(c); }
-
-void register_shape(Registry& registry) {
-  registry.add<Flatten, Identity, Reshape, ShapeOf, Size, Squeeze, Unsqueeze>("shape");
-}
 
 }  // namespace octavo::ops

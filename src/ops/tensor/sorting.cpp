@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/families.h"
 
 namespace octavo::ops {
 
@@ -91,7 +90,5 @@ void Unique::run(RunContext& c) const {
   c.set(2, Tensor::of({view.extent}, inverse));
   c.set(3, Tensor::of({std::ssize(counts)}, counts));
 }
-
-void register_sorting(Registry& registry) { registry.add<TopK, Unique>("sorting"); }
 
 }  // namespace octavo::ops

@@ -5,7 +5,6 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "ops/families.h"
 #include "ops/operands.h"
 #include "ops/vision/interpolation.h"
 
@@ -155,19 +154,19 @@ float source_of(Coordinates coordinates, const Stretch& stretch, int64_t index) 
          x * (stretch.roi_end - stretch.roi_begin) * (input - 1) / (output - 1);
 }
 
-double nearest(Rounding rounding, double place) {
-  if (rounding == Rounding::kHalfDown) return std::ceil(place - 0.5);
-  if (rounding == Rounding::kHalfUp) return std::floor(place + 0.5);
-  return rounding == Rounding::kFloor ? std::floor(place) : std::ceil(place);
+double nearest(Rounding rounding, double position) {
+  if (rounding == Rounding::kHalfDown) return std::ceil(position - 0.5);
+  if (rounding == Rounding::kHalfUp) return std::floor(position + 0.5);
+  return rounding == Rounding::kFloor ? std::floor(position) : std::ceil(position);
 }
 
 // Appends the taps of one output element. `squeeze` is under 1 where the filter is widened.
-void add_taps(const Resize& op, Filter filter, int64_t input, double place, double squeeze,
+void add_taps(const Resize& op, Filter filter, int64_t input, double position, double squeeze,
               ResizeAxis& axis) {
-  const int64_t first = static_cast<int64_t>(std::floor(place)) - axis.taps / 2 + 1;
+  const int64_t first = static_cast<int64_t>(std::floor(position)) - axis.taps / 2 + 1;
   double total = 0;
   for (int64_t source = first; source < first + axis.taps; ++source) {
-    const double distance = (static_cast<double>(source) - place) * squeeze;
+    const double distance = (static_cast<double>(source) - position) * squeeze;
     double weight = filter == Filter::kLinear ? linear_weight(distance)
                                               : cubic_weight(distance, op.cubic_coeff_a);
     if (op.exclude_outside && (source < 0 || source >= input)) weight = 0;
@@ -184,22 +183,23 @@ ResizeAxis plan_axis(const Resize& op, const Modes& modes, int64_t index, const 
   if (stretch.output == 0) return axis;
   const double squeeze = op.antialias ? std::min(stretch.scale, 1.0F) : 1;
   if (modes.filter != Filter::kNearest) {
-    const double reach = modes.filter == Filter::kLinear ? 1 : 2;
-    axis.taps = 2 * static_cast<int64_t>(std::ceil(reach / squeeze));
+    const double radius = modes.filter == Filter::kLinear ? 1 : 2;
+    axis.taps = 2 * static_cast<int64_t>(std::ceil(radius / squeeze));
   }
   axis.sources.reserve(element_count(Shape{stretch.output, axis.taps}));
   const auto last = static_cast<double>(stretch.input - 1);
   for (int64_t i = 0; i < stretch.output; ++i) {
-    double place = source_of(modes.coordinates, stretch, i);
-    const bool outside = modes.coordinates == Coordinates::kCrop && !(place >= 0 && place <= last);
+    double position = source_of(modes.coordinates, stretch, i);
+    const bool outside =
+        modes.coordinates == Coordinates::kCrop && !(position >= 0 && position <= last);
     axis.outside.push_back(outside);
-    if (outside) place = 0;
+    if (outside) position = 0;
     if (modes.filter == Filter::kNearest) {
-      const double source = std::clamp(nearest(modes.rounding, place), 0.0, last);
+      const double source = std::clamp(nearest(modes.rounding, position), 0.0, last);
       axis.sources.push_back(static_cast<int64_t>(source));
       axis.weights.push_back(1);
     } else {
-      add_taps(op, modes.filter, stretch.input, place, squeeze, axis);
+      add_taps(op, modes.filter, stretch.input, position, squeeze, axis);
     }
   }
   return axis;
@@ -307,7 +307,5 @@ void Resize::run(RunContext& c) const {
   }
   c.set_doubles(0, values);
 }
-
-void register_resize(Registry& registry) { registry.add<Resize>("resize"); }
 
 }  // namespace octavo::ops

@@ -6,7 +6,6 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "ops/families.h"
 #include "ops/operands.h"
 #include "ops/vision/interpolation.h"
 
@@ -37,11 +36,11 @@ double weighted_sum(const Taps& taps, const double* plane) {
   return sum;
 }
 
-// Mirrors `place` at the ends of [low, high] until it lies between them.
-double reflect(double place, double low, double high) {
+// Mirrors `position` at the ends of [low, high] until it lies between them.
+double reflect(double position, double low, double high) {
   const double range = high - low;
   if (range <= 0) return low;
-  const double phase = std::fmod(std::fabs(place - low), 2 * range);
+  const double phase = std::fmod(std::fabs(position - low), 2 * range);
   return low + (phase <= range ? phase : 2 * range - phase);
 }
 
@@ -56,9 +55,9 @@ class GridSampler {
   // The taps along one axis, for a coordinate that runs from -1 to 1 over the feature map.
   Taps taps(double coordinate, int64_t extent) const {
     const auto last = static_cast<double>(extent - 1);
-    const double place = (coordinate + 1) / 2 * (last + 2 * margin_) - margin_;
+    const double position = (coordinate + 1) / 2 * (last + 2 * margin_) - margin_;
     Taps result;
-    if (extent == 0 || !std::isfinite(place)) return result;
+    if (extent == 0 || !std::isfinite(position)) return result;
     const auto add = [&](double source, double weight) {
       if (padding_ == Padding::kZeros && (source < 0 || source > last)) return;
       if (padding_ == Padding::kReflection) source = reflect(source, -margin_, last + margin_);
@@ -66,14 +65,14 @@ class GridSampler {
     };
     if (filter_ == Filter::kNearest) {
       const bool mirrored = padding_ == Padding::kReflection;
-      add(std::nearbyint(mirrored ? reflect(place, -margin_, last + margin_) : place), 1);
+      add(std::nearbyint(mirrored ? reflect(position, -margin_, last + margin_) : position), 1);
       return result;
     }
-    const int reach = filter_ == Filter::kLinear ? 1 : 2;
-    const double below = std::floor(place);
-    for (int step = 1 - reach; step <= reach; ++step) {
-      const double distance = place - below - step;
-      add(below + step, reach == 1 ? linear_weight(distance) : cubic_weight(distance, -0.75));
+    const int radius = filter_ == Filter::kLinear ? 1 : 2;
+    const double below = std::floor(position);
+    for (int step = 1 - radius; step <= radius; ++step) {
+      const double distance = position - below - step;
+      add(below + step, radius == 1 ? linear_weight(distance) : cubic_weight(distance, -0.75));
     }
     return result;
   }
@@ -109,12 +108,12 @@ std::vector<Taps> bin_samples(const RoiAlign& op, double begin, double end, int6
   std::vector<Taps> samples(static_cast<size_t>(std::max(count, 0.0)));
   const auto last = static_cast<double>(extent - 1);
   for (size_t i = 0; i < samples.size(); ++i) {
-    double place =
+    double position =
         start + size * (static_cast<double>(bin) + (static_cast<double>(i) + 0.5) / count);
-    if (extent == 0 || !(place >= -1 && place <= last + 1)) continue;
-    place = std::clamp(place, 0.0, last);
-    const auto below = static_cast<int64_t>(place);
-    const double fraction = place - static_cast<double>(below);
+    if (extent == 0 || !(position >= -1 && position <= last + 1)) continue;
+    position = std::clamp(position, 0.0, last);
+    const auto below = static_cast<int64_t>(position);
+    const double fraction = position - static_cast<double>(below);
     samples[i] = {{below, 1 - fraction}, {std::min(below + 1, extent - 1), fraction}};
   }
   return samples;
@@ -225,7 +224,5 @@ void RoiAlign::run(RunContext& c) const {
   }
   c.set_doubles(0, y);
 }
-
-void register_sampling(Registry& registry) { registry.add<GridSample, RoiAlign>("sampling"); }
 
 }  // namespace octavo::ops

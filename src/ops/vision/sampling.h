@@ -5,6 +5,7 @@
 
 namespace octavo::ops {
 
+// (x, grid), where the grid has coordinates from -1 to 1 for each output pixel.
 struct GridSample {
   bool align_corners = false;
   std::string mode = "linear";
@@ -12,6 +13,7 @@ struct GridSample {
   OCTAVO_OP(GridSample, align_corners, mode, padding_mode);
 };
 
+// (x, regions, batch indices). Pools each region to a fixed size (He et al. 2017, Mask R-CNN).
 struct RoiAlign {
   std::string coordinate_transformation_mode = "half_pixel";
   std::string mode = "avg";

@@ -5,7 +5,6 @@
 
 #include "base/dtype.h"
 #include "ops/control_flow.h"
-#include "ops/elementwise/activation.h"
 #include "ops/elementwise/unary.h"
 #include "ops/nn/convolution.h"
 #include "ops/nn/matrix.h"

@@ -30,7 +30,7 @@ struct OutputTraits {
   // For each axis along which a Concat joins the output: the index at which each part ends.
   std::map<int64_t, Ints> concat_ends;
 
-  // Whether it ends in an activation or a normalization, and so holds one quantity.
+  // Whether it ends in an activation or a normalization, so that its channels share one unit.
   bool is_activation = false;
 
   // The number of output channels of the last layer with weights, or 0 if there is none.

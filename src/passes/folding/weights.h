@@ -2,8 +2,6 @@
 // DequantizeLinear. Quantized weights stay quantized.
 #pragma once
 
-#include <vector>
-
 #include "ir/builder.h"
 
 namespace octavo::passes {

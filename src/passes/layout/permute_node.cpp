@@ -18,8 +18,6 @@ namespace {
 
 using Result = std::optional<PermutedNode>;
 
-Tensor list(const Ints& values) { return Tensor::of({std::ssize(values)}, values); }
-
 // Axis a of the original is axis perm[a] of the permuted tensor.
 Ints map_axes(const Ints& axes, const Ints& perm) {
   return permuted(perm, ops::normalize_axes(axes, std::ssize(perm)));
@@ -177,8 +175,9 @@ std::optional<PermutedNode> permute_node(const Graph& graph, const Node& node, c
   if (!reduced) return std::nullopt;
   Ints axes = map_axes(reduced->axes, perm);
   std::ranges::sort(axes);
-  return PermutedNode{
-      op, reduced->keepdims ? perm : without_axes(perm, reduced->axes), {{1, list(axes)}}};
+  return PermutedNode{op,
+                      reduced->keepdims ? perm : without_axes(perm, reduced->axes),
+                      {{1, Tensor::of({std::ssize(axes)}, axes)}}};
 }
 
 }  // namespace octavo::passes

@@ -15,7 +15,7 @@
 namespace octavo::passes {
 namespace {
 
-constexpr int kDeepest = 7;  // No spelling nests further.
+constexpr int kMaxDepth = 7;  // No spelling nests further.
 
 // slope * x + offset
 struct Line {
@@ -38,7 +38,7 @@ std::optional<Line> line_of(const Graph& graph, const Node& node) {
 
 // Extends the line backwards over scalar arithmetic that nothing else reads.
 Line extended(const Rewriter& r, Line line) {
-  for (int step = 0; step < kDeepest && r.used_once(line.x); ++step) {
+  for (int step = 0; step < kMaxDepth && r.used_once(line.x); ++step) {
     const Node* node = r.graph().producer(line.x);
     const std::optional<Line> inner = node != nullptr ? line_of(r.graph(), *node) : std::nullopt;
     if (!inner) break;
@@ -62,7 +62,7 @@ std::optional<Cubic> product(const Cubic& a, const Cubic& b) {
   return result;
 }
 
-std::optional<Cubic> polynomial(const Graph& graph, ValueId id, ValueId x, int depth = kDeepest) {
+std::optional<Cubic> polynomial(const Graph& graph, ValueId id, ValueId x, int depth = kMaxDepth) {
   if (id == x) return Cubic{0, 1};
   const Node* node =
       graph.produced_by<ops::Add, ops::Sub, ops::Mul, ops::Div, ops::Neg, ops::Pow>(id);
@@ -184,7 +184,7 @@ struct Slopes {
   ValueId factor;  // A constant tensor, or none.
 };
 
-std::optional<Slopes> slopes_of(const Graph& graph, ValueId id, ValueId x, int depth = kDeepest) {
+std::optional<Slopes> slopes_of(const Graph& graph, ValueId id, ValueId x, int depth = kMaxDepth) {
   if (id == x) return Slopes{};
   const Node* node = graph.produced_by<ops::Add, ops::Sub, ops::Mul, ops::Div, ops::Neg, ops::Abs,
                                        ops::Relu, ops::Clip>(id);

@@ -16,8 +16,8 @@
 namespace octavo::passes {
 namespace {
 
-constexpr int kLongestChain = 8;
-constexpr int64_t kLargestProbe = int64_t{1} << 23;
+constexpr int kMaxChainLength = 8;
+constexpr int64_t kMaxProbeElements = int64_t{1} << 23;
 
 // What symbolic dimensions stand for in a probe: primes that no number of groups is likely to be.
 constexpr std::array<int64_t, 4> kProbeExtents = {7, 11, 13, 17};
@@ -56,8 +56,8 @@ class Probe {
   // Returns the source's channels that make up `id`, or nothing if `id` is not just a selection of
   // channels.
   std::optional<Ints> channels_of(ValueId id, int64_t axis) {
-    if (!shape_ || element_count(*shape_) == 0 || element_count(*shape_) > kLargestProbe ||
-        !comes_from_source(id, kLongestChain)) {
+    if (!shape_ || element_count(*shape_) == 0 || element_count(*shape_) > kMaxProbeElements ||
+        !comes_from_source(id, kMaxChainLength)) {
       return std::nullopt;
     }
     const Tensor result = run(id);
@@ -127,7 +127,7 @@ class Probe {
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (!node.input(i)) continue;
       inputs[i] = is_data(node, i) ? run(node.input(i)) : parameter(node.input(i));
-      if (!inputs[i] || inputs[i].size() > kLargestProbe) return {};
+      if (!inputs[i] || inputs[i].size() > kMaxProbeElements) return {};
     }
     try {
       const std::vector<Tensor> outputs = evaluate(node.op, inputs, node.outputs.size());
@@ -160,7 +160,7 @@ ValueIds possible_sources(const Graph& graph, const Node& node) {
   ValueIds sources;
   bool reordered = false;
   const Node* link = &node;
-  for (int length = 1; length <= kLongestChain && link != nullptr && is_link(graph, *link);
+  for (int length = 1; length <= kMaxChainLength && link != nullptr && is_link(graph, *link);
        ++length) {
     reordered = reordered || reorders(graph, *link);
     if (reordered && (length > 1 || node.op.is<ops::Slice>()))

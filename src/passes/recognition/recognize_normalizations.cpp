@@ -55,43 +55,43 @@ ValueId base_of_inverse_root(const Graph& graph, ValueId id) {
 }
 
 // mean(x * x) + epsilon, over the last axes.
-struct Spread {
+struct MeanSquare {
   ValueId x;
   Ints axes;
   float epsilon = 0;
 };
 
-std::optional<Spread> spread_of(const Graph& graph, ValueId id) {
+std::optional<MeanSquare> mean_square_of(const Graph& graph, ValueId id) {
   const Node* add = graph.produced_by<ops::Add>(id);
   const std::optional<double> epsilon = add != nullptr ? scalar_operand(graph, *add, 1) : 0.0;
   if (!epsilon) return std::nullopt;
   const auto mean = reduction_of<ops::ReduceMean>(graph, add != nullptr ? add->input(0) : id);
   const ValueId x = mean ? base_of_power(graph, mean->x, 2) : ValueId();
   if (!x || mean->axes[0] + std::ssize(mean->axes) != graph.type(x).rank()) return std::nullopt;
-  return Spread{x, mean->axes, static_cast<float>(*epsilon)};
+  return MeanSquare{x, mean->axes, static_cast<float>(*epsilon)};
 }
 
-// Divides spread.x by its root mean square.
-ValueId normalize(Rewriter& r, const Spread& spread) {
-  const TensorType& type = r.type(spread.x);
-  const std::optional<Shape> shape = to_numbers(permuted(*type.dims, spread.axes));
-  constexpr int64_t kLargestScale = 1 << 22;
-  if (!shape || element_count(*shape) > kLargestScale) return {};
+// Divides square.x by its root mean square.
+ValueId normalize(Rewriter& r, const MeanSquare& square) {
+  const TensorType& type = r.type(square.x);
+  const std::optional<Shape> shape = to_numbers(permuted(*type.dims, square.axes));
+  constexpr int64_t kMaxScaleElements = 1 << 22;
+  if (!shape || element_count(*shape) > kMaxScaleElements) return {};
   const ValueId ones = r.constant(ops::filled(*shape, from_doubles(type.dtype, {}, {1})));
-  const int64_t axis = -std::ssize(spread.axes);
-  if (const ValueId x = before_subtracting<ops::ReduceMean>(r.graph(), spread.x, spread.axes)) {
-    return r.add(ops::LayerNormalization{axis, spread.epsilon}, {x, ones});
+  const int64_t axis = -std::ssize(square.axes);
+  if (const ValueId x = before_subtracting<ops::ReduceMean>(r.graph(), square.x, square.axes)) {
+    return r.add(ops::LayerNormalization{axis, square.epsilon}, {x, ones});
   }
-  return r.add(ops::RMSNormalization{axis, spread.epsilon}, {spread.x, ones});
+  return r.add(ops::RMSNormalization{axis, square.epsilon}, {square.x, ones});
 }
 
 ValueId recognize_scaling(Rewriter& r, const Node& node) {
   const bool divides = node.op.is<ops::Div>();
   for (size_t side = 0; side < (divides ? 1 : 2); ++side) {
     const ValueId other = node.input(1 - side);
-    const auto spread = spread_of(r.graph(), divides ? base_of_power(r.graph(), other, 0.5)
-                                                     : base_of_inverse_root(r.graph(), other));
-    if (spread && spread->x == node.input(side)) return normalize(r, *spread);
+    const auto square = mean_square_of(r.graph(), divides ? base_of_power(r.graph(), other, 0.5)
+                                                          : base_of_inverse_root(r.graph(), other));
+    if (square && square->x == node.input(side)) return normalize(r, *square);
   }
   return {};
 }
@@ -127,13 +127,13 @@ ValueId recognize_gain_and_offset(Rewriter& r, const Node* product, size_t gain_
   const ValueId gain = product->input(gain_side);
   const ValueId x = product->input(1 - gain_side);
   const Node* weighted = graph.produced_by<ops::Mul>(gain);
-  const auto spread = spread_of(
+  const auto square = mean_square_of(
       graph, base_of_inverse_root(graph, weighted != nullptr ? weighted->input(0) : gain));
-  if (!spread || before_subtracting<ops::ReduceMean>(graph, spread->x, spread->axes) != x)
+  if (!square || before_subtracting<ops::ReduceMean>(graph, square->x, square->axes) != x)
     return {};
   const Offset offset = offset_of(graph, rest, gain);
-  if (reduction_of<ops::ReduceMean>(graph, offset.mean) != Reduced{x, spread->axes}) return {};
-  ValueId y = normalize(r, *spread);
+  if (reduction_of<ops::ReduceMean>(graph, offset.mean) != Reduced{x, square->axes}) return {};
+  ValueId y = normalize(r, *square);
   if (y && weighted != nullptr) y = r.add(ops::Mul{}, {y, weighted->input(1)});
   return y && offset.beta ? r.add(ops::Add{}, {y, offset.beta}) : y;
 }

@@ -5,8 +5,8 @@
 
 namespace octavo {
 
-// Makes all float16 and bfloat16 tensors float32, in bodies too. The graph's inputs and outputs
-// keep their types, through a Cast each.
+// Makes all float16 and bfloat16 tensors float32, in the bodies of If, Loop and Scan too. The
+// graph's inputs and outputs keep their types, through a Cast each.
 void widen_floats(Graph& graph);
 
 }  // namespace octavo

@@ -34,6 +34,14 @@ class ScratchLayout {
   int64_t size_ = 0;
 };
 
+// Makes an op kernel of a function object, whose properties() fills in all fields except `run`.
+template <class Function>
+OpKernel to_op_kernel(Function run) {
+  OpKernel kernel = run.properties();
+  kernel.run = std::move(run);
+  return kernel;
+}
+
 // The microkernels' name for float32, uint8, int8, int16 or int32.
 kernels::Element element_of(DType dtype);
 

@@ -25,10 +25,10 @@ EpilogueKernel epilogue_of(const PrepareContext& node, const ConvGeometry& geome
 }
 
 // This wraps as the accumulators do, so only their final value has to fit 32 bits.
-void subtract_multiple(const uint32_t* from, int32_t factor, const std::vector<uint32_t>& totals,
+void subtract_multiple(const uint32_t* from, int32_t factor, const std::vector<uint32_t>& sums,
                        uint32_t* to) {
-  for (size_t c = 0; c < totals.size(); ++c)
-    to[c] = from[c] - static_cast<uint32_t>(factor) * totals[c];
+  for (size_t c = 0; c < sums.size(); ++c)
+    to[c] = from[c] - static_cast<uint32_t>(factor) * sums[c];
 }
 
 }  // namespace
@@ -45,9 +45,8 @@ BiasAndEpilogue::BiasAndEpilogue(const PrepareContext& node, const ConvGeometry&
   if (!geometry.integer) return;
   if (node.has(Linear::kDynamicScales))
     dynamic_scale_count_ = element_count(node.shape(Linear::kDynamicScales));
-  // The kernels multiply the stored inputs x, so the bias takes the rest of sum((x - zero_point)
-  // w).
-  weight_sums_ = weights.totals(geometry.groups * geometry.outputs);
+  // The kernels compute sum(x w) of the stored inputs x, so -zero_point * sum(w) goes in the bias.
+  weight_sums_ = weights.sums(geometry.groups * geometry.outputs);
   subtract_multiple(integer_bias(), zero_point_, weight_sums_, integer_bias());
 }
 

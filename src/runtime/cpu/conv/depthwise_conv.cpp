@@ -23,8 +23,8 @@ struct PackedDepthwise {
   BiasAndEpilogue epilogue;
   Dot dot;
   int64_t taps_per_lane;  // Along the width.
-  int64_t lanes_per_row;
-  int64_t stride;  // From one lane of a channel to its next.
+  int64_t lanes_per_row;  // How many SIMD lanes hold one channel's taps in a row of the window.
+  int64_t stride;         // From one lane of a channel to its next.
   std::shared_ptr<std::byte> weights;
 };
 
@@ -82,12 +82,10 @@ class DepthwiseKernel {
     ring_at_ = scratch_.reserve(g.height.span() * ring_stride_);
   }
 
-  OpKernel op_kernel() && {
-    OpKernel result{.kernel = "depthwise",
-                    .worker_scratch = scratch_.size(),
-                    .shared_scratch = packed_->epilogue.scratch_bytes()};
-    result.run = std::move(*this);
-    return result;
+  OpKernel properties() const {
+    return {.kernel = "depthwise",
+            .worker_scratch = scratch_.size(),
+            .shared_scratch = packed_->epilogue.scratch_bytes()};
   }
 
   void operator()(const KernelContext& context) const {
@@ -198,7 +196,7 @@ class DepthwiseKernel {
 }  // namespace
 
 OpKernel prepare_depthwise_conv(const PrepareContext& node, const ConvGeometry& geometry) {
-  return DepthwiseKernel(node, geometry).op_kernel();
+  return to_op_kernel(DepthwiseKernel(node, geometry));
 }
 
 }  // namespace octavo

@@ -39,10 +39,8 @@ class FloatDepthwiseKernel {
                             ceil_div(node.cpu.l1_bytes / 2, kTilePixels * packed_->stride))),
         prefetches_(!node.cpu.stays_in_l2(g.height.input * g.width.input * g.pixel_bytes())) {}
 
-  OpKernel op_kernel() && {
-    OpKernel result{.kernel = "depthwise", .worker_scratch = columns_ * packed_->stride};
-    result.run = std::move(*this);
-    return result;
+  OpKernel properties() const {
+    return {.kernel = "depthwise", .worker_scratch = columns_ * packed_->stride};
   }
 
   void operator()(const KernelContext& context) const {
@@ -108,7 +106,7 @@ class FloatDepthwiseKernel {
 }  // namespace
 
 OpKernel prepare_float_depthwise_conv(const PrepareContext& node, const ConvGeometry& geometry) {
-  return FloatDepthwiseKernel(node, geometry).op_kernel();
+  return to_op_kernel(FloatDepthwiseKernel(node, geometry));
 }
 
 }  // namespace octavo

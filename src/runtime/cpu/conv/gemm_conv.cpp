@@ -71,12 +71,10 @@ class GemmConvKernel {
     staging_at_ = scratch_.reserve(indirection_.staging_bytes());
   }
 
-  OpKernel op_kernel() && {
-    OpKernel result{.kernel = gemm_.name,
-                    .worker_scratch = scratch_.size(),
-                    .shared_scratch = packed_->epilogue.scratch_bytes()};
-    result.run = std::move(*this);
-    return result;
+  OpKernel properties() const {
+    return {.kernel = gemm_.name,
+            .worker_scratch = scratch_.size(),
+            .shared_scratch = packed_->epilogue.scratch_bytes()};
   }
 
   void operator()(const KernelContext& context) const {
@@ -294,7 +292,7 @@ class GemmConvKernel {
 }  // namespace
 
 OpKernel prepare_gemm_conv(const PrepareContext& node, const ConvGeometry& geometry) {
-  return GemmConvKernel(node, geometry).op_kernel();
+  return to_op_kernel(GemmConvKernel(node, geometry));
 }
 
 }  // namespace octavo

@@ -1,7 +1,6 @@
 // The second half of a transposed convolution (col2im). Each output pixel gathers the products that
 // land on it, always in the same order, so no two tasks write the same element.
 
-#include <algorithm>
 #include <array>
 
 #include "ops/nn/convolution.h"
@@ -12,22 +11,22 @@ namespace octavo {
 namespace {
 
 // For each output index along an axis, the input offsets of the products that land on it.
-using Landings = std::vector<Ints>;
+using Sources = std::vector<Ints>;
 
-Landings landings_of(const ops::WindowAxis& axis, int64_t pixel_stride, int64_t tap_stride) {
-  Landings landings(axis.output);
+Sources sources_of(const ops::WindowAxis& axis, int64_t pixel_stride, int64_t tap_stride) {
+  Sources sources(axis.output);
   for (int64_t i = 0; i < axis.input; ++i) {
     for (int64_t k = 0; k < axis.kernel; ++k) {
       const int64_t output = i * axis.stride - axis.pad_begin + k * axis.dilation;
       if (output >= 0 && output < axis.output)
-        landings[output].push_back(i * pixel_stride + k * tap_stride);
+        sources[output].push_back(i * pixel_stride + k * tap_stride);
     }
   }
-  return landings;
+  return sources;
 }
 
 struct OverlapAddKernel {
-  std::array<Landings, 3> axes;
+  std::array<Sources, 3> axes;
   int64_t batch;
   int64_t image_stride;
   int64_t groups;
@@ -75,7 +74,7 @@ std::optional<OpKernel> prepare_overlap_add(const PrepareContext& node) {
   OverlapAddKernel run{{}, x[0], x.back(), op.group, x.back() / taps / op.group, taps};
   int64_t tap_stride = run.outputs;
   for (size_t i = 3; i-- > 0;) {
-    run.axes[i] = landings_of(axes[i], run.image_stride, tap_stride);
+    run.axes[i] = sources_of(axes[i], run.image_stride, tap_stride);
     run.image_stride *= axes[i].input;
     tap_stride *= axes[i].kernel;
   }

@@ -36,18 +36,18 @@ Tensor without_zero_points(const Ints& zero_points, const LayerWeights& stored) 
 
 template <class T>
 std::vector<uint32_t> sum_weights(const LayerWeights& weights, int64_t outputs) {
-  std::vector<uint32_t> totals(outputs);
+  std::vector<uint32_t> sums(outputs);
   for_each_stored_row(weights, weights.values.size(), outputs,
                       [&](int64_t first, int64_t count, int64_t output, int64_t stride) {
                         const T* __restrict values = &weights.values.values<T>()[first];
-                        uint32_t* __restrict to = &totals[output];
+                        uint32_t* __restrict to = &sums[output];
                         if (stride == 0) {
                           *to += std::accumulate(values, values + count, uint32_t{0});
                         } else {
                           for (int64_t i = 0; i < count; ++i) to[i] += values[i];
                         }
                       });
-  return totals;
+  return sums;
 }
 
 }  // namespace
@@ -63,7 +63,7 @@ LayerWeights::LayerWeights(const PrepareContext& node, const ConvGeometry& geome
     values = without_zero_points(zero_points, *this);
 }
 
-std::vector<uint32_t> LayerWeights::totals(int64_t outputs) const {
+std::vector<uint32_t> LayerWeights::sums(int64_t outputs) const {
   return (values.dtype() == DType::kInt8 ? sum_weights<int8_t> : sum_weights<int16_t>)(*this,
                                                                                        outputs);
 }

@@ -18,7 +18,7 @@ struct LayerWeights {
   }
 
   // Returns the sum of each output's integer weights, modulo 2^32.
-  std::vector<uint32_t> totals(int64_t outputs) const;
+  std::vector<uint32_t> sums(int64_t outputs) const;
 
   // For a convolution's int8 weights, returns the greatest L1 norm of one output's positive or
   // negative weights.

@@ -98,12 +98,10 @@ class WinogradKernel {
     products_at_ = scratch_.reserve(positions() * products_stride_);
   }
 
-  OpKernel op_kernel() && {
-    OpKernel result{.kernel = m_ == 4 ? "winograd-4x4" : "winograd-2x2",
-                    .worker_scratch = scratch_.size(),
-                    .shared_scratch = packed_->epilogue.scratch_bytes()};
-    result.run = std::move(*this);
-    return result;
+  OpKernel properties() const {
+    return {.kernel = m_ == 4 ? "winograd-4x4" : "winograd-2x2",
+            .worker_scratch = scratch_.size(),
+            .shared_scratch = packed_->epilogue.scratch_bytes()};
   }
 
   void operator()(const KernelContext& context) const {
@@ -241,7 +239,7 @@ std::optional<OpKernel> prepare_winograd_conv(const PrepareContext& node,
   if (m == 0 || (geometry.integer && node.cpu.isa() == Isa::kScalar)) return std::nullopt;
   const auto is_exact = [&] { return is_winograd_exact({node, geometry}); };
   if (geometry.integer && !*node.cache.get("winograd is exact", is_exact)) return std::nullopt;
-  return WinogradKernel(node, geometry, m).op_kernel();
+  return to_op_kernel(WinogradKernel(node, geometry, m));
 }
 
 }  // namespace octavo

@@ -8,6 +8,7 @@
 #include "kernels/gemm/gemm_kernel.h"
 #include "runtime/cpu/matmul/matrices.h"
 #include "runtime/cpu/op_kernels.h"
+#include "runtime/cpu/strided_walk.h"
 #include "runtime/engine_ops.h"
 
 namespace octavo {
@@ -57,13 +58,11 @@ class AttentionKernel {
     mask_at_ = scratch_.reserve(length_);
   }
 
-  OpKernel op_kernel() && {
-    OpKernel result{.kernel = "attention",
-                    .flops = 2 * element_count(heads_.shape) * output().rows * length_ *
-                             (operands_[Attention::kK].rows + output().columns),
-                    .worker_scratch = scratch_.size()};
-    result.run = std::move(*this);
-    return result;
+  OpKernel properties() const {
+    return {.kernel = "attention",
+            .flops = 2 * element_count(heads_.shape) * output().rows * length_ *
+                     (operands_[Attention::kK].rows + output().columns),
+            .worker_scratch = scratch_.size()};
   }
 
   void operator()(const KernelContext& context) const {
@@ -177,7 +176,7 @@ class AttentionKernel {
 
 std::optional<OpKernel> prepare_attention(const PrepareContext& node) {
   const Attention& op = *node.op.as<Attention>();
-  if (element_count(node.shape(Attention::kV)) > 0) return AttentionKernel(node, op).op_kernel();
+  if (element_count(node.shape(Attention::kV)) > 0) return to_op_kernel(AttentionKernel(node, op));
   // There is nothing to attend to.
   const int64_t count = element_count(node.output_shape());
   return OpKernel{

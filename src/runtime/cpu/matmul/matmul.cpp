@@ -8,6 +8,7 @@
 #include "runtime/cpu/epilogue_kernel.h"
 #include "runtime/cpu/matmul/matrices.h"
 #include "runtime/cpu/op_kernels.h"
+#include "runtime/cpu/strided_walk.h"
 
 namespace octavo {
 namespace {
@@ -40,12 +41,10 @@ class MatMulKernel {
     shifted_at_ = scratch_.reserve(integer_ ? b_.rows * gemm_->nr : 0);
   }
 
-  OpKernel op_kernel() && {
-    OpKernel result{.kernel = "matmul",
-                    .flops = 2 * element_count(batch_.shape) * a_.rows * a_.columns * b_.columns,
-                    .worker_scratch = scratch_.size()};
-    result.run = std::move(*this);
-    return result;
+  OpKernel properties() const {
+    return {.kernel = "matmul",
+            .flops = 2 * element_count(batch_.shape) * a_.rows * a_.columns * b_.columns,
+            .worker_scratch = scratch_.size()};
   }
 
   void operator()(const KernelContext& context) const {
@@ -85,12 +84,12 @@ class MatMulKernel {
   kernels::WeightMatrix shift_to_int8(const std::byte* right, int64_t columns,
                                       std::byte* scratch) const {
     auto* __restrict to = reinterpret_cast<int8_t*>(scratch + shifted_at_);
-    auto* __restrict totals = reinterpret_cast<uint32_t*>(scratch + column_sums_at_);
-    std::fill_n(totals, columns, 0);
+    auto* __restrict sums = reinterpret_cast<uint32_t*>(scratch + column_sums_at_);
+    std::fill_n(sums, columns, 0);
     for (int64_t k = 0; k < b_.rows; ++k, right += b_.row_stride, to += columns) {
       for (int64_t c = 0; c < columns; ++c) {
         to[c] = static_cast<int8_t>(static_cast<int>(right[c]) - 128);
-        totals[c] += static_cast<uint32_t>(int32_t{to[c]});
+        sums[c] += static_cast<uint32_t>(int32_t{to[c]});
       }
     }
     return {scratch + shifted_at_, columns, 1};
@@ -142,13 +141,13 @@ std::optional<OpKernel> prepare_matmul(const PrepareContext& node) {
   Shape b = node.shape(1);
   if (node.dtype(0) != DType::kFloat32 || a.back() == 0) return std::nullopt;
   if (b.size() == 1) b.push_back(1);
-  return MatMulKernel(node, {}, a, b).op_kernel();
+  return to_op_kernel(MatMulKernel(node, {}, a, b));
 }
 
 std::optional<OpKernel> prepare_integer_matmul(const PrepareContext& node) {
   const auto& op = *node.op.as<engine::IntegerMatMul>();
   if (node.shape(0).back() > 0)
-    return MatMulKernel(node, op, node.shape(0), node.shape(1)).op_kernel();
+    return to_op_kernel(MatMulKernel(node, op, node.shape(0), node.shape(1)));
   // With K = 0, every result is zero.
   const int64_t bytes = element_count(node.output_shape()) * element_bytes(op.output.dtype());
   const auto zero = static_cast<std::byte>(op.output.zero_point);

@@ -2,16 +2,36 @@
 #pragma once
 
 #include "runtime/cpu/prepare_context.h"
-#include "runtime/cpu/strided_walk.h"
 
 namespace octavo {
 
 // The last two axes, after the permutation, are the rows and columns. Strides are in bytes.
 struct Matrices {
-  Matrices(const Shape& tensor_shape, DType dtype, const Ints& perm = {});
+  Matrices(const Shape& tensor_shape, DType dtype, const Ints& perm = {})
+      : shape(tensor_shape), strides(strides_of(tensor_shape)) {
+    for (int64_t& stride : strides) stride *= element_bytes(dtype);
+    if (!perm.empty()) {
+      shape = permuted(shape, perm);
+      strides = permuted(strides, perm);
+    }
+    while (shape.size() < 2) {
+      shape.insert(shape.begin(), 1);
+      strides.insert(strides.begin(), 0);
+    }
+    rows = shape[shape.size() - 2];
+    columns = shape.back();
+    row_stride = rows == 1 ? 0 : strides[strides.size() - 2];
+    column_stride = strides.back();
+  }
 
   // Returns the strides of the leading axes when they are broadcast to the shape `batch`.
-  Ints batch_strides(const Shape& batch) const;
+  Ints batch_strides(const Shape& batch) const {
+    Ints result(batch.size(), 0);
+    const size_t own = shape.size() - 2;
+    for (size_t i = 0; i < own; ++i)
+      result[batch.size() - own + i] = shape[i] == 1 ? 0 : strides[i];
+    return result;
+  }
 
   Shape shape;
   Ints strides;

@@ -40,12 +40,10 @@ class RecurrentKernel {
         packed_(*node.cache.get("recurrent",
                                 [&] { return pack(node.constant(Recurrent::kWeights)); })) {}
 
-  OpKernel op_kernel() && {
-    OpKernel result{.kernel = "recurrent",
-                    .flops = 2 * steps_ * batch_ * directions_ * gates_ * hidden_ * hidden_,
-                    .worker_scratch = (gates_ + 2) * plane() * kFloatBytes};
-    result.run = std::move(*this);
-    return result;
+  OpKernel properties() const {
+    return {.kernel = "recurrent",
+            .flops = 2 * steps_ * batch_ * directions_ * gates_ * hidden_ * hidden_,
+            .worker_scratch = (gates_ + 2) * plane() * kFloatBytes};
   }
 
   void operator()(const KernelContext& context) const {
@@ -221,7 +219,7 @@ class RecurrentKernel {
 }  // namespace
 
 std::optional<OpKernel> prepare_recurrent(const PrepareContext& node) {
-  return RecurrentKernel(node).op_kernel();
+  return to_op_kernel(RecurrentKernel(node));
 }
 
 }  // namespace octavo

@@ -83,12 +83,4 @@ void Copy::operator()(const KernelContext& context, const std::byte* from, std::
                      });
 }
 
-OpKernel copy_view(const PrepareContext& node, const Shape& shape, Copy::View view,
-                   std::string_view kernel) {
-  return {
-      [copy = Copy(node.cpu.kernels, node.dtype(0), shape, std::move(view), {strides_of(shape)})](
-          const KernelContext& context) { copy(context, context.input(0), context.output()); },
-      kernel};
-}
-
 }  // namespace octavo

@@ -6,7 +6,7 @@
 
 namespace octavo {
 
-// Copies a box of elements from one strided view to another, It copies rows if both views are
+// Copies a box of elements from one strided view to another. It copies rows if both views are
 // dense along the same axis, and transposes if they are dense along different axes.
 class Copy {
  public:
@@ -29,9 +29,5 @@ class Copy {
   StridedWalk walk_;  // In bytes. The last two axes are the rows and columns of a block.
   bool transposes_ = false;
 };
-
-// Returns an op kernel that copies a view of the first input, of this shape, to the dense output.
-OpKernel copy_view(const PrepareContext& node, const Shape& shape, Copy::View view,
-                   std::string_view kernel = "copy");
 
 }  // namespace octavo

@@ -6,7 +6,8 @@
 namespace octavo {
 
 // Returns an op kernel that gathers from the first input. Along each axis, output index i reads
-// input index sources[axis][i]. An empty list leaves the axis as it is, and -1 asks for `filler`.
+// input index sources[axis][i]. An empty list leaves the axis as it is, and an index of -1 gives
+// the single element of `filler`.
 OpKernel remap_kernel(const PrepareContext& node, std::vector<Ints> sources,
                       const Tensor& filler = {});
 

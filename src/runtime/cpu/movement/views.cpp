@@ -1,4 +1,6 @@
-// Slice, Expand and Tile, whose output is a strided view of their input.
+// The operators that are strided copies. The output of Slice, Expand, Tile or Transpose is a
+// strided view of the input. DepthToSpace and SpaceToDepth transpose a reshaped input. Concat and
+// Split make one copy for each piece.
 
 #include "base/dtype.h"
 #include "ops/tensor/movement.h"
@@ -6,6 +8,42 @@
 #include "runtime/cpu/op_kernels.h"
 
 namespace octavo {
+namespace {
+
+// Returns an op kernel that copies a view of the first input, of this shape, to the dense output.
+OpKernel copy_view(const PrepareContext& node, const Shape& shape, Copy::View view,
+                   std::string_view kernel = "copy") {
+  return {
+      [copy = Copy(node.cpu.kernels, node.dtype(0), shape, std::move(view), {strides_of(shape)})](
+          const KernelContext& context) { copy(context, context.input(0), context.output()); },
+      kernel};
+}
+
+OpKernel read_transposed(const PrepareContext& node, const Shape& shape, const Ints& perm) {
+  return copy_view(node, permuted(shape, perm), {permuted(strides_of(shape), perm)}, "transpose");
+}
+
+// Copies between a whole and the pieces that lie side by side in it along `axis`.
+OpKernel copy_pieces(const PrepareContext& node, const Shape& whole,
+                     const std::vector<Shape>& pieces, int64_t axis, bool join) {
+  const int64_t along = normalize_axis(axis, std::ssize(whole));
+  Copy::View within_whole{strides_of(whole)};
+  std::vector<Copy> copies;
+  for (const Shape& piece : pieces) {
+    const Copy::View dense{strides_of(piece)};
+    copies.emplace_back(node.cpu.kernels, node.dtype(0), piece, join ? dense : within_whole,
+                        join ? within_whole : dense);
+    within_whole.offset += piece[along] * within_whole.strides[along];
+  }
+  return {[copies = std::move(copies), join](const KernelContext& context) {
+            for (size_t i = 0; i < copies.size(); ++i) {
+              copies[i](context, context.input(join ? i : 0), context.output(join ? 0 : i));
+            }
+          },
+          "copy"};
+}
+
+}  // namespace
 
 std::optional<OpKernel> prepare_slice(const PrepareContext& node) {
   if (!node.constant_from(1)) return std::nullopt;
@@ -37,6 +75,43 @@ std::optional<OpKernel> prepare_tile(const PrepareContext& node) {
     view.strides.insert(view.strides.end(), {0, strides[i]});
   }
   return copy_view(node, shape, std::move(view));
+}
+
+std::optional<OpKernel> prepare_transpose(const PrepareContext& node) {
+  const Shape x = node.shape(0);
+  return read_transposed(node, x,
+                         ops::permutation_of(*node.op.as<ops::Transpose>(), std::ssize(x)));
+}
+
+std::optional<OpKernel> prepare_depth_to_space(const PrepareContext& node) {
+  const auto& op = *node.op.as<ops::DepthToSpace>();
+  const Shape x = node.shape(0);
+  const int64_t block = op.blocksize;
+  const int64_t channels = x[1] / (block * block);
+  return op.mode == "DCR"
+             ? read_transposed(node, {x[0], block, block, channels, x[2], x[3]}, {0, 3, 4, 1, 5, 2})
+             : read_transposed(node, {x[0], channels, block, block, x[2], x[3]},
+                               {0, 1, 4, 2, 5, 3});
+}
+
+std::optional<OpKernel> prepare_space_to_depth(const PrepareContext& node) {
+  const Shape x = node.shape(0);
+  const ops::SpaceToDepth& op = *node.op.as<ops::SpaceToDepth>();
+  const int64_t block = op.blocksize;
+  return read_transposed(node, {x[0], x[1], x[2] / block, block, x[3] / block, block},
+                         op.mode == "CRD" ? Ints{0, 1, 3, 5, 2, 4} : Ints{0, 3, 5, 1, 2, 4});
+}
+
+std::optional<OpKernel> prepare_concat(const PrepareContext& node) {
+  std::vector<Shape> pieces;
+  for (size_t i = 0; i < node.inputs.size(); ++i) pieces.push_back(node.shape(i));
+  return copy_pieces(node, node.output_shape(), pieces, node.op.as<ops::Concat>()->axis, true);
+}
+
+std::optional<OpKernel> prepare_split(const PrepareContext& node) {
+  std::vector<Shape> pieces;
+  for (size_t i = 0; i < node.outputs.size(); ++i) pieces.push_back(node.output_shape(i));
+  return copy_pieces(node, node.shape(0), pieces, node.op.as<ops::Split>()->axis, false);
 }
 
 }  // namespace octavo

@@ -37,18 +37,17 @@ class Averager {
     kernels::PoolArgs plane = window.plane;
     plane.first += channel * size_;
     plane.channels = std::min(kBlockChannels, channels_ - channel);
-    auto* totals = reinterpret_cast<float*>(scratch);
-    float* const more = totals + kBlockChannels;
-    if (window.pixels() == 0) std::fill_n(totals, plane.channels, 0.0F);
+    auto* sums = reinterpret_cast<float*>(scratch);
+    float* const more = sums + kBlockChannels;
+    if (window.pixels() == 0) std::fill_n(sums, plane.channels, 0.0F);
     for (int64_t i = 0; window.pixels() > 0 && i < window.planes;
          ++i, plane.first += window.plane_stride) {
-      sum(plane, i == 0 ? totals : more);
+      sum(plane, i == 0 ? sums : more);
       if (i > 0)
-        kernels_.binary(
-            {kernels::Binary::kAdd, totals, false, more, false, totals, plane.channels});
+        kernels_.binary({kernels::Binary::kAdd, sums, false, more, false, sums, plane.channels});
     }
     const float factor = input_.scale / static_cast<float>(divisor);
-    kernels_.binary({kernels::Binary::kMul, totals, false, &factor, true, totals, plane.channels});
+    kernels_.binary({kernels::Binary::kMul, sums, false, &factor, true, sums, plane.channels});
     epilogue_.apply({scratch, 0, pixel, 1, channel, plane.channels}, output);
   }
 

@@ -43,21 +43,21 @@ struct Lines {
   int64_t inner;
 };
 
-template <bool kLargest>
+template <bool kMax>
 OpKernel extreme_values(const kernels::Kernels& kernels, const Lines& lines) {
   const auto run = [=, &kernels](const KernelContext& context) {
     lines.for_blocks(context, [&](const float* x, int64_t output, int64_t columns, std::byte*) {
       float* __restrict y = context.output<float>() + output;
       if (lines.inner == 1) {
         const kernels::Extremes extremes = kernels.extremes(x, lines.length);
-        *y = kLargest ? extremes.high : extremes.low;
+        *y = kMax ? extremes.high : extremes.low;
         if (extremes.finite) return;
       }
       std::copy_n(x, columns, y);
       for (int64_t i = 1; i < lines.length; ++i) {
         x += lines.inner;
         for (int64_t c = 0; c < columns; ++c) {
-          const float other = kLargest ? std::max(y[c], x[c]) : std::min(y[c], x[c]);
+          const float other = kMax ? std::max(y[c], x[c]) : std::min(y[c], x[c]);
           y[c] = std::isnan(x[c]) ? x[c] : other;
         }
       }
@@ -68,21 +68,20 @@ OpKernel extreme_values(const kernels::Kernels& kernels, const Lines& lines) {
 
 bool below(float a, float b) { return !std::isnan(a) && !(a >= b); }
 
-template <bool kLargest>
+template <bool kMax>
 OpKernel extreme_indices(const Lines& lines) {
   const auto run = [=](const KernelContext& context) {
     lines.for_blocks(context,
                      [&](const float* x, int64_t output, int64_t columns, std::byte* scratch) {
-                       auto* records = reinterpret_cast<float*>(scratch);
+                       auto* best = reinterpret_cast<float*>(scratch);
                        int64_t* y = context.output<int64_t>() + output;
-                       std::copy_n(x, columns, records);
+                       std::copy_n(x, columns, best);
                        std::fill_n(y, columns, 0);
                        for (int64_t i = 1; i < lines.length; ++i) {
                          x += lines.inner;
                          for (int64_t c = 0; c < columns; ++c) {
-                           if (!(kLargest ? below(records[c], x[c]) : below(x[c], records[c])))
-                             continue;
-                           records[c] = x[c];
+                           if (!(kMax ? below(best[c], x[c]) : below(x[c], best[c]))) continue;
+                           best[c] = x[c];
                            y[c] = i;
                          }
                        }
