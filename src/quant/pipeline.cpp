@@ -31,12 +31,12 @@ CalibratedModel calibrate_model(const Model& model, const Dataset* dataset,
   ComparisonSetup comparison = set_up_comparison(source, options);
   CalibrationSet calibration;
   if (dataset != nullptr) {
-    const auto reader = std::make_shared<OutlierFilter>(source.graph, *dataset);
+    const auto filter = std::make_shared<OutlierFilter>(source.graph, *dataset);
     if (!split)
       split = split_samples(*dataset, options.samples, source.options.threads, options.observer,
                             recipe.sample_keys);
-    add_dataset(source, *reader, *split, comparison);
-    calibration = collect_statistics(source, reader, std::move(*split), policy, recipe);
+    add_dataset(source, *filter, *split, comparison);
+    calibration = collect_statistics(source, filter, std::move(*split), policy, recipe);
   }
   return {std::move(source), select_ranges(std::move(recipe)), std::move(calibration),
           std::move(comparison)};

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "quant/calibration/calibration_set.h"
 #include "quant/network/reconstructed_network.h"
-#include "quant/recipe/fingerprint.h"
+#include "quant/recipe/recipe.h"
 #include "quant/recipe/recipe_internals.h"
 #include "quant/recipe/settings.h"
 #include "session/inputs/stored_settings.h"
@@ -98,15 +98,12 @@ Recipe merge_recipes(const std::vector<Recipe>& recipes, const Observer& observe
   if (recipes.empty()) fail("there are no recipes to merge");
   quant::Recipe whole = contents_of(recipes.front());
   for (size_t i = 1; i < recipes.size(); ++i) {
-    const auto& [part, source] = RecipeInternals::of(recipes[i]);
+    const quant::Recipe& part = contents_of(recipes[i]);
+    const std::string& source = RecipeInternals::of(recipes[i]).source;
     const auto repeated = std::ranges::count_if(part.sample_keys, [&](uint64_t key) {
       return std::ranges::binary_search(whole.sample_keys, key);
     });
-    try {
-      quant::merge(whole, part);
-    } catch (const Error& error) {
-      rethrow_at(source, error);
-    }
+    at_place(source, [&] { quant::merge(whole, part); });
     if (repeated == 0) continue;
     warn(observer, fmt::format("{}: {} of its samples are in an earlier part too, and count twice",
                                source, repeated));

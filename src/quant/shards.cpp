@@ -40,10 +40,10 @@ ShardCalibration calibrate_shard(const Model& model, const Dataset& shard,
   }
   if (std::ssize(left_out) == shard.size())
     fail("every sample of the shard is an outlier; join it to another shard");
-  const auto reader = std::make_shared<OutlierFilter>(source.graph, shard);
-  reader->impose_outliers(left_out);
-  collect_statistics(source, reader, {iota(shard.size())}, Outliers::kHoldOut, recipe);
-  return {select_ranges(std::move(recipe)), reader->peaks()};
+  const auto filter = std::make_shared<OutlierFilter>(source.graph, shard);
+  filter->impose_outliers(left_out);
+  collect_statistics(source, filter, {iota(shard.size())}, Outliers::kHoldOut, recipe);
+  return {select_ranges(std::move(recipe)), filter->peaks()};
 }
 
 std::vector<int64_t> find_outliers(const SamplePeaks& peaks) {

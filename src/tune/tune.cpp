@@ -12,16 +12,15 @@
 #include "formats/onnx/export.h"
 #include "quant/calibration/gather.h"
 #include "quant/pipeline.h"
-#include "quant/recipe/words.h"
-#include "quant/targets/targets.h"
+#include "quant/targets/target_profile.h"
 #include "quant/verdict/float_fallback.h"
 #include "session/internals.h"
 #include "tune/deadline.h"
 #include "tune/evaluator/checkpoint.h"
 #include "tune/evaluator/fingerprint.h"
 #include "tune/search/baselines.h"
-#include "tune/search/changes.h"
 #include "tune/search/guided.h"
+#include "tune/search/search.h"
 #include "tune/tune_goals.h"
 #include "tune/tune_samples.h"
 
@@ -48,20 +47,11 @@ Ints first_of(Ints indices, int64_t count) {
 }
 
 tuning::GuidedOptions guided_options(const TuneOptions& options, const quant::Choices& choices) {
-  // Only some targets stay exact without headroom. In the others, int16 sums could saturate.
-  tuning::GuidedOptions result{{}, profile_of(choices.target).chooses_spans};
   // The engine computes 16-bit layers in float, so they could beat fp32 only by chance.
-  for (const Precision precision : {Precision::kFloat32, Precision::kInt16}) {
-    const bool asked = options.raise_to == quant::word_for(precision);
-    if (!asked && (!options.raise_to.empty() || !result.precisions.empty())) continue;
-    try {
-      quant::check_choices({choices.scheme, choices.target, {}, {{"", {.precision = precision}}}});
-      result.precisions.push_back(precision);
-    } catch (const Error&) {
-      if (asked) throw;
-    }
-  }
-  return result;
+  const Precision precision = options.raise_to == "int16" ? Precision::kInt16 : Precision::kFloat32;
+  quant::check_choices({choices.scheme, choices.target, {}, {{"", {.precision = precision}}}});
+  // Only some targets stay exact without headroom. In the others, int16 sums could saturate.
+  return {{precision}, profile_of(choices.target).chooses_int16_depth};
 }
 
 std::string ending_of(const TuneResult& result) {
@@ -80,15 +70,15 @@ class Tuner {
         deadline_(options.quantize.observer, options.time_limit_seconds) {}
 
   TuneResult run() {
-    const bool fitted = quantize();
+    const bool reconstructed = quantize();
     goals_ = goals_of(options_, *calibrated_,
                       *view_of(dataset_, first_of(split().calibration, kProbeSamples)));
     space_ = tuning::search_space_of(*network_, with_tuning(network_->choices(), recipe().tuning));
     if (recipe().tuning.refit) space_.weights = tuning::Weights::kRefitted;
     best_ = {space_.start, space_.weights};
-    builder_.emplace(*network_, fitted ? calibrated_->calibration.samples : Samples(),
+    builder_.emplace(*network_, reconstructed ? calibrated_->calibration.samples : Samples(),
                      calibrated_->source.options);
-    const bool finished = fitted && search();
+    const bool finished = reconstructed && search();
     TuneResult result = judge(finished);
     if (finished && result.budget_met && result.quantized.collapsed &&
         !options_.quantize.settings.no_fallback) {
@@ -118,11 +108,11 @@ class Tuner {
   bool quantize() {
     QuantizeOptions options = options_.quantize;
     options.observer = deadline_.observer();
-    const auto start = [&](SampleSplit samples, bool fits) {
+    const auto start = [&](SampleSplit samples, bool reconstructs) {
       calibrated_ = calibrate_model(model_, &dataset_, options, Work::kTuning, Outliers::kHoldOut,
                                     std::move(samples));
       network_.emplace(calibrated_->source.graph, recipe().choices,
-                       fits ? calibrated_->calibration.samples : Samples(),
+                       reconstructs ? calibrated_->calibration.samples : Samples(),
                        calibrated_->source.options);
     };
     deadline_.stop_at(kMaxShareForQuantizing * deadline_.limit());
@@ -335,8 +325,7 @@ class Tuner {
                                        : TuneEnd::kTimeLimit;
     result.verdicts = take_verdicts(goals_, result.quantized.evaluation);
     result.budget_met = std::ranges::all_of(result.verdicts, &TuneVerdict::met);
-    for (const tuning::Change& change : list_changes(space_, best_))
-      result.changes.push_back({change.name, change.kind, change.from, change.to, change.reason});
+    result.changes = list_changes(space_, best_);
     result.points = points_;
     result.search_indices = search_indices_;
     result.search_reference = search_reference_;

@@ -1,7 +1,6 @@
 #include "tune/tune_goals.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -15,7 +14,6 @@ namespace {
 using tuning::Folding;
 using tuning::Goal;
 
-constexpr std::array kGoalNames = {"max_drop", "target_accuracy", "min_agreement", "min_sqnr"};
 constexpr double kDefaultDrop = 1;
 constexpr double kHuge = 1e300;
 
@@ -141,25 +139,14 @@ std::vector<TuneVerdict> take_verdicts(const std::vector<Goal>& goals, Evaluatio
     const Goal& goal = goals[i];
     const Folding folding = goal.folding(evaluation.samples);
     const size_t count = folding.folds + 1;
-    const tuning::Judgement found =
-        judge(goal,
-              compare(std::span(evaluation.metrics).last(count),
-                      std::span(evaluation.reference_metrics).last(count), folding),
-              evaluation.samples);
+    verdicts[i] = judge(goal,
+                        compare(std::span(evaluation.metrics).last(count),
+                                std::span(evaluation.reference_metrics).last(count), folding),
+                        evaluation.samples);
     for (auto* scores : {&evaluation.metrics, &evaluation.reference_metrics})
       scores->resize(scores->size() - count);
     if (goal.kind == Goal::Kind::kMinAgreement && !evaluation.agreement)
-      evaluation.agreement = found.measured;
-    verdicts[i] = {.goal = kGoalNames.at(static_cast<size_t>(goal.kind)),
-                   .metric = goal.metric,
-                   .limit = goal.limit,
-                   .measured = found.measured,
-                   .low = found.interval.low,
-                   .high = found.interval.high,
-                   .relative = goal.kind == Goal::Kind::kMaxDrop && !goal.percentage,
-                   .met = found.met,
-                   .resolved = found.resolved,
-                   .samples_needed = found.samples_needed};
+      evaluation.agreement = verdicts[i].measured;
   }
   return verdicts;
 }

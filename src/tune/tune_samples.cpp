@@ -25,9 +25,9 @@ class SampleSource {
   SampleSource(const Graph& graph, const Dataset& dataset)
       : dataset_(dataset),
         metadata_(graph.metadata),
-        reader_(graph, dataset),
+        filter_(graph, dataset),
         outputs_(describe_outputs(graph)),
-        per_run_(reader_.batcher().capacity(reader_.read(0))),
+        per_run_(filter_.batcher().capacity(filter_.read(0))),
         labels_(dataset.size()) {}
 
   int64_t per_run() const { return per_run_; }
@@ -36,7 +36,7 @@ class SampleSource {
     std::vector<Feed> feeds;
     for (int64_t index = run * per_run_; index < end_of(run); ++index) {
       Sample sample = dataset_.read(index);
-      feeds.push_back(reader_.convert(sample, index));
+      feeds.push_back(filter_.convert(sample, index));
       CachedLabel cached{.placement = feeds.back().placement};
       if (sample.truth.target.byte_size() <= kMaxCachedTargetBytes)
         cached.truth = std::move(sample.truth);
@@ -44,7 +44,7 @@ class SampleSource {
       labels_[index] = std::move(cached);
     }
     return at_place(dataset_.name(run * per_run_),
-                    [&] { return reader_.batcher().batch(feeds).tensors; });
+                    [&] { return filter_.batcher().batch(feeds).tensors; });
   }
 
   // inputs() must have been called for the same run.
@@ -61,7 +61,7 @@ class SampleSource {
       }();
       all.push_back(
           {.index = index,
-           .outputs = reader_.batcher().outputs_of(outputs, {.slots = per_run_}, index % per_run_),
+           .outputs = filter_.batcher().outputs_of(outputs, {.slots = per_run_}, index % per_run_),
            .truth = cached.truth ? std::move(*cached.truth) : dataset_.read(index).truth,
            .placement = cached.placement});
       describe_head(metadata_, all.back());
@@ -79,7 +79,7 @@ class SampleSource {
 
   const Dataset& dataset_;
   std::map<std::string, std::string> metadata_;
-  OutlierFilter reader_;
+  OutlierFilter filter_;
   std::vector<TensorInfo> outputs_;
   int64_t per_run_;
   std::vector<CachedLabel> labels_;
@@ -129,7 +129,7 @@ SampleSplit quick_split(const Dataset& dataset) {
 }
 
 tuning::EvaluationSet evaluation_set_of(const Graph& graph, const Dataset& dataset,
-                                        int64_t unseen) {
+                                        int64_t held_out) {
   const auto source = std::make_shared<SampleSource>(graph, dataset);
   return {dataset.size(),
           source->per_run(),
@@ -138,7 +138,7 @@ tuning::EvaluationSet evaluation_set_of(const Graph& graph, const Dataset& datas
             return source->outcomes(run, outputs);
           },
           [&dataset](int64_t sample) { return dataset.name(sample); },
-          unseen};
+          held_out};
 }
 
 }  // namespace octavo

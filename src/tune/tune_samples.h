@@ -7,18 +7,20 @@
 
 namespace octavo {
 
-// By default, half of the samples are held out. Those that a recipe has seen are the last to be.
+// By default, half of the samples are held out, if possible none that calibrated the given recipe.
 SampleSplit split_for_tuning(const Dataset& dataset, const TuneOptions& options,
                              const Observer& observer);
 
 // Picks a few samples without reading any, for when time has run out.
 SampleSplit quick_split(const Dataset& dataset);
 
-// Returns the spare samples. If they are fewer than the calibration samples, those follow them.
+// Returns the samples on which the search scores: `split.rest`, followed by the calibration samples
+// if `rest` is the shorter list.
 Ints samples_to_search(const SampleSplit& split);
 
 // Returns the dataset's samples as `graph` takes them. The dataset must outlive the result.
-// `unseen` is the number of held-out samples on which the verdict will be taken.
-tuning::EvaluationSet evaluation_set_of(const Graph& graph, const Dataset& dataset, int64_t unseen);
+// `held_out` is the number of other samples on which the verdict will be taken.
+tuning::EvaluationSet evaluation_set_of(const Graph& graph, const Dataset& dataset,
+                                        int64_t held_out);
 
 }  // namespace octavo

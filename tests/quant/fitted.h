@@ -9,9 +9,9 @@
 #include "interp/interpreter.h"
 #include "ops/nn/quantization.h"
 #include "quant/calibration/gather.h"
-#include "quant/calibration/ranges.h"
 #include "quant/network/reconstructed_network.h"
 #include "quant/recipe/names.h"
+#include "quant/recipe/recipe.h"
 #include "runtime/request.h"
 #include "support/checks.h"
 #include "support/models.h"
@@ -38,12 +38,13 @@ using Edit = std::function<void(quant::Choices&)>;
 
 // Runs the pipeline's second part on the sketch as it is, with ranges from the samples, after
 // `edit`.
-inline std::unique_ptr<ReconstructedNetwork> fitted(const Sketch& s, const Samples& samples,
-                                                    const Edit& edit = {},
-                                                    const QuantizerOptions& options = {}) {
+inline std::unique_ptr<ReconstructedNetwork> reconstructed(const Sketch& s, const Samples& samples,
+                                                           const Edit& edit = {},
+                                                           const QuantizerOptions& options = {}) {
   const Graph graph = quant::with_unique_names(s.graph);
-  quant::Choices choices;
-  quant::choose_ranges(quant::gather_statistics(graph, choices.target, samples, {}), {}, choices);
+  quant::Recipe recipe{.statistics = quant::gather_statistics(graph, {}, samples, {})};
+  refresh_ranges(recipe);
+  quant::Choices& choices = recipe.choices;
   if (edit) edit(choices);
   return std::make_unique<ReconstructedNetwork>(graph, choices, samples, options);
 }

@@ -10,6 +10,7 @@
 #include "quant/calibration/ranges.h"
 #include "quant/network/reconstructed_network.h"
 #include "quant/recipe/names.h"
+#include "quant/recipe/recipe.h"
 #include "support/checks.h"
 #include "support/sketch.h"
 #include "tune/evaluator/engine_evaluator.h"
@@ -113,7 +114,10 @@ struct Bench {
 
   Choices first_choices(const BenchOptions& options) const {
     Choices choices;
-    choose_ranges(statistics, {quant::RangeMethod::kMinMax}, choices);
+    quant::Recipe recipe{
+        .rule = {quant::RangeMethod::kMinMax}, .choices = choices, .statistics = statistics};
+    refresh_ranges(recipe);
+    choices = recipe.choices;
     options.adjust(graph, choices);
     return choices;
   }

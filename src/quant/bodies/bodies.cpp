@@ -11,9 +11,9 @@
 #include "ir/extract.h"
 #include "ir/rewriter.h"
 #include "quant/calibration/gather.h"
-#include "quant/calibration/ranges.h"
 #include "quant/network/reconstructed_network.h"
 #include "quant/recipe/names.h"
+#include "quant/recipe/recipe.h"
 #include "runtime/request.h"
 
 namespace octavo {
@@ -127,11 +127,10 @@ QuantizedGraph quantize_body(const Graph& body, const Node& owner, const BodyInp
   try {
     const Graph named = quant::with_unique_names(body);
     const Samples samples = recorded.samples();
-    quant::Choices choices = outer;
-    choices.tensors.clear();
-    quant::choose_ranges(quant::gather_statistics(named, choices.target, samples, options), {},
-                         choices);
-    return quantized(named, choices, samples);
+    quant::Recipe recipe{.choices = {outer.scheme, outer.target, {}, outer.layers},
+                         .statistics = gather_statistics(named, outer.target, samples, options)};
+    refresh_ranges(recipe);
+    return quantized(named, recipe.choices, samples);
   } catch (const Error& error) {
     // Inputs that would be bad data for a whole model, such as infinite masks, are normal here.
     if (error.kind() != ErrorKind::kBadInput) throw;

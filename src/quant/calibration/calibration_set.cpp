@@ -13,15 +13,15 @@
 namespace octavo {
 namespace {
 
-Samples batched_samples(const std::shared_ptr<OutlierFilter>& reader,
+Samples batched_samples(const std::shared_ptr<OutlierFilter>& filter,
                         const std::shared_ptr<const StateFeedback>& states,
                         const std::set<size_t>& waveform_inputs, const Ints& wanted) {
   if (wanted.empty()) return {};
   const auto indices = std::make_shared<const Ints>(wanted);
-  const int64_t capacity = reader->batcher().capacity(reader->read(indices->front()));
+  const int64_t capacity = filter->batcher().capacity(filter->read(indices->front()));
   const int64_t batches = ceil_div(std::ssize(*indices), capacity);
   const auto first_name = [=](int64_t batch) {
-    return reader->dataset().name((*indices)[batch % batches * capacity]);
+    return filter->dataset().name((*indices)[batch % batches * capacity]);
   };
   const auto name = [=](int64_t batch) {
     return std::string(batch >= batches ? "a quieter copy of " : "") +
@@ -31,14 +31,14 @@ Samples batched_samples(const std::shared_ptr<OutlierFilter>& reader,
     std::vector<Feed> feeds;
     for (int64_t slot = 0; slot < capacity; ++slot) {
       const int64_t index = (*indices)[(batch % batches * capacity + slot) % indices->size()];
-      Feed& feed = feeds.emplace_back(reader->read(index));
+      Feed& feed = feeds.emplace_back(filter->read(index));
       states->apply(index, feed);
       for (const size_t input : batch >= batches ? waveform_inputs : std::set<size_t>()) {
         Tensor& waveform = feed.tensors[input];
         waveform = attenuated(waveform, random_attenuation_db(waveform));
       }
     }
-    return at_place(first_name(batch), [&] { return reader->batcher().batch(feeds).tensors; });
+    return at_place(first_name(batch), [&] { return filter->batcher().batch(feeds).tensors; });
   };
   return {waveform_inputs.empty() ? batches : 2 * batches, inputs, name};
 }
@@ -69,15 +69,15 @@ Strings calibration_notes(const PreparedModel& model, const StateFeedback& state
 }  // namespace
 
 CalibrationSet collect_statistics(const PreparedModel& model,
-                                  const std::shared_ptr<OutlierFilter>& reader, SampleSplit split,
+                                  const std::shared_ptr<OutlierFilter>& filter, SampleSplit split,
                                   Outliers policy, quant::Recipe& recipe) {
   const QuantizerOptions& options = model.options;
   const auto states =
-      std::make_shared<const StateFeedback>(model.graph, *reader, split.calibration, options);
+      std::make_shared<const StateFeedback>(model.graph, *filter, split.calibration, options);
   Samples samples;
   const auto run_samples = [&] {
     samples =
-        batched_samples(reader, states, model.audio_front_end.waveform_inputs, split.calibration);
+        batched_samples(filter, states, model.audio_front_end.waveform_inputs, split.calibration);
     if (model.has_recipe) return;
     recipe.statistics = {};
     recipe.statistics = gather_statistics(model.graph, recipe.choices.target, samples, options);
@@ -86,23 +86,23 @@ CalibrationSet collect_statistics(const PreparedModel& model,
   // Outliers are rare, so one pass finds them and collects statistics, and is repeated if need be.
   run_samples();
   for (const Ints* part : {&split.calibration, &split.held_out})
-    reader->read_all(*part, options.threads, options.observer);
+    filter->read_all(*part, options.threads, options.observer);
   if (!model.has_recipe) {
     recipe.sample_keys.resize(split.calibration.size());
     ThreadPool(options.threads).parallel_for(std::ssize(split.calibration), [&](int64_t i, int) {
-      recipe.sample_keys[i] = content_key(reader->dataset(), split.calibration[i]);
+      recipe.sample_keys[i] = content_key(filter->dataset(), split.calibration[i]);
     });
     std::ranges::sort(recipe.sample_keys);
   }
-  const std::set<int64_t> outliers = reader->outliers({});
+  const std::set<int64_t> outliers = filter->outliers({});
   const auto is_in_recipe = [&](int64_t index) {
     return model.has_recipe && !recipe.sample_keys.empty() &&
-           std::ranges::binary_search(recipe.sample_keys, content_key(reader->dataset(), index));
+           std::ranges::binary_search(recipe.sample_keys, content_key(filter->dataset(), index));
   };
   const bool recipe_covers_outliers = recipe.statistics.samples == std::ssize(recipe.sample_keys) &&
                                       std::ranges::any_of(outliers, is_in_recipe);
   if (policy == Outliers::kHoldOut && !recipe_covers_outliers) {
-    (void)reader->outliers(options.observer);  // Warns of each.
+    (void)filter->outliers(options.observer);  // Warns of each.
     if (hold_out(outliers, split)) run_samples();
   }
   const auto reused = std::ranges::count_if(split.held_out, [&](int64_t index) {

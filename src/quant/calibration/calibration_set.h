@@ -18,16 +18,17 @@ struct CalibrationSet {
   Outliers policy = Outliers::kHoldOut;
 
   // The samples of split.calibration as the graph takes them: in whole batches if it fixes their
-  // size, and with their real states. Quieter copies of waveforms come after all the originals.
+  // size, and with a streaming model's states filled in (samples/state_feedback.h). For an audio
+  // model, an attenuated copy of every sample follows the originals.
   Samples samples;
   Strings notes;  // Sentences for the report, on what calibration did unasked.
 };
 
 // Writes the statistics and the samples' keys into `recipe`, unless the model came with a recipe.
 // Outliers on which such a recipe was calibrated stay where they are in the split. The dataset of
-// `reader` must outlive the result.
+// `filter` must outlive the result.
 CalibrationSet collect_statistics(const PreparedModel& model,
-                                  const std::shared_ptr<OutlierFilter>& reader, SampleSplit split,
+                                  const std::shared_ptr<OutlierFilter>& filter, SampleSplit split,
                                   Outliers policy, quant::Recipe& recipe);
 
 }  // namespace octavo

@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "base/error.h"
-#include "base/progress.h"
 #include "base/threads/thread_pool.h"
 #include "quant/calibration/probe.h"
 #include "quant/placement/placement.h"
@@ -68,19 +67,13 @@ Statistics gather_statistics(const Graph& graph, Target target, const Samples& s
   if (probes.empty()) return statistics;
 
   ThreadPool pool(options.threads);
-  ProbedNetwork network(graph, probes, samples, options.isa, pool.size());
-  Progress progress(options.observer, "calibrating", samples.count);
   std::vector<std::mutex> locks(probes.size());
-  pool.parallel_for(samples.count, [&](int64_t sample, int worker) {
-    network.run(sample, worker,
-                [&](size_t probe, const Tensor& tensor, kernels::Extremes extremes) {
-                  if (tensor.size() == 0) return;
-                  const std::lock_guard lock(locks[probe]);
-                  observed[probe]->add(kernels_for(options.isa), tensor.values<float>(), extremes);
-                });
-    progress.advance();
-  });
-  if (!network.saw_signal()) {
+  const auto add = [&](int64_t, size_t probe, const Tensor& tensor, kernels::Extremes extremes) {
+    if (tensor.size() == 0) return;
+    const std::lock_guard lock(locks[probe]);
+    observed[probe]->add(kernels_for(options.isa), tensor.values<float>(), extremes);
+  };
+  if (!probe_samples(graph, probes, samples, options, pool, "calibrating", add)) {
     fail(
         "every calibration input is all zeros; check the data and the preprocessing (`mean`, "
         "`scale`)");

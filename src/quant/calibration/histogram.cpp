@@ -39,11 +39,11 @@ inline uint64_t& Histogram::count(uint32_t bin) {
   return counts_[end - kBinsPerOctave + bin % kBinsPerOctave];
 }
 
-void Histogram::for_counts(FunctionRef<void(uint32_t, uint64_t)> look) const {
+void Histogram::for_counts(FunctionRef<void(uint32_t, uint64_t)> visit) const {
   for (uint32_t octave = 0; octave < kOctaves; ++octave) {
     for (uint32_t i = 0; ends_[octave] != 0 && i < kBinsPerOctave; ++i) {
       const uint64_t number = counts_[ends_[octave] - kBinsPerOctave + i];
-      if (number != 0) look(octave * kBinsPerOctave + i, number);
+      if (number != 0) visit(octave * kBinsPerOctave + i, number);
     }
   }
 }

@@ -42,7 +42,7 @@ class Histogram {
 
   BinCounts counts() const;
 
-  // The values from `low` to `high`.
+  // `count` values lie between `low` and `high`.
   struct Bin {
     double low = 0;
     double high = 0;
@@ -62,8 +62,8 @@ class Histogram {
 
   uint64_t& count(uint32_t bin);
 
-  // Calls `look` with each bin that is not empty and its count, in the order of the bins' numbers.
-  void for_counts(FunctionRef<void(uint32_t bin, uint64_t count)> look) const;
+  // Calls `visit` with each bin that is not empty and its count, in the order of the bins' numbers.
+  void for_counts(FunctionRef<void(uint32_t bin, uint64_t count)> visit) const;
 
   // Where each octave's bins end in `counts_`. It is 0 for the many octaves that have no values.
   std::array<uint16_t, kOctaves> ends_{};

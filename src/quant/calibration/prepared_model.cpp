@@ -4,7 +4,7 @@
 #include "quant/calibration/gather.h"
 #include "quant/recipe/names.h"
 #include "quant/recipe/recipe_internals.h"
-#include "quant/targets/targets.h"
+#include "quant/targets/target_profile.h"
 #include "session/inputs/batcher.h"
 #include "session/internals.h"
 
@@ -49,7 +49,7 @@ PreparedModel prepare_model(const Model& model, const Dataset* dataset,
         "with 'octavo compile'");
   }
   Model source = recipe ? recipe->with_image_options(model) : model;
-  MemoryNeeds needs{.work = work};
+  uint64_t input_bytes = 0;
   bool takes_images = false;
   bool fills_batches = false;
   if (dataset != nullptr) {
@@ -62,11 +62,11 @@ PreparedModel prepare_model(const Model& model, const Dataset* dataset,
       takes_images = true;
     }
     fills_batches = batcher.capacity(feed) > 1;
-    for (const Tensor& tensor : feed.tensors) needs.input_bytes += sizeof(float) * tensor.size();
+    for (const Tensor& tensor : feed.tensors) input_bytes += sizeof(float) * tensor.size();
   }
   const CompileOptions engine = resolved(options.engine);
   const MemoryPlan plan =
-      plan_memory(options.memory_limit, graph_of(source), needs, engine.threads);
+      plan_memory(options.memory_limit, graph_of(source), input_bytes, work, engine.threads);
 
   PreparedModel result{.original = source,
                        .optimized = optimized(source),

@@ -1,10 +1,12 @@
 #include "quant/calibration/probe.h"
 
 #include <algorithm>
+#include <atomic>
 #include <set>
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/progress.h"
 
 namespace octavo {
 namespace {
@@ -49,37 +51,35 @@ std::string origin_of_fault(const Graph& graph, ValueId value, const std::vector
 
 }  // namespace
 
-ProbedNetwork::ProbedNetwork(const Graph& graph, const std::vector<Probe>& probes,
-                             const Samples& samples, Isa isa, int workers)
-    : graph_(graph),
-      probes_(probes),
-      samples_(samples),
-      isa_(isa),
-      runner_(compile_probes(graph, probes, isa), workers) {}
-
-void ProbedNetwork::check_inputs(const std::vector<Tensor>& inputs) {
-  for (size_t i = 0; i < std::min(inputs.size(), graph_.inputs().size()); ++i) {
-    const kernels::Extremes extremes = extremes_of(isa_, cast(inputs[i], DType::kFloat32));
-    if (!extremes.finite)
-      fail("input '{}' holds a NaN or an infinity; mend or remove this sample",
-           graph_.inputs()[i].name);
-    if (extremes.low != 0 || extremes.high != 0) saw_signal_ = true;
-  }
-}
-
-void ProbedNetwork::run(int64_t sample, int worker, Look look) {
-  const std::vector<Tensor> inputs = samples_.inputs(sample);
-  at_place(samples_.name(sample), [&] {
-    check_inputs(inputs);
-    runner_.request(worker).run(inputs, [&](size_t probe, const Tensor& tensor) {
-      const kernels::Extremes extremes = extremes_of(isa_, tensor);
-      if (!extremes.finite) {
-        fail("a NaN or an infinity arises in {}; check this sample and the preprocessing",
-             origin_of_fault(graph_, probes_[probe].value, inputs, isa_));
+bool probe_samples(const Graph& graph, const std::vector<Probe>& probes, const Samples& samples,
+                   const QuantizerOptions& options, ThreadPool& pool, const std::string& stage,
+                   ProbeVisitor visit) {
+  SubgraphRunner runner(compile_probes(graph, probes, options.isa), pool.size());
+  Progress progress(options.observer, stage, samples.count);
+  std::atomic<bool> saw_nonzero = false;
+  pool.parallel_for(samples.count, [&](int64_t sample, int worker) {
+    const std::vector<Tensor> inputs = samples.inputs(sample);
+    at_place(samples.name(sample), [&] {
+      for (size_t i = 0; i < std::min(inputs.size(), graph.inputs().size()); ++i) {
+        const kernels::Extremes extremes =
+            extremes_of(options.isa, cast(inputs[i], DType::kFloat32));
+        if (!extremes.finite)
+          fail("input '{}' holds a NaN or an infinity; mend or remove this sample",
+               graph.inputs()[i].name);
+        if (extremes.low != 0 || extremes.high != 0) saw_nonzero = true;
       }
-      look(probe, tensor, extremes);
+      runner.request(worker).run(inputs, [&](size_t probe, const Tensor& tensor) {
+        const kernels::Extremes extremes = extremes_of(options.isa, tensor);
+        if (!extremes.finite) {
+          fail("a NaN or an infinity arises in {}; check this sample and the preprocessing",
+               origin_of_fault(graph, probes[probe].value, inputs, options.isa));
+        }
+        visit(sample, probe, tensor, extremes);
+      });
     });
+    progress.advance();
   });
+  return saw_nonzero;
 }
 
 }  // namespace octavo

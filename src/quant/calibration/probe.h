@@ -1,35 +1,19 @@
-// Observes the inner values of a float network, sample by sample, and checks that they are finite.
+// Observes the inner values of a float network on all samples, and checks that they are finite.
 #pragma once
 
-#include <atomic>
-
-#include "data/samples.h"
+#include "base/threads/thread_pool.h"
+#include "quant/network/quantized_graph.h"
 #include "quant/runner/subgraph_runner.h"
 
 namespace octavo {
 
-class ProbedNetwork {
- public:
-  ProbedNetwork(const Graph& graph, const std::vector<Probe>& probes, const Samples& samples,
-                Isa isa, int workers);
-
-  // Runs one sample, and calls `look` with each probed tensor as soon as it is computed. Throws,
-  // naming the sample, if an input or a probed tensor is not finite.
-  using Look = FunctionRef<void(size_t probe, const Tensor& tensor, kernels::Extremes extremes)>;
-  void run(int64_t sample, int worker, Look look);
-
-  // Whether any input so far was not all zeros.
-  bool saw_signal() const { return saw_signal_; }
-
- private:
-  void check_inputs(const std::vector<Tensor>& inputs);
-
-  const Graph& graph_;
-  std::vector<Probe> probes_;
-  const Samples& samples_;
-  Isa isa_;
-  SubgraphRunner runner_;
-  std::atomic<bool> saw_signal_ = false;
-};
+// Runs the samples in parallel as the progress stage `stage`, and calls `visit` with each probed
+// tensor as soon as it is computed. Returns whether any input was not all zeros. Throws, naming the
+// sample, if an input or a probed tensor is not finite.
+using ProbeVisitor =
+    FunctionRef<void(int64_t sample, size_t probe, const Tensor&, kernels::Extremes)>;
+bool probe_samples(const Graph& graph, const std::vector<Probe>& probes, const Samples& samples,
+                   const QuantizerOptions& options, ThreadPool& pool, const std::string& stage,
+                   ProbeVisitor visit);
 
 }  // namespace octavo

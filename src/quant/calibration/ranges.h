@@ -3,9 +3,10 @@
 //   kMinMax       the extremes
 //   kTrimmed      the extremes without each channel's most extreme samples (top_k.h)
 //   kPercentile   percentiles of all values
-//   kKl           the least Kullback-Leibler divergence (kl_divergence.h)
+//   kKl           the least Kullback-Leibler divergence KL(P || Q) between the clipped histogram P
+//                 and its form Q with 255 levels: the entropy method of TensorRT (Migacz 2017)
 //   kMse          the least expected MSE of rounding and clipping
-//   kAuto         the least expected MSE with clipping counted twice, of a search and all the above
+//   kAuto         the least such MSE with clipping counted twice, among a search and all the above
 #pragma once
 
 #include <optional>
@@ -31,9 +32,5 @@ void check_rule(const RangeRule& rule);
 // `group` is one of the statistics' groups.
 Range choose_range(const Statistics& statistics, const Strings& group, const RangeRule& rule,
                    Scheme scheme, int bits = 8);
-
-// Sets the range of every tensor of every group, for its bits and the scheme in `choices`. They are
-// pinned unless the method is kAuto.
-void choose_ranges(const Statistics& statistics, const RangeRule& rule, Choices& choices);
 
 }  // namespace octavo::quant

@@ -27,7 +27,7 @@ struct TensorStatistics {
   void merge(const TensorStatistics& other);
 
   // Each end of each channel keeps `threshold` percent of the samples, rounded down, and at least
-  // one. The result spans all the channels, and 0.
+  // one. The result covers all the channels, and 0.
   Range trimmed(double threshold) const;
 };
 

@@ -16,7 +16,7 @@ class TopK {
 
   explicit TopK(size_t channels = 0) : largest_(channels) {}
 
-  // `maxima` has each channel's values above the floor.
+  // Restores a list from the results of floor(), maxima() and peaks().
   TopK(float floor, const std::vector<Floats>& maxima, BinCounts peaks);
 
   // Adds one sample's absolute maximum in each channel.

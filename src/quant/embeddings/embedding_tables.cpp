@@ -47,13 +47,10 @@ std::map<ValueId, Strings> find_tables(const Graph& graph) {
 // Returns the widest precision that is chosen for any of the table's readers.
 Precision precision_for(const Tensor& table, const Strings& readers,
                         const quant::Choices& choices) {
-  const auto fits = [](float value) { return std::fabs(value) <= kMaxFloat16; };
-  if (!std::ranges::all_of(table.values<float>(), fits)) return Precision::kFloat32;
+  if (!fits_float16(table)) return Precision::kFloat32;
   Precision precision = Precision::kInt8;
-  for (const std::string& name : readers) {
-    const auto choice = choices.layers.find(name);
-    if (choice != choices.layers.end()) precision = std::max(precision, choice->second.precision);
-  }
+  for (const std::string& name : readers)
+    precision = std::max(precision, choices.layer(name).precision);
   return precision;
 }
 

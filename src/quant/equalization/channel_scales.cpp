@@ -317,7 +317,7 @@ ReaderSketch::ReaderSketch(const FloatWeights& floats, const std::vector<double>
     const int64_t channel = i * layer.channels() / count;
     Row& row = rows.emplace_back(Row{channel / layer.outputs * layer.inputs, Floats(layer.inputs),
                                      importance[channel] * stands_for});
-    const float* weight = &floats.matrix.values<float>()[layer.stretch_of(channel)];
+    const float* weight = &floats.matrix.values<float>()[layer.channel_offset(channel)];
     for (int64_t tap = 0; tap < layer.taps(); ++tap) {
       for (float& peak : row.peaks) peak = std::max(peak, std::fabs(*weight++));
     }

@@ -6,7 +6,6 @@
 #include <set>
 #include <utility>
 
-#include "base/progress.h"
 #include "compile/functions.h"
 #include "quant/calibration/probe.h"
 #include "quant/equalization/channel_scales.h"
@@ -109,14 +108,10 @@ class Equalizer {
       probes.push_back(tensor.probe);
       tensors.emplace_back(&tensor.observed)->samples.resize(samples.count);
     }
-    ProbedNetwork network(graph_, probes, samples, options.isa, pool.size());
-    Progress progress(options.observer, "equalizing channels", samples.count);
-    pool.parallel_for(samples.count, [&](int64_t i, int worker) {
-      network.run(i, worker, [&](size_t probe, const Tensor& tensor, kernels::Extremes) {
-        tensors[probe]->samples[i] = ChannelSample::of(tensor, i);
-      });
-      progress.advance();
-    });
+    probe_samples(graph_, probes, samples, options, pool, "equalizing channels",
+                  [&](int64_t i, size_t probe, const Tensor& tensor, kernels::Extremes) {
+                    tensors[probe]->samples[i] = ChannelSample::of(tensor, i);
+                  });
   }
 
   // Works backwards: importance[in] = the sum over outputs of importance[out] * W[out, in]².
@@ -153,7 +148,7 @@ class Equalizer {
     const WeightedLayer& layer = floats.layer;
     std::vector<double> inputs(layer.groups * layer.inputs);
     for (int64_t c = 0; c < layer.channels(); ++c) {
-      const float* weight = &floats.matrix.values<float>()[layer.stretch_of(c)];
+      const float* weight = &floats.matrix.values<float>()[layer.channel_offset(c)];
       double* sums = &inputs[c / layer.outputs * layer.inputs];
       for (int64_t taps = layer.taps(); taps > 0; --taps, weight += layer.inputs) {
         for (int64_t k = 0; k < layer.inputs; ++k) sums[k] += outputs[c] * weight[k] * weight[k];

@@ -16,8 +16,8 @@ constexpr double kMinGainPerStepDb = 1;
 // multiplications.
 constexpr double kPricePerPercentDb = 0.2;
 
-// Fitting the weights makes a model up to this much better than its estimate.
-constexpr double kFittingGainDb = 8;
+// Reconstructing the weights makes a model up to this much better than its estimate.
+constexpr double kReconstructionGainDb = 8;
 
 // Beyond a few layers and this share of the multiplications, quantizing has lost its point.
 constexpr double kMaxFloatShare = 75;
@@ -81,8 +81,8 @@ std::vector<std::string> choose_float_layers(const FallbackProblem& problem) {
         chosen.size() + 1 == total ||
         (chosen.size() >= few && (share > kMaxFloatShare || !problem.has_collapsed));
     const LayerNames in_float(chosen.begin(), chosen.end());
-    if (is_last ||
-        (chosen.size() >= next_measured && problem.estimate(in_float) + kFittingGainDb >= kAimDb)) {
+    if (is_last || (chosen.size() >= next_measured &&
+                    problem.estimate(in_float) + kReconstructionGainDb >= kAimDb)) {
       next_measured = chosen.size() + 1 + chosen.size() / 4;
       const double margin = problem.measure(in_float);
       const double price_db = problem.has_collapsed ? 0 : kPricePerPercentDb * share;

@@ -24,8 +24,8 @@ struct FallbackLayer {
 struct FallbackProblem {
   std::vector<FallbackLayer> layers;  // The quantized layers, in the graph's order.
 
-  // Each returns the margin with the given layers in float. `estimate` is cheap, and `measure` fits
-  // the weights as they will be in the final model.
+  // Each returns the margin with the given layers in float. `estimate` is cheap, and `measure`
+  // reconstructs the weights as they will be in the final model.
   std::function<double(const LayerNames&)> estimate;
   std::function<double(const LayerNames&)> measure;
 

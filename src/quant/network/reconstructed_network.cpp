@@ -89,8 +89,9 @@ QuantizedGraph ReconstructedNetwork::build(const quant::Choices& choices) const 
       decision.precision = quant::Precision::kFloat32;
     }
     const ReconstructedLayer& own = state_.weights[i];
-    const int span = own.integers.matrix ? own.grid.span : profile_of(choices.target).default_span;
-    integers[i] = integers_for(i, weight_grid(layers_[i], choice, choices.scheme, span),
+    const int int16_depth =
+        own.integers.matrix ? own.grid.int16_depth : profile_of(choices.target).default_int16_depth;
+    integers[i] = integers_for(i, weight_grid(layers_[i], choice, choices.scheme, int16_depth),
                                scale_in_8_bits(input));
   }
   for (const auto* others : {&state_.float_products, &state_.body_layers})

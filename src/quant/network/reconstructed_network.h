@@ -4,12 +4,12 @@
 
 #include <mutex>
 
-#include "quant/recipe/tuning.h"
+#include "quant/recipe/choices.h"
 #include "quant/reconstruction/reconstruct_layers.h"
 
 namespace octavo {
 
-// The value that passes through the stages of pipeline.cpp's second part.
+// The value that passes through the stages of run_network_stages() in pipeline.cpp.
 struct NetworkState {
   Graph graph;
   quant::Choices choices;
@@ -24,8 +24,8 @@ struct NetworkState {
 
 class ReconstructedNetwork {
  public:
-  // Runs those stages, and is defined beside them. The graph must be optimized, with unique names.
-  // With no samples, nothing is equalized and weights are rounded to nearest.
+  // Runs run_network_stages(), and is defined beside it. The graph must be optimized, with unique
+  // names. With no samples, nothing is equalized and weights are rounded to nearest.
   ReconstructedNetwork(const Graph& graph, quant::Choices choices, const Samples& samples,
                        const QuantizerOptions& options);
 
@@ -34,13 +34,13 @@ class ReconstructedNetwork {
   ReconstructedNetwork(const ReconstructedNetwork& first, quant::Choices choices,
                        ReconstructionSet set, const QuantizerOptions& options);
 
-  // The choices with the equalized ranges and the chosen spans, by the names in float_graph().
+  // With the equalized ranges and the chosen accumulation depths, by the names in float_graph().
   const quant::Choices& choices() const { return state_.choices; }
 
-  // It computes what the source did, but its inner values are equalized as build()'s are.
+  // It has the source's outputs, but its inner values are equalized, as in the graphs of build().
   const Graph& float_graph() const { return state_.graph; }
 
-  // Layers in bodies keep the form that they were given, whatever choices build() gets.
+  // Layers inside If, Loop and Scan are quantized already, and build()'s choices do not reach them.
   bool has_layers_in_bodies() const { return !state_.body_layers.empty(); }
 
   // `layer` is an index into survey_layers(float_graph()).layers.
@@ -52,7 +52,7 @@ class ReconstructedNetwork {
   QuantizedGraph build(const quant::Choices& choices) const;
 
   // A reconstructed layer makes up for the errors of those before it, so removing one layer's error
-  // spoils the later ones. To "refit" is to reconstruct them all again, on fewer samples.
+  // spoils the later ones. To "refit" is to reconstruct them all again, on this smaller set.
   ReconstructionSet refitting_set(Samples samples, const QuantizerOptions& options) const;
 
   // Builds the graph with a recipe's tuning applied, and refits it if the tuning says so.

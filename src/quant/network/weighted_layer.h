@@ -25,6 +25,7 @@ struct WeightedLayer {
   ValueId weights() const { return node->inputs[1]; }
   ValueId output() const { return (bias_add != nullptr ? bias_add : node)->output(); }
   bool dense() const { return kernel.empty(); }
+  // The rank of a convolution's input, its "feature map"; 0 for a dense layer.
   int64_t map_rank() const { return dense() ? 0 : std::ssize(kernel) + 2; }
   int64_t taps() const { return element_count(kernel); }
   int64_t depth() const { return taps() * inputs; }
@@ -33,7 +34,7 @@ struct WeightedLayer {
   int64_t scale_axis() const { return dense() || transposed ? 1 : 0; }
 
   // Where an output channel's depth() weights start in the matrix.
-  int64_t stretch_of(int64_t channel) const {
+  int64_t channel_offset(int64_t channel) const {
     return (transposed ? channel % outputs * groups + channel / outputs : channel) * depth();
   }
 
@@ -46,7 +47,7 @@ struct WeightedLayer {
   int64_t multiplications(const Shape& input) const;
 };
 
-using MeasuredShapes = std::map<ValueId, Shape>;
+using MeasuredShapes = std::map<ValueId, Shape>;  // The shapes of some values on one sample.
 
 // Counts the multiplications from the measured shapes, or else from those that the graph knows. An
 // unknown dimension counts as 1.

@@ -5,7 +5,8 @@
 
 namespace octavo {
 
-// Returns a sentence each on residual streams, attention, heads, their joins and 16-bit tensors.
+// Returns a sentence for each of these that the graph has: residual streams, attention, a head (the
+// operators after the last layers), Concat nodes in that head, and 16-bit tensors.
 Strings describe_float_regions(const Graph& quantized);
 
 // Returns LayerSurvey::others and then the products of two activations, such as attention's, so

@@ -1,7 +1,6 @@
 #include "quant/placement/placement.h"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "base/dtype.h"
@@ -15,23 +14,18 @@
 #include "quant/qdq/schemes.h"
 #include "quant/recipe/words.h"
 #include "quant/targets/target_profile.h"
-#include "quant/weights/nearest.h"
+#include "quant/weights/weights.h"
 
 namespace octavo {
 namespace {
 
 using quant::Precision;
 
-bool fits_float16(const Graph& graph, ValueId weights) {
-  return std::ranges::all_of(to_floats(real_constant(graph, weights)),
-                             [](float weight) { return std::fabs(weight) <= kMaxFloat16; });
-}
-
 quant::LayerChoice choice_for(const Graph& graph, const WeightedLayer& layer,
                               const quant::Choices& choices) {
-  const auto found = choices.layers.find(layer.node->name);
-  quant::LayerChoice choice = found != choices.layers.end() ? found->second : quant::LayerChoice();
-  if (choice.precision == Precision::kFloat16 && !fits_float16(graph, layer.weights())) {
+  quant::LayerChoice choice = choices.layer(layer.node->name);
+  if (choice.precision == Precision::kFloat16 &&
+      !fits_float16(real_constant(graph, layer.weights()))) {
     choice.precision = Precision::kFloat32;
     choice.reason = "its weights are too large for float16";
   }

@@ -15,7 +15,7 @@ struct QuantizationPoint {
   bool for_all = false;
   // Whether even float layers and the graph's outputs read it: the target has no float form of it.
   bool exclusive = false;
-  // Whether a Relu or Clip makes the value, and this range serves for that node's input too.
+  // Whether a Relu or Clip produces the value, and this range serves for that node's input too.
   bool covers_clip = false;
   bool observed = false;  // Whether its values count towards the group's range.
 };

@@ -9,7 +9,7 @@
 #include "ops/nn/quantization.h"
 #include "ops/tensor/movement.h"
 #include "quant/qdq/schemes.h"
-#include "quant/targets/targets.h"
+#include "quant/targets/target_profile.h"
 
 namespace octavo {
 namespace {
@@ -23,7 +23,7 @@ class QdqBuilder {
         placement_(network.placement),
         profile_(profile_of(placement_.target)),
         quantizers_(network.quantizers),
-        copies_(source_.value_count()),
+        result_{.copies = ValueIds(source_.value_count())},
         dequantized_(source_.value_count()) {}
 
   QdqGraph run(const std::vector<WeightedLayer>& layers,
@@ -48,7 +48,6 @@ class QdqBuilder {
       graph_.set_output(graph_.outputs().size() - 1, port);
     }
     graph_.remove_unused();
-    result_.copies = copies_;
     return std::move(result_);
   }
 
@@ -269,8 +268,8 @@ class QdqBuilder {
   const std::vector<Quantizer>& quantizers_;
   QdqGraph result_;
   Graph& graph_ = result_.graph;
-  ValueIds copies_;       // The copy of each value of the source.
-  ValueIds dequantized_;  // The same values after their quantizers, where they have one.
+  ValueIds& copies_ = result_.copies;
+  ValueIds dequantized_;  // The source's values after their quantizers, where they have one.
 };
 
 }  // namespace

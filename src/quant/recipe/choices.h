@@ -27,10 +27,10 @@ struct LayerChoice {
   Precision precision = Precision::kInt8;
   bool per_channel = true;
 
-  // The span is the int16 accumulation depth: how many sums of two products a kernel may add up in
-  // int16. Each of 1, 2, 4 and 8 needs a tighter bound on the weights; 0 means no bound at all.
-  static constexpr int kMeasuredSpan = -1;  // Layer-wise reconstruction chooses it.
-  int span = kMeasuredSpan;
+  // The int16 accumulation depth (a recipe's `span`): how many sums of two products a kernel may
+  // add up in int16. Each of 1, 2, 4 and 8 needs a tighter bound on the weights; 0 means no bound.
+  static constexpr int kMeasuredDepth = -1;  // Layer-wise reconstruction chooses it.
+  int int16_depth = kMeasuredDepth;
 
   float weight_limit = 0;  // Unless it is 0, larger weights are clipped to this magnitude.
   std::string reason;      // Why the layer is not INT8.
@@ -44,6 +44,34 @@ struct Choices {
   Target target = Target::kOctavo;
   std::map<std::string, TensorChoice> tensors;
   std::map<std::string, LayerChoice> layers;
+
+  LayerChoice layer(const std::string& name) const {
+    return layers.contains(name) ? layers.at(name) : LayerChoice();
+  }
 };
+
+// The tuner's changes, as a recipe stores them. They apply after equalization and reconstruction,
+// as they did in the search, so the same samples give the very model that the tuner scored.
+struct Tuning {
+  // A range's ends, divided by the untuned range's width. They are relative because equalization
+  // rescales a tensor by factors that depend on the samples.
+  struct RelativeRange {
+    double low = 0;
+    double high = 0;
+
+    friend bool operator==(const RelativeRange&, const RelativeRange&) = default;
+  };
+
+  std::map<std::string, RelativeRange> tensors;
+  std::map<std::string, LayerChoice> layers;  // For INT8 layers only. `per_channel` is ignored.
+  bool refit = false;  // Whether the layers are reconstructed again after these changes.
+
+  bool empty() const { return !refit && tensors.empty() && layers.empty(); }
+  friend bool operator==(const Tuning&, const Tuning&) = default;
+};
+
+// with_tuning(untuned, tuning_between(untuned, tuned)) gives `tuned`.
+Tuning tuning_between(const Choices& untuned, const Choices& tuned);
+Choices with_tuning(Choices untuned, const Tuning& tuning);
 
 }  // namespace octavo::quant

@@ -1,10 +1,9 @@
-#include "quant/recipe/fingerprint.h"
-
 #include <algorithm>
 #include <array>
 #include <cstring>
 
 #include "base/hash.h"
+#include "quant/recipe/recipe.h"
 
 namespace octavo::quant {
 namespace {

@@ -1,5 +1,8 @@
-// Choices and recipes refer to nodes and tensors by name, so each needs a name of its own.
+// Choices and recipes refer to nodes and tensors by name. This gives each a name of its own, and
+// finds those that a user names with a pattern.
 #pragma once
+
+#include <set>
 
 #include "ir/graph.h"
 
@@ -9,5 +12,19 @@ namespace octavo::quant {
 // every value that is not a constant. Where a name is shared, a layer with weights or a port keeps
 // it. Names need only be unique within each body.
 Graph with_unique_names(const Graph& graph);
+
+// In a pattern, * stands for any text, ? for any one byte, and every other character for itself.
+bool matches(std::string_view pattern, std::string_view text);
+
+// Returns the names of the nodes that have weights, in the graph's order, those in bodies included.
+Strings weighted_layer_names(const Graph& graph);
+
+// These return the nodes of `graph` that match by name or by type, or into which such a node was
+// fused. `source` is the graph before it was optimized, whose nodes are matched too. The Add of a
+// layer's bias stands for the layer. Both throw if nothing matches.
+std::set<std::string> nodes_named(const Graph& graph, const Graph& source,
+                                  const std::string& pattern);
+std::set<std::string> nodes_of_type(const Graph& graph, const Graph& source,
+                                    const std::string& pattern);
 
 }  // namespace octavo::quant

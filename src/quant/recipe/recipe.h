@@ -2,14 +2,14 @@
 // refers to the graph only by names, so it can be saved, edited and merged.
 #pragma once
 
+#include "ir/graph.h"
 #include "quant/calibration/ranges.h"
 #include "quant/recipe/choices.h"
-#include "quant/recipe/tuning.h"
 
 namespace octavo::quant {
 
 struct Recipe {
-  uint64_t fingerprint = 0;                                                 // See fingerprint.h.
+  uint64_t fingerprint = 0;                                                 // See fingerprint_of().
   std::map<std::string, std::map<std::string, std::string>> preprocessing;  // By input.
   RangeRule rule;
   Choices choices;
@@ -27,6 +27,11 @@ struct Recipe {
   };
   std::vector<Chosen> chosen;
 };
+
+// A hash of what a graph computes: its weights, its operators and their windows. Shapes, and the
+// operators that only move elements, do not count, so that the batch size cannot change it. Recipes
+// store it: it must stay the same from release to release.
+uint64_t fingerprint_of(const Graph& graph);
 
 // Combines the choices for a group's tensors: an edited range wins, and so do the most bits.
 TensorChoice choice_for_group(const Recipe& recipe, size_t group);

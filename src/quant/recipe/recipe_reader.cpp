@@ -1,7 +1,6 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -9,6 +8,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "formats/common/decode.h"
 #include "quant/recipe/recipe.h"
 #include "quant/recipe/words.h"
 
@@ -20,11 +20,8 @@ constexpr size_t kMaxKeys = 100;  // For one mapping, in which a lookup takes li
 
 template <class T, class... Base>
 std::optional<T> parsed(std::string_view text, Base... base) {
-  T value{};
   if (text.starts_with('+')) text.remove_prefix(1);
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base...);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return value;
+  return decode_number<T>(text, base...);
 }
 
 // A node of the YAML document. Its errors name the file, the line and the key.
@@ -210,7 +207,7 @@ void read_layer(const Item& item, std::map<std::string, LayerChoice>& layers) {
   LayerChoice layer;
   if (item.has("precision")) layer.precision = item["precision"].word(parse_precision);
   if (item.has("per_channel")) layer.per_channel = item["per_channel"].boolean();
-  if (item.has("span")) layer.span = item["span"].one_of({0, 1, 2, 4, 8}, "0, 1, 2, 4 or 8");
+  if (item.has("span")) layer.int16_depth = item["span"].one_of({0, 1, 2, 4, 8}, "0, 1, 2, 4 or 8");
   if (item.has("weight_limit")) layer.weight_limit = item["weight_limit"].number<float>();
   if (layer.weight_limit < 0) item["weight_limit"].refuse("it must not be negative");
   if (item.has("reason") && layer.precision != Precision::kInt8)

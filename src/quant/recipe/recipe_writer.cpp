@@ -92,7 +92,8 @@ std::string heading(const Recipe& recipe) {
 std::string layer_line(const std::string& name, const LayerChoice& layer) {
   std::string text = fmt::format("- {{name: {}, precision: {}, per_channel: {}", quoted(name),
                                  word_for(layer.precision), layer.per_channel);
-  if (layer.span != LayerChoice::kMeasuredSpan) text += fmt::format(", span: {}", layer.span);
+  if (layer.int16_depth != LayerChoice::kMeasuredDepth)
+    text += fmt::format(", span: {}", layer.int16_depth);
   if (layer.weight_limit != 0) text += ", weight_limit: " + number(layer.weight_limit);
   if (!layer.reason.empty()) text += ", reason: " + quoted(layer.reason);
   return text + "}\n";
@@ -105,11 +106,7 @@ std::string layers(const Recipe& recipe) {
     if (!ordered.contains(entry.first)) names.push_back(entry.first);
   }
   std::string text = "\n# Precisions: int8, int16, fp16 or fp32.\nlayers:\n";
-  for (const std::string& name : names) {
-    const auto found = recipe.choices.layers.find(name);
-    const LayerChoice layer = found == recipe.choices.layers.end() ? LayerChoice() : found->second;
-    text += layer_line(name, layer);
-  }
+  for (const std::string& name : names) text += layer_line(name, recipe.choices.layer(name));
   return text;
 }
 

@@ -6,11 +6,10 @@
 #include "base/text.h"
 #include "quant/calibration/gather.h"
 #include "quant/placement/placement.h"
-#include "quant/recipe/fingerprint.h"
-#include "quant/recipe/matching.h"
+#include "quant/recipe/names.h"
 #include "quant/recipe/recipe_internals.h"
 #include "quant/recipe/words.h"
-#include "quant/targets/targets.h"
+#include "quant/targets/target_profile.h"
 #include "session/internals.h"
 
 namespace octavo {

@@ -7,7 +7,7 @@
 namespace octavo {
 
 // Returns the `given` recipe, or a new one, with the settings written into it. Throws for a setting
-// that could not be carried out after calibrating, and if `given` does not fit the model's graph.
+// that could not be carried out after calibrating, and if `given` does not match the model's graph.
 quant::Recipe start_recipe(const PreparedModel& model, const RecipeOptions& options,
                            const std::optional<Recipe>& given = {});
 

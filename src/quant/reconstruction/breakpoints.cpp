@@ -38,14 +38,6 @@ std::vector<Breakpoint> list_breakpoints(const Graph& graph,
   return breakpoints;
 }
 
-std::map<ValueId, int64_t> feature_maps(const std::vector<Breakpoint>& breakpoints) {
-  std::map<ValueId, int64_t> maps;
-  for (const Breakpoint& point : breakpoints) {
-    if (point.map_rank > 0) maps[point.value] = point.map_rank;
-  }
-  return maps;
-}
-
 Im2colMeans channel_means(const Tensor& values) {
   return {WeightedLayer{.inputs = values.shape().back()}, values};
 }

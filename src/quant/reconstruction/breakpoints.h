@@ -12,7 +12,8 @@
 namespace octavo {
 
 struct Breakpoint {
-  size_t layer = 0;  // A rectifier's layer feeds nothing else, directly or through a residual sum.
+  size_t layer = 0;  // The layer that reads the value, or whose only reader is the rectifier
+                     // (directly, or through a residual sum).
   ValueId value;
   int64_t map_rank = 0;  // The value's rank if it is a convolution's feature map, and else 0.
   std::optional<kernels::Bounds> rectifier;  // The limits of the rectifier, if it makes the value.
@@ -21,9 +22,6 @@ struct Breakpoint {
 // Returns the breakpoints in the graph's order.
 std::vector<Breakpoint> list_breakpoints(const Graph& graph,
                                          const std::vector<WeightedLayer>& layers);
-
-// Returns the rank of each feature map among the breakpoints, as StagedRun takes them.
-std::map<ValueId, int64_t> feature_maps(const std::vector<Breakpoint>& breakpoints);
 
 // Returns the mean of each channel of a tensor with channels last.
 Im2colMeans channel_means(const Tensor& values);

@@ -5,14 +5,12 @@
 #include <mutex>
 #include <numeric>
 
-#include "base/dtype.h"
 #include "base/progress.h"
 #include "quant/qdq/qdq_graph.h"
 #include "quant/qdq/schemes.h"
 #include "quant/reconstruction/breakpoints.h"
 #include "quant/reconstruction/staged_run.h"
 #include "quant/targets/target_profile.h"
-#include "quant/weights/accumulation_budget.h"
 #include "quant/weights/gptq.h"
 
 namespace octavo {
@@ -23,7 +21,7 @@ using Doubles = std::vector<double>;
 constexpr int kScaleRatio16To8 = UINT16_MAX / UINT8_MAX;
 
 // A figure for each channel: from the training samples, from the held-out ones, and from all.
-using Split = std::array<Doubles, 3>;
+using SplitValues = std::array<Doubles, 3>;
 constexpr size_t kTraining = 0;
 constexpr size_t kHeldOut = 1;
 constexpr size_t kAll = 2;
@@ -37,10 +35,10 @@ class SplitMeans {
     parts_[sample < training_ ? kTraining : kHeldOut].merge(means);
   }
 
-  Split means(double unit = 1) const {
+  SplitValues means(double unit = 1) const {
     Im2colMeans all = parts_[kTraining];
     all.merge(parts_[kHeldOut]);
-    Split result = {parts_[kTraining].means(), parts_[kHeldOut].means(), all.means()};
+    SplitValues result = {parts_[kTraining].means(), parts_[kHeldOut].means(), all.means()};
     for (Doubles& part : result) {
       for (double& mean : part) mean *= unit;
     }
@@ -62,7 +60,7 @@ Doubles minus(Doubles a, const Doubles& b) {
 double energy(const Doubles& a) { return std::inner_product(a.begin(), a.end(), a.begin(), 0.0); }
 
 // Whether correcting the training samples' mean errors also lowers those of any held-out samples.
-bool generalizes(const Split& errors) {
+bool generalizes(const SplitValues& errors) {
   return !errors[kAll].empty() &&
          energy(minus(errors[kHeldOut], errors[kTraining])) <= energy(errors[kHeldOut]);
 }
@@ -72,7 +70,7 @@ void narrow_to_8_bits(LayerInputs& inputs) {
   const auto narrow = [](int64_t value) {
     return (value + kScaleRatio16To8 / 2) / kScaleRatio16To8;
   };
-  for (Tensor& tensor : inputs.bytes) {
+  for (Tensor& tensor : inputs.integers) {
     Tensor bytes(DType::kUInt8, tensor.shape());
     std::ranges::transform(tensor.values<uint16_t>(), bytes.values<uint8_t>().begin(), narrow);
     tensor = bytes;
@@ -108,18 +106,18 @@ class LayerReconstructor {
         std::ranges::count_if(points, [](const Breakpoint& p) { return !p.rectifier; }));
     const int64_t all = std::ssize(set_.inputs);
     const int64_t few = set_.for_large_maps;
-    const auto join = std::ranges::find_if(points, [&](const Breakpoint& point) {
+    const auto first_for_all = std::ranges::find_if(points, [&](const Breakpoint& point) {
       const WeightedLayer& layer = network_.layers[point.layer];
       const int64_t pixels =
           layer.multiplications(set_.shapes[point.layer]) / (layer.channels() * layer.depth());
       return 2 * all < 3 * few || (!point.rectifier && few * pixels < im2col_rows_wanted(layer));
     });
     std::vector<std::vector<Tensor>> some;
-    for (int64_t i = 0; i < few && join != points.begin(); ++i)
+    for (int64_t i = 0; i < few && first_for_all != points.begin(); ++i)
       some.push_back(set_.inputs[i * all / few]);
-    if (join == points.end()) set_.inputs.clear();
-    reconstruct_at({points.begin(), join}, std::move(some), progress);
-    reconstruct_at({join, points.end()}, std::move(set_.inputs), progress);
+    if (first_for_all == points.end()) set_.inputs.clear();
+    reconstruct_at({points.begin(), first_for_all}, std::move(some), progress);
+    reconstruct_at({first_for_all, points.end()}, std::move(set_.inputs), progress);
     return std::move(results_);
   }
 
@@ -131,8 +129,8 @@ class LayerReconstructor {
     std::vector<Breakpoint> in_quantized = points;
     for (Breakpoint& point : in_quantized) point.value = in_skeleton(point);
     floats_.reset();
-    quantized_.emplace(skeleton_.graph, inputs, feature_maps(in_quantized), options_.isa, pool_);
-    floats_.emplace(network_.graph, std::move(inputs), feature_maps(points), options_.isa, pool_);
+    quantized_.emplace(skeleton_.graph, inputs, in_quantized, options_.isa, pool_);
+    floats_.emplace(network_.graph, std::move(inputs), points, options_.isa, pool_);
     for (const auto& [placeholder, constant] : filled_)
       quantized_->replace_constant(placeholder, constant);
     for (const Breakpoint& point : points) {
@@ -181,8 +179,8 @@ class LayerReconstructor {
     replace(scale, Tensor::of(old.shape(), scales));
   }
 
-  Split im2col_means(const WeightedLayer& layer, const std::vector<Tensor>& inputs,
-                     const Quantizer& quantizer) {
+  SplitValues im2col_means(const WeightedLayer& layer, const std::vector<Tensor>& inputs,
+                           const Quantizer& quantizer) {
     SplitMeans means(training_);
     pool_.parallel_for(std::ssize(inputs), [&](int64_t sample, int) {
       means.add(sample, {layer, inputs[sample], quantizer.zero_point});
@@ -190,13 +188,13 @@ class LayerReconstructor {
     return means.means(quantizer.scale);
   }
 
-  FittedWeights round_layer(size_t index, const FloatWeights& floats, LayerInputs inputs) {
+  ReconstructedLayer round_layer(size_t index, const FloatWeights& floats, LayerInputs inputs) {
     const WeightedLayer& layer = floats.layer;
     const quant::TargetProfile& profile = profile_of(network_.placement.target);
     const quant::LayerChoice& choice = network_.placement.layers[index];
-    const WeightGrid grid = weight_grid(layer, choice, scheme_, profile.default_span);
-    const bool chooses_span = profile.chooses_spans && inputs.quantizer.spec.bits == 8 &&
-                              choice.span == quant::LayerChoice::kMeasuredSpan;
+    const WeightGrid grid = weight_grid(layer, choice, scheme_, profile.default_int16_depth);
+    const bool chooses_depth = profile.chooses_int16_depth && inputs.quantizer.spec.bits == 8 &&
+                               choice.int16_depth == quant::LayerChoice::kMeasuredDepth;
     if (inputs.quantizer.dtype() == DType::kUInt16) narrow_to_8_bits(inputs);
     if (layer.transposed || Gptq::bytes_for(layer) > 2 * set_.im2col_bytes)
       return {round_weights(floats, grid, inputs.quantizer.scale), grid};
@@ -204,9 +202,9 @@ class LayerReconstructor {
     const int64_t row_bytes = 3 * layer.groups * layer.depth() + 4 * layer.outputs;
     const int64_t wanted = std::min(im2col_rows_wanted(layer),
                                     static_cast<int64_t>(set_.im2col_bytes) / row_bytes + 1);
-    return fit_weights(floats, grid, chooses_span ? lagrange_weights_[index] : 0,
-                       inputs.quantizer.scale, sample_im2col_rows(layer, inputs, wanted, pool_),
-                       {kernels_for(options_.isa), pool_});
+    return reconstruct_weights(
+        floats, grid, chooses_depth ? lagrange_weights_[index] : 0, inputs.quantizer.scale,
+        sample_im2col_rows(layer, inputs, wanted, pool_), {kernels_for(options_.isa), pool_});
   }
 
   void reconstruct_layer(const Breakpoint& point) {
@@ -215,12 +213,12 @@ class LayerReconstructor {
                              floats_->advance_to(point.value, point.map_rank > 0),
                              quant::as_unsigned(network_.quantizer_at(layer.input())), training_};
     const FloatWeights floats = FloatWeights::of(network_.graph, layer);
-    FittedWeights weights = round_layer(point.layer, floats, inputs);
-    QuantizedWeights& integers = weights.integers;
+    ReconstructedLayer& result = results_[point.layer] = round_layer(point.layer, floats, inputs);
+    QuantizedWeights& integers = result.integers;
 
-    const Split exact = im2col_means(layer, inputs.floats, {});
-    const Split found = im2col_means(layer, inputs.bytes, inputs.quantizer);
-    Split errors;
+    const SplitValues exact = im2col_means(layer, inputs.floats, {});
+    const SplitValues found = im2col_means(layer, inputs.integers, inputs.quantizer);
+    SplitValues errors;
     for (size_t part = 0; part < errors.size(); ++part) {
       if (exact[part].empty() || found[part].empty()) continue;
       errors[part] =
@@ -231,7 +229,7 @@ class LayerReconstructor {
     integers.stored = layer.from_matrix(integers.matrix);
     fill_in(skeleton_.weights[point.layer], integers.stored, integers.scales);
     fill_in(skeleton_.biases[point.layer], integers.bias, integers.bias_scales());
-    results_[point.layer] = {std::move(integers), weights.grid, found[kAll], weights.errors};
+    result.im2col_means = found[kAll];
   }
 
   // Takes one Newton step on each bias, towards the float mean of the rectifier's output.
@@ -249,7 +247,7 @@ class LayerReconstructor {
       found.add(sample, channel_means(values));
       slopes.add(sample, channel_slopes(*point.rectifier, values));
     });
-    Split errors;
+    SplitValues errors;
     std::ranges::transform(exact.means(), found.means(), errors.begin(), minus);
     if (!generalizes(errors)) return;
     Doubles shifts = slopes.means()[kAll];
@@ -288,7 +286,7 @@ std::vector<ReconstructedLayer> reconstruct_layers(const PlacedNetwork& network,
   auto results = LayerReconstructor(network, choices.scheme, std::move(set), options, pool).run();
   for (size_t i = 0; i < results.size(); ++i) {
     if (!results[i].integers.matrix) continue;
-    choices.layers[network.layers[i].node->name].span = results[i].grid.span;
+    choices.layers[network.layers[i].node->name].int16_depth = results[i].grid.int16_depth;
   }
   return results;
 }

@@ -1,25 +1,18 @@
 // Layer-wise reconstruction. The float and the quantized network run side by side, and each INT8
 // layer in turn gets the integer weights Q that minimize |X W - X' Q|^2, where X is its float input
-// and X' its input in the network as quantized so far (weights/fit_weights.h). Bias correction
-// (Nagel et al. 2019) then restores each channel's mean, before the activation and after a Relu or
-// Clip. A sixth of the samples is held out, and a correction is kept only if it helps there.
+// and X' its input in the network as quantized so far (weights/reconstruct_weights.h). Bias
+// correction (Nagel et al. 2019) then restores each channel's mean, before the activation and after
+// a Relu or Clip. A sixth of the samples is held out, and a correction is kept only if it helps
+// there.
 #pragma once
 
 #include "quant/placement/placement.h"
 #include "quant/reconstruction/reconstruction_set.h"
-#include "quant/weights/fit_weights.h"
-#include "quant/weights/weights.h"
+#include "quant/weights/reconstruct_weights.h"
 
 namespace octavo {
 
-struct ReconstructedLayer {
-  QuantizedWeights integers;  // The matrix is null unless the layer is INT8.
-  WeightGrid grid;
-  std::vector<double> im2col_means;  // Of its quantized input, in real units. Empty if unknown.
-  RoundingErrors errors;
-};
-
-// Returns an entry for each layer, and writes the span that each got into `choices`.
+// Returns an entry for each layer, and writes the int16 accumulation depth of each into `choices`.
 std::vector<ReconstructedLayer> reconstruct_layers(const PlacedNetwork& network,
                                                    quant::Choices& choices, ReconstructionSet set,
                                                    const QuantizerOptions& options,

@@ -27,8 +27,8 @@ uint64_t bytes_of(const std::vector<Tensor>& tensors) {
 
 struct Cost {
   int64_t multiplications = 1;
-  uint64_t staged_bytes = 0;   // These grow with the sample's inputs.
-  uint64_t channel_bytes = 0;  // These do not.
+  uint64_t staged_bytes = 0;   // What the staged runs hold. It grows with the sample's inputs.
+  uint64_t channel_bytes = 0;  // What equalization holds, whatever the size of the inputs.
 };
 
 // Runs one sample as reconstruction will run them all, and notes the shapes.
@@ -37,7 +37,7 @@ Cost measure_cost(const Graph& graph, const std::vector<Tensor>& inputs, Isa isa
   const std::vector<WeightedLayer> layers = survey_layers(graph).layers;
   const std::vector<Breakpoint> breakpoints = list_breakpoints(graph, layers);
   ThreadPool alone(1);
-  StagedRun run(graph, {inputs}, feature_maps(breakpoints), isa, alone);
+  StagedRun run(graph, {inputs}, breakpoints, isa, alone);
   Cost cost;
   for (const Breakpoint& breakpoint : breakpoints) {
     const Tensor value = run.advance_to(breakpoint.value, breakpoint.map_rank > 0)[0];

@@ -7,12 +7,12 @@
 namespace octavo {
 
 struct ReconstructionSet {
-  std::vector<std::vector<Tensor>> inputs;  // Empty if not even one sample fits.
-  Strings names;
-  std::vector<Shape> shapes;  // Of each layer's input on the first sample, with channels last.
+  std::vector<std::vector<Tensor>> inputs;  // [sample][graph input]. Empty if no sample fits.
+  Strings names;                            // Of the samples, for messages.
+  std::vector<Shape> shapes;  // Of each WeightedLayer's input on the first sample, channels last.
   uint64_t im2col_bytes = 0;  // The memory that is reserved for one layer's im2col rows.
 
-  // How many samples the first layers use. Their large feature maps give enough im2col rows.
+  // The first layers use only this many samples: their large feature maps give enough im2col rows.
   int64_t for_large_maps = 64;
 
   // The result refers to this set, which must outlive it.

@@ -15,13 +15,15 @@ bool repeatable(const Node& node) { return node.op.is<ops::DequantizeLinear>(); 
 }  // namespace
 
 StagedRun::StagedRun(const Graph& graph, std::vector<std::vector<Tensor>> samples,
-                     std::map<ValueId, int64_t> maps, Isa isa, ThreadPool& pool)
+                     const std::vector<Breakpoint>& breakpoints, Isa isa, ThreadPool& pool)
     : graph_(graph),
       readers_(graph.consumers()),
-      maps_(std::move(maps)),
       isa_(isa),
       pool_(pool),
       samples_(std::ssize(samples)) {
+  for (const Breakpoint& point : breakpoints) {
+    if (point.map_rank > 0) maps_[point.value] = point.map_rank;
+  }
   for (std::vector<Tensor>& sample : samples) {
     for (size_t i = 0; i < sample.size(); ++i) {
       const ValueId id = graph.inputs()[i].value;
@@ -75,12 +77,12 @@ std::vector<Tensor> StagedRun::inputs_of(const GraphCut& cut, int64_t sample) co
   return inputs;
 }
 
-void StagedRun::preview(ValueId id, FunctionRef<void(const Tensor&, int64_t)> look) {
+void StagedRun::preview(ValueId id, FunctionRef<void(const Tensor&, int64_t)> visit) {
   const GraphCut cut = cut_before(id);
   SubgraphRunner runner = runner_for(cut, {id});
   pool_.parallel_for(samples_, [&](int64_t sample, int worker) {
     runner.request(worker).run(inputs_of(cut, sample),
-                               [&](size_t, const Tensor& value) { look(value, sample); });
+                               [&](size_t, const Tensor& value) { visit(value, sample); });
   });
 }
 

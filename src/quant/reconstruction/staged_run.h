@@ -6,22 +6,23 @@
 #include <set>
 
 #include "base/threads/thread_pool.h"
+#include "quant/reconstruction/breakpoints.h"
 #include "quant/runner/subgraph_runner.h"
 
 namespace octavo {
 
 class StagedRun {
  public:
-  // `maps` has the rank of each feature map that is to be held with channels last.
+  // The feature maps among `breakpoints` are held with channels last.
   StagedRun(const Graph& graph, std::vector<std::vector<Tensor>> samples,
-            std::map<ValueId, int64_t> maps, Isa isa, ThreadPool& pool);
+            const std::vector<Breakpoint>& breakpoints, Isa isa, ThreadPool& pool);
 
   // Runs the nodes that a value needs and that have not run yet, and returns it for each sample.
   // `as_map` asks for a map with channels last; otherwise the axes are in the graph's order.
   std::vector<Tensor> advance_to(ValueId id, bool as_map);
 
-  // Shows each sample's value to `look`, from several threads, without advancing the run.
-  void preview(ValueId id, FunctionRef<void(const Tensor& value, int64_t sample)> look);
+  // Shows each sample's value to `visit`, from several threads, without advancing the run.
+  void preview(ValueId id, FunctionRef<void(const Tensor& value, int64_t sample)> visit);
 
   // Replaces a constant for the nodes that have yet to run.
   void replace_constant(ValueId id, Tensor tensor) { constants_[id] = std::move(tensor); }
@@ -39,7 +40,7 @@ class StagedRun {
 
   const Graph& graph_;
   std::vector<std::vector<const Node*>> readers_;  // still_needed() removes those that have run.
-  std::map<ValueId, int64_t> maps_;
+  std::map<ValueId, int64_t> maps_;                // The rank of each of those feature maps.
   Isa isa_;
   ThreadPool& pool_;
   int64_t samples_;

@@ -29,8 +29,8 @@ struct SampleSplit {
   Ints rest;      // Spare samples, which a search may use.
 };
 
-// `seen` are the keys, in rising order, of samples that a recipe was calibrated on. They are held
-// out only if there are no others.
+// Takes up to `wanted` samples to calibrate. `seen` are the keys, in rising order, of samples that
+// a recipe was calibrated on. They are held out only if there are no others.
 SampleSplit split_samples(const Dataset& dataset, int64_t wanted, int threads,
                           const Observer& observer, std::span<const uint64_t> seen = {});
 

@@ -40,13 +40,14 @@ uint64_t bytes_for_weights(const Graph& graph, Work work) {
 
 }  // namespace
 
-MemoryPlan plan_memory(uint64_t limit, const Graph& graph, const MemoryNeeds& needs, int threads) {
+MemoryPlan plan_memory(uint64_t limit, const Graph& graph, uint64_t input_bytes, Work work,
+                       int threads) {
   if (limit == 0) return {threads};
-  const uint64_t fixed = kProgramBytes + bytes_for_weights(graph, needs.work);
-  const uint64_t worker = kWorkerBytes + kWorkerBytesPerInputByte * needs.input_bytes;
+  const uint64_t fixed = kProgramBytes + bytes_for_weights(graph, work);
+  const uint64_t worker = kWorkerBytes + kWorkerBytesPerInputByte * input_bytes;
   // Of what is left, the workers get one share and reconstruction gets two. Tuning takes as many
   // again, for its cache and for refitting its candidates.
-  const uint64_t shares = needs.work == Work::kTuning ? 6 : needs.work == Work::kQuantizing ? 3 : 1;
+  const uint64_t shares = work == Work::kTuning ? 6 : work == Work::kQuantizing ? 3 : 1;
   const uint64_t min_bytes = fixed + shares * worker;
   if (limit < min_bytes) {
     fail("a memory limit of {} MB is too low for this model; it needs {} MB", limit / kMegabyte,

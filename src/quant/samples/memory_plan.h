@@ -8,11 +8,6 @@ namespace octavo {
 // Each kind of work includes the one before it.
 enum class Work : uint8_t { kCalibrating, kQuantizing, kTuning };
 
-struct MemoryNeeds {
-  uint64_t input_bytes = 0;  // The size of the inputs of one run, in float.
-  Work work = Work::kQuantizing;
-};
-
 struct MemoryPlan {
   int threads = 0;
   uint64_t reconstruction_bytes = 0;  // 0 for the default.
@@ -20,6 +15,8 @@ struct MemoryPlan {
 
 // The plan depends only on sizes, and reconstruction gets the same bytes for any number of threads,
 // so that the quantized model is the same too. A limit of 0 means none. Throws if it is too low.
-MemoryPlan plan_memory(uint64_t limit, const Graph& graph, const MemoryNeeds& needs, int threads);
+// `input_bytes` is the size of the inputs of one run, in float.
+MemoryPlan plan_memory(uint64_t limit, const Graph& graph, uint64_t input_bytes, Work work,
+                       int threads);
 
 }  // namespace octavo

@@ -92,17 +92,14 @@ Ints OutlierFilter::extreme_labels(const Ints& indices) const {
   const std::lock_guard lock(mutex_);
   std::vector<bool> wanted(known_.size());
   for (const int64_t index : indices) wanted[index] = true;
-  std::optional<std::pair<int64_t, int64_t>> lowest;
-  std::optional<std::pair<int64_t, int64_t>> highest;
+  std::vector<std::pair<int64_t, int64_t>> labelled;
   for (const auto& [index, label] : records_) {
-    if (!wanted[index]) continue;
-    const std::pair own(label, index);
-    lowest = std::min(own, lowest.value_or(own));
-    highest = std::max(own, highest.value_or(own));
+    if (wanted[index]) labelled.emplace_back(label, index);
   }
-  if (!lowest || !highest) return {};
-  if (lowest->first == highest->first) return {lowest->second};
-  return {lowest->second, highest->second};
+  if (labelled.empty()) return {};
+  const auto [lowest, highest] = std::ranges::minmax(labelled);
+  if (lowest.first == highest.first) return {lowest.second};
+  return {lowest.second, highest.second};
 }
 
 Ints OutlierFilter::records_by_index() const {

@@ -48,7 +48,8 @@ class OutlierFilter {
   // Returns the peaks of the samples that were read, in the order of their indices.
   std::vector<Floats> peaks() const;
 
-  // Returns the imposed outliers, or else those among the samples read, and warns of the first few.
+  // Returns the outliers among the samples read, and warns of the first few. A shard cannot tell
+  // its own outliers, so impose_outliers() fixes the result to those found in the whole dataset.
   std::set<int64_t> outliers(const Observer& observer) const;
   void impose_outliers(std::set<int64_t> indices) { imposed_ = std::move(indices); }
 

@@ -6,7 +6,7 @@ namespace octavo::quant {
 extern constexpr TargetProfile kOctavoProfile{
     .word = "octavo",
     .title = "Octavo",
-    .chooses_spans = true,
+    .chooses_int16_depth = true,
     .quantizes_between_convolutions = false,
     .fuses_channel_scales = true,
 };

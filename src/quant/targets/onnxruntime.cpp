@@ -1,7 +1,7 @@
 #include "base/error.h"
 #include "ops/nn/convolution.h"
 #include "ops/nn/quantization.h"
-#include "quant/targets/targets.h"
+#include "quant/targets/target_profile.h"
 
 namespace octavo::quant {
 namespace {

@@ -1,6 +1,6 @@
 // A target is the runtime that a quantized model is made for. Its profile holds all that the
 // quantizer knows about it, so no other code asks which target it has. Each profile is one file in
-// this folder, and targets.cpp lists them.
+// this folder. targets.cpp lists them, and checks choices and graphs against them.
 #pragma once
 
 #include "compile/quantizers.h"
@@ -20,10 +20,9 @@ struct TargetProfile {
   bool has_int8_tables = true;  // Gather can read an int8 embedding table.
   DType bias_type = DType::kInt32;
 
-  // Constraints on weights. LayerChoice::span explains spans. A span of 1 keeps every x86 runtime
-  // from saturating.
-  int default_span = 1;
-  bool chooses_spans = false;  // The runtime is exact for any weights, and faster for long spans.
+  // Constraints on weights: see LayerChoice::int16_depth. At 1, no x86 runtime saturates.
+  int default_int16_depth = 1;
+  bool chooses_int16_depth = false;  // It is exact for any weights, and faster at greater depths.
 
   // Where quantizers go, besides on the inputs of the integer layers.
   bool quantizes_between_convolutions = true;  // Around sums, pools and activations too.
@@ -37,7 +36,7 @@ struct TargetProfile {
   // Patterns that the QDQ graph has to write in a particular way.
   bool splits_swish = false;  // It has integer kernels for Sigmoid and Mul, but not for Swish.
   bool hoists_concat_quantizer = false;  // It moves the quantizer after a Concat to the inputs.
-  bool quantizes_float_layers = false;   // It does so to any layer between two quantizers.
+  bool quantizes_float_layers = false;   // It quantizes any layer between two quantizers.
 
   // Its own rules for the finished graph. Each returns the rule that the node breaks, or "".
   using Readers = std::vector<std::vector<const Node*>>;  // As Graph::consumers() returns them.
@@ -48,5 +47,17 @@ struct TargetProfile {
 // Returns all profiles. A Target is an index into this list.
 std::span<const TargetProfile* const> target_profiles();
 const TargetProfile& profile_of(Target target);
+
+// Throws if the target cannot take the scheme or one of the precisions.
+void check_choices(const Choices& choices);
+
+// Throws, naming the node, if the target would refuse the graph or run an INT8 layer in float.
+void check_target(const Graph& graph, Target target);
+
+bool is_qdq_node(const Node& node);  // A QuantizeLinear or a DequantizeLinear.
+DType integer_type(const Graph& graph, const Node& node);  // Of such a node.
+
+// Whether quantizing clamps at least as tightly as a Relu or Clip node, which can then be dropped.
+bool quantizer_subsumes(const Graph& graph, const Node& clip, const Quantizer& quantizer);
 
 }  // namespace octavo::quant

@@ -1,4 +1,4 @@
-#include "quant/targets/targets.h"
+#include "quant/targets/target_profile.h"
 
 #include <algorithm>
 #include <array>

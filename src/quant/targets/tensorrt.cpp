@@ -1,7 +1,8 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 
-#include "base/error.h"
-#include "quant/targets/targets.h"
+#include "quant/targets/target_profile.h"
 
 namespace octavo::quant {
 namespace {
@@ -31,7 +32,7 @@ extern constexpr TargetProfile kTensorRtProfile{
     .has_int16 = false,
     .has_int8_tables = false,
     .bias_type = DType::kFloat32,
-    .default_span = 0,  // A GPU accumulates in 32 bits.
+    .default_int16_depth = 0,  // A GPU accumulates in 32 bits.
     .fuses_residual_sums = true,
     .check_quantizer = check_tensorrt_quantizer,
 };

@@ -119,16 +119,16 @@ ComparisonSetup set_up_comparison(const PreparedModel& source, QuantizeOptions o
   return {options, onnx_size(graph_of(as_shipped(source.optimized, options)))};
 }
 
-void add_dataset(const PreparedModel& source, OutlierFilter& reader, const SampleSplit& split,
+void add_dataset(const PreparedModel& source, OutlierFilter& filter, const SampleSplit& split,
                  ComparisonSetup& setup) {
   QuantizeOptions& options = setup.options;
-  setup.dataset = {SharedSamples(), &reader.dataset()};
+  setup.dataset = {SharedSamples(), &filter.dataset()};
   Ints tried = split.held_out;
   if (tried.empty() || setup.dataset->label_kind() == LabelKind::kClass)
     tried.insert(tried.end(), split.calibration.begin(), split.calibration.end());
-  reader.read_all(tried, options.engine.threads, options.observer);
+  filter.read_all(tried, options.engine.threads, options.observer);
   options.metrics = usable_metrics(compile_reference(source, options),
-                                   *view_of(*setup.dataset, reader.extreme_labels(tried)), options);
+                                   *view_of(*setup.dataset, filter.extreme_labels(tried)), options);
   if (options.metrics && options.metrics->empty()) setup.dataset = without_labels(setup.dataset);
 }
 

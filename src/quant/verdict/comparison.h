@@ -24,9 +24,9 @@ struct CalibratedModel {
 
 ComparisonSetup set_up_comparison(const PreparedModel& source, QuantizeOptions options);
 
-// Adds the reader's dataset to `setup`. It reads the samples and tries the metrics now, so that a
+// Adds the filter's dataset to `setup`. It reads the samples and tries the metrics now, so that a
 // bad sample or label is found before the long work.
-void add_dataset(const PreparedModel& source, OutlierFilter& reader, const SampleSplit& split,
+void add_dataset(const PreparedModel& source, OutlierFilter& filter, const SampleSplit& split,
                  ComparisonSetup& setup);
 
 // Compiles the float model, as it takes the dataset's samples. It is not kept, to save memory.
@@ -37,10 +37,12 @@ QuantizeResult compare_with_float(const CalibratedModel& model, QuantizedGraph q
                                   const std::optional<Ints>& indices = std::nullopt,
                                   const std::vector<MetricFactory>& more_metrics = {});
 
-// Returns how many decibels a quantized graph is from collapse, on the samples that may guide a
-// search: spare ones, calibration samples and the outliers. A large model gets fewer samples, above
-// all for a ranking, which takes many trials. `reference` comes from compile_reference().
+// Float fallback ranks the layers in many cheap trials, and measures a few choices exactly.
 enum class FallbackTrial : uint8_t { kRanking, kMeasurement };
+
+// Returns the graph's margin in decibels from the accuracy limits (eval/comparison/limits.h), on
+// the samples that may guide a search: SampleSplit::rest, the calibration samples and the outliers.
+// A large model gets fewer samples, above all for kRanking. `reference` is the float model.
 double search_margin_db(const CalibratedModel& model, QuantizedGraph quantized, FallbackTrial trial,
                         const CompiledModel& reference, const Observer& observer);
 

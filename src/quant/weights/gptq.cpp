@@ -98,7 +98,7 @@ void Gptq::for_each_block(FunctionRef<void(size_t, const Algebra&)> work) const 
 // Computes L. The inputs that vary most come last in the order, and so are rounded first, while
 // many weights are left to correct their errors.
 void Gptq::factorize(Block& block, const Algebra& algebra) const {
-  const int64_t count = im2col_.fitting;
+  const int64_t count = im2col_.training;
   const int64_t length = round_up(count, Algebra::kSeriesAlignment);
   std::vector<uint8_t> transposed(block.size * length);
   algebra.kernels().transpose({1, im2col_.inputs.bytes() + block.group * depth_ + block.first,
@@ -133,10 +133,10 @@ void Gptq::factorize(Block& block, const Algebra& algebra) const {
 }
 
 // Each block corrects only the error of its own inputs.
-Gptq::Refit Gptq::refit(const FloatWeights& floats) const {
+Gptq::Targets Gptq::ridge_targets(const FloatWeights& floats) const {
   const int64_t rows = floats.layer.outputs;
-  const int64_t count = im2col_.fitting;
-  Refit targets(blocks_.size());
+  const int64_t count = im2col_.training;
+  Targets targets(blocks_.size());
   for_each_block([&](size_t index, const Algebra& algebra) {
     const Block& block = blocks_[index];
     Matrix output_errors = algebra.multiply(
@@ -152,11 +152,11 @@ Gptq::Refit Gptq::refit(const FloatWeights& floats) const {
   return targets;
 }
 
-void Gptq::round(const FloatWeights& floats, const Headroom& headroom, const Refit& refit,
+void Gptq::round(const FloatWeights& floats, const Headroom& headroom, const Targets& targets,
                  float share, QuantizedWeights& integers) const {
   for_each_block([&](size_t index, const Algebra& algebra) {
     Rounder(blocks_[index], floats, headroom, integers)
-        .run(refit.empty() ? nullptr : &refit[index], share, algebra);
+        .run(targets.empty() ? nullptr : &targets[index], share, algebra);
   });
 }
 

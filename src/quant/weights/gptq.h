@@ -1,4 +1,4 @@
-// GPTQ (Frantar et al. 2022), which is Babai's nearest-plane rounding, with a ridge refit.
+// GPTQ (Frantar et al. 2022), which is Babai's nearest-plane rounding, with a ridge correction.
 //
 // X [n, in] holds a layer's im2col rows, and H = cov(X) + damping = L Lᵀ, with L lower triangular.
 // If a row of W [out, in] is rounded with errors e, its output errs with variance |Lᵀe|²; the bias
@@ -6,10 +6,10 @@
 //
 //   (L[k][k] e[k] + the sum over j > k of L[j][k] e[j])²
 //
-// The refit corrects the error in X that earlier quantized layers cause. Let c be the covariance of
-// X with the output error that follows from it, and solve L z = c. The variance is then |Lᵀe - z|²
-// plus a constant. So ridge regression only moves the target of term k from 0 to z[k], and the
-// damping is its ridge.
+// The ridge correction undoes the error in X that earlier quantized layers cause. Let c be the
+// covariance of X with the output error that follows from it, and solve L z = c. The variance is
+// then |Lᵀe - z|² plus a constant. So ridge regression only moves the target of term k from 0 to
+// z[k], and the damping is its ridge.
 #pragma once
 
 #include <vector>
@@ -21,7 +21,7 @@
 
 namespace octavo {
 
-// Factorizes H once, from the fitting rows. The result serves for any weights that read them.
+// Factorizes H once, from the training rows. The result serves for any weights that read them.
 class Gptq {
  public:
   Gptq(const WeightedLayer& layer, const Im2colRows& im2col, const Algebra& algebra);
@@ -30,13 +30,13 @@ class Gptq {
   static uint64_t bytes_for(const WeightedLayer& layer);
 
   // Returns the targets z: for each diagonal block of H, a matrix [in, out].
-  using Refit = std::vector<Matrix>;
-  Refit refit(const FloatWeights& floats) const;
+  using Targets = std::vector<Matrix>;
+  Targets ridge_targets(const FloatWeights& floats) const;
 
   // Replaces `integers`, which were rounded to nearest, keeping their scales and the headroom
-  // bounds. The targets are `share` times `refit`, or zero if `refit` is empty.
-  void round(const FloatWeights& floats, const Headroom& headroom, const Refit& refit, float share,
-             QuantizedWeights& integers) const;
+  // bounds. It aims at `share` times `targets`, or at zero if that is empty.
+  void round(const FloatWeights& floats, const Headroom& headroom, const Targets& targets,
+             float share, QuantizedWeights& integers) const;
 
  private:
   // H is approximated as block diagonal. A block covers consecutive inputs of one Conv group.

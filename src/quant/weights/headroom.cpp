@@ -62,7 +62,7 @@ double Headroom::best_scale(std::span<const float> row) const {
   }
   for (int64_t k = 0; k < length_; ++k) {
     if (starts_pair(k)) bound(std::fabs(double{row[k]} + row[k + 1]), kHeadroom, 2);
-    bound(std::fabs(row[k]), kMaxWeight, 1);
+    bound(std::fabs(row[k]), max_weight_, 1);
   }
   // The error is a sum of parabolas, one for rounding and one for each bound that clips. Its
   // minimum is the weighted mean of their vertices.
@@ -78,8 +78,9 @@ double Headroom::best_scale(std::span<const float> row) const {
 }
 
 void Headroom::round(std::span<const float> row, float scale, std::span<int8_t> integers) const {
+  const int max = max_weight_;  // A store of int8 could alias the member.
   for (int64_t k = 0; k < length_; ++k)
-    integers[k] = static_cast<int8_t>(rounded(row[k] / scale, -kMaxWeight, kMaxWeight));
+    integers[k] = static_cast<int8_t>(rounded(row[k] / scale, -max, max));
   // Moves weights towards zero by 1 at a time, each time the one whose error grows least.
   const auto shrink = [&](std::span<const int64_t> indices, int overshoot) {
     for (; overshoot > 0; --overshoot) {

@@ -1,5 +1,6 @@
-// Rounds a row of weights to int8 within the headroom bounds (kernels/gemm/headroom.h), which let
-// the GEMM kernel accumulate in int16. A row holds the weights that share one scale.
+// Rounds a row of weights (those that share one scale) to int8 within the headroom bounds, which
+// let the GEMM kernel accumulate in int16. They limit the sum of each pair of adjacent weights, and
+// the L1 norm of the weights of each int16 accumulator (kernels/gemm/headroom.h).
 #pragma once
 
 #include <algorithm>
@@ -8,7 +9,7 @@
 #include <vector>
 
 #include "kernels/gemm/headroom.h"
-#include "quant/network/weighted_layer.h"
+#include "quant/weights/weights.h"
 #include "runtime/cpu/conv/geometry.h"
 
 namespace octavo {
@@ -33,8 +34,8 @@ class Headroom {
 
   // Returns the integer nearest to `value` that row[index] can take with the row kept in bounds.
   int8_t nearest(float value, std::span<const int8_t> row, int64_t index) const {
-    int low = -kMaxWeight;
-    int high = kMaxWeight;
+    int low = -max_weight_;
+    int high = max_weight_;
     for (const int64_t first : {index - 1, index}) {
       if (!starts_pair(first)) continue;
       const int other = row[first == index ? index + 1 : first];
@@ -50,8 +51,6 @@ class Headroom {
   }
 
  private:
-  static constexpr int kMaxWeight = 127;
-
   // Adding and subtracting 1.5 * 2^23 rounds to an integer, with ties to even.
   static int rounded(float value, int low, int high) {
     return static_cast<int>(std::clamp(value, static_cast<float>(low), static_cast<float>(high)) +
@@ -69,6 +68,7 @@ class Headroom {
            (index & (pair_stride_ - 1)) == 0;
   }
 
+  int max_weight_ = static_cast<int>(WeightGrid::spec().max());
   int64_t length_;
   int64_t pair_stride_ = 0;   // How far apart pairs start: 1 or 2, or 0 for none.
   std::vector<Ints> groups_;  // The indices of the weights of each int16 accumulator.

@@ -9,9 +9,9 @@ namespace {
 
 constexpr int kInputErrorZeroPoint = 128;
 
-Tensor input_errors_of(const Tensor& bytes, const Tensor& floats, const Quantizer& quantizer) {
-  Tensor errors(DType::kUInt8, bytes.shape());
-  const uint8_t* __restrict rounded = bytes.values<uint8_t>().data();
+Tensor input_errors_of(const Tensor& integers, const Tensor& floats, const Quantizer& quantizer) {
+  Tensor errors(DType::kUInt8, integers.shape());
+  const uint8_t* __restrict rounded = integers.values<uint8_t>().data();
   const float* __restrict exact = floats.values<float>().data();
   uint8_t* __restrict to = errors.values<uint8_t>().data();
   const float per_step = 1 / quantizer.scale;
@@ -58,23 +58,23 @@ void copy_im2col_row(const WeightedLayer& layer, const std::vector<ops::WindowAx
 
 Im2colRows sample_im2col_rows(const WeightedLayer& layer, const LayerInputs& inputs, int64_t wanted,
                               ThreadPool& pool) {
-  const int64_t share = ceil_div(wanted, std::ssize(inputs.bytes));
+  const int64_t share = ceil_div(wanted, std::ssize(inputs.integers));
   Ints pixels;
   Ints starts = {0};
-  for (const Tensor& input : inputs.bytes) {
+  for (const Tensor& input : inputs.integers) {
     pixels.push_back(layer.multiplications(input.shape()) / (layer.channels() * layer.depth()));
     starts.push_back(starts.back() + std::min(share, pixels.back()));
   }
   // Where the data decides a shape, the two networks may not agree on it.
   const bool has_errors =
-      std::ranges::equal(inputs.bytes, inputs.floats, {}, &Tensor::shape, &Tensor::shape);
+      std::ranges::equal(inputs.integers, inputs.floats, {}, &Tensor::shape, &Tensor::shape);
   const int64_t width = layer.groups * layer.depth();
   const Shape shape = {starts.back(), width};
   Im2colRows rows{Tensor(DType::kUInt8, shape),
                   has_errors ? Tensor(DType::kUInt8, shape) : Tensor(), inputs.quantizer.zero_point,
-                  starts[inputs.fitting]};
-  pool.parallel_for(std::ssize(inputs.bytes), [&](int64_t sample, int) {
-    const Tensor& input = inputs.bytes[sample];
+                  starts[inputs.training]};
+  pool.parallel_for(std::ssize(inputs.integers), [&](int64_t sample, int) {
+    const Tensor& input = inputs.integers[sample];
     const int64_t total = pixels[sample];
     if (total == 0) return;
     const std::vector<ops::WindowAxis> axes = layer.axes(input.shape());

@@ -1,5 +1,5 @@
 // Samples the im2col matrix X of a layer. X has a row for each output pixel, which holds the inputs
-// that the weights multiply there, ordered by group, tap and channel. GPTQ fits weights to it.
+// that the weights multiply there, ordered by group, tap and channel. It is GPTQ's data.
 #pragma once
 
 #include <vector>
@@ -12,25 +12,25 @@ namespace octavo {
 
 struct Im2colRows {
   // Input errors are stored in quarters of a quantization step, with a zero point of 128. The rare
-  // larger error saturates, which also keeps it from dominating a fit.
+  // larger error saturates, which also keeps it from dominating the regression.
   static constexpr float kInputErrorUnit = 0.25F;
 
   Tensor inputs;        // X: uint8 [rows, groups * depth], as the quantized network has it.
   Tensor input_errors;  // The input errors, the float network's X less `inputs`; or empty.
   int64_t zero_point = 0;
-  int64_t fitting = 0;  // The number of rows to fit to. The rest are from held-out samples.
+  int64_t training = 0;  // The number of training rows. The rest are from held-out samples.
 
   int64_t width() const { return inputs.shape()[1]; }
-  int64_t held_out() const { return inputs.shape()[0] - fitting; }
+  int64_t held_out() const { return inputs.shape()[0] - training; }
   bool has_input_errors() const { return input_errors.rank() == 2; }
 };
 
 // A layer's input on each sample, with channels last.
 struct LayerInputs {
-  std::vector<Tensor> bytes;   // In the quantized network.
-  std::vector<Tensor> floats;  // In the float network. Needed only for input errors.
+  std::vector<Tensor> integers;  // In the quantized network.
+  std::vector<Tensor> floats;    // In the float network. Needed only for input errors.
   Quantizer quantizer;
-  int64_t fitting = 0;  // The number of samples to fit to. The rest are held out.
+  int64_t training = 0;  // The number of training samples. The rest are held out.
 };
 
 // Takes about `wanted` rows, shared evenly among the samples. Not for transposed convolutions.

@@ -1,7 +1,6 @@
 #include "quant/weights/im2col_means.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace octavo {
 namespace {

@@ -85,8 +85,7 @@ class Algebra {
   static constexpr int64_t kSeriesAlignment = 4;
   Matrix covariance(std::span<const uint8_t> series, int64_t count) const;
 
-  // Replaces the lower triangle of a positive definite matrix A with its Cholesky factor L: A = L
-  // L^T.
+  // Replaces the lower triangle of a positive definite matrix L Lᵀ with its Cholesky factor L.
   void factorize(Matrix& matrix) const;
 
   // Replaces B with the X for which L X = B, where L comes from factorize().

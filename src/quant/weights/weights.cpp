@@ -21,7 +21,7 @@ template <class T>
 double mean_product(const WeightedLayer& layer, const Tensor& matrix, int64_t channel,
                     std::span<const double> im2col_means) {
   const std::span<const T> weights =
-      matrix.values<T>().subspan(layer.stretch_of(channel), layer.depth());
+      matrix.values<T>().subspan(layer.channel_offset(channel), layer.depth());
   return std::inner_product(weights.begin(), weights.end(),
                             &im2col_means[channel / layer.outputs * layer.depth()], 0.0);
 }
@@ -42,12 +42,48 @@ double min_scale(const FloatWeights& floats, int64_t row, float input_scale) {
                   kMinBiasScale / std::min(input_scale, 1.0F));
 }
 
+template <class T>
+Floats round_into(std::span<const float> values, size_t row_length, float max_level,
+                  std::span<T> levels) {
+  constexpr float kMinScale = 1e-30F;
+  Floats scales;
+  for (size_t first = 0; first < values.size(); first += row_length) {
+    float largest = 0;
+    for (const float value : values.subspan(first, row_length))
+      largest = std::max(largest, std::fabs(value));
+    const float scale = std::max(largest / max_level, kMinScale);
+    for (size_t i = first; i < first + row_length; ++i)
+      levels[i] = static_cast<T>(std::rint(values[i] / scale));
+    scales.push_back(scale);
+  }
+  return scales;
+}
+
 }  // namespace
 
 QuantSpec weight_spec(quant::Precision precision) {
   QuantSpec spec = precision == quant::Precision::kInt16 ? DType::kInt16 : DType::kInt8;
   spec.symmetric = true;
   return spec;
+}
+
+bool fits_float16(const Tensor& real) {
+  constexpr float kMaxFloat16 = 65504;
+  return std::ranges::all_of(real.values<float>(),
+                             [](float x) { return std::fabs(x) <= kMaxFloat16; });
+}
+
+Rounded round_rows(const Tensor& real, int64_t rows, const QuantSpec& spec, float max_level) {
+  const DType dtype = spec.storage;
+  if (max_level == 0) max_level = static_cast<float>(spec.max());
+  Tensor integers(dtype, real.shape());
+  const auto fill = [&](auto levels) {
+    return round_into(real.values<float>(), real.size() / rows, max_level, levels);
+  };
+  Floats scales = dtype == DType::kInt8    ? fill(integers.values<int8_t>())
+                  : dtype == DType::kInt16 ? fill(integers.values<int16_t>())
+                                           : fill(integers.values<int32_t>());
+  return {std::move(integers), std::move(scales)};
 }
 
 Floats QuantizedWeights::bias_scales() const {
@@ -57,9 +93,11 @@ Floats QuantizedWeights::bias_scales() const {
 }
 
 WeightGrid weight_grid(const WeightedLayer& layer, const quant::LayerChoice& choice,
-                       quant::Scheme scheme, int default_span) {
-  const int span = choice.span == quant::LayerChoice::kMeasuredSpan ? default_span : choice.span;
-  return {std::min(span, max_accumulation_depth(layer)), choice.per_channel,
+                       quant::Scheme scheme, int default_int16_depth) {
+  const int int16_depth = choice.int16_depth == quant::LayerChoice::kMeasuredDepth
+                              ? default_int16_depth
+                              : choice.int16_depth;
+  return {std::min(int16_depth, max_accumulation_depth(layer)), choice.per_channel,
           scheme == quant::Scheme::kPowerOfTwo, choice.weight_limit};
 }
 
@@ -71,7 +109,7 @@ FloatWeights FloatWeights::of(const Graph& graph, const WeightedLayer& layer) {
 QuantizedWeights round_weights(const FloatWeights& floats, const WeightGrid& grid,
                                float input_scale) {
   const WeightedLayer& layer = floats.layer;
-  const Headroom headroom(layer, grid.span);
+  const Headroom headroom(layer, grid.int16_depth);
   QuantizedWeights result{Tensor(WeightGrid::spec().storage, floats.matrix.shape()),
                           {},
                           input_scale,

@@ -7,16 +7,23 @@
 
 #include "ir/quant_spec.h"
 #include "quant/network/weighted_layer.h"
-#include "quant/weights/nearest.h"
 
 namespace octavo {
 
 // Returns the format of the weights of a layer in kInt8 or kInt16: signed and symmetric.
 QuantSpec weight_spec(quant::Precision precision);
 
-inline Rounded round_rows(const Tensor& real, int64_t rows, const QuantSpec& spec) {
-  return round_rows(real, rows, spec.storage, static_cast<float>(spec.max()));
-}
+// Whether no element of a float32 tensor would overflow in fp16.
+bool fits_float16(const Tensor& real);
+
+struct Rounded {
+  Tensor integers;
+  Floats scales;
+};
+
+// Reads finite float32 values as a matrix of `rows` rows. For each row, scale = max|x| / max_level,
+// and integers = round(x / scale) in int8, int16 or int32. A `max_level` of 0 means spec.max().
+Rounded round_rows(const Tensor& real, int64_t rows, const QuantSpec& spec, float max_level = 0);
 
 struct FloatWeights {
   WeightedLayer layer;
@@ -42,9 +49,10 @@ struct QuantizedWeights {
   Floats bias_scales() const;
 };
 
-// The constraints under which the weights of an INT8 layer are rounded.
+// The grid of values that an INT8 layer's weights are rounded to: the constraints on its scales and
+// integers.
 struct WeightGrid {
-  int span = 1;  // See LayerChoice::span.
+  int int16_depth = 1;  // See LayerChoice::int16_depth.
   bool per_channel = true;
   bool power_of_two = false;  // Each scale is a power of two.
   float limit = 0;            // Unless it is 0, scales are chosen for weights clipped to +-limit.
@@ -54,9 +62,9 @@ struct WeightGrid {
   friend auto operator<=>(const WeightGrid&, const WeightGrid&) = default;
 };
 
-// `default_span` applies if the layer's choice leaves the span open.
+// `default_int16_depth` applies if the layer's choice leaves the depth open.
 WeightGrid weight_grid(const WeightedLayer& layer, const quant::LayerChoice& choice,
-                       quant::Scheme scheme, int default_span);
+                       quant::Scheme scheme, int default_int16_depth);
 
 // Rounds to nearest. Scales are finite and positive, and widen as far as it takes for the bias and
 // the largest possible sum to fit the int32 accumulator together.

@@ -1,4 +1,5 @@
-// Builds the QDQ graph of each candidate of a search, with its weights rounded as `Weights` says.
+// Builds the QDQ graph of each candidate of a search: a set of ranges and precisions, with one of
+// the three kinds of integer `Weights` (search_space.h). It caches the slow ones.
 #pragma once
 
 #include <list>

@@ -2,12 +2,12 @@
 // answer, and one with a fingerprint of all the others.
 #include "tune/evaluator/checkpoint.h"
 
-#include <charconv>
 #include <cstring>
 
 #include "base/error.h"
 #include "base/files/file.h"
 #include "base/text.h"
+#include "formats/common/decode.h"
 #include "tune/evaluator/fingerprint.h"
 
 namespace octavo::tuning {
@@ -26,13 +26,6 @@ std::string last_line(std::string_view others) {
 
 std::string about_weights(std::string_view question, Weights weights) {
   return fmt::format("{} {}", question, static_cast<int>(weights));
-}
-
-template <class T>
-T parsed(std::string_view word) {
-  T number{};
-  std::from_chars(word.data(), word.data() + word.size(), number);
-  return number;
 }
 
 // These two convert between rows of structs that hold only doubles, and a flat list of doubles.
@@ -77,8 +70,9 @@ void Checkpoint::load() {
   for (const std::string_view line : split(text, '\n')) {
     if (line.empty()) continue;
     const std::vector<std::string_view> words = split(line, ' ');
-    Doubles& numbers = answers_[parsed<uint64_t>(words[0])];
-    for (size_t i = 1; i < words.size(); ++i) numbers.push_back(parsed<double>(words[i]));
+    Doubles& numbers = answers_[decode_number<uint64_t>(words[0]).value_or(0)];
+    for (size_t i = 1; i < words.size(); ++i)
+      numbers.push_back(decode_number<double>(words[i]).value_or(0));
   }
 }
 
@@ -107,6 +101,7 @@ const Doubles& Checkpoint::answer(std::string_view question, std::span<const Cho
   return answers_.at(key.value());
 }
 
+// Existing checkpoints have hashed the word "reading" into their keys.
 Scores Checkpoint::measure(const Choices& choices, Weights weights) {
   const auto ask = [&] { return flattened<Comparison>({inner_.measure(choices, weights)}); };
   return rows_of<Comparison>(answer(about_weights("reading", weights), {&choices, 1}, 0, ask),

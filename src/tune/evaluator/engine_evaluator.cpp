@@ -160,13 +160,11 @@ std::vector<std::vector<LocalError>> EngineEvaluator::local_errors(
       graphs.push_back(builder_.build(variants[i], Weights::kNearest).graph);
     const NetworkPointer combined =
         runner_.prepare(side_by_side(builder_.float_graph(), space_, graphs));
-    const std::shared_ptr<const Program> program = runner_.program(*combined);
-    std::vector<Request> requests;
-    for (int worker = 0; worker < pool_.size(); ++worker) requests.emplace_back(program);
+    SubgraphRunner workers(runner_.program(*combined), pool_.size());
     std::vector<std::vector<std::vector<LocalError>>> by_run(runs);
     pool_.parallel_for(runs, [&](int64_t run, int worker) {
       settings_.check_progress();
-      by_run[run] = read_local_errors(requests[worker].run(inputs(run)), layers);
+      by_run[run] = read_local_errors(workers.request(worker).run(inputs(run)), layers);
     });
     local_runs_ += runs * (std::ssize(graphs) + 1);
     for (const auto& errors : by_run) {

@@ -69,7 +69,7 @@ uint64_t fingerprint_of(const quant::Choices& choices) {
     hash.add(name);
     hash.add(layer.precision);
     hash.add(layer.per_channel);
-    hash.add(layer.span);
+    hash.add(layer.int16_depth);
     hash.add(layer.weight_limit);
   }
   return hash.value();

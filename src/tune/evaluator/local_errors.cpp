@@ -59,12 +59,12 @@ std::vector<std::vector<LocalError>> read_local_errors(const std::vector<Tensor>
                                                        size_t layers) {
   std::vector<std::vector<LocalError>> variants(outputs.size() / layers - 1);
   for (size_t i = layers; i < outputs.size(); ++i) {
-    const double span = scalar_of(outputs[i % layers]);
+    const double width = scalar_of(outputs[i % layers]);
     const double squared = scalar_of(outputs[i]);
     // An empty tensor has no mean, and no error.
     variants[i / layers - 1].push_back(
         std::isnan(squared) ? LocalError()
-                            : LocalError{squared, span > 0 ? std::sqrt(squared) / span : 1});
+                            : LocalError{squared, width > 0 ? std::sqrt(squared) / width : 1});
   }
   return variants;
 }

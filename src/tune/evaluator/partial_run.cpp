@@ -21,16 +21,16 @@ GraphCut cut_network(const Network& network, FunctionRef<bool(ValueId)> is_store
 
 // Returns a hash of everything that the packing of a node's weights can depend on.
 uint64_t packing_fingerprint(const Network& network, const Node& node) {
-  Fingerprint print;
-  print.add_op(node.op);
+  Fingerprint hash;
+  hash.add_op(node.op);
   for (const ValueId id : node.inputs) {
     if (id && network.varies[id.index]) {
-      print.add(network.graph.type(id).dtype);
+      hash.add(network.graph.type(id).dtype);
     } else {
-      print.add(id ? network.prints[id.index] : 0);
+      hash.add(id ? network.fingerprints[id.index] : 0);
     }
   }
-  return print.value();
+  return hash.value();
 }
 
 }  // namespace
@@ -38,7 +38,7 @@ uint64_t packing_fingerprint(const Network& network, const Node& node) {
 std::shared_ptr<const Network> PartialRunner::prepare(Graph graph) {
   auto network = std::make_shared<Network>();
   network->graph = lower(std::move(graph));
-  network->prints = value_fingerprints(network->graph);
+  network->fingerprints = value_fingerprints(network->graph);
   std::vector<bool>& varies = network->varies;
   varies.resize(network->graph.value_count());
   for (const Port& port : network->graph.inputs()) varies[port.value.index] = true;
@@ -73,9 +73,9 @@ Pass::Pass(PartialRunner& runner, const Network& network, const Network* base, i
            CachePriority outputs_priority)
     : runner_(runner), network_(network), workers_(workers), outputs_priority_(outputs_priority) {
   if (base == nullptr) return;
-  const std::set<uint64_t> common(base->prints.begin(), base->prints.end());
+  const std::set<uint64_t> common(base->fingerprints.begin(), base->fingerprints.end());
   frontier_ = cut_network(network, [&](ValueId id) {
-                return common.contains(network.prints[id.index]);
+                return common.contains(network.fingerprints[id.index]);
               }).inputs;
 }
 
@@ -122,7 +122,7 @@ std::vector<Tensor> Pass::run(int64_t run, int worker) {
   const Graph& graph = network_.graph;
   std::map<ValueId, Tensor> stored;
   GraphCut cut = cut_network(network_, [&](ValueId id) {
-    Tensor tensor = runner_.store_.find(network_.prints[id.index], run);
+    Tensor tensor = runner_.store_.find(network_.fingerprints[id.index], run);
     return tensor && stored.emplace(id, std::move(tensor)).second;
   });
   if (stored.size() < cut.inputs.size()) {
@@ -137,7 +137,7 @@ std::vector<Tensor> Pass::run(int64_t run, int worker) {
   rest.runner.request(worker).run(given, [&](size_t index, const Tensor& tensor) {
     const bool own = index < outputs.size();
     if (own) outputs[index] = tensor.clone();
-    runner_.store_.offer(network_.prints[rest.outputs[index].index], run, tensor,
+    runner_.store_.offer(network_.fingerprints[rest.outputs[index].index], run, tensor,
                          own ? outputs_priority_ : CachePriority::kInner);
   });
   runner_.whole_runs_ += static_cast<double>(rest.runner.program().graph().nodes().size()) /

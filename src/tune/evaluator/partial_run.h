@@ -17,7 +17,7 @@ namespace octavo::tuning {
 // A lowered candidate.
 struct Network {
   Graph graph;
-  std::vector<uint64_t> prints;  // The fingerprint of each value.
+  std::vector<uint64_t> fingerprints;  // Of each value.
 
   // For each value, whether it depends on the elements of the inputs. A value that follows from
   // their shapes alone is never stored, because the engine computes it when it makes a plan.

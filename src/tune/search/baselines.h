@@ -2,9 +2,6 @@
 // sampling error. `statistics` are the calibration statistics of the float graph.
 #pragma once
 
-#include <algorithm>
-
-#include "base/error.h"
 #include "quant/calibration/statistics.h"
 #include "tune/search/search.h"
 
@@ -33,14 +30,5 @@ void halving_search(Search& search, const quant::Statistics& statistics,
 
 // Returns a range half as wide, shrunk towards `average` in an asymmetric scheme, else towards 0.
 quant::Range halved(quant::Range range, double average, quant::Scheme scheme);
-
-// Returns the calibration group of `tensor`. Float layers may split it into several of a search's.
-inline const Strings& group_with(const quant::Statistics& statistics, const std::string& tensor) {
-  const auto found = std::ranges::find_if(statistics.groups, [&](const Strings& group) {
-    return std::ranges::count(group, tensor) > 0;
-  });
-  OCTAVO_ASSERT(found != statistics.groups.end());
-  return *found;
-}
 
 }  // namespace octavo::tuning

@@ -26,12 +26,11 @@ constexpr double kMinGainToRepeat = 0.2;
 constexpr size_t kMaxArms = 6;
 constexpr double kMinArmGain = 0.08;  // A smaller share of the noise is too hard to measure.
 constexpr int kMaxDowngrades = 3;
-constexpr int kWidestSpan = 8;
+constexpr int kMaxInt16Depth = 8;
 
-// As shares of a layer's time or noise (the first two), and of the network's time.
-constexpr double kMinRealDifference = 0.1;
-constexpr double kMinCost = 0.02;
-constexpr double kMinSaving = 0.05;
+constexpr double kMinRealDifference = 0.1;  // A smaller share of a time or a noise may be chance.
+constexpr double kMinCost = 0.02;           // Of an upgrade, as a share of the layer's time.
+constexpr double kMinSaving = 0.05;         // Of a downgrade, as a share of the network's time.
 
 // A candidate that has been scored on all the samples.
 struct ScoredCandidate {
@@ -63,10 +62,10 @@ class Guided {
     variants_.emplace_back([](LayerChoice&) {});
     for (const Precision precision : options.precisions)
       variants_.emplace_back([=](LayerChoice& layer) { layer.precision = precision; });
-    first_span_variant_ = variants_.size();
+    first_depth_variant_ = variants_.size();
     if (!options.may_change_headroom) return;
-    for (const int span : {0, kWidestSpan})
-      variants_.emplace_back([=](LayerChoice& layer) { layer.span = span; });
+    for (const int int16_depth : {0, kMaxInt16Depth})
+      variants_.emplace_back([=](LayerChoice& layer) { layer.int16_depth = int16_depth; });
   }
 
   void run() {
@@ -141,21 +140,22 @@ class Guided {
 
   // Gives each layer the options that are clearly faster or less noisy than its first one.
   void list_options(const SensitivityAnalysis& sensitivity, const std::vector<Doubles>& costs) {
-    const std::vector<Doubles> span_shares =
-        sensitivity.shares_under(variants_of(current_.candidate.choices, first_span_variant_));
+    const std::vector<Doubles> depth_shares =
+        sensitivity.shares_under(variants_of(current_.candidate.choices, first_depth_variant_));
     plan_.resize(space_.layers.size());
     for (size_t i = 0; i < plan_.size(); ++i) {
       const auto option_for = [&](double share, double cost) {
         const SearchSpace::Layer& layer = space_.layers[i];
         return LayerOption{space_.start.layers.at(layer.name),
-                           fitted_noise(layer.errors, sensitivity.shares()[i], share), cost, share};
+                           noise_after_gptq(layer.errors, sensitivity.shares()[i], share), cost,
+                           share};
       };
       const LayerOption first = option_for(sensitivity.shares()[i], costs[0][i]);
       plan_[i].options = {first};
       for (size_t v = 1; v < variants_.size(); ++v) {
         // Rounding to 16 bits makes 1 / 65536 of the noise of 8 bits, which counts as none.
         LayerOption option = option_for(
-            v < first_span_variant_ ? 0 : span_shares[v - first_span_variant_][i], costs[v][i]);
+            v < first_depth_variant_ ? 0 : depth_shares[v - first_depth_variant_][i], costs[v][i]);
         variants_[v](option.choice);
         const bool faster = option.cost < (1 - kMinRealDifference) * first.cost;
         const bool better = option.expected_mse < (1 - kMinRealDifference) * first.expected_mse;
@@ -293,7 +293,7 @@ class Guided {
       if (layer.chosen == 0) continue;
       ++counts[choice.precision == Precision::kInt16  ? "in 16 bits"
                : choice.precision != Precision::kInt8 ? "in float"
-               : choice.span == 0                     ? "without headroom"
+               : choice.int16_depth == 0              ? "without headroom"
                                                       : "with more headroom"];
     }
     std::string label;
@@ -308,9 +308,9 @@ class Guided {
   Evaluator& evaluator_;
   const SearchSpace& space_;
 
-  // The ways to run a layer: as it is, at each higher precision, and with other spans.
+  // The ways to run a layer: as it is, at each higher precision, and at other accumulation depths.
   std::vector<std::function<void(LayerChoice&)>> variants_;
-  size_t first_span_variant_ = 0;
+  size_t first_depth_variant_ = 0;
 
   NetworkOptions plan_;
   ScoredCandidate current_;

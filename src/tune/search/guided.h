@@ -14,7 +14,7 @@ namespace octavo::tuning {
 
 struct GuidedOptions {
   std::vector<quant::Precision> precisions = {quant::Precision::kFloat32};  // To upgrade to.
-  bool may_change_headroom = true;  // Whether to try other values of LayerChoice::span.
+  bool may_change_headroom = true;  // Whether to try other int16 accumulation depths.
 };
 
 void guided_search(Search& search, const GuidedOptions& options);

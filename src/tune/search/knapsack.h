@@ -9,7 +9,7 @@
 
 namespace octavo::tuning {
 
-// One way to run a layer: a precision, or a span (the int16 accumulation depth of its weights).
+// One way to run a layer: a precision, or an int16 accumulation depth for its weights.
 struct LayerOption {
   quant::LayerChoice choice;
   double expected_mse = 0;  // What it adds to the outputs' noise (Evaluator::noise).

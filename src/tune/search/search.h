@@ -3,7 +3,6 @@
 
 #include <functional>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -47,7 +46,8 @@ class Search {
   void record(std::string label, const Candidate& candidate, Scores scores, bool is_best);
 
   // Whether `scores` beat the best so far: by the number of goals met before the first miss, then
-  // by the shortfall in that missed goal, or in the first goal if all are met. `sigmas`: see Goal.
+  // by the shortfall in that missed goal, or in the first goal if all are met. Goal::shortfall()
+  // explains `sigmas`.
   bool improves(const Scores& scores, double sigmas = 0) const;
 
   const Candidate& best() const { return best_; }
@@ -75,5 +75,9 @@ class Search {
   double expected_ = 1;
   double seconds_each_ = 0;
 };
+
+// Lists how `candidate` differs from `space.start`, in the words that the user is shown: first its
+// layers, then its activation ranges.
+std::vector<TuneChange> list_changes(const SearchSpace& space, const Candidate& candidate);
 
 }  // namespace octavo::tuning

@@ -11,8 +11,8 @@ namespace octavo::tuning {
 
 // Which integer weights a candidate is built with.
 enum class Weights : uint8_t {
-  kInitial,   // Those that were fitted once, before the search.
-  kRefitted,  // Fitted again for this candidate's choices. The slowest to build.
+  kInitial,   // From the layer-wise reconstruction before the search.
+  kRefitted,  // Reconstructed again for this candidate's choices. The slowest to build.
   kNearest,   // Rounded to nearest. Less accurate, but no layer corrects another's error.
 };
 

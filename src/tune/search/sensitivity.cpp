@@ -20,12 +20,11 @@ Doubles as_shares(Doubles parts) {
 
 }  // namespace
 
-double fitted_noise(const RoundingErrors& errors, double initial, double on_grid) {
+double noise_after_gptq(const RoundingErrors& errors, double initial, double on_grid) {
   if (errors.of_nearest_weights <= 0) return on_grid;
   const double from_inputs = std::min(
       on_grid, initial * errors.of_inputs / (errors.of_inputs + errors.of_nearest_weights));
-  return from_inputs +
-         (on_grid - from_inputs) * errors.of_fitted_weights / errors.of_nearest_weights;
+  return from_inputs + (on_grid - from_inputs) * errors.of_gptq_weights / errors.of_nearest_weights;
 }
 
 Choices with_all_layers(const SearchSpace& space, Choices choices,

@@ -30,7 +30,7 @@ class SensitivityAnalysis {
 // The analysis rounds weights to nearest, which errs several times as much as GPTQ. This predicts a
 // layer's share after GPTQ, from its share at the start (`initial`) and with the weight grid in
 // question (`on_grid`). Only the part that comes from the weights shrinks.
-double fitted_noise(const RoundingErrors& errors, double initial, double on_grid);
+double noise_after_gptq(const RoundingErrors& errors, double initial, double on_grid);
 
 // Returns `choices` with `change` applied to every layer of the search space.
 Choices with_all_layers(const SearchSpace& space, Choices choices,

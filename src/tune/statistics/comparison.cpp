@@ -14,9 +14,6 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kZ = 1.959964;  // The normal distribution's 97.5th percentile.
 
-// Enough folds to know the standard error to a sixth, and few enough that each has several images.
-constexpr int64_t kFolds = 20;
-
 // The 97.5th percentile of Student's t. Past the table, two terms of its series are good to 0.1%.
 double t_percentile(int64_t freedom) {
   constexpr std::array kFew = {kInfinity, 12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365};
@@ -45,10 +42,6 @@ Interval bonett_price_interval(std::span<const double> differences) {
 }
 
 }  // namespace
-
-Folding Folding::of(int64_t samples, bool hits) {
-  return {hits ? samples : std::min(samples, kFolds), hits};
-}
 
 FoldedMetric::FoldedMetric(const MakeMetric& make, Folding folding) {
   std::generate_n(std::back_inserter(metrics_), folding.folds + 1, make);

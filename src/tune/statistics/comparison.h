@@ -39,10 +39,8 @@ struct Comparison {
 };
 
 struct Folding {
-  int64_t folds = 1;
-  bool hits = false;
-
-  static Folding of(int64_t samples, bool hits);
+  int64_t folds = 1;  // Sample i is in fold i % folds.
+  bool hits = false;  // Whether the score is a percentage of hits.
 };
 
 // Wraps a metric. scores() gives the main score of all the samples, and then that of each fold.

@@ -1,7 +1,9 @@
 #include "tune/statistics/goal.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <tuple>
 
 #include "eval/metrics/classification.h"
 
@@ -51,11 +53,13 @@ double safety_margin(const Goal& goal, double budget, double errors) {
 bool Goal::counts_hits() const { return percentage && (is_top_k(metric) || metric == "agreement"); }
 
 Folding Goal::folding(int64_t samples) const {
+  // Enough folds to know the standard error to a sixth, and few enough that each has several
+  // images.
+  constexpr int64_t kFolds = 20;
   // An SQNR rests on the variance between the samples of a fold, so a fold needs a few.
   constexpr int64_t kSamplesPerSqnrFold = 4;
-  return Folding::of(
-      kind == Kind::kMinSqnr ? std::max<int64_t>(1, samples / kSamplesPerSqnrFold) : samples,
-      counts_hits());
+  if (kind == Kind::kMinSqnr) samples = std::max<int64_t>(1, samples / kSamplesPerSqnrFold);
+  return {counts_hits() ? samples : std::min(samples, kFolds), counts_hits()};
 }
 
 double Goal::drop(double score, double other) const {
@@ -97,23 +101,29 @@ double Goal::noise_ratio(const Comparison& observed, double sigmas) const {
   return met(observed) ? 1 / factor : std::max(1 / factor, 1 + shortfall(observed) / budget);
 }
 
-Judgement judge(const Goal& goal, const Comparison& observed, int64_t samples) {
-  Judgement result{observed.value, observed.own, goal.met(observed)};
+TuneVerdict judge(const Goal& goal, const Comparison& observed, int64_t samples) {
+  constexpr std::array kGoalNames = {"max_drop", "target_accuracy", "min_agreement", "min_sqnr"};
+  TuneVerdict result{.goal = kGoalNames.at(static_cast<size_t>(goal.kind)),
+                     .metric = goal.metric,
+                     .limit = goal.limit,
+                     .measured = observed.value,
+                     .low = observed.own.low,
+                     .high = observed.own.high,
+                     .relative = goal.kind == Goal::Kind::kMaxDrop && !goal.percentage,
+                     .met = goal.met(observed)};
   if (goal.kind == Goal::Kind::kMaxDrop) {
     const auto drop = [&](double difference) {
       return goal.drop(observed.reference + difference, observed.reference);
     };
     result.measured = goal.drop(observed.value, observed.reference);
-    const auto [low, high] =
+    std::tie(result.low, result.high) =
         std::minmax({drop(observed.difference.low), drop(observed.difference.high)});
-    result.interval = {low, high};
   }
-  result.resolved = goal.limit < result.interval.low || goal.limit > result.interval.high;
+  result.resolved = goal.limit < result.low || goal.limit > result.high;
   const double gap = goal.limit - result.measured;
   if (!result.resolved && std::abs(gap) > kRounding) {
     // The interval narrows with the square root of the number of samples.
-    const double half_width =
-        (gap > 0 ? result.interval.high : result.interval.low) - result.measured;
+    const double half_width = (gap > 0 ? result.high : result.low) - result.measured;
     const double needed = static_cast<double>(samples) * (half_width / gap) * (half_width / gap);
     if (needed < 1e15) {
       const double step = std::pow(10, std::max(std::floor(std::log10(needed)) - 1, 0.0));

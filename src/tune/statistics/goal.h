@@ -1,10 +1,10 @@
 // The accuracy goals of `tune`, such as a maximum drop in top-1, and whether a score meets them.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "octavo/tune.h"
 #include "tune/statistics/comparison.h"
 
 namespace octavo::tuning {
@@ -47,16 +47,8 @@ struct Goal {
   double noise_ratio(const Comparison& observed, double sigmas) const;
 };
 
-// The final verdict on one goal, from the held-out samples.
-struct Judgement {
-  double measured = 0;  // The drop for kMaxDrop, and otherwise the score.
-  Interval interval;
-  bool met = false;
-  bool resolved = false;                  // Whether the limit lies outside the confidence interval.
-  std::optional<int64_t> samples_needed;  // To resolve it.
-};
-
-Judgement judge(const Goal& goal, const Comparison& observed, int64_t samples);
+// Returns the final verdict on a goal, from a comparison on this many held-out samples.
+TuneVerdict judge(const Goal& goal, const Comparison& observed, int64_t samples);
 
 // A comparison for each goal.
 using Scores = std::vector<Comparison>;

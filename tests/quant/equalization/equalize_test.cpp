@@ -42,7 +42,7 @@ void expect_same_results(const Graph& graph, const Graph& source, const Shape& i
 
 // Expects the float results to stay, and returns the graph.
 Graph equalized(const Sketch& s, const Shape& input) {
-  Graph graph = fitted(s, samples_of(input))->float_graph();
+  Graph graph = reconstructed(s, samples_of(input))->float_graph();
   expect_same_results(graph, s.graph, input);
   return graph;
 }
@@ -58,7 +58,7 @@ TEST(Equalize, RescuesChannelsThatAreAHundredTimesWeaker) {
   s.graph.add_output("y", s(ops::Conv{}, {filtered, spread_weights(s, {8, 16, 1, 1}, true)}));
   equalized(s, shape);
   // With one range for all channels, the weakest would get two steps.
-  EXPECT_GT(sqnr_db(settled(*fitted(s, samples_of(shape))), s, samples_of(shape)), 25);
+  EXPECT_GT(sqnr_db(settled(*reconstructed(s, samples_of(shape))), s, samples_of(shape)), 25);
 }
 
 TEST(Equalize, FollowsChannelsThroughSumsShufflesAndPools) {
@@ -119,8 +119,8 @@ void pin_ranges(quant::Choices& choices) {
 }
 
 double gain_db(const Sketch& s, const Samples& samples) {
-  return sqnr_db(settled(*fitted(s, samples)), s, samples) -
-         sqnr_db(settled(*fitted(s, samples, pin_ranges)), s, samples);
+  return sqnr_db(settled(*reconstructed(s, samples)), s, samples) -
+         sqnr_db(settled(*reconstructed(s, samples, pin_ranges)), s, samples);
 }
 
 TEST(Equalize, P13KeepsASqueezeExciteBlockAbove25Decibels) {
@@ -138,8 +138,8 @@ TEST(Equalize, P13KeepsASqueezeExciteBlockAbove25Decibels) {
       "y", s(ops::Conv{}, {s(ops::Mul{}, {x, gate}), spread_weights(s, {8, 32, 1, 1}, true)}));
   equalized(s, shape);
   const Samples samples = samples_of(shape);
-  EXPECT_GT(sqnr_db(settled(*fitted(s, samples)), s, samples), 25);
-  EXPECT_LT(sqnr_db(settled(*fitted(s, samples, pin_ranges)), s, samples), 20);
+  EXPECT_GT(sqnr_db(settled(*reconstructed(s, samples)), s, samples), 25);
+  EXPECT_LT(sqnr_db(settled(*reconstructed(s, samples, pin_ranges)), s, samples), 20);
 }
 
 TEST(Equalize, P15ScalesBehindAClipAndOnlyWhereThatHelps) {
@@ -179,7 +179,7 @@ TEST(Equalize, P24SmoothsOutliersInActivationsAndLeavesThoseInWeights) {
     return std::vector{with_outlier(random_tensor({30, 64}, i), {64}),
                        random_tensor({30, 64}, i + 2000)};
   };
-  EXPECT_EQ(op_names(fitted(s, samples)->float_graph()), "Mul MatMul MatMul");
+  EXPECT_EQ(op_names(reconstructed(s, samples)->float_graph()), "Mul MatMul MatMul");
   EXPECT_GT(gain_db(s, samples), 3);
 }
 

@@ -13,7 +13,7 @@ class Rebuilding : public ::testing::Test {
   Rebuilding() {
     const ValueId inner = s_(ops::Relu{}, {s_.conv(s_.input({1, 8, 10, 10}), 8)});
     s_.graph.add_output("y", s_.conv(inner, 4));
-    network_ = fitted(s_, samples_);
+    network_ = reconstructed(s_, samples_);
     for (const WeightedLayer& layer : survey_layers(network_->float_graph()).layers)
       names_.push_back(layer.node->name);
   }
@@ -69,8 +69,8 @@ TEST_F(Rebuilding, RoundsOnlyTheLayerWhoseGridChanges) {
   EXPECT_EQ(after.at(1)[1].size(), 1);
   EXPECT_EQ(weights_of(built(per_tensor)).at(1)[0].bytes(), after[1][0].bytes());
   EXPECT_GT(decibels(built(per_tensor)), 30);
-  const auto free =
-      weights_of(built([&](quant::Choices& choices) { choices.layers[names_[0]].span = 0; }));
+  const auto free = weights_of(
+      built([&](quant::Choices& choices) { choices.layers[names_[0]].int16_depth = 0; }));
   EXPECT_FALSE(kernels::has_headroom(free.at(0)[0].values<int8_t>()));
 }
 
@@ -82,7 +82,7 @@ TEST_F(Rebuilding, ReturnsLayersToFloat) {
   EXPECT_GT(decibels(graph), 100);
 }
 
-TEST_F(Rebuilding, FitsAroundSixteenBitsFloatLayersAndOtherSchemes) {
+TEST_F(Rebuilding, ReconstructsAroundSixteenBitsFloatLayersAndOtherSchemes) {
   const std::vector<Edit> edits = {
       [](quant::Choices& choices) {
         for (auto& entry : choices.tensors) entry.second.bits = 16;
@@ -93,8 +93,10 @@ TEST_F(Rebuilding, FitsAroundSixteenBitsFloatLayersAndOtherSchemes) {
       [&](quant::Choices& choices) { choices.layers[names_[0]].per_channel = false; },
       [](quant::Choices& choices) { choices.scheme = quant::Scheme::kSymmetric; },
       [](quant::Choices& choices) { choices.scheme = quant::Scheme::kPowerOfTwo; }};
-  for (const Edit& edit : edits) EXPECT_GT(decibels(settled(*fitted(s_, samples_, edit))), 28);
-  for (const auto& [integers, scales] : weights_of(settled(*fitted(s_, samples_, edits.back())))) {
+  for (const Edit& edit : edits)
+    EXPECT_GT(decibels(settled(*reconstructed(s_, samples_, edit))), 28);
+  for (const auto& [integers, scales] :
+       weights_of(settled(*reconstructed(s_, samples_, edits.back())))) {
     for (const float scale : to_floats(scales))
       EXPECT_EQ(std::exp2(std::round(std::log2(scale))), scale);
   }
@@ -123,7 +125,7 @@ TEST_F(Rebuilding, HoldsOnlyTheSamplesThatTheMemoryLimitAllows) {
   EXPECT_EQ(warning, "");
   EXPECT_EQ(held(3000, warning), 0);
   EXPECT_NE(warning.find("`memory_limit`"), std::string::npos);
-  EXPECT_GT(decibels(settled(*fitted(s_, samples_, {}, {.memory_limit = 3000}))), 30);
+  EXPECT_GT(decibels(settled(*reconstructed(s_, samples_, {}, {.memory_limit = 3000}))), 30);
 }
 
 }  // namespace

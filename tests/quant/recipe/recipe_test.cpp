@@ -2,7 +2,6 @@
 
 #include "ops/elementwise/unary.h"
 #include "ops/nn/matrix.h"
-#include "quant/recipe/matching.h"
 #include "quant/recipe/names.h"
 #include "support/checks.h"
 

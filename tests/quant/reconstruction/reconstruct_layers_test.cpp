@@ -21,7 +21,7 @@ TEST(Rectifiers, DoNotFireMoreOftenForTheNoiseBeforeThem) {
                                          Tensor::of<float>({2}, {64, 0.5F})};
     return evaluate(ops::Mul{}, factors);
   };
-  const Graph graph = settled(*fitted(s, {8, input, [](int64_t) { return "sample"; }}));
+  const Graph graph = settled(*reconstructed(s, {8, input, [](int64_t) { return "sample"; }}));
   const auto mean = [&](const Graph& g) {
     return scalar_of(evaluate(ops::ReduceMean{}, interpret(g, input(99)))[0]);
   };

@@ -27,7 +27,7 @@ TEST(Im2colMeans, GiveTheMeanOutputOfAnyConvolution) {
     for (int64_t c = 0; c < 4; ++c) {
       double mean = 0;
       for (int64_t k = 0; k < layer.depth(); ++k)
-        mean += matrix[layer.stretch_of(c) + k] * means[c / 2 * layer.depth() + k];
+        mean += matrix[layer.channel_offset(c) + k] * means[c / 2 * layer.depth() + k];
       EXPECT_NEAR(mean, expected[c], 1e-5) << op.name();
     }
   }

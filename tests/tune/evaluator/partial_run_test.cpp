@@ -50,7 +50,7 @@ void change_something(const SearchSpace& space, Choices& choices, std::mt19937& 
     case 0:
       return space.set_range(choices, layer.group, 0.8 * range.low, 0.9 * range.high);
     case 1:
-      choice.span = choice.span == 0 ? 8 : 0;
+      choice.int16_depth = choice.int16_depth == 0 ? 8 : 0;
       return;
     case 2:
       choice.weight_limit = 0.7F * layer.largest_weight;

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "tune/search/changes.h"
+#include "tune/search/search.h"
 
 namespace octavo::tuning {
 namespace {
@@ -151,7 +151,7 @@ TEST(Halving, HalvesTheLastRangeTriedAndKeepsTheBest) {
     EXPECT_NEAR(c.tried(candidate).high, high, 0.03);
   ASSERT_EQ(c.script.asked.size(), 5) << "a tie ends the visit to the weights";
   EXPECT_EQ(c.script.asked[4].layers.at("a").weight_limit, 1);
-  const std::vector<Change> changes = list_changes(c.space, c.search.best());
+  const std::vector<TuneChange> changes = list_changes(c.space, c.search.best());
   ASSERT_EQ(changes.size(), 1);
   EXPECT_EQ(changes[0].name + changes[0].from, "x[0, 8]");
   EXPECT_EQ(c.search.best().choices.tensors, c.script.asked[1].tensors);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tune/bench.h"
-#include "tune/search/changes.h"
+#include "tune/search/search.h"
 
 namespace octavo::tuning {
 namespace {
@@ -73,22 +73,22 @@ TEST(Guided, UpgradesTo16BitsWhereThatIsQuicker) {
 }
 
 TEST(Guided, GivesUpHeadroomWhereThatIsEnoughAndTakesMoreWhereThereIsRoom) {
-  const auto tuned_span = [](int first, double more_decibels) {
+  const auto tuned_depth = [](int first, double more_decibels) {
     const auto adjust = [&](const Graph& graph, Choices& choices) {
-      choices.layers[graph.nodes()[0].name].span = first;
+      choices.layers[graph.nodes()[0].name].int16_depth = first;
     };
     Bench bench(parallel_layers({1}), {min_sqnr(0)}, {.adjust = adjust});
     bench.evaluator.price = [](size_t, const LayerChoice& choice) {
-      return choice.precision != Precision::kInt8 ? 100 : 20 - choice.span;
+      return choice.precision != Precision::kInt8 ? 100 : 20 - choice.int16_depth;
     };
     bench.goals[0].limit = sqnr_with_float(bench, {}) + more_decibels;
     Search search(bench.evaluator, bench.space, bench.goals);
     guided_search(search, {});
-    const std::vector<Change> changes = list_changes(bench.space, search.best());
+    const std::vector<TuneChange> changes = list_changes(bench.space, search.best());
     return changes.size() == 1 ? changes[0].kind + " " + changes[0].to : "";
   };
-  EXPECT_EQ(tuned_span(8, 3), "headroom none");
-  EXPECT_EQ(tuned_span(4, -20), "headroom span 8");
+  EXPECT_EQ(tuned_depth(8, 3), "headroom none");
+  EXPECT_EQ(tuned_depth(4, -20), "headroom span 8");
 }
 
 TEST(Guided, MendsRangesBeforeItUpgradesAnything) {

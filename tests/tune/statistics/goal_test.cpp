@@ -31,7 +31,7 @@ Comparison of_hits(int64_t both, int64_t lost, int64_t won, int64_t neither) {
   add(lost, 0, 100);
   add(won, 100, 0);
   add(neither, 0, 0);
-  return compare(scores_of(model), scores_of(reference), Folding::of(std::ssize(model), true));
+  return compare(scores_of(model), scores_of(reference), {std::ssize(model), true});
 }
 
 TEST(Goal, TakesPointsOfPercentagesAndSharesOfOtherScores) {
@@ -93,9 +93,9 @@ TEST(Comparison, HasTheTextbookIntervals) {
   EXPECT_NEAR(hits.own.high, 36.62, 0.01);
   EXPECT_GT(hits.difference.high, 1) << "no flips in 263 do not prove that there are none";
 
-  const Comparison means = compare(
-      scores_of({1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4}),
-      scores_of({0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0}), Folding::of(10, false));
+  const Comparison means =
+      compare(scores_of({1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4}),
+              scores_of({0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0}), {10, false});
   EXPECT_NEAR(means.difference.low, 0.700, 0.003);
   EXPECT_NEAR(means.difference.high, 2.460, 0.003);
 }
@@ -108,17 +108,16 @@ TEST(Comparison, ThePairedIntervalHoldsTheTrueDropNineteenTimesInTwenty) {
   for (int trial = 0; trial < kTrials; ++trial) {
     std::array<int, 4> counts{};
     for (int sample = 0; sample < 400; ++sample) ++counts[kind(random)];
-    const Interval drop =
-        judge({Kind::kMaxDrop, 1}, of_hits(counts[0], counts[1], counts[2], counts[3]), 400)
-            .interval;
+    const TuneVerdict drop =
+        judge({Kind::kMaxDrop, 1}, of_hits(counts[0], counts[1], counts[2], counts[3]), 400);
     held += drop.low <= 1 && 1 <= drop.high ? 1 : 0;
   }
   EXPECT_NEAR(held, 0.955 * kTrials, 0.02 * kTrials);
 }
 
-TEST(Judgement, SaysHowManySamplesWouldResolveTheBudget) {
+TEST(TuneVerdict, SaysHowManySamplesWouldResolveTheBudget) {
   const Goal goal{Kind::kMaxDrop, 1};
-  const Judgement few = judge(goal, of_hits(340, 11, 9, 140), 500);
+  const TuneVerdict few = judge(goal, of_hits(340, 11, 9, 140), 500);
   EXPECT_TRUE(few.met && !few.resolved);
   const int64_t needed = few.samples_needed.value_or(0);
   ASSERT_GT(needed, 500);
@@ -128,7 +127,7 @@ TEST(Judgement, SaysHowManySamplesWouldResolveTheBudget) {
   EXPECT_TRUE(with_times_as_many(ceil_div(needed, 500)));
   EXPECT_FALSE(with_times_as_many(needed / 500 * 2 / 3));
 
-  const Judgement far_off = judge(goal, of_hits(300, 60, 5, 135), 500);
+  const TuneVerdict far_off = judge(goal, of_hits(300, 60, 5, 135), 500);
   EXPECT_TRUE(!far_off.met && far_off.resolved && !far_off.samples_needed);
 }
 

@@ -1,8 +1,9 @@
-#include "quant/weights/fit_weights.h"
+#include "quant/weights/reconstruct_weights.h"
 
 #include <numeric>
 
 #include "base/dtype.h"
+#include "kernels/gemm/headroom.h"
 #include "ops/elementwise/binary.h"
 #include "ops/nn/matrix.h"
 #include "quant/fitted.h"
@@ -36,7 +37,7 @@ TEST(Algebra, FactorsTheCovarianceOnEveryInstructionSet) {
   }
 }
 
-TEST(FitWeights, CancelsErrorsOnInputsThatMoveTogetherAndKeepsHeadroom) {
+TEST(ReconstructWeights, CancelsErrorsOnInputsThatMoveTogetherAndKeepsHeadroom) {
   constexpr int64_t kInputs = 131;
   Sketch s;
   s.graph.add_output("y", s(ops::MatMul{}, {s.input({4000, kInputs}), s.random({kInputs, 20})}));
@@ -62,8 +63,8 @@ TEST(FitWeights, CancelsErrorsOnInputsThatMoveTogetherAndKeepsHeadroom) {
     return largest;
   };
   EXPECT_GT(largest_sum_of_errors(), 3);
-  const Im2colRows rows{.inputs = evaluate(ops::Add{}, terms)[0], .fitting = 3500};
-  integers = fit_weights(floats, {}, 0, 1, rows, {kernels_for(best_isa()), pool}).integers;
+  const Im2colRows rows{.inputs = evaluate(ops::Add{}, terms)[0], .training = 3500};
+  integers = reconstruct_weights(floats, {}, 0, 1, rows, {kernels_for(best_isa()), pool}).integers;
   EXPECT_LT(largest_sum_of_errors(), 1);
 }
 
@@ -72,13 +73,14 @@ FloatWeights dense_layer(int64_t inputs, int64_t outputs) {
       {.inputs = inputs, .outputs = outputs}, random_tensor({outputs, inputs}, 4), Floats(outputs)};
 }
 
-FittedWeights fit(const FloatWeights& floats, const Im2colRows& rows, double lagrange_weight = 0,
-                  const WeightGrid& grid = {}) {
+ReconstructedLayer fit(const FloatWeights& floats, const Im2colRows& rows,
+                       double lagrange_weight = 0, const WeightGrid& grid = {}) {
   ThreadPool pool(2);
-  return fit_weights(floats, grid, lagrange_weight, 1, rows, {kernels_for(best_isa()), pool});
+  return reconstruct_weights(floats, grid, lagrange_weight, 1, rows,
+                             {kernels_for(best_isa()), pool});
 }
 
-TEST(FitWeights, RefitsOnlyToInputErrorsThatRecurOnHeldOutRows) {
+TEST(ReconstructWeights, CorrectsOnlyInputErrorsThatRecurOnHeldOutRows) {
   const FloatWeights floats = dense_layer(80, 40);
   for (const bool recurs : {true, false}) {
     // The float inputs are a quarter larger, which is 128 + x in quarter steps.
@@ -89,8 +91,8 @@ TEST(FitWeights, RefitsOnlyToInputErrorsThatRecurOnHeldOutRows) {
       rows.input_errors.values<uint8_t>()[i] =
           static_cast<uint8_t>(recurs || i < 2500 * 80 ? 128 + x : 128);
     }
-    const FittedWeights weights = fit(floats, rows, 0, {.span = 0});
-    EXPECT_EQ(weights.refit, recurs ? 1 : 0);
+    const ReconstructedLayer weights = fit(floats, rows, 0, {.int16_depth = 0});
+    EXPECT_EQ(weights.ridge_share, recurs ? 1 : 0);
     for (int64_t k = 0; k < 80; ++k) {
       const float exact = floats.row(39)[k];
       if (std::fabs(exact) > 0.7F) continue;  // It would be clipped.
@@ -101,41 +103,43 @@ TEST(FitWeights, RefitsOnlyToInputErrorsThatRecurOnHeldOutRows) {
   }
 }
 
-TEST(FitWeights, RoundsToNearestIfHeldOutInputsDoNotMoveAsTheOthersDid) {
-  Im2colRows rows{.inputs = random_tensor({3000, 64}, 1, 0, 250, DType::kUInt8), .fitting = 2500};
+TEST(ReconstructWeights, RoundsToNearestIfHeldOutInputsDoNotMoveAsTheOthersDid) {
+  Im2colRows rows{.inputs = random_tensor({3000, 64}, 1, 0, 250, DType::kUInt8), .training = 2500};
   const std::span<uint8_t> x = rows.inputs.values<uint8_t>();
   for (int64_t i = 0; i < 2500 * 64; ++i) x[i] = x[i / 8 * 8];
-  EXPECT_FALSE(fit(dense_layer(64, 40), rows).compensated);
+  EXPECT_FALSE(fit(dense_layer(64, 40), rows).uses_gptq);
 }
 
 // Checks the bounds from their definition.
-bool keeps_span(const Tensor& matrix, int64_t inputs, int span) {
+bool keeps_depth(const Tensor& matrix, int64_t inputs, int int16_depth) {
   const std::span<const int8_t> weights = matrix.values<int8_t>();
   std::map<std::pair<int64_t, int64_t>, int> l1_norms;
   for (int64_t i = 0; i < matrix.size(); ++i)
-    l1_norms[{i / inputs, kernels::int16_accumulator_of(i % inputs, span)}] += std::abs(weights[i]);
+    l1_norms[{i / inputs, kernels::int16_accumulator_of(i % inputs, int16_depth)}] +=
+        std::abs(weights[i]);
   return kernels::has_headroom(weights) && std::ranges::all_of(l1_norms, [](const auto& entry) {
            return entry.second <= kernels::kMaxAccumulatorNorm;
          });
 }
 
-TEST(FitWeights, KeepsEverySpanAndTakesLongerOnesAsTheyAreWorthMore) {
+TEST(ReconstructWeights, KeepsEveryDepthAndTakesGreaterOnesAsTheyAreWorthMore) {
   // The last block of each tap is short, and the two sections meet inside a group.
   constexpr int64_t kInputs = 412;
   FloatWeights floats = dense_layer(3 * kInputs, 34);
   floats.layer.inputs = kInputs;
   floats.layer.kernel = {3};
   const Im2colRows rows{.inputs = random_tensor({600, 3 * kInputs}, 1, 0, 60, DType::kUInt8),
-                        .fitting = 500};
-  for (const int span : {2, 4, 8}) {
-    EXPECT_TRUE(keeps_span(round_weights(floats, {span}, 1).matrix, kInputs, span));
-    EXPECT_TRUE(keeps_span(fit(floats, rows, 0, {span}).integers.matrix, kInputs, span));
+                        .training = 500};
+  for (const int int16_depth : {2, 4, 8}) {
+    EXPECT_TRUE(keeps_depth(round_weights(floats, {int16_depth}, 1).matrix, kInputs, int16_depth));
+    EXPECT_TRUE(
+        keeps_depth(fit(floats, rows, 0, {int16_depth}).integers.matrix, kInputs, int16_depth));
   }
-  EXPECT_FALSE(keeps_span(round_weights(floats, {4}, 1).matrix, kInputs, 8));
-  EXPECT_LE(fit(floats, rows, 0.1).grid.span, 2);
-  const FittedWeights fastest = fit(floats, rows, 1000);
-  EXPECT_EQ(fastest.grid.span, 8);
-  EXPECT_TRUE(keeps_span(fastest.integers.matrix, kInputs, 8));
+  EXPECT_FALSE(keeps_depth(round_weights(floats, {4}, 1).matrix, kInputs, 8));
+  EXPECT_LE(fit(floats, rows, 0.1).grid.int16_depth, 2);
+  const ReconstructedLayer fastest = fit(floats, rows, 1000);
+  EXPECT_EQ(fastest.grid.int16_depth, 8);
+  EXPECT_TRUE(keeps_depth(fastest.integers.matrix, kInputs, 8));
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
-#include "quant/weights/fit_weights.h"
+#include "quant/weights/reconstruct_weights.h"
 
 #include <algorithm>
-#include <numeric>
 
+#include "kernels/gemm/headroom.h"
 #include "quant/weights/gptq.h"
 
 namespace octavo {
@@ -10,8 +10,22 @@ namespace {
 
 constexpr int64_t kTrialRows = 32;
 
-// A refit must take away this share of the error; less may be chance, and is not worth its time.
-constexpr double kMinGainOfRefit = 0.02;
+// A ridge correction must remove this share of the error; less may be chance, and not worth its
+// time.
+constexpr double kMinGainOfRidge = 0.02;
+
+// The relative growth of the output's noise that saving all of the time would be worth. This is the
+// marginal price. Most of the saving is far cheaper, and networks lose about half a decibel.
+constexpr double kNoisePerTime = 6;
+
+// This cap keeps one slow layer from taking much noise, in case it is a sensitive one.
+constexpr double kMaxLagrangeWeight = 16;
+
+// The time to write an output, and of a depthwise and a Winograd multiplication. The unit is a
+// GEMM's multiplication at an accumulation depth of 1.
+constexpr double kTimeOfOutput = 24;
+constexpr double kTimeOfDepthwise = 4;
+constexpr double kTimeOfWinograd = 0.5;
 
 // Returns about kTrialRows output channels, evenly spread over each group.
 FloatWeights sample_channels(const FloatWeights& all) {
@@ -87,7 +101,7 @@ class HeldOutScorer {
 
  private:
   const uint8_t* held_out(const Tensor& im2col) const {
-    return &im2col.values<uint8_t>()[im2col_.fitting * im2col_.width()];
+    return &im2col.values<uint8_t>()[im2col_.training * im2col_.width()];
   }
 
   // Returns each group's outputs on the held-out rows, centered and multiplied by `unit`.
@@ -112,7 +126,7 @@ class HeldOutScorer {
 
 // One way to round, tried on some rows.
 struct Candidate {
-  FittedWeights weights;
+  ReconstructedLayer weights;
   HeldOutScorer::Errors errors;
 };
 
@@ -122,23 +136,46 @@ int64_t im2col_rows_wanted(const WeightedLayer& layer) {
   return std::clamp<int64_t>(32 * layer.depth(), 2048, 8192);
 }
 
-FittedWeights fit_weights(const FloatWeights& floats, const WeightGrid& grid,
-                          double lagrange_weight, float input_scale, const Im2colRows& im2col,
-                          const Algebra& algebra) {
-  if (im2col.fitting < 2 || im2col.held_out() < 2)
+// If all layers' noise reaches the output alike, the output's noise grows by the mean of the
+// layers' relative growth. So a layer may grow by the number of layers times its share of the time.
+std::vector<double> lagrange_weights(const std::vector<WeightedLayer>& layers,
+                                     const std::vector<Shape>& shapes) {
+  std::vector<double> lambdas;
+  double total = 1;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const auto products = static_cast<double>(layers[i].multiplications(shapes[i]));
+    ConvGeometry geometry = integer_geometry(layers[i]);
+    if (!layers[i].transposed) geometry.set_axes(layers[i].axes(shapes[i]));
+    // Winograd multiplies in int16, so it gains nothing from a greater depth.
+    const bool winograd = geometry.winograd_tile(/*has_int8_dot=*/false) > 0;
+    const double each = winograd ? kTimeOfWinograd : geometry.is_depthwise() ? kTimeOfDepthwise : 1;
+    total += products * (each + kTimeOfOutput / static_cast<double>(layers[i].depth()));
+    lambdas.push_back(winograd ? 0 : products);
+  }
+  for (double& lambda : lambdas)
+    lambda = std::min(kNoisePerTime * static_cast<double>(layers.size()) * lambda / total,
+                      kMaxLagrangeWeight);
+  return lambdas;
+}
+
+ReconstructedLayer reconstruct_weights(const FloatWeights& floats, const WeightGrid& grid,
+                                       double lagrange_weight, float input_scale,
+                                       const Im2colRows& im2col, const Algebra& algebra) {
+  if (im2col.training < 2 || im2col.held_out() < 2)
     return {round_weights(floats, grid, input_scale), grid};
   const Gptq gptq(floats.layer, im2col, algebra);
-  const auto rounded = [&](const FloatWeights& rows, FittedWeights way, const Gptq::Refit& refit) {
+  const auto rounded = [&](const FloatWeights& rows, ReconstructedLayer way,
+                           const Gptq::Targets& targets) {
     way.integers = round_weights(rows, way.grid, input_scale);
-    if (way.compensated)
-      gptq.round(rows, {rows.layer, way.grid.span}, refit, way.refit, way.integers);
+    if (way.uses_gptq)
+      gptq.round(rows, {rows.layer, way.grid.int16_depth}, targets, way.ridge_share, way.integers);
     return way;
   };
   const FloatWeights some = sample_channels(floats);
   const HeldOutScorer scorer(some, im2col, algebra);
-  Gptq::Refit refit;
-  const auto attempt = [&](const WeightGrid& on, bool compensated, float share) {
-    FittedWeights weights = rounded(some, {{}, on, compensated, share}, refit);
+  Gptq::Targets targets;
+  const auto attempt = [&](const WeightGrid& on, bool uses_gptq, float share) {
+    ReconstructedLayer weights = rounded(some, {{}, on, uses_gptq, share}, targets);
     const HeldOutScorer::Errors errors = scorer.measure(weights.integers);
     return Candidate{std::move(weights), errors};
   };
@@ -148,11 +185,11 @@ FittedWeights fit_weights(const FloatWeights& floats, const WeightGrid& grid,
   const double price = lagrange_weight * (input_noise + best.errors.own);
   double min_cost = best.errors.own;
   for (const int int16_depth : kernels::kAccumulationDepths) {
-    if (lagrange_weight == 0 || int16_depth <= std::max(grid.span, 1) ||
+    if (lagrange_weight == 0 || int16_depth <= std::max(grid.int16_depth, 1) ||
         int16_depth > max_accumulation_depth(floats.layer))
       continue;
     WeightGrid wider = grid;
-    wider.span = int16_depth;
+    wider.int16_depth = int16_depth;
     Candidate tried = attempt(wider, true, 0);
     const double cost = tried.errors.own - price * kernels::time_saved_at_depth(int16_depth);
     if (cost > min_cost) continue;
@@ -165,8 +202,8 @@ FittedWeights fit_weights(const FloatWeights& floats, const WeightGrid& grid,
   if (nearest.errors.own <= best.errors.own) best = std::move(nearest);
 
   if (im2col.has_input_errors()) {
-    refit = gptq.refit(some);
-    double to_beat = (1 - kMinGainOfRefit) * best.errors.total;
+    targets = gptq.ridge_targets(some);
+    double to_beat = (1 - kMinGainOfRidge) * best.errors.total;
     for (const float share : {0.5F, 1.0F}) {
       Candidate tried = attempt(best.weights.grid, true, share);
       if (tried.errors.total >= to_beat) break;
@@ -176,7 +213,8 @@ FittedWeights fit_weights(const FloatWeights& floats, const WeightGrid& grid,
   }
   best.weights.errors = errors;
   if (some.layer.outputs == floats.layer.outputs) return std::move(best.weights);
-  return rounded(floats, best.weights, best.weights.refit > 0 ? gptq.refit(floats) : Gptq::Refit());
+  return rounded(floats, best.weights,
+                 best.weights.ridge_share > 0 ? gptq.ridge_targets(floats) : Gptq::Targets());
 }
 
 }  // namespace octavo

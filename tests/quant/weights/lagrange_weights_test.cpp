@@ -1,4 +1,4 @@
-#include "quant/weights/accumulation_budget.h"
+#include "quant/weights/reconstruct_weights.h"
 
 #include <gtest/gtest.h>
 
