@@ -17,6 +17,9 @@ Command inspect_command();
 Command compile_command();
 Command synth_command();
 
+// Returns what `octavo --completion SHELL` prints. `words` are the words after the option.
+std::string completion_script(const Strings& words, const std::vector<Command>& commands);
+
 // Runs the command line `words`, which leaves out the program's name. It prints any error itself.
 ExitStatus run_program(const Strings& words);
 

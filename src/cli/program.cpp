@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
-#include "cli/options/completion.h"
 #include "cli/options/paths.h"
 #include "cli/terminal/console.h"
 #include "octavo/output_files.h"

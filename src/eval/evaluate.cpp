@@ -14,7 +14,6 @@
 #include "eval/metrics/classification.h"
 #include "eval/model_labels.h"
 #include "eval/sample_runner.h"
-#include "eval/verdict/conditions.h"
 #include "eval/verdict/verdict.h"
 #include "octavo/streaming_evaluator.h"
 #include "session/internals.h"
@@ -125,12 +124,12 @@ class Evaluator {
     }
     Evaluation evaluation{.samples = samples_, .metrics = scorer_.scores(), .decoder = decoder_};
     evaluation.clipped_inputs = judge_clipping(clipping_, options_.observer);
-    if (const auto& pair = runner_.pair()) {
+    if (options_.reference) {
       evaluation.reference_metrics = reference_scorer_.scores();
       evaluation.cosine = score_named(cosine_.scores(), "cosine");
       evaluation.outputs = comparator_.results(estimate);
       std::ranges::move(
-          compare_under_conditions(*pair, *probe_, hints_, estimate, options_.observer),
+          compare_under_conditions(runner_, *probe_, hints_, estimate, options_.observer),
           std::back_inserter(evaluation.outputs));
       add_labelled_score(evaluation, probe_->label_kind(), scorer_.higher_is_better());
       conclude(evaluation);
@@ -181,7 +180,7 @@ class Evaluator {
                      classes_ == 1001 ? ", which is 1 if class 0 is background" : ""));
   }
 
-  SharedSamples probe_;
+  SharedSamples probe_;  // The samples that may be read again: all, unless they come in shards.
   const EvaluateOptions& options_;
   DatasetRunner runner_;
   ComparisonHints hints_;

@@ -77,8 +77,8 @@ DatasetRunner::DatasetRunner(const CompiledModel& model,
   if (!reference) return;
   Batcher batcher = Internals::of(*reference).batcher;
   batcher.adopt_settings(Internals::of(model).batcher);
-  at_place("the reference",
-           [&] { pair_.emplace(model_, reference_.emplace(*reference, batcher, dataset)); });
+  at_place("the reference", [&] { reference_.emplace(*reference, batcher, dataset); });
+  order_ = counterpart_outputs(model, *reference);
 }
 
 void DatasetRunner::run(const Dataset& dataset, Consumer consume) const {
@@ -98,11 +98,11 @@ void DatasetRunner::run(const Dataset& dataset, Consumer consume) const {
     for (int64_t i = range.first; i < end; ++i) range.samples.push_back(dataset.read(i));
     const std::vector<Feed> feeds = model_.convert(range);
     ShardOutcomes outcomes{model_.run(requests[worker], range, feeds)};
-    if (reference_ && pair_) {
+    if (reference_) {
       const bool same_feeds = reference_->batcher().targets() == model_.batcher().targets();
       outcomes.reference = reference_->run(reference_requests[worker], range,
                                            same_feeds ? feeds : reference_->convert(range));
-      for (Outcome& each : outcomes.reference) each.outputs = pair_->in_model_order(each.outputs);
+      for (Outcome& each : outcomes.reference) each.outputs = in_model_order(each.outputs);
     }
     consume(range, feeds, outcomes);
   });

@@ -33,7 +33,8 @@ class SampleRunner {
   int64_t capacity() const { return capacity_; }
 
   Request make_request(int threads) const;
-  // Preprocesses each sample into the model's input tensors.
+
+  // Preprocesses each sample into a Feed: the model's input tensors, before batching.
   std::vector<Feed> convert(const SampleRange& range) const;
   std::vector<Outcome> run(Request& request, const SampleRange& range,
                            std::span<const Feed> feeds) const;
@@ -52,29 +53,6 @@ std::vector<Tensor> as_real(std::vector<Tensor> tensors, const std::vector<Tenso
 // by name if the reference has all of the names, and else by position.
 Ints counterpart_outputs(const CompiledModel& model, const CompiledModel& reference);
 
-// A model and its reference.
-class RunnerPair {
- public:
-  RunnerPair(const SampleRunner& model, const SampleRunner& reference)
-      : model_(model),
-        reference_(reference),
-        order_(counterpart_outputs(model.model(), reference.model())) {}
-
-  const SampleRunner& model() const { return model_; }
-  const SampleRunner& reference() const { return reference_; }
-
-  // Takes an item for each of the reference's outputs, and orders them as the model's outputs.
-  template <class T>
-  std::vector<T> in_model_order(const std::vector<T>& items) const {
-    return permuted(items, order_);
-  }
-
- private:
-  const SampleRunner& model_;
-  const SampleRunner& reference_;
-  Ints order_;
-};
-
 // Runs a model, and its reference if it has one, over whole datasets on all of the model's threads.
 class DatasetRunner {
  public:
@@ -85,17 +63,21 @@ class DatasetRunner {
   // Throws if the dataset's first sample does not suit both models.
   DatasetRunner(const CompiledModel& model, const std::optional<CompiledModel>& reference,
                 const Dataset& dataset);
-  DatasetRunner(const DatasetRunner&) = delete;
 
   const SampleRunner& model() const { return model_; }
-  const std::optional<RunnerPair>& pair() const { return pair_; }
+  const SampleRunner& reference() const { return reference_.value(); }
+
+  // Puts the reference's outputs into the order of the model's.
+  std::vector<Tensor> in_model_order(const std::vector<Tensor>& outputs) const {
+    return permuted(outputs, order_);
+  }
 
   void run(const Dataset& dataset, Consumer consume) const;
 
  private:
   SampleRunner model_;
   std::optional<SampleRunner> reference_;
-  std::optional<RunnerPair> pair_;
+  Ints order_;
 };
 
 }  // namespace octavo

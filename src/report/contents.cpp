@@ -6,6 +6,7 @@
 #include "octavo/version.h"
 #include "render/escaping.h"
 #include "render/graph_layout.h"
+#include "report/result_json.h"
 
 namespace octavo {
 
@@ -23,13 +24,13 @@ Json range_json(const TensorRange& range) {
           {"histogram", range.histogram}};
 }
 
-Json finding_json(const Finding& finding) {
-  return {{"text", spell_options(finding.text, spell_as_flag)},
-          {"remedy", spell_options(finding.remedy, spell_as_flag)},
-          {"layer", finding.layer}};
+Json linked_finding_json(const Finding& finding) {
+  Json json = finding_json(finding);
+  json["layer"] = finding.layer;
+  return json;
 }
 
-Json points_json(const std::vector<drawing::Point>& points) {
+Json coordinates_json(const std::vector<drawing::Point>& points) {
   return json_array(points, [](drawing::Point p) {
     return Ints{std::lround(p.x), std::lround(p.y)};
   });
@@ -47,8 +48,8 @@ Json graph_json(const std::vector<Ints>& inputs) {
           {"node_height", kNode.height},
           {"width", layout.size.width},
           {"height", layout.size.height},
-          {"centres", points_json(layout.centres)},
-          {"paths", json_array(layout.paths, points_json)}};
+          {"centres", coordinates_json(layout.centres)},
+          {"paths", json_array(layout.paths, coordinates_json)}};
 }
 
 }  // namespace
@@ -69,15 +70,10 @@ void PageContents::add_tile(const std::string& title, const std::string& text,
 
 void PageContents::add_layers(const std::vector<LayerCheck>& checks) {
   for (const LayerCheck& layer : checks) {
-    layers.push_back(Json::object({{"name", layer.name},
-                                   {"op", layer.op},
-                                   {"nodes", layer.nodes},
-                                   {"shape", layer.shape},
-                                   {"own_error", layer.own_error},
-                                   {"accumulated_error", layer.accumulated_error},
-                                   {"clipped", layer.ranges.empty() ? Json() : Json(layer.clipped)},
-                                   {"ranges", json_array(layer.ranges, range_json)},
-                                   {"flag", layer.diverges ? "Diverges" : ""}}));
+    layers.push_back(
+        layer_json(layer, {{"clipped", layer.ranges.empty() ? Json() : Json(layer.clipped)},
+                           {"ranges", json_array(layer.ranges, range_json)},
+                           {"flag", layer.diverges ? "Diverges" : ""}}));
     layer_inputs.push_back(layer.inputs);
   }
 }
@@ -111,7 +107,7 @@ std::string PageContents::render(const ReportOptions& options) const {
                {"command", options.command},
                {"verdict", {{"tone", tone}, {"headline", headline}, {"detail", detail}}},
                {"tiles", tiles},
-               {"findings", json_array(findings, finding_json)},
+               {"findings", json_array(findings, linked_finding_json)},
                {"layers", layers},
                {"graph", graph_json(layer_inputs)}};
   for (const auto& [key, section] : sections) data[key] = section;

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "base/shape.h"
 #include "octavo/report.h"
 #include "render/json.h"
@@ -55,6 +56,12 @@ std::vector<Finding> speed_findings(const Profile& profile);
 // The contents of quantize's page, which tune's page extends.
 PageContents quantize_contents(const QuantizeResult& result, const Model& original,
                                const Dataset* dataset, const ReportOptions& options);
+
+// Runs both models on each sample, and calls `visit` with the outcome of `compiled` and then that
+// of `reference`. It calls from several threads at once.
+void for_each_outcome(const CompiledModel& compiled, const CompiledModel& reference,
+                      const Dataset& dataset, const Observer& observer,
+                      FunctionRef<void(const Outcome&, const Outcome&)> visit);
 
 // Returns the section "detections", which compares the boxes that `compiled` and `reference` find,
 // or null if no decoder can read the boxes.

@@ -8,7 +8,7 @@
 #include "data/datasets/subset.h"
 #include "data/labels/relabel.h"
 #include "eval/check/findings.h"
-#include "eval/layers/model_pair.h"
+#include "eval/layers/compare_layers.h"
 #include "octavo/summary.h"
 #include "quant/samples/holdout.h"
 #include "report/contents.h"
@@ -126,22 +126,22 @@ void add_failures(PageContents& page, const Evaluation& evaluation) {
   page.findings.insert(page.findings.begin(), failures.begin(), failures.end());
 }
 
-// Returns, for each profiled operation, the index of the compared layer that it belongs to: one
-// that shares a source node with it, or else the layer of the last operation that it reads.
-Ints layers_of_operations(const Profile& profile, const std::vector<LayerCheck>& layers) {
+// Returns, for each profiled step, the index of the compared layer that it belongs to: one
+// that shares a source node with it, or else the layer of the last step that it reads.
+Ints layers_of_steps(const Profile& profile, const std::vector<LayerCheck>& layers) {
   std::map<std::string, int64_t> by_node;
   for (int64_t i = 0; i < std::ssize(layers); ++i) {
     by_node[layers[i].name] = i;
     for (const std::string& node : layers[i].nodes) by_node.emplace(node, i);
   }
   Ints owners;
-  for (const LayerProfile& operation : profile.layers) {
-    auto found = by_node.find(operation.name);
-    for (size_t i = 0; found == by_node.end() && i < operation.fused.size(); ++i)
-      found = by_node.find(operation.fused[i]);
-    owners.push_back(found != by_node.end()     ? found->second
-                     : operation.inputs.empty() ? 0
-                                                : owners[operation.inputs.back()]);
+  for (const LayerProfile& step : profile.layers) {
+    auto found = by_node.find(step.name);
+    for (size_t i = 0; found == by_node.end() && i < step.fused.size(); ++i)
+      found = by_node.find(step.fused[i]);
+    owners.push_back(found != by_node.end() ? found->second
+                     : step.inputs.empty()  ? 0
+                                            : owners[step.inputs.back()]);
   }
   return owners;
 }
@@ -165,7 +165,7 @@ void add_times(PageContents& page, const Profile& profile, const Ints& owners) {
 void add_layer_errors(PageContents& page, const QuantizeResult& result,
                       const std::vector<LayerCheck>& layers) {
   page.add_layers(layers);
-  page.findings = layer_findings(layers, /*engine_on_trial=*/false);
+  page.findings = layer_findings(layers, /*against_interpreter=*/false);
   if (page.tone == "good" && std::ranges::any_of(layers, &LayerCheck::diverges)) page.tone = "warn";
   for (const QuantizedLayer& layer : result.layers) {
     const auto found = std::ranges::find(layers, layer.name, &LayerCheck::name);
@@ -231,7 +231,7 @@ PageContents quantize_contents(const QuantizeResult& result, const Model& origin
         {"The layers are not compared, for lack of samples that the written model takes.",
          "Run 'octavo check --layers' on an input, with the float model as `reference`."});
   } else {
-    const Ints owners = layers_of_operations(times, layers);
+    const Ints owners = layers_of_steps(times, layers);
     add_layer_errors(page, result, layers);
     add_times(page, times, owners);
     for (Finding& finding : slow) finding.layer = owners[*finding.layer];

@@ -1,6 +1,7 @@
 // The page of `octavo tune`: the page of quantize, with the search's candidates, goals and changes.
 #include "base/error.h"
 #include "report/contents.h"
+#include "report/result_json.h"
 
 namespace octavo {
 namespace {
@@ -14,22 +15,6 @@ std::string title_of(const TuneVerdict& verdict) {
 Json goal_json(const TuneVerdict& verdict) {
   return {{"title", title_of(verdict)}, {"limit", verdict.limit}, {"measured", verdict.measured},
           {"low", verdict.low},         {"high", verdict.high},   {"met", verdict.met}};
-}
-
-Json point_json(const TunePoint& point) {
-  return {{"label", point.label},
-          {"value", point.value},
-          {"latency_ms", point.latency_ms},
-          {"within_budget", point.within_budget},
-          {"chosen", point.chosen}};
-}
-
-Json change_json(const TuneChange& change) {
-  return {{"name", change.name},
-          {"kind", change.kind},
-          {"from", change.from},
-          {"to", change.to},
-          {"reason", change.reason}};
 }
 
 std::vector<Finding> search_findings(const TuneResult& result) {

@@ -1,5 +1,5 @@
-// Draws a profile as a graph with a box for each step, shaded by its cost: as a file in Graphviz's
-// DOT language, or as SVG.
+// Draws a profile as a graph with a box for each step (a fused layer), shaded by its cost: as a
+// file in Graphviz's DOT language, or as SVG.
 #pragma once
 
 #include <string>

@@ -5,8 +5,8 @@
 #include "cli/options/options.h"
 #include "cli/options/paths.h"
 #include "cli/options/quantize_options.h"
-#include "cli/results/common.h"
 #include "cli/results/ports.h"
+#include "cli/terminal/console.h"
 #include "octavo/preprocess.h"
 
 namespace octavo::cli {

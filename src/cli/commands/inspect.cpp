@@ -4,9 +4,9 @@
 #include "cli/commands.h"
 #include "cli/options/ignored_options.h"
 #include "cli/options/options.h"
-#include "cli/results/common.h"
 #include "cli/results/ports.h"
 #include "cli/terminal/console.h"
+#include "cli/terminal/table.h"
 
 namespace octavo::cli {
 namespace {

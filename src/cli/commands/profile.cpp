@@ -1,8 +1,6 @@
 #include "octavo/profile.h"
 
 #include <algorithm>
-#include <array>
-#include <map>
 #include <nlohmann/json.hpp>
 #include <numeric>
 

@@ -1,5 +1,6 @@
 #include "octavo/quantize.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
@@ -10,6 +11,7 @@
 #include "cli/results/common.h"
 #include "cli/results/quantize.h"
 #include "cli/terminal/console.h"
+#include "octavo/summary.h"
 
 namespace octavo::cli {
 namespace {
@@ -32,14 +34,26 @@ std::string describe_samples(const QuantizeResult& result, const Arguments& argu
                      synthetic ? " Only real images can tell the accuracy." : "");
 }
 
-// The result, with the model and the data that the HTML report needs.
-struct Quantization {
-  Model original;
-  std::shared_ptr<Dataset> data;
-  QuantizeResult result;
-};
+// Returns the exit status. If accuracy collapsed, it first reports that, with a remedy.
+ExitStatus conclude(const QuantizeResult& result) {
+  if (!result.collapsed) return ExitStatus::kDone;
+  std::string message = fmt::format("accuracy collapsed in {}. {}", result.evaluation.problem,
+                                    summarize(result).remedy);
+  if (!result.suspects.empty()) {
+    // The option splits its value at commas, so the wildcard ? replaces each comma in a name.
+    Strings patterns = result.suspects;
+    for (std::string& pattern : patterns) std::ranges::replace(pattern, ',', '?');
+    message +=
+        fmt::format("Leave out --no-fallback, or add --ignore-layer-names {}, which mends it",
+                    shell_quoted(joined(patterns, ",")));
+  }
+  report("error", message);
+  return ExitStatus::kPoorResult;
+}
 
-Quantization quantize_as_asked(const Arguments& arguments) {
+ExitStatus run_quantize(const Arguments& arguments) {
+  const std::string output = model_output(arguments);
+  check_report_file(arguments);
   QuantizeOptions options = quantize_options(arguments);
   const bool needs_data = !options.recipe && in_lower_case(options.settings.precision) != "fp16";
   if (needs_data && !arguments.flag("data-free")) {
@@ -50,25 +64,20 @@ Quantization quantize_as_asked(const Arguments& arguments) {
   const Model model = load_for_recipe(arguments, options.recipe);
   const auto data = calibration_data(arguments, model, options.samples + kSyntheticHeldOut,
                                      DatasetUse::kQuantization);
-  if (data == nullptr) {
-    if (arguments.has("samples")) refuse("--samples goes with --data or --data-free");
-    return {model, data, quantize(model, options)};
+  if (data != nullptr) {
+    options.metrics = chosen_metrics(arguments, model, data->label_kind());
+    options.scoring = scoring_options(arguments, model);
+    report_assumptions(model, data->read(0), arguments);
+  } else if (arguments.has("samples")) {
+    refuse("--samples goes with --data or --data-free");
   }
-  options.metrics = chosen_metrics(arguments, model, data->label_kind());
-  options.scoring = scoring_options(arguments, model);
-  report_assumptions(model, data->read(0), arguments);
-  return {model, data, quantize(model, *data, options)};
-}
 
-ExitStatus run_quantize(const Arguments& arguments) {
-  const std::string output = model_output(arguments);
-  check_report_file(arguments);
-  const Quantization quantization = quantize_as_asked(arguments);
-  const QuantizeResult& result = quantization.result;
+  const QuantizeResult result =
+      data != nullptr ? quantize(model, *data, options) : quantize(model, options);
   save_model(result.model, output);
   save_recipe(result.recipe, arguments.text("save-recipe"));
   write_report(arguments, [&](const ReportOptions& page) {
-    return report_page(result, quantization.original, quantization.data.get(), page);
+    return report_page(result, model, data.get(), page);
   });
   if (arguments.flag("json")) {
     Json json = {{"output", output}};
@@ -80,7 +89,7 @@ ExitStatus run_quantize(const Arguments& arguments) {
     print_result(result);
     print_paragraph("Wrote " + output);
   }
-  return verdict(result);
+  return conclude(result);
 }
 
 }  // namespace
@@ -94,8 +103,7 @@ Command quantize_command() {
           "Calibrates a float model on sample data and writes it as INT8, in QDQ ONNX or as .oct. "
           "Then it shows the two side by side: error on samples that were kept out of calibration, "
           "size, and latency on this CPU. Layers that would ruin the model stay in float. The exit "
-          "status is 1 if accuracy "
-          "collapsed all the same.",
+          "status is 1 if accuracy collapsed all the same.",
       .example = "octavo quantize net.onnx --data images/ --preset imagenet -o net.int8.onnx",
       .groups = with_common_options(
           {{"Options",

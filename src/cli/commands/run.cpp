@@ -83,17 +83,6 @@ Json summary_json(const OutputSummary& output, const Tensor& tensor) {
   return json;
 }
 
-std::vector<Tensor> infer(InferRequest& request, const CompiledModel& model, const Sample& sample,
-                          const std::string& name) {
-  try {
-    std::vector<Tensor> outputs = request.run_sample(sample);
-    (void)clipped_inputs(model, sample, console_observer());
-    return outputs;
-  } catch (const Error& error) {
-    throw Error(error.kind(), fmt::format("{}: {}", name, error.what()));
-  }
-}
-
 ExitStatus run_model(const Arguments& arguments) {
   if (!arguments.has("input")) refuse("an input is missing: give an image, an .npy or an .npz");
   check_output_file(arguments, "output", {".npz", ".npy"});
@@ -108,7 +97,11 @@ ExitStatus run_model(const Arguments& arguments) {
   for (const InputFiles& files : input_files(arguments, model)) {
     const Sample sample = files.read(model);
     if (results.empty()) report_assumptions(model, sample, arguments);
-    std::vector<Tensor> outputs = infer(request, compiled, sample, files.name());
+    std::vector<Tensor> outputs;
+    with_error_prefix(files.name(), [&] {
+      outputs = request.run_sample(sample);
+      (void)clipped_inputs(compiled, sample, console_observer());  // Warns if many are clipped.
+    });
     std::string text = wrapped("", files.name(), 2);
     std::vector<Json> described;
     for (size_t i = 0; i < outputs.size(); ++i) {

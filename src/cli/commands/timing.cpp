@@ -11,6 +11,7 @@
 #include "cli/options/per_input.h"
 #include "cli/results/common.h"
 #include "cli/terminal/console.h"
+#include "octavo/model_options.h"
 
 namespace octavo::cli {
 namespace {
@@ -130,12 +131,10 @@ std::vector<std::vector<Tensor>> choose_inputs(const Model& model, const Argumen
   random ? report_random_input(arguments) : report_assumptions(model, samples[0].sample, arguments);
   std::vector<std::vector<Tensor>> cycle;
   for (size_t run = 0; run < std::max(shapes.size(), samples.size()); ++run) {
-    const auto& [name, sample] = samples[run % samples.size()];
-    try {
-      cycle.push_back(benchmark_inputs(model, sample, shapes[run % shapes.size()]));
-    } catch (const Error& error) {
-      throw Error(error.kind(), fmt::format("{}: {}", name, error.what()));
-    }
+    const NamedSample& named = samples[run % samples.size()];
+    with_error_prefix(named.name, [&] {
+      cycle.push_back(benchmark_inputs(model, named.sample, shapes[run % shapes.size()]));
+    });
   }
   if (random) report_chosen_shapes(model, shapes[0], cycle[0]);
   return cycle;

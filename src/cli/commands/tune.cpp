@@ -8,7 +8,6 @@
 #include "cli/options/paths.h"
 #include "cli/options/quantize_options.h"
 #include "cli/options/report_file.h"
-#include "cli/results/common.h"
 #include "cli/results/tune.h"
 #include "cli/terminal/console.h"
 
@@ -72,6 +71,7 @@ TuneOptions tune_options(const Arguments& arguments, const std::string& output) 
   return options;
 }
 
+// Returns the exit status, after it has reported any doubt about the result.
 ExitStatus conclude(const TuneResult& result, const std::string& output) {
   for (const TuneVerdict& verdict : result.verdicts) {
     if (!verdict.resolved)

@@ -55,11 +55,8 @@ void Arguments::exclude(std::string_view first, std::string_view second) const {
 
 void Arguments::each(std::string_view name,
                      const std::function<void(const std::string&)>& read) const {
-  try {
-    for (const auto& value : all(name)) read(value);
-  } catch (const Error& error) {
-    throw Error(error.kind(), fmt::format("--{}: {}", name, error.what()));
-  }
+  for (const auto& value : all(name))
+    with_error_prefix(fmt::format("--{}", name), [&] { read(value); });
 }
 
 const Option* Command::find(std::string_view option) const {

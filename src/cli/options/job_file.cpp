@@ -173,11 +173,9 @@ void add_job_file(const std::string& path, const Command& command,
     const std::string key = option_name(entry.first.Scalar());
     if (!seen.insert(key).second) refuse("{}: the key '{}' is repeated", place, key);
     if (const Option* option = find_key(command, key)) {
-      try {
-        if (!arguments.has(key)) arguments.set(key, values_of(entry.second, *option, path));
-      } catch (const Error& error) {
-        refuse("{}: {}: {}", place, key, error.what());
-      }
+      if (arguments.has(key)) continue;
+      with_error_prefix(fmt::format("{}: {}", place, key),
+                        [&] { arguments.set(key, values_of(entry.second, *option, path)); });
     } else if (std::ranges::any_of(commands, [&](auto& other) { return find_key(other, key); })) {
       report("warning", fmt::format("{}: {} does not use '{}'", place, command.name, key));
     } else {

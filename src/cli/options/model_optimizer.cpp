@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "cli/options/layout_options.h"
 #include "cli/options/per_input.h"
 #include "cli/terminal/console.h"
 #include "octavo/model_options.h"
@@ -21,43 +20,35 @@ struct Normalization {
   std::vector<float> scale;
 };
 
-// Reads --mean-values and --scale-values.
-class ValueReader {
- public:
-  ValueReader(const std::vector<TensorInfo>& inputs, std::vector<Normalization>& normalizations)
-      : inputs_(inputs), normalizations_(normalizations) {}
-
-  void read(const Arguments& arguments, std::string_view option,
-            std::vector<float> Normalization::*member) {
+// Reads --mean-values and --scale-values. Returns an entry for each input.
+std::vector<Normalization> read_values(const Arguments& arguments,
+                                       const std::vector<TensorInfo>& inputs) {
+  std::vector<Normalization> normalizations(inputs.size());
+  bool named = false;
+  bool unnamed = false;
+  size_t max_groups = 0;
+  const auto read = [&](std::string_view option, std::vector<float> Normalization::*member) {
     std::set<size_t> seen;
     for_each_group(arguments, option, [&](const Group& group) {
-      (group.name.empty() ? unnamed_ : named_) = true;
-      if (named_ && unnamed_) refuse("name the input of every group of values, or of none");
-      const size_t index = named_ ? find_tensor(inputs_, group.name) : seen.size();
-      if (!seen.insert(index).second) refuse("input '{}' is named twice", inputs_[index].name);
-      if (index < normalizations_.size() && !group.value.empty()) {
-        normalizations_[index].*member = parse_numbers(group.value);
+      (group.name.empty() ? unnamed : named) = true;
+      if (named && unnamed) refuse("name the input of every group of values, or of none");
+      const size_t index = named ? find_tensor(inputs, group.name) : seen.size();
+      if (!seen.insert(index).second) refuse("input '{}' is named twice", inputs[index].name);
+      if (index < normalizations.size() && !group.value.empty()) {
+        normalizations[index].*member = parse_numbers(group.value);
       }
     });
-    max_groups_ = std::max(max_groups_, seen.size());
-  }
-
-  void check_count() const {
-    if (!unnamed_ || max_groups_ == inputs_.size()) return;
-    refuse(
-        "the model has {}, but the mean and scale values come in {}; give one for each input, "
-        "or name them, as in {}(1,2,3)",
-        counted(std::ssize(inputs_), "input"), counted(static_cast<int64_t>(max_groups_), "group"),
-        inputs_.empty() ? "x" : inputs_[0].name);
-  }
-
- private:
-  const std::vector<TensorInfo>& inputs_;
-  std::vector<Normalization>& normalizations_;
-  bool named_ = false;
-  bool unnamed_ = false;
-  size_t max_groups_ = 0;
-};
+    max_groups = std::max(max_groups, seen.size());
+  };
+  read("mean-values", &Normalization::mean);
+  read("scale-values", &Normalization::scale);
+  if (!unnamed || max_groups == inputs.size()) return normalizations;
+  refuse(
+      "the model has {}, but the mean and scale values come in {}; give one for each input, "
+      "or name them, as in {}(1,2,3)",
+      counted(std::ssize(inputs), "input"), counted(static_cast<int64_t>(max_groups), "group"),
+      inputs.empty() ? "x" : inputs[0].name);
+}
 
 // Labels the only axis of size 3 as C if channels usually lie there, or returns an empty layout.
 Layout guess_channels(const TensorInfo& input) {
@@ -149,11 +140,7 @@ void apply_model_optimizer(Model& model, const Arguments& arguments) {
   }
   arguments.exclude("scale", "scale-values");
   const auto inputs = model.inputs();
-  std::vector<Normalization> normalizations(inputs.size());
-  ValueReader reader(inputs, normalizations);
-  reader.read(arguments, "mean-values", &Normalization::mean);
-  reader.read(arguments, "scale-values", &Normalization::scale);
-  reader.check_count();
+  std::vector<Normalization> normalizations = read_values(arguments, inputs);
   if (const auto divisor = arguments.number("scale", -1e30, 1e30)) {
     if (*divisor < 1) report("warning", "--scale is below 1, but inputs are divided by it");
     for (Normalization& each : normalizations) each.scale = {static_cast<float>(*divisor)};

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "cli/options/ignored_options.h"
-#include "cli/options/layout_options.h"
 #include "cli/options/model_optimizer.h"
 #include "cli/options/paths.h"
 #include "cli/options/per_input.h"
@@ -135,6 +134,34 @@ ReadOptions read_options(const Arguments& arguments) {
   return options;
 }
 
+// Parsing a group strips its brackets. In a[n,c,h,w] they also mark a list of axis names, so they
+// are put back.
+std::string layout_of(const Group& group) {
+  const bool list = group.value.find(',') != std::string::npos && !group.value.starts_with('[') &&
+                    group.value.find("->") == std::string::npos;
+  return list ? "[" + group.value + "]" : group.value;
+}
+
+// Reads --layout, --source-layout (the model's layouts) and --target-layout (the caller's).
+void parse_layouts(const Arguments& arguments, std::vector<LayoutOption>& sources,
+                   std::vector<LayoutOption>& targets) {
+  arguments.exclude("layout", "source-layout");
+  arguments.exclude("layout", "target-layout");
+  for_each_group(arguments, "layout", [&](const Group& group) {
+    const std::string text = layout_of(group);
+    const size_t arrow = text.find("->");
+    if (arrow != std::string::npos)
+      targets.push_back({.name = group.name, .target = Layout(text.substr(arrow + 2))});
+    if (arrow != 0) sources.push_back({group.name, Layout(text.substr(0, arrow))});
+  });
+  for_each_group(arguments, "source-layout", [&](const Group& group) {
+    sources.push_back({group.name, Layout(layout_of(group))});
+  });
+  for_each_group(arguments, "target-layout", [&](const Group& group) {
+    targets.push_back({.name = group.name, .target = Layout(layout_of(group))});
+  });
+}
+
 DType parse_type(const std::string& name) {
   Strings names;
   for (int i = 0; i <= static_cast<int>(DType::kBool); ++i) {
@@ -203,17 +230,17 @@ OptionGroup data_options() {
 }
 
 void configure_model(Model& model, const Arguments& arguments) {
-  const GivenLayouts layouts = parse_layouts(arguments);
-  ModelOptions first{.layouts = layouts.sources, .observer = console_observer()};
-  arguments.each("batch", [&](const std::string& text) { first.batch = parse_dimension(text); });
+  // OpenVINO Model Optimizer's options apply after the source layouts, and before the targets.
+  ModelOptions before{.observer = console_observer()};
+  ModelOptions after{.strict = true, .observer = console_observer()};
+  parse_layouts(arguments, before.layouts, after.layouts);
+  arguments.each("batch", [&](const std::string& text) { before.batch = parse_dimension(text); });
   if (arguments.has("class-names"))
-    first.class_names = read_class_names(arguments.text("class-names"));
-  model = apply_model_options(model, first);
+    before.class_names = read_class_names(arguments.text("class-names"));
+  model = apply_model_options(model, before);
   apply_model_optimizer(model, arguments);
-  model = apply_model_options(model, {.layouts = layouts.targets,
-                                      .image_options = parse_image_options(arguments),
-                                      .strict = true,
-                                      .observer = console_observer()});
+  after.image_options = parse_image_options(arguments);
+  model = apply_model_options(model, after);
 }
 
 Model load_unembedded_model(const Arguments& arguments) {

@@ -8,7 +8,6 @@
 
 #include "cli/options/arguments.h"
 #include "octavo/evaluate.h"
-#include "octavo/model_options.h"
 
 namespace octavo::cli {
 
@@ -27,7 +26,8 @@ std::optional<RawFormat> raw_format(const Arguments& arguments);
 // Applies every option that changes a model after it has been read, except --embed.
 void configure_model(Model& model, const Arguments& arguments);
 
-// Reads and configures the operand MODEL. Only load_model() applies --embed.
+// Reads and configures the operand MODEL. Only load_model() applies --embed, which builds the image
+// preprocessing into the graph.
 Model load_unembedded_model(const Arguments& arguments);
 Model load_model(const Arguments& arguments);
 

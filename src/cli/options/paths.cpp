@@ -6,6 +6,8 @@
 #include <array>
 #include <filesystem>
 
+#include "cli/terminal/signals.h"
+
 namespace octavo::cli {
 namespace {
 
@@ -87,6 +89,11 @@ std::string model_output(const Arguments& arguments) {
   std::string path = arguments.required("output", "name the file to write, as in -o out.onnx");
   check_output_file(arguments, "output", {".onnx", ".oct"});
   return path;
+}
+
+void save_model(const Model& model, const std::string& path) {
+  const InterruptGuard guard;
+  model.save(path);
 }
 
 }  // namespace octavo::cli

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "cli/options/arguments.h"
+#include "octavo/model.h"
 
 namespace octavo::cli {
 
@@ -22,5 +23,8 @@ void check_output_file(const Arguments& arguments, std::string_view option,
 
 // Returns the checked value of --output, for a command that must write a model.
 std::string model_output(const Arguments& arguments);
+
+// Saves the model under an InterruptGuard.
+void save_model(const Model& model, const std::string& path);
 
 }  // namespace octavo::cli

@@ -22,7 +22,8 @@ struct Group {
 // Reads "VALUE", "NAME=VALUE", "a(VALUE),b[VALUE]" and "(VALUE),[VALUE]".
 std::vector<Group> parse_groups(std::string_view text);
 
-// Calls `read` for each group of each use of an option, and puts its name before any error.
+// Calls `read` for each group of each use of an option, and puts the option's name before any
+// error.
 void for_each_group(const Arguments& arguments, std::string_view option,
                     const std::function<void(const Group&)>& read);
 

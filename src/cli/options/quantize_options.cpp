@@ -1,13 +1,11 @@
 #include "cli/options/quantize_options.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "cli/options/options.h"
 #include "cli/options/paths.h"
 #include "cli/terminal/console.h"
-#include "octavo/preprocess.h"
 #include "octavo/synth.h"
 
 namespace octavo::cli {

@@ -12,7 +12,8 @@ namespace octavo::cli {
 // Reads a size such as "800M" or "2GiB".
 uint64_t parse_bytes(const std::string& text);
 
-// The settings that a recipe stores, such as --method and --precision, and also --memory-limit.
+// The settings that a recipe (the YAML file that `calibrate` writes) stores, such as --method and
+// --precision, and also --memory-limit.
 OptionGroup recipe_options();
 RecipeOptions recipe_settings(const Arguments& arguments);
 uint64_t memory_limit(const Arguments& arguments);

@@ -1,5 +1,7 @@
 #include "cli/results/common.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <span>
@@ -15,15 +17,6 @@ std::string format_figure(double value, const std::string& unit) {
   if (unit == "ms") return format_milliseconds(value) + " ms";
   if (unit == "%") return fmt::format("{:.2f}%", value);
   return unit.empty() ? fmt::format("{:#.5g}", value) : fmt::format("{:.1f} {}", value, unit);
-}
-
-std::vector<Score> distances(const Evaluation& evaluation) {
-  std::vector<Score> scores;
-  if (evaluation.agreement) scores.push_back({"agreement", *evaluation.agreement});
-  if (evaluation.sqnr_db) scores.push_back({"sqnr_db", *evaluation.sqnr_db});
-  if (evaluation.cosine) scores.push_back({"cosine", *evaluation.cosine});
-  if (evaluation.clipped_inputs) scores.push_back({"clipped_inputs", *evaluation.clipped_inputs});
-  return scores;
 }
 
 Json scores_json(const std::vector<Score>& scores) {
@@ -67,11 +60,7 @@ std::string describe_outputs(const Evaluation& evaluation) {
 
 }  // namespace
 
-std::string format_shape(const Shape& shape) {
-  Strings sizes;
-  for (const int64_t size : shape) sizes.push_back(std::to_string(size));
-  return "[" + joined(sizes, ",") + "]";
-}
+std::string format_shape(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ",")); }
 
 std::string describe_engine(const CompileOptions& engine) {
   if (engine.device == "reference") return "the reference device";
@@ -95,7 +84,10 @@ void add_to_json(Json& json, const Evaluation& evaluation) {
   if (!evaluation.reference_metrics.empty()) {
     json["reference_metrics"] = scores_json(evaluation.reference_metrics);
   }
-  json.update(scores_json(distances(evaluation)));
+  if (evaluation.agreement) json["agreement"] = *evaluation.agreement;
+  if (evaluation.sqnr_db) json["sqnr_db"] = *evaluation.sqnr_db;
+  if (evaluation.cosine) json["cosine"] = *evaluation.cosine;
+  if (evaluation.clipped_inputs) json["clipped_inputs"] = *evaluation.clipped_inputs;
   if (evaluation.sqnr_db) json["sqnr_output"] = evaluation.sqnr_output;
   if (!evaluation.decoder.empty()) json["decoder"] = evaluation.decoder;
   json["outputs"] = json_array(evaluation.outputs, comparison_json);
@@ -107,11 +99,6 @@ Json class_json(const ClassScore& best) {
   Json json = {{"class", best.index}, {"score", best.score}};
   if (!best.name.empty()) json["name"] = best.name;
   return json;
-}
-
-void save_model(const Model& model, const std::string& path) {
-  const InterruptGuard guard;
-  model.save(path);
 }
 
 }  // namespace octavo::cli

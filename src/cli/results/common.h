@@ -26,7 +26,4 @@ std::string summary_table(const std::vector<SummaryRow>& rows, const Evaluation&
 void add_to_json(Json& json, const Evaluation& evaluation);
 Json class_json(const ClassScore& best);
 
-// Saves the model under an InterruptGuard.
-void save_model(const Model& model, const std::string& path);
-
 }  // namespace octavo::cli

@@ -84,20 +84,4 @@ void add_to_json(Json& json, const QuantizeResult& result) {
   json["notes"] = result.notes;
 }
 
-ExitStatus verdict(const QuantizeResult& result) {
-  if (!result.collapsed) return ExitStatus::kDone;
-  std::string message = fmt::format("accuracy collapsed in {}. {}", result.evaluation.problem,
-                                    summarize(result).remedy);
-  if (!result.suspects.empty()) {
-    // The option splits its value at commas, so the wildcard ? replaces each comma in a name.
-    Strings patterns = result.suspects;
-    for (std::string& pattern : patterns) std::ranges::replace(pattern, ',', '?');
-    message +=
-        fmt::format("Leave out --no-fallback, or add --ignore-layer-names {}, which mends it",
-                    shell_quoted(joined(patterns, ",")));
-  }
-  report("error", message);
-  return ExitStatus::kPoorResult;
-}
-
 }  // namespace octavo::cli

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "cli/results/quantize.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/table.h"
+#include "report/result_json.h"
 
 namespace octavo::cli {
 namespace {
@@ -92,22 +92,6 @@ Json verdict_json(const TuneVerdict& verdict) {
           {"met", verdict.met},
           {"resolved", verdict.resolved},
           {"samples_needed", verdict.samples_needed}};
-}
-
-Json change_json(const TuneChange& change) {
-  return {{"name", change.name},
-          {"kind", change.kind},
-          {"from", change.from},
-          {"to", change.to},
-          {"reason", change.reason}};
-}
-
-Json point_json(const TunePoint& point) {
-  return {{"label", point.label},
-          {"value", point.value},
-          {"latency_ms", point.latency_ms},
-          {"within_budget", point.within_budget},
-          {"chosen", point.chosen}};
 }
 
 }  // namespace

@@ -17,7 +17,8 @@ class Table {
   // A character for each column: '<' aligns it to the left, '>' to the right.
   explicit Table(std::string_view alignments) : alignments_(alignments) {}
 
-  // Adds a row of any text. Cells that are missing at the end are blank. `tone` colours the last.
+  // Adds a row of any text. Cells that are missing at the end are blank. `tone` colours the last
+  // column.
   void add(Strings cells, std::optional<Tone> tone = {});
 
   std::string to_string() const;

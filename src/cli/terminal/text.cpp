@@ -1,5 +1,7 @@
 #include "cli/terminal/text.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 #include <charconv>
@@ -109,12 +111,7 @@ Strings comma_separated(std::string_view text) {
 }
 
 std::string joined(const Strings& parts, std::string_view separator) {
-  std::string result;
-  for (const auto& part : parts) {
-    if (&part != parts.data()) result += separator;
-    result += part;
-  }
-  return result;
+  return fmt::format("{}", fmt::join(parts, separator));
 }
 
 std::string did_you_mean(std::string_view word, const Strings& names) {

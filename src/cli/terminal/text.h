@@ -23,13 +23,23 @@ template <class... Args>
   throw Error(ErrorKind::kBadInput, fmt::vformat(format, fmt::make_format_args(args...)));
 }
 
+// Calls `body`, and puts "PLACE: " before the message of any Error that it throws.
+template <class Body>
+void with_error_prefix(std::string_view place, const Body& body) {
+  try {
+    body();
+  } catch (const Error& error) {
+    throw Error(error.kind(), fmt::format("{}: {}", place, error.what()));
+  }
+}
+
 // Quotes text as one word of bash or zsh, in which the shell expands nothing.
 std::string shell_quoted(std::string_view text);
 
 // Returns the number of characters, not bytes, in the result of visible_text().
 size_t width_of(std::string_view text);
 
-// Replaces the middle of such text by ".." if it has more than `width` characters.
+// Replaces the middle of a result of visible_text() by "..", if it is over `width` characters.
 std::string shortened(std::string_view text, size_t width);
 
 // Breaks visible_text(text) into lines of at most kColumns, each with its newline. The first line

@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <set>
 
-#include "base/dtype.h"
 #include "base/error.h"
 #include "base/progress.h"
 #include "base/strided_copy.h"
 #include "base/text.h"
 #include "eval/check/check_outputs.h"
 #include "eval/check/findings.h"
-#include "eval/layers/model_pair.h"
+#include "eval/layers/compare_layers.h"
 #include "eval/sample_runner.h"
 #include "eval/verdict/verdict.h"
 #include "interp/interpreter.h"

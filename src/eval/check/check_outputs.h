@@ -17,11 +17,12 @@ struct OutputsOfRun {
   std::vector<std::vector<Tensor>> probed;  // The reference's outputs on probe_inputs(), if any.
 };
 
-// Returns four variants of the inputs, on which to see how far a model's outputs vary at all. Each
-// float32 tensor is zeroed, negated, or rotated and scaled; they need not be realistic. The result
-// is empty if no input is float32.
+// Returns four variants of the inputs: each float32 tensor is zeroed, negated, or rotated and
+// scaled. The reference's outputs on them show which part of an output is a constant offset, which
+// SQNR must not count as signal. The result is empty if no input is float32.
 std::vector<std::vector<Tensor>> probe_inputs(const std::vector<Tensor>& inputs);
 
+// Returns a check for each output or part of one; with `options.detections`, one for all boxes.
 std::vector<OutputCheck> check_outputs(const Model& model, const OutputsOfRun& run,
                                        const ComparisonHints& hints, const Limits& limits,
                                        const CheckOptions& options);

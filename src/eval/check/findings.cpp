@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/shape.h"
 #include "base/text.h"
-#include "eval/layers/compare_layers.h"
 
 namespace octavo {
 namespace {
@@ -19,7 +19,7 @@ constexpr const char* kKeepInFloat =
 
 std::string listed(const Ints& channels) {
   constexpr size_t kMax = 6;
-  Strings words;
+  std::vector<std::string> words;
   for (const int64_t channel : std::span(channels).first(std::min(channels.size(), kMax))) {
     words.push_back(std::to_string(channel));
   }
@@ -100,9 +100,12 @@ Finding divergence_of(const LayerCheck& layer, bool first, bool against_interpre
   return finding;
 }
 
+// The finding for layers of which none diverges.
 Finding largest_errors(const std::vector<LayerCheck>& layers) {
-  const Ints worst = worst_layers(layers, kMaxOfAKind);
-  Strings parts;
+  Ints worst = iota(std::ssize(layers));
+  std::ranges::stable_sort(worst, std::greater(), [&](int64_t i) { return layers[i].own_error; });
+  worst.resize(std::min(worst.size(), kMaxOfAKind));
+  std::vector<std::string> parts;
   for (const int64_t i : worst) {
     parts.push_back(fmt::format("'{}' ({:.1f}%)", layers[i].name, layers[i].own_error));
   }

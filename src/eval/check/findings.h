@@ -10,8 +10,9 @@ namespace octavo {
 // Calibration itself leaves a few rare values outside the range.
 constexpr double kNotableClippedPercent = 2;
 
-// Reports the layers that diverge, or else those that err most; then others that clip many values.
-// If the reference was the interpreter, a divergence is the engine's fault and not the model's.
+// Reports the layers that diverge (LayerCheck::diverges), or else those with the largest errors,
+// and then earlier layers whose quantizers clip many values. If the reference was the interpreter,
+// a divergence is the engine's fault and not the model's.
 std::vector<Finding> layer_findings(const std::vector<LayerCheck>& layers,
                                     bool against_interpreter);
 

@@ -13,10 +13,11 @@ namespace octavo {
 // Image, label, score, left, top, right and bottom; the corners in fractions of the image.
 using DetectionRow = std::array<float, 7>;
 
-// Returns the rows of a tensor [..., 7], up to the first that is marked as padding.
+// Returns the rows of a tensor [..., 7], up to the first that is padding: all zeros, or of an image
+// below 0.
 std::vector<DetectionRow> rows_of(const Tensor& table);
 
-// Returns such rows for any detector that decode_detections() reads.
+// Returns the rows for any detector that decode_detections() reads.
 std::vector<DetectionRow> decoded_rows(const std::vector<Tensor>& outputs,
                                        const ImagePlacement& placement,
                                        const MetricOptions& options);

@@ -14,8 +14,7 @@
 
 namespace octavo {
 
-// Which of a detector's outputs hold the boxes, and which decoder (detection/decoders.h) reads
-// them.
+// Which of a detector's outputs hold the boxes, and which decoder (decoders.h) reads them.
 struct DetectorLayout {
   std::string decoder;
   Ints outputs;  // The indices of the outputs that the decoder reads.

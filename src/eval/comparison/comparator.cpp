@@ -1,7 +1,6 @@
 #include "eval/comparison/comparator.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/dtype.h"
 #include "base/error.h"

@@ -11,11 +11,11 @@
 #include "eval/comparison/agreement.h"
 #include "eval/comparison/output_parts.h"
 #include "octavo/comparison.h"
-#include "octavo/metric.h"
 
 namespace octavo {
 
-// kLenient, for a verdict, takes the favourable confidence bound. A search needs kExact estimates.
+// kLenient, for a verdict, judges by the confidence bound that favours the model. kExact, for a
+// search, judges by the measured figure itself.
 enum class Estimate : uint8_t { kLenient, kExact };
 
 // These set the result's kind, its SQNR or agreement, its margin and its problem.

@@ -5,7 +5,7 @@
 
 #include "base/dtype.h"
 #include "base/text.h"
-#include "eval/metrics/outcome.h"
+#include "eval/metrics/built_in.h"
 
 namespace octavo {
 namespace {

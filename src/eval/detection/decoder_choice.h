@@ -19,15 +19,15 @@ std::string choose_decoder(const std::vector<Tensor>& outputs, const ImagePlacem
 // no class does, and "" if the first does, as in an SSD whose decoding was not exported.
 std::string decoder_of_logits(const Tensor& logits);
 
-// Whether all of the indices [begin, end) of an axis hold values from 0 to 1.
+// Whether the elements lie from 0 to 1: those at the indices [begin, end) of an axis, or all.
 bool are_fractions(const Tensor& tensor, int64_t axis, int64_t begin, int64_t end);
 bool are_fractions(const Tensor& tensor);
 bool are_whole_numbers(std::span<const float> values);
 
-// Whether its rows are corners, a score and a class, as YOLOv10's are. More columns may follow.
+// Whether each row holds corners, a score and a class, as in YOLOv10. More columns may follow.
 bool is_end_to_end_table(const Tensor& tensor);
 
-// Whether its channels are objectness, four raw box values, and a softmax over the classes.
+// Whether the channels are objectness, four raw box values, and a softmax over the classes.
 bool is_fastestdet_grid(const Tensor& tensor);
 
 // Returns how many mask weights end each row of a segmenting YOLO: n for prototypes [1, n, h, w].
@@ -36,8 +36,10 @@ int64_t mask_weights(const std::vector<Tensor>& outputs);
 bool is_batched_table(const Tensor& tensor);     // [1, n, m]
 bool is_table(const Tensor& tensor);             // [1, n, m] or [n, m]
 bool is_detection_output(const Tensor& tensor);  // [1, 1, n, 7], of SSD's DetectionOutput layer
-bool holds_detections(const Tensor& tensor);     // The same, with whole image and class numbers
+bool holds_detections(const Tensor& tensor);     // That shape, and columns 0 and 1 are integers
 bool is_box_table(const Tensor& tensor);         // [1, n, 4]
+
+// Returns text such as "[1,100,4], [1,100,92]", for messages.
 std::string shapes_of(const std::vector<Tensor>& outputs);
 
 }  // namespace octavo

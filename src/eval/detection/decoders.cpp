@@ -6,7 +6,7 @@
 #include "base/dtype.h"
 #include "base/text.h"
 #include "eval/detection/decoder_choice.h"
-#include "eval/metrics/outcome.h"
+#include "eval/metrics/built_in.h"
 
 namespace octavo {
 namespace {
@@ -71,13 +71,13 @@ int64_t to_label(float value) { return std::abs(value) < 1e9F ? std::lround(valu
 // Exporters give boxes either in the input's pixels or in fractions of it; most widths over 2 mean
 // pixels. The empty rows with which some exporters pad their table do not count.
 void to_fractions(Candidates& found, const Table& boxes, const ImagePlacement& placement) {
-  int64_t beyond = 0;
+  int64_t in_pixels = 0;
   int64_t used = 0;
   for (int64_t i = 0; i < boxes.rows(); ++i) {
-    beyond += boxes.at(i, 2) > 2 ? 1 : 0;
+    in_pixels += boxes.at(i, 2) > 2 ? 1 : 0;
     used += boxes.at(i, 2) > 0.01F ? 1 : 0;
   }
-  if (2 * beyond <= used) return;
+  if (2 * in_pixels <= used) return;
   const auto width = static_cast<double>(placement.input_width);
   const auto height = static_cast<double>(placement.input_height);
   for (Detection& detection : found.detections) {
@@ -159,16 +159,16 @@ Candidates decode_ssd_scores(const DecoderInput& input, const Tensor& corners,
   Candidates found{.classes = scores.shape()[2] - 1};
   const Table boxes(corners, 4);
   const Table table(scores, found.classes + 1);
-  int64_t inside_out = 0;
+  int64_t inverted = 0;
   for (int64_t i = 0; i < boxes.rows(); ++i) {
     const Box box = corners_at(boxes, i, 0);
-    inside_out += box.width < 0 || box.height < 0 ? 1 : 0;
+    inverted += box.width < 0 || box.height < 0 ? 1 : 0;
     for (int64_t c = 0; c < found.classes; ++c) {
       const float score = table.at(i, c + 1);
       if (score > input.threshold) found.detections.push_back({box, c, score});
     }
   }
-  if (4 * inside_out > boxes.rows()) {
+  if (4 * inverted > boxes.rows()) {
     fail("the boxes are not corners, but perhaps offsets from priors; export the model's decoding");
   }
   to_fractions(found, boxes, input.placement);

@@ -39,11 +39,11 @@ std::vector<Detection> best_detections(Candidates found, double nms_threshold) {
   std::vector<Detection> kept;
   for (const Detection& candidate : found.detections) {
     const Box& box = candidate.box;
-    const auto hides = [&](const Detection& better) {
+    const auto suppresses = [&](const Detection& better) {
       return better.label == candidate.label && iou(box, better.box) > nms_threshold;
     };
     if (!std::isfinite(box.left + box.top + box.width + box.height)) continue;
-    if (found.suppressed || std::ranges::none_of(kept, hides)) kept.push_back(candidate);
+    if (found.suppressed || std::ranges::none_of(kept, suppresses)) kept.push_back(candidate);
     if (kept.size() == kMaxDetections) break;
   }
   return kept;

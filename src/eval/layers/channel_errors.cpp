@@ -11,12 +11,12 @@ void ChannelErrors::add(const Tensor& actual, const Tensor& expected, int64_t ax
   constexpr double kHuge = 1e30;
   if (actual.size() == 0) return;
   channels_.resize(channels);
-  const int64_t run = channels == 1 ? actual.size() : strides_of(actual.shape())[axis];
+  const int64_t stride = channels == 1 ? actual.size() : strides_of(actual.shape())[axis];
   const auto ours = actual.values<float>();
   const auto theirs = expected.values<float>();
   for (int64_t i = 0, channel = 0; i < actual.size(); channel = (channel + 1) % channels) {
     Sums& sums = channels_[channel];
-    for (const int64_t end = i + run; i < end; ++i) {
+    for (const int64_t end = i + stride; i < end; ++i) {
       const double wanted = theirs[i];
       if (ours[i] == theirs[i] && std::abs(wanted) > kHuge) continue;
       const double difference = ours[i] - wanted;
@@ -46,7 +46,8 @@ double ChannelErrors::percent(const Floats& scales) const {
 }
 
 Ints ChannelErrors::wrong_channels() const {
-  // All are ratios of powers.
+  // A wrong channel's noise power exceeds all of these multiples: of its own signal, of the median
+  // channel's noise, and of the mean channel's signal.
   constexpr double kOfOwnSignal = 0.2;
   constexpr double kOfUsualNoise = 50;
   constexpr double kOfMeanSignal = 0.02;

@@ -1,7 +1,6 @@
 #include "eval/layers/compare_layers.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <set>
 
@@ -17,11 +16,17 @@
 #include "ir/extract.h"
 #include "ops/nn/quantization.h"
 #include "runtime/request.h"
+#include "session/internals.h"
 
 namespace octavo {
 namespace {
 
 using Tensors = std::vector<Tensor>;
+
+Tensors inputs_for(const Batcher& batcher, const Sample& sample) {
+  const Feed converted = batcher.convert(sample);
+  return batcher.batch({&converted, 1}).tensors;
+}
 
 Graph with_outputs(const Graph& graph, const ValueIds& outputs) {
   ValueIds inputs;
@@ -35,7 +40,8 @@ ValueIds values_of(const std::vector<LayerPair>& pairs, ValueId LayerPair::*side
   return values;
 }
 
-// Returns the entries of `bound` that `id` is directly computed from.
+// `bound` maps the model's values to their copies. Returns the entries that a walk back from `id`
+// reaches first.
 std::map<ValueId, ValueId> bound_before(const Graph& graph, ValueId id,
                                         const std::map<ValueId, ValueId>& bound) {
   std::map<ValueId, ValueId> needed;
@@ -119,8 +125,9 @@ class LayerErrors {
     if (dims.empty()) return;
 
     const std::vector<EqualizationScales> scales = scales_between(model, reference, pair);
-    const bool map = check_.op.starts_with("Conv") || (dims.size() == 4 && check_.op != "MatMul");
-    const int64_t usual_axis = map && dims.size() > 1 ? 1 : -1;
+    const bool is_feature_map =
+        check_.op.starts_with("Conv") || (dims.size() == 4 && check_.op != "MatMul");
+    const int64_t usual_axis = is_feature_map && dims.size() > 1 ? 1 : -1;
     axis_ = normalize_axis(scales.empty() ? usual_axis : scales[0].axis, std::ssize(dims));
     if (dims[axis_].known()) channels_ = dims[axis_].value();
     for (const EqualizationScales& part : scales) scale_by(part.factors);
@@ -135,9 +142,9 @@ class LayerErrors {
     }
     if (scales_.empty()) return reference;
     Tensor scaled = reference.clone();
-    const int64_t run = strides_of(scaled.shape())[axis_];
+    const int64_t stride = strides_of(scaled.shape())[axis_];
     int64_t i = 0;
-    for (float& value : scaled.values<float>()) value *= scales_[i++ / run % channels_];
+    for (float& value : scaled.values<float>()) value *= scales_[i++ / stride % channels_];
     return scaled;
   }
 
@@ -185,16 +192,17 @@ class LayerComparer {
     for (const LayerPair& pair : pairs_) errors_.emplace_back(model, reference, pair);
   }
 
-  void measure_errors(const Samples& ours, const Samples& theirs, Progress& progress) {
+  void measure_errors(const std::vector<Sample>& samples, const Batcher& ours,
+                      const Batcher& theirs, Progress& progress) {
     Request chained = request_for(with_outputs(model_, values_of(pairs_, &LayerPair::value)));
     Request isolated = request_for(isolated_layers(model_, pairs_));
     const Graph oracle = with_outputs(reference_, values_of(pairs_, &LayerPair::reference));
     std::optional<Request> engine;
     if (&model_ != &reference_) engine = request_for(oracle);
-    for (int64_t sample = 0; sample < ours.count; ++sample, progress.advance()) {
-      const Tensors given = theirs.inputs(sample);
+    for (size_t s = 0; s < samples.size(); ++s, progress.advance()) {
+      const Tensors given = inputs_for(theirs, samples[s]);
       Tensors expected = engine ? engine->run(given) : interpret(oracle, given);
-      Tensors inputs = ours.inputs(sample);
+      Tensors inputs = inputs_for(ours, samples[s]);
       chained.run(inputs, [&](size_t i, const Tensor& actual) {
         expected[i] = errors_[i].expected(expected[i], actual);
         errors_[i].add_accumulated(actual, expected[i]);
@@ -206,7 +214,8 @@ class LayerComparer {
   }
 
   // Reading a quantizer's input stops it from fusing with its layer, so this takes a separate run.
-  void measure_ranges(const Samples& samples, Progress& progress) {
+  void measure_ranges(const std::vector<Sample>& samples, const Batcher& batcher,
+                      Progress& progress) {
     ValueIds watched;
     for (size_t layer = 0; layer < pairs_.size(); ++layer) {
       for (const Node* node : pairs_[layer].quantizers) {
@@ -216,10 +225,10 @@ class LayerComparer {
         watched.push_back(node->input(0));
       }
     }
-    if (watched.empty()) return progress.advance(samples.count);
+    if (watched.empty()) return progress.advance(std::ssize(samples));
     Request request = request_for(with_outputs(model_, watched));
-    for (int64_t sample = 0; sample < samples.count; ++sample, progress.advance()) {
-      request.run(samples.inputs(sample),
+    for (size_t s = 0; s < samples.size(); ++s, progress.advance()) {
+      request.run(inputs_for(batcher, samples[s]),
                   [&](size_t i, const Tensor& values) { counters_[i].second.add(values); });
     }
   }
@@ -249,28 +258,26 @@ class LayerComparer {
 
 }  // namespace
 
-std::vector<LayerCheck> compare_layers(const Graph& model, const Graph& reference,
-                                       const Samples& model_inputs, const Samples& reference_inputs,
-                                       const LayerCompareOptions& options) {
-  OCTAVO_ASSERT(model_inputs.count == reference_inputs.count);
+ModelPair::ModelPair(Model model, std::optional<Model> reference)
+    : model_(std::move(model)),
+      reference_(std::move(reference)),
+      batcher_(graph_of(model_)),
+      reference_batcher_(graph_of(reference_.value_or(model_))) {
+  reference_batcher_.adopt_settings(batcher_);
+}
+
+std::vector<LayerCheck> ModelPair::compare_layers(const std::vector<Sample>& samples,
+                                                  const LayerCompareOptions& options) const {
+  const Graph model = engine_graph(model_);
+  const Graph other = reference_ ? engine_graph(*reference_) : Graph();
+  const Graph& reference = reference_ ? other : model;
   std::vector<LayerPair> pairs = pair_layers(model, reference);
   if (pairs.empty()) return {};
   LayerComparer comparer(model, reference, std::move(pairs), options);
-  Progress progress(options.observer, "comparing layers", 2 * model_inputs.count);
-  comparer.measure_errors(model_inputs, reference_inputs, progress);
-  comparer.measure_ranges(model_inputs, progress);
+  Progress progress(options.observer, "comparing layers", 2 * std::ssize(samples));
+  comparer.measure_errors(samples, batcher_, reference_batcher_, progress);
+  comparer.measure_ranges(samples, batcher_, progress);
   return comparer.results();
-}
-
-Ints worst_layers(const std::vector<LayerCheck>& layers, size_t count) {
-  const int64_t first = std::ranges::find_if(layers, &LayerCheck::diverges) - layers.begin();
-  Ints order = iota(std::ssize(layers));
-  std::ranges::stable_sort(order, std::greater(), [&](int64_t i) {
-    const double error = layers[i].own_error;
-    return std::tuple(i == first, layers[i].diverges, std::isnan(error) ? INFINITY : error);
-  });
-  order.resize(std::min(count, order.size()));
-  return order;
 }
 
 }  // namespace octavo

@@ -2,14 +2,15 @@
 // and its accumulated error as the whole model runs.
 #pragma once
 
+#include <optional>
 #include <vector>
 
-#include "data/samples.h"
 #include "eval/check/closeness.h"
-#include "ir/graph.h"
 #include "kernels/isa.h"
 #include "octavo/comparison.h"
+#include "octavo/model.h"
 #include "octavo/progress.h"
+#include "session/inputs/batcher.h"
 
 namespace octavo {
 
@@ -20,13 +21,25 @@ struct LayerCompareOptions {
   double limit = default_limits(true).at("layer_error");  // Of a layer's own error, in percent.
 };
 
-// Runs both optimized graphs on the engine, each on its own form of the same samples. If they are
-// the same object, the reference runs on the interpreter instead. Empty if no layers can be paired.
-std::vector<LayerCheck> compare_layers(const Graph& model, const Graph& reference,
-                                       const Samples& model_inputs, const Samples& reference_inputs,
-                                       const LayerCompareOptions& options);
+// A model and its reference, which may take the same samples in different forms. A reference
+// without image preprocessing options takes the model's.
+class ModelPair {
+ public:
+  ModelPair(Model model, std::optional<Model> reference);
 
-// Returns at most `count` indices: the first layer that diverges, then others by their own error.
-Ints worst_layers(const std::vector<LayerCheck>& layers, size_t count);
+  const Batcher& batcher() const { return batcher_; }
+  const Batcher& reference_batcher() const { return reference_batcher_; }
+
+  // Runs both optimized graphs on the engine. Without a reference, the model is compared with
+  // itself on the interpreter. The result is empty if no layers can be paired.
+  std::vector<LayerCheck> compare_layers(const std::vector<Sample>& samples,
+                                         const LayerCompareOptions& options) const;
+
+ private:
+  Model model_;
+  std::optional<Model> reference_;
+  Batcher batcher_;
+  Batcher reference_batcher_;
+};
 
 }  // namespace octavo

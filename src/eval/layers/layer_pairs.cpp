@@ -45,7 +45,7 @@ class IndexedGraph {
     }
   }
 
-  // Whether it depends on the elements of an input.
+  // Whether the value depends on the elements of an input.
   bool varies(ValueId id) const { return id && varies_[id.index]; }
 
   const Node* sole_reader(ValueId id) const {
@@ -128,7 +128,7 @@ class IndexedGraph {
   std::vector<std::vector<const Node*>> readers_;
   std::set<ValueId> outputs_;
   std::vector<bool> varies_;
-  std::vector<bool> selected_;
+  std::vector<bool> selected_;  // Whether a value comes after a sort or a selection, such as TopK.
 };
 
 // Keyed by the model's float32 value.
@@ -264,6 +264,7 @@ bool changes_nothing(const Node* node) {
   return node->op.is_view_or_transpose() || node->op.is<ops::DequantizeLinear>();
 }
 
+// Ranks a layer's nodes. The highest gives the layer its name and its operator.
 int importance(const Graph& graph, const Node& node) {
   if (multiplies(node)) return 5;
   if (node.op.is<ops::DequantizeLinear>()) return -1;

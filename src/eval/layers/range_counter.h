@@ -19,7 +19,7 @@ class RangeCounter {
  private:
   TensorRange range_;
   double scale_ = 0;
-  bool rectifies_ = false;  // Other tools leave it to the quantizer to do the work of a ReLU.
+  bool rectifies_ = false;  // It may stand in for a ReLU, so negative values are not "clipped".
   int64_t clipped_ = 0;
   int64_t count_ = 0;
 };

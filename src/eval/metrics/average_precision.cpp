@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "eval/detection/decoders.h"
-#include "eval/metrics/outcome.h"
+#include "eval/metrics/built_in.h"
 
 namespace octavo {
 namespace {

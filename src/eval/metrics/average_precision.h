@@ -6,11 +6,9 @@
 #include <array>
 #include <limits>
 #include <map>
-#include <memory>
 #include <vector>
 
 #include "eval/detection/detection.h"
-#include "octavo/metric.h"
 
 namespace octavo {
 
@@ -65,7 +63,5 @@ class AveragePrecision {
   AreaRange areas_;
   std::map<int64_t, ClassRecord> classes_;
 };
-
-std::unique_ptr<Metric> make_mean_average_precision(const MetricOptions& options);
 
 }  // namespace octavo

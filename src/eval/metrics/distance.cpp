@@ -1,5 +1,4 @@
-#include "eval/metrics/distance.h"
-
+// Metrics of distance: MAE and RMSE to target values, and cosine similarity to a reference model.
 #include <algorithm>
 #include <cmath>
 #include <deque>
@@ -7,7 +6,7 @@
 
 #include "base/dtype.h"
 #include "base/shape.h"
-#include "eval/metrics/outcome.h"
+#include "eval/metrics/built_in.h"
 
 namespace octavo {
 namespace {

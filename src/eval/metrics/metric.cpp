@@ -3,10 +3,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "eval/comparison/comparator.h"
-#include "eval/metrics/average_precision.h"
+#include "eval/metrics/built_in.h"
 #include "eval/metrics/classification.h"
-#include "eval/metrics/distance.h"
-#include "eval/metrics/segmentation.h"
 
 namespace octavo {
 namespace {

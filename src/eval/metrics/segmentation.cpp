@@ -1,12 +1,11 @@
-#include "eval/metrics/segmentation.h"
-
+// The metrics of semantic segmentation: mean intersection over union, and pixel accuracy.
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <map>
 
 #include "base/dtype.h"
-#include "eval/metrics/outcome.h"
+#include "eval/metrics/built_in.h"
 
 namespace octavo {
 namespace {

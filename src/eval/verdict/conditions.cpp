@@ -1,11 +1,12 @@
-#include "eval/verdict/conditions.h"
-
+// Compares two models while their states are fed back, and on quieter audio.
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/progress.h"
+#include "eval/sample_runner.h"
 #include "eval/verdict/loudness.h"
 #include "eval/verdict/states.h"
+#include "eval/verdict/verdict.h"
 #include "session/internals.h"
 #include "session/ports.h"
 
@@ -82,7 +83,7 @@ std::vector<StatePair> states_of(const SampleRunner& runner, const Dataset& data
 
 }  // namespace
 
-std::vector<OutputComparison> compare_under_conditions(const RunnerPair& runners,
+std::vector<OutputComparison> compare_under_conditions(const DatasetRunner& runners,
                                                        const Dataset& dataset,
                                                        const ComparisonHints& hints,
                                                        Estimate estimate,

@@ -1,7 +1,6 @@
 // Finds the states of a streaming model: inputs that are fed an output of the previous time step.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -10,6 +9,7 @@
 
 namespace octavo {
 
+// The indices of a state's input, and of the output that gives its next value.
 struct StatePair {
   size_t input = 0;
   size_t output = 0;

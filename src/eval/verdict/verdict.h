@@ -1,4 +1,5 @@
-// Combines the comparisons of a model's outputs into its verdict: whether it has collapsed.
+// Combines the comparisons of a model's outputs into its verdict: whether it has "collapsed",
+// which means that an output is past its accuracy limit (comparison/limits.h).
 #pragma once
 
 #include "eval/comparison/comparator.h"
@@ -6,10 +7,21 @@
 
 namespace octavo {
 
+class DatasetRunner;
+
 // Collects what the reference's graph and metadata, the labels and the user's options say about the
 // outputs, in the order of the model's outputs.
 ComparisonHints comparison_hints(const CompiledModel& model, const CompiledModel& reference,
                                  LabelKind labels, const MetricOptions& scoring);
+
+// Compares two models under conditions that they will meet, and that samples seldom show:
+// - Streamed. Each model's states are fed back from its own outputs, so errors add up over time.
+// - 30 dB quieter. The waveforms are run at their own level and at that one, and judged together.
+// It runs the dataset's first samples in order. Empty for a model without states or waveforms.
+std::vector<OutputComparison> compare_under_conditions(const DatasetRunner& runners,
+                                                       const Dataset& dataset,
+                                                       const ComparisonHints& hints,
+                                                       Estimate estimate, const Observer& observer);
 
 // Appends the comparison of the main labelled score to evaluation.outputs, if it is informative.
 void add_labelled_score(Evaluation& evaluation, LabelKind labels, bool higher_is_better);

@@ -3,9 +3,11 @@
 #include <cmath>
 
 #include "base/dtype.h"
+#include "base/progress.h"
 #include "eval/check/check_outputs.h"
 #include "eval/layers/channel_errors.h"
 #include "eval/metrics/classification.h"
+#include "eval/sample_runner.h"
 #include "report/contents.h"
 #include "report/samples/thumbnails.h"
 
@@ -21,37 +23,35 @@ struct SampleChange {
   bool changes_class() const { return before && top_classes(before, 1) != top_classes(after, 1); }
 };
 
-class ChangeCollector : public Metric {
- public:
-  ChangeCollector(std::vector<SampleChange>& changes, bool has_classes)
-      : changes_(changes), has_classes_(has_classes) {}
-
-  // evaluate() also scores the reference against itself, so only a sample's larger error is kept.
-  void add(const Outcome& outcome) override {
-    SampleChange change{.index = outcome.index};
-    for (size_t i = 0; i < std::min(outcome.outputs.size(), outcome.reference.size()); ++i) {
-      if (outcome.outputs[i].shape() != outcome.reference[i].shape()) continue;
-      ChannelErrors errors;
-      errors.add(cast(outcome.outputs[i], DType::kFloat32),
-                 cast(outcome.reference[i], DType::kFloat32), 0, 1);
-      const double error = errors.percent({});
-      change.error = std::max<double>(change.error, std::isnan(error) ? INFINITY : error);
-    }
-    if (has_classes_ && class_count(outcome.outputs[0]) > 0) {
-      change.before = outcome.reference[0].clone();
-      change.after = outcome.outputs[0].clone();
-    }
-    if (change.error > changes_[outcome.index].error) changes_[outcome.index] = change;
+SampleChange change_between(const Outcome& before, const Outcome& after, bool has_classes) {
+  SampleChange change{.index = after.index};
+  for (size_t i = 0; i < std::min(after.outputs.size(), before.outputs.size()); ++i) {
+    if (after.outputs[i].shape() != before.outputs[i].shape()) continue;
+    ChannelErrors errors;
+    errors.add(cast(after.outputs[i], DType::kFloat32), cast(before.outputs[i], DType::kFloat32), 0,
+               1);
+    const double error = errors.percent({});
+    change.error = std::max<double>(change.error, std::isnan(error) ? INFINITY : error);
   }
-
-  std::vector<Score> scores() const override { return {}; }
-
- private:
-  std::vector<SampleChange>& changes_;
-  bool has_classes_;
-};
+  if (has_classes && class_count(after.outputs[0]) > 0) {
+    change.before = before.outputs[0].clone();
+    change.after = after.outputs[0].clone();
+  }
+  return change;
+}
 
 }  // namespace
+
+void for_each_outcome(const CompiledModel& compiled, const CompiledModel& reference,
+                      const Dataset& dataset, const Observer& observer,
+                      FunctionRef<void(const Outcome&, const Outcome&)> visit) {
+  const DatasetRunner runner(compiled, reference, dataset);
+  Progress progress(observer, "comparing", dataset.size());
+  runner.run(dataset, [&](const SampleRange&, std::span<const Feed> feeds, ShardOutcomes& both) {
+    for (size_t i = 0; i < feeds.size(); ++i) visit(both.model[i], both.reference[i]);
+    progress.advance(std::ssize(feeds));
+  });
+}
 
 Json most_changed_samples(const Model& model, const CompiledModel& compiled,
                           const CompiledModel& reference, const Dataset& dataset,
@@ -61,11 +61,10 @@ Json most_changed_samples(const Model& model, const CompiledModel& compiled,
     return output.kind == "class_scores" && output.name == compiled.outputs()[0].name;
   });
   std::vector<SampleChange> changes(dataset.size());
-  const MetricFactory collector = [&] {
-    return std::make_unique<ChangeCollector>(changes, has_classes);
+  const auto record = [&](const Outcome& after, const Outcome& before) {
+    changes[after.index] = change_between(before, after, has_classes);
   };
-  evaluate(compiled, dataset,
-           {std::vector{collector}, reference, {.progress = options.observer.progress}});
+  for_each_outcome(compiled, reference, dataset, options.observer, record);
   std::erase_if(changes, [](const SampleChange& change) { return change.error == 0; });
   std::ranges::stable_sort(changes, std::greater(), &SampleChange::error);
   std::ranges::stable_partition(changes, &SampleChange::changes_class);

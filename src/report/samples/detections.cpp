@@ -24,26 +24,6 @@ struct SampleBoxes {
   std::vector<Detection> quantized;
 };
 
-class BoxCollector : public Metric {
- public:
-  BoxCollector(std::vector<SampleBoxes>& samples, const MetricOptions& scoring, bool is_reference)
-      : samples_(samples), scoring_(scoring), is_reference_(is_reference) {}
-
-  void add(const Outcome& outcome) override {
-    SampleBoxes& sample = samples_[outcome.index];
-    sample.truth = outcome.truth.boxes;
-    (is_reference_ ? sample.reference : sample.quantized) =
-        decode_detections(outcome.outputs, outcome.placement, scoring_for(outcome, scoring_));
-  }
-
-  std::vector<Score> scores() const override { return {}; }
-
- private:
-  std::vector<SampleBoxes>& samples_;
-  const MetricOptions& scoring_;
-  bool is_reference_;
-};
-
 struct BoxChanges {
   int64_t index = 0;
   std::vector<Detection> kept;
@@ -145,13 +125,15 @@ Json detection_section(const Model& model, const CompiledModel& compiled,
                        const CompiledModel& reference, const Dataset& dataset,
                        const MetricOptions& scoring, const ReportOptions& options) {
   std::vector<SampleBoxes> samples(dataset.size());
-  int made = 0;  // The model's metric is made first, and then the reference's.
-  const MetricFactory collector = [&] {
-    return std::make_unique<BoxCollector>(samples, scoring, made++ > 0);
+  const auto boxes_of = [&](const Outcome& outcome) {
+    return decode_detections(outcome.outputs, outcome.placement, scoring_for(outcome, scoring));
+  };
+  const auto record = [&](const Outcome& after, const Outcome& before) {
+    samples[after.index] = {after.truth.boxes, boxes_of(before), boxes_of(after)};
   };
   try {
-    evaluate(compiled, dataset,
-             {std::vector{collector}, reference, {.progress = options.observer.progress}, scoring});
+    for_each_outcome(compiled, reference, *labelled_for(compiled, dataset, scoring),
+                     options.observer, record);
   } catch (const Error& error) {
     if (!can_skip(error)) throw;
     return {};  // The samples are tensors, or it takes --decoder to read the boxes.

@@ -90,9 +90,11 @@ def may_include(layer: str, include: str) -> bool:
     if is_public and layer in ("cli", PUBLIC):
         return True
     other = IMPLEMENTED_IN[header] if is_public else layer_of(header)
-    if other == layer or (layer, other) == ("cli", "render"):
+    if layer == "cli":
+        return other in ("cli", "render") or header == "report/result_json.h"
+    if other == layer:
         return True
-    return layer not in ("cli", PUBLIC) and ROW_OF.get(other, len(ROWS)) < ROW_OF[layer]
+    return layer != PUBLIC and ROW_OF.get(other, len(ROWS)) < ROW_OF[layer]
 
 
 def sources() -> Iterator[tuple[str, Path]]:
@@ -152,6 +154,7 @@ def test_no_two_files_define_one_type():
         ("formats/tflite", '"formats/tensorflow/import.h"'),
         ("session", '"octavo/quantize.h"'),
         ("cli", '"base/text.h"'),
+        ("cli", '"report/contents.h"'),
         ("runtime", "<immintrin.h>"),
         ("data", "<unheard/of.h>"),
         (PUBLIC, '"base/text.h"'),

@@ -1,10 +1,10 @@
-#include "cli/options/completion.h"
-
-#include <string_view>
+// Generates the completion scripts for bash, zsh and fish from the commands' tables of options.
+#include "cli/commands.h"
 
 namespace octavo::cli {
 namespace {
 
+// What the shell offers after an option.
 enum class Value : uint8_t { kNone, kText, kFile, kFolder };
 
 Value value_of(const Option& option) {
