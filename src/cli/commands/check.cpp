@@ -185,7 +185,7 @@ std::string to_text(const CheckResult& result) {
   return text + "\n" + conclusion(result);
 }
 
-void print_as_json(const CheckResult& result) {
+void print_check_json(const CheckResult& result) {
   Json json = {{"passed", result.passed},
                {"against", result.against},
                {"threads", result.engine.threads},
@@ -236,7 +236,7 @@ ExitStatus run_check(const Arguments& arguments) {
   const std::string against = result.against == "interpreter" ? "the reference interpreter"
                                                               : arguments.text(result.against);
   if (arguments.flag("json")) {
-    print_as_json(result);
+    print_check_json(result);
   } else {
     print_paragraph(fmt::format("Against {}, on {}.", against, input));
     print(to_text(result));
