@@ -44,7 +44,9 @@ std::string help(const Command& command) {
     for (const Option& option : group.options) {
       const std::string lead = fmt::format("  {}--{} {}", option.name == "output" ? "-o, " : "",
                                            option.name, option.placeholder);
-      text += wrapped(fmt::format("{:<{}}", lead, kHelpColumn), option.help, kHelpColumn);
+      const bool fits = lead.size() < kHelpColumn;
+      if (!fits) text += lead + "\n";
+      text += wrapped(fmt::format("{:<{}}", fits ? lead : "", kHelpColumn), option.help, kHelpColumn);
     }
   }
   return text;

@@ -23,8 +23,9 @@ std::optional<LayerBuilder> LayerBuilder::for_appending(Rewriter& rewriter, Valu
 }
 
 ValueId LayerBuilder::add_to(Builder& builder) const {
-  if (!conv) return builder.add(engine::Dense{*this}, inputs);
-  return builder.add(engine::Conv{*this, conv->window, conv->group, conv->constant_weights},
+  const Linear linear{input, weights, epilogue};
+  if (!conv) return builder.add(engine::Dense{linear}, inputs);
+  return builder.add(engine::Conv{linear, conv->window, conv->group, conv->constant_weights},
                      inputs);
 }
 

@@ -19,7 +19,7 @@
 #include "ops/nn/pooling.h"
 #include "ops/nn/quantization.h"
 #include "ops/tensor/movement.h"
-#include "quant/fitted.h"
+#include "quant/reconstructed.h"
 #include "runtime/request.h"
 #include "support/checks.h"
 #include "support/sketch.h"

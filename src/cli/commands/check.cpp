@@ -274,7 +274,7 @@ Command check_command() {
              {"expected-class", kValue, "N", "fail unless this is the top class"},
              {"top", kValue, "N", "how many classes to show (default 5)"},
              {"decoder", kValue, "NAME",
-              "match boxes instead: yolov5, yolov8, yolov10, fastestdet, ssd or detr"},
+              "match boxes instead, read by a decoder such as yolov8, ssd or detr"},
              {"score-threshold", kValue, "F", "the least score of a box (default 0.25)"},
              {"nms-threshold", kValue, "F", "the most overlap of two boxes (default 0.6)"}}},
            {"What to write",

@@ -9,6 +9,7 @@
 #include "eval/model_labels.h"
 #include "report/contents.h"
 #include "report/samples/thumbnails.h"
+#include "base/error.h"
 
 namespace octavo {
 namespace {

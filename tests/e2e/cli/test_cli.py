@@ -66,6 +66,7 @@ def test_help_has_an_example_with_real_options_that_the_manual_lists(octavo, com
     text = octavo(command, "--help").stdout
     assert_fits_a_terminal(text)
     assert command in octavo("--help").stdout
+    assert not re.search(r"^  --\S+ [A-Z]+[a-z]", text, re.M)  # A description touches its option.
     example = shlex.split(text.split("Example:\n")[1].splitlines()[0])
     assert example[:2] == ["octavo", command]
     assert example[2] in octavo.error(*example[1:])  # Only its model is missing.

@@ -125,6 +125,19 @@ def test_sources_include_only_what_their_layer_may():
     assert not faults, "\n".join(faults)
 
 
+def test_the_files_with_flags_of_their_own_exist():
+    """CMake says nothing when such a file is moved, and the file silently loses its flags."""
+    named = [
+        path.parent / name
+        for path in (ROOT / "src").rglob("CMakeLists.txt")
+        for files in re.findall(r"set_source_files_properties\(([^)]*?)PROP", path.read_text())
+        for name in files.split()
+        if "$" not in name
+    ]
+    assert named
+    assert [path for path in named if not path.exists()] == []
+
+
 def linked_types(text: str) -> Iterator[str]:
     """The full names of the types that a file defines outside unnamed namespaces."""
     namespaces = []

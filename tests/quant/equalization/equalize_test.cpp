@@ -12,7 +12,7 @@
 #include "ops/tensor/movement.h"
 #include "ops/tensor/shape.h"
 #include "quant/equalization/scale_channels.h"
-#include "quant/fitted.h"
+#include "quant/reconstructed.h"
 
 namespace octavo::testing {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "kernels/gemm/headroom.h"
-#include "quant/fitted.h"
+#include "quant/reconstructed.h"
 
 namespace octavo::testing {
 namespace {

@@ -3,7 +3,7 @@
 #include "ops/elementwise/binary.h"
 #include "ops/nn/convolution.h"
 #include "ops/tensor/movement.h"
-#include "quant/fitted.h"
+#include "quant/reconstructed.h"
 #include "quant/recipe/words.h"
 #include "quant/targets/target_profile.h"
 

@@ -1,4 +1,4 @@
-#include "quant/fitted.h"
+#include "quant/reconstructed.h"
 
 #include "ops/elementwise/binary.h"
 #include "ops/nn/convolution.h"

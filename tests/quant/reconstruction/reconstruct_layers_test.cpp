@@ -3,7 +3,7 @@
 #include "ops/elementwise/binary.h"
 #include "ops/nn/matrix.h"
 #include "ops/tensor/reduce.h"
-#include "quant/fitted.h"
+#include "quant/reconstructed.h"
 
 namespace octavo::testing {
 namespace {

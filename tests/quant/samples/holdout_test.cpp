@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "quant/fitted.h"
+#include "quant/reconstructed.h"
 
 namespace octavo::testing {
 namespace {

@@ -1,7 +1,7 @@
 #include "quant/targets/target_profile.h"
 
 #include "ops/nn/convolution.h"
-#include "quant/fitted.h"
+#include "quant/reconstructed.h"
 #include "quant/recipe/words.h"
 
 namespace octavo::testing {

@@ -6,7 +6,7 @@
 #include "kernels/gemm/headroom.h"
 #include "ops/elementwise/binary.h"
 #include "ops/nn/matrix.h"
-#include "quant/fitted.h"
+#include "quant/reconstructed.h"
 
 namespace octavo::testing {
 namespace {
