@@ -32,7 +32,8 @@ struct BenchmarkOptions {
   int64_t iterations = 0;
   double seconds = 0;
 
-  // If above 0, the runs go through an InferQueue of this many requests, a multiple of this in all.
+  // If above 0, the runs go through an InferQueue with this many requests, and the number of runs
+  // is a multiple of it.
   int requests = 0;
 
   Observer observer;

@@ -25,7 +25,8 @@ struct OutputComparison {
   std::string slice;  // "[:,4:84]"; empty for the whole.
   std::string kind;   // "values", "class_scores", "classes", "detections" or "metric"
 
-  // Empty for the samples as they are; else "streamed", "30 dB quieter" or "without outliers".
+  // Empty for the samples as they are. Otherwise "streamed" (each run gets the previous one's state
+  // outputs as inputs), "30 dB quieter" (for audio) or "without outliers".
   std::string condition;
 
   std::optional<double> sqnr_db;    // Against the reference's variation from sample to sample.
@@ -53,8 +54,8 @@ struct TensorRange {
   std::vector<int64_t> histogram;
 };
 
-// A node with the bias, activation and quantizer that follow it. Errors are the root mean square of
-// the difference, in percent of that of the reference's values.
+// A node with the bias, activation and quantizer that follow it. Errors are relative, in percent:
+// 100 * RMS(values - reference) / RMS(reference).
 struct LayerCheck {
   std::string name;  // The name, `op` and `nodes` are the reference's.
   std::string op;

@@ -1,3 +1,4 @@
+// The exception that Octavo throws, and how its messages refer to options.
 #pragma once
 
 #include <functional>

@@ -63,7 +63,7 @@ struct QuantizeResult {
   // The INT8 model on the held-out samples, with the float model as its reference.
   Evaluation evaluation;
   bool collapsed = false;             // It is too far from the float model to be of use.
-  std::vector<std::string> suspects;  // With no_fallback: layers that would mend that in float.
+  std::vector<std::string> suspects;  // With no_fallback: the layers that cause the collapse.
 
   ModelCost float_cost;
   ModelCost quantized_cost;

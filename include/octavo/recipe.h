@@ -15,8 +15,8 @@
 
 namespace OCTAVO_PUBLIC octavo {
 
-// How a model is to be quantized, in the words of the command line. An empty field takes its value
-// from the recipe, if one is given, and otherwise the first word that is listed here.
+// How a model is to be quantized, with the values that the command line takes. An empty field has
+// the recipe's value, if a recipe is given, and otherwise the first value that is listed here.
 struct RecipeOptions {
   std::string method;  // For ranges: "auto", "minmax", "trimmed", "percentile", "kl" or "mse".
   std::optional<double> threshold;  // The percentage that "trimmed" or "percentile" keeps.

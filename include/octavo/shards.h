@@ -21,7 +21,7 @@ inline constexpr int64_t kMaxHeldOutSamples = 200;
 // quantize() take the samples with the lowest keys, so the reader of a stream need keep no others.
 uint64_t sample_key(const Sample& sample);
 
-// Returns the rising indices that DatasetOptions::samples = `count` takes of `size` samples.
+// Returns the ascending indices that DatasetOptions::samples = `count` takes of `size` samples.
 std::vector<int64_t> spread_samples(int64_t size, int64_t count);
 
 // Returns the samples at `indices`. They keep their names, and the keys that a recipe records.
@@ -43,8 +43,9 @@ ShardCalibration calibrate_shard(const Model& model, const Dataset& shard,
                                  const std::vector<int64_t>& outliers,
                                  const CalibrateOptions& options = {});
 
-// Returns the rising indices of the samples that calibrate() would leave out. The second form also
-// gives calibrate()'s warnings, for which it needs the names in the model and in the whole dataset.
+// Returns the ascending indices of the samples that calibrate() would leave out. The second form
+// also gives calibrate()'s warnings, for which it needs the names in the model and in the whole
+// dataset.
 std::vector<int64_t> find_outliers(const SamplePeaks& peaks);
 std::vector<int64_t> find_outliers(const SamplePeaks& peaks, const Model& model,
                                    const Dataset& dataset, const Observer& observer);

@@ -48,7 +48,7 @@ struct TuneOptions {
 
   std::string strategy = "guided";  // Or "sweep" or "halving".
   std::string raise_to;             // For "guided": "fp32", "int16", or empty to choose.
-  double threshold_step = 0.5;      // For "sweep", in percent, as is the next.
+  double threshold_step = 0.5;      // These two are for "sweep", and are in percent.
   double threshold_boundary = 95;
   int64_t max_iter_per_node = 3;  // For "halving".
   double acc_drop_skip = 5;       // For "halving", in the units of max_drop.

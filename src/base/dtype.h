@@ -25,7 +25,7 @@ int64_t highest_of(DType dtype);
 // Returns whether `dtype` can hold every value. A float type always can, as it may round.
 bool holds_all(DType dtype, const std::vector<double>& values);
 
-// IEEE binary16 and bfloat16, rounding halves to even.
+// IEEE binary16 and bfloat16, rounding to nearest with ties to even.
 float float16_to_float(uint16_t bits);
 uint16_t float_to_float16(float value);
 float bfloat16_to_float(uint16_t bits);

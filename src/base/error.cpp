@@ -1,6 +1,7 @@
 #include "base/error.h"
 
 #include "base/fatal_error.h"
+#include "base/limits.h"
 
 namespace octavo {
 
@@ -25,6 +26,11 @@ void out_of_memory(uint64_t bytes) {
   throw FatalError(
       fmt::format("out of memory{}; free some, or use a smaller shape or batch, or fewer threads",
                   bytes >> 20 == 0 ? "" : fmt::format(": could not get {} MB", bytes >> 20)));
+}
+
+void Limit::refuse(uint64_t amount, std::string_view what, std::string_view remedy) const {
+  unsupported("{}: {} {}, past the limit of {}; {}", what, amount, unit, max,
+              remedy.empty() ? "check that the file is not damaged" : remedy);
 }
 
 }  // namespace octavo

@@ -1,5 +1,7 @@
 #include "base/shape.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -77,12 +79,7 @@ Ints to_channels_last(int64_t rank) {
 Ints to_channels_first(int64_t rank) { return inverse_permutation(to_channels_last(rank)); }
 
 std::string to_string(std::span<const int64_t> values) {
-  std::string text = "[";
-  for (const int64_t value : values) {
-    if (text.size() > 1) text += ',';
-    text += std::to_string(value);
-  }
-  return text + ']';
+  return fmt::format("[{}]", fmt::join(values, ","));
 }
 
 }  // namespace octavo

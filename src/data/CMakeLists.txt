@@ -10,5 +10,5 @@ octavo_layer(data USES octavo_base
   WRAPS JPEG::JPEG PNG::PNG TIFF::TIFF ZLIB::ZLIB nlohmann_json::nlohmann_json ${YAML_CPP_LIBRARIES}
   ${OCTAVO_WEBP_LIBRARY} ${OCTAVO_ZIP_LIBRARY})
 # The loops over pixels are written for the vectoriser. The rest of the layer parses and waits.
-set_source_files_properties(images/resize.cpp images/image_tensor.cpp synth/fractal.cpp PROPERTIES
+set_source_files_properties(images/resize.cpp feed/image_tensor.cpp synth/fractal.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

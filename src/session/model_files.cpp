@@ -1,7 +1,7 @@
 // Reading and writing models.
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/common/cut.h"
+#include "formats/common/source_graph.h"
 #include "formats/oct/oct.h"
 #include "formats/registry/foreign_formats.h"
 #include "ir/fold_budget.h"

@@ -7,8 +7,8 @@
 
 namespace octavo {
 
-// Returns the lowest quota of the process's groups and their ancestors, in cores, rounded up.
-// `membership` is the file that lists the groups, and `root` is where they are mounted.
+// Returns the lowest quota of the process's groups and their ancestors, in cores, rounded up, or
+// nothing if none has one. `membership` lists the groups, and `root` is where they are mounted.
 std::optional<int64_t> cpu_quota(const std::string& membership = "/proc/self/cgroup",
                                  const std::string& root = "/sys/fs/cgroup");
 

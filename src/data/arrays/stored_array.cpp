@@ -68,6 +68,25 @@ std::vector<StoredArray> parse_npz(const Blob& file) {
   return arrays;
 }
 
+StoredArray parse_idx(const Blob& file) {
+  constexpr uint64_t kMaxHeaderSize = 4 + 4 * 255;
+  const bool gzipped = is_gzip(file.bytes);
+  const Blob header = gzipped ? gunzip_start(file.bytes, kMaxHeaderSize) : file;
+  const std::optional<DType> dtype = idx_type(header.bytes);
+  if (!dtype) fail("this is not an IDX file{}", gzipped ? "; decompress it first" : "");
+  StoredArray array{.dtype = *dtype,
+                    .swapped = size_of(*dtype) > 1 && std::endian::native == std::endian::little};
+  const uint64_t rank = big_endian(header.bytes, 3, 1);
+  limits::kAxes.check(rank, "the array");
+  for (uint64_t axis = 0; axis < rank; ++axis) {
+    array.shape.push_back(static_cast<int64_t>(big_endian(header.bytes, 4 + 4 * axis, 4)));
+  }
+  const uint64_t start = 4 + 4 * rank;
+  const uint64_t length = element_count(array.shape) * size_of(*dtype);
+  array.data = (gzipped ? gunzip(file.bytes, start + length) : file).part(start, length);
+  return array;
+}
+
 }  // namespace
 
 Tensor StoredArray::whole() const {
@@ -97,25 +116,6 @@ StoredArray as_stored_array(const Tensor& tensor) {
   return {.dtype = tensor.dtype(),
           .shape = tensor.shape(),
           .data = {{tensor.bytes(), tensor.byte_size()}, std::make_shared<Tensor>(tensor)}};
-}
-
-StoredArray parse_idx(const Blob& file) {
-  constexpr uint64_t kMaxHeaderSize = 4 + 4 * 255;
-  const bool gzipped = is_gzip(file.bytes);
-  const Blob header = gzipped ? gunzip_start(file.bytes, kMaxHeaderSize) : file;
-  const std::optional<DType> dtype = idx_type(header.bytes);
-  if (!dtype) fail("this is not an IDX file{}", gzipped ? "; decompress it first" : "");
-  StoredArray array{.dtype = *dtype,
-                    .swapped = size_of(*dtype) > 1 && std::endian::native == std::endian::little};
-  const uint64_t rank = big_endian(header.bytes, 3, 1);
-  limits::kAxes.check(rank, "the array");
-  for (uint64_t axis = 0; axis < rank; ++axis) {
-    array.shape.push_back(static_cast<int64_t>(big_endian(header.bytes, 4 + 4 * axis, 4)));
-  }
-  const uint64_t start = 4 + 4 * rank;
-  const uint64_t length = element_count(array.shape) * size_of(*dtype);
-  array.data = (gzipped ? gunzip(file.bytes, start + length) : file).part(start, length);
-  return array;
 }
 
 ArrayFormat array_format(const std::string& path, ByteSpan bytes) {

@@ -36,9 +36,8 @@ ArrayFormat array_format(const std::string& path, ByteSpan bytes);
 // Only arrays from an .npz have names. Errors start with the path.
 std::vector<StoredArray> open_arrays(const std::string& path, ArrayFormat format);
 
-// The parsers behind open_arrays(). Their errors do not name the path.
+// Parses an .npy file for open_arrays(). Its errors do not name the path.
 StoredArray parse_npy(const Blob& file);
-StoredArray parse_idx(const Blob& file);
 
 // Returns the bytes that precede the elements of `tensor` in an .npy file.
 std::string npy_header(const Tensor& tensor);

@@ -14,7 +14,6 @@
 #include "data/images/image.h"
 #include "data/labels/relabel.h"
 #include "data/readers/readers.h"
-#include "data/readers/yolo.h"
 
 namespace octavo {
 namespace {

@@ -12,7 +12,7 @@
 #include "data/feed/feed.h"
 #include "data/files/paths.h"
 #include "data/images/image.h"
-#include "data/readers/yolo.h"
+#include "data/readers/readers.h"
 
 namespace octavo {
 namespace {

@@ -55,12 +55,12 @@ Shape fitting_shape(const Shape& shape, const FeedTarget& target) {
 Shape filled_shape(int64_t count, const FeedTarget& target) {
   if (target.any_rank) return {count};
   for (Shape shape : {batch_of_one(target.shape), target.shape}) {
-    const auto open = std::ranges::find(shape, -1);
+    const auto dynamic = std::ranges::find(shape, -1);
     if (std::ranges::count(shape, -1) > 1) continue;
-    if (open != shape.end()) {
-      if (open == shape.begin() && shape.size() > 1) continue;
-      *open = 1;
-      *open = count / std::max<int64_t>(element_count(shape), 1);
+    if (dynamic != shape.end()) {
+      if (dynamic == shape.begin() && shape.size() > 1) continue;
+      *dynamic = 1;
+      *dynamic = count / std::max<int64_t>(element_count(shape), 1);
     }
     if (element_count(shape) == count) return shape;
   }

@@ -1,12 +1,11 @@
 // From pixels to a model's input: channels, normalisation, element type and layout.
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 
 #include "base/dtype.h"
 #include "base/error.h"
 #include "data/feed/feed.h"
-#include "data/images/fit_to_input.h"
+#include "data/images/resize.h"
 
 namespace octavo {
 namespace {

@@ -1,6 +1,5 @@
 // Sizes and offsets are rounded as in the code that models are trained with: torchvision for the
 // shorter side and the crop, TensorFlow for the central fraction, YOLOv5 for the letterbox.
-#include "data/images/fit_to_input.h"
 
 #include <algorithm>
 #include <cmath>

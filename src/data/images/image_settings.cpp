@@ -1,5 +1,7 @@
 #include "data/images/image_settings.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -177,12 +179,6 @@ std::string resize_text(const ImageSettings& settings) {
   return is_sized ? fmt::format("{}x{}", settings.width, settings.height) : "stretch";
 }
 
-std::string floats_text(const Floats& values) {
-  Names parts;
-  for (const float value : values) parts.push_back(fmt::format("{}", value));
-  return join(parts, ",");
-}
-
 // Every setting as "key=value", in an order in which none undoes another.
 Names fields_of(const ImageSettings& s) {
   const char* order = s.grey ? "grey" : s.channel_order == ChannelOrder::kBgr ? "bgr" : "rgb";
@@ -196,8 +192,8 @@ Names fields_of(const ImageSettings& s) {
           "resize-style=" + style_names()[static_cast<size_t>(s.style)],
           fmt::format("pad-value={}", s.pad_value),
           fmt::format("channel-order={}", order),
-          "mean=" + floats_text(s.mean),
-          "scale=" + floats_text(s.scale),
+          fmt::format("mean={}", fmt::join(s.mean, ",")),
+          fmt::format("scale={}", fmt::join(s.scale, ",")),
           "layout=" + s.layout,
           fmt::format("range={}", s.has_range ? "" : kUnstated)};
 }

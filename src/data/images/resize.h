@@ -1,9 +1,11 @@
-// Resampling images exactly as Pillow does, or within one grey level of OpenCV.
+// Resizes, crops and pads images. It resamples exactly as Pillow does, or within one grey level of
+// OpenCV.
 #pragma once
 
 #include <cstdint>
 
 #include "data/images/image_settings.h"
+#include "octavo/metric.h"
 #include "octavo/tensor.h"
 
 namespace octavo {
@@ -21,5 +23,16 @@ struct ResizeAxis {
 // Resizes uint8 [height, width, C] to [rows.count, columns.count, C], where C is 1 or 3.
 Tensor resize_image(const Tensor& image, const ResizeAxis& rows, const ResizeAxis& columns,
                     Interpolation interpolation, ResizeStyle style);
+
+struct FittedImage {
+  Tensor pixels;
+  // Maps the original image's coordinates to those of `pixels`.
+  ImagePlacement placement;
+};
+
+// Brings `image`, uint8 [height, width, 1 or 3], to the size of a model's input. If `height` or
+// `width` is dynamic (not positive), it comes from the settings, or else from the image.
+FittedImage fit_to_input(const Tensor& image, const ImageSettings& settings, int64_t height,
+                         int64_t width);
 
 }  // namespace octavo

@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "data/files/paths.h"
-#include "data/files/text_file.h"
 
 namespace octavo {
 namespace {

@@ -9,8 +9,6 @@
 #include "data/files/text_file.h"
 #include "data/images/image.h"
 #include "data/readers/readers.h"
-#include "data/readers/splits.h"
-#include "data/readers/yolo.h"
 
 namespace octavo {
 namespace {

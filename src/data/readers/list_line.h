@@ -1,7 +1,8 @@
 // Splits one line of a list file into a path and other fields. The separators tab, ';', ',', '|'
 // and space are tried in that order, and the path is the leftmost, longest run of fields that names
-// an existing file. A quoted field is never split. The text alone cannot decide, because paths need
-// no quotes and a label may come first: "3 cats.jpg" is a path, or a label and a path.
+// an existing file. With spaces as separators, at most one field may precede it. A quoted field is
+// never split. The text alone cannot decide, because paths need no quotes and a label may come
+// first: "3 cats.jpg" is a path, or a label and a path.
 #pragma once
 
 #include <cstddef>

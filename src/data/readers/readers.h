@@ -2,6 +2,8 @@
 // calls its reader. docs/reference/data.md describes the forms.
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -33,5 +35,34 @@ FileSet scan_images(const std::string& folder, OpenContext& context);
 
 // Gives each sample the YOLO text file, mask or array in `folder` that has the sample's name.
 void attach_label_files(FileSet& set, const std::string& folder, OpenContext& context);
+
+// A YOLO dataset has a text file of boxes for each image, in a folder labels/ parallel to images/,
+// and perhaps a data.yaml that names the splits and the classes.
+FileSet read_data_yaml(const std::string& path, OpenContext& context);
+
+// Reads a label file, whose coordinates are fractions of the image's size, and returns boxes in
+// pixels. A line has a class and then either a centre and a size, which keypoints may follow, or a
+// polygon, whose bounds become the box. Keypoints without a visibility look like a polygon, so they
+// need `has_keypoints`.
+std::vector<LabelledBox> read_yolo_boxes(const std::string& path, int64_t image_width,
+                                         int64_t image_height, bool has_keypoints);
+
+// If the set has no labels, gives each images/NAME.jpg the file labels/NAME.txt, where that exists.
+void attach_parallel_labels(FileSet& set, OpenContext& context);
+
+// Takes the class names from the data.yaml or the class file that goes with the set's label files.
+void name_yolo_classes(FileSet& set);
+
+// A dataset may come in parts ("splits") for training, validation and testing.
+enum class Split : uint8_t { kTrain, kValidation, kTest };
+
+// Returns the split that a folder name or key stands for, such as "val", "valid" or "train2017".
+std::optional<Split> split_named(std::string_view name);
+
+using SplitReaders = std::map<Split, std::function<FileSet()>>;
+
+// Reads the split that the options name, or else the splits that suit DatasetOptions::use. A note
+// to the observer says which were chosen.
+FileSet read_splits(const std::string& source, const SplitReaders& readers, OpenContext& context);
 
 }  // namespace octavo

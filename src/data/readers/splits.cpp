@@ -1,11 +1,11 @@
-#include "data/readers/splits.h"
-
+// Chooses among the splits of a dataset: those for training, validation and testing.
 #include <algorithm>
 #include <array>
 
 #include "base/error.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "data/readers/readers.h"
 
 namespace octavo {
 namespace {

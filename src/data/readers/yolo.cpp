@@ -1,5 +1,4 @@
-#include "data/readers/yolo.h"
-
+// Datasets as Ultralytics and Darknet lay them out.
 #include <algorithm>
 
 #include "base/error.h"
@@ -10,7 +9,6 @@
 #include "data/images/image.h"
 #include "data/labels/yaml_names.h"
 #include "data/readers/readers.h"
-#include "data/readers/splits.h"
 
 namespace octavo {
 namespace {

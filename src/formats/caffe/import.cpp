@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "formats/caffe/file/prototxt.h"
 #include "formats/caffe/rules/layer.h"
-#include "formats/common/detect/detect.h"
 #include "formats/common/metadata/stated_preprocessing.h"
 #include "formats/common/source_graph.h"
 
@@ -276,11 +275,7 @@ class Network {
 }  // namespace caffe
 
 Graph import_caffe(const std::string& path, const ImportOptions& options) {
-  if (!path.ends_with(".caffemodel")) return caffe::Network(path, options).to_graph();
-  ImportOptions with_weights = options;
-  if (with_weights.weights.empty()) with_weights.weights = path;
-  const std::string network = detect_format(path).path;
-  return at_place(network, [&] { return caffe::Network(network, with_weights).to_graph(); });
+  return caffe::Network(path, options).to_graph();
 }
 
 }  // namespace octavo

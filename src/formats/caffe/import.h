@@ -1,5 +1,5 @@
-// Imports a Caffe network in its test phase. `path` is the .prototxt or the .caffemodel; the other
-// one is found beside it, unless the options name the weights.
+// Imports a Caffe network in its test phase. `path` is the .prototxt; the .caffemodel is found
+// beside it, unless the options name the weights.
 #pragma once
 
 #include <string>

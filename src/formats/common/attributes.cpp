@@ -1,6 +1,5 @@
 #include "formats/common/attributes.h"
 
-#include "base/error.h"
 #include "base/text.h"
 
 namespace octavo {
@@ -52,8 +51,6 @@ template std::optional<Floats> Attributes::find(std::string_view);
 template std::optional<Strings> Attributes::find(std::string_view);
 template std::optional<Tensor> Attributes::find(std::string_view);
 template std::optional<Subgraph> Attributes::find(std::string_view);
-
-void Attributes::missing(std::string_view name) { fail("attribute '{}' is missing", name); }
 
 void Attributes::ignore(std::initializer_list<std::string_view> names) {
   for (const std::string_view name : names) {

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <variant>
 
+#include "base/error.h"
 #include "ir/op.h"
 
 namespace octavo {
@@ -31,7 +32,7 @@ class Attributes {
   template <class T>
   T get(std::string_view name) {
     std::optional<T> value = find<T>(name);
-    if (!value) missing(name);
+    if (!value) fail("attribute '{}' is missing", name);
     return *std::move(value);
   }
 
@@ -47,8 +48,6 @@ class Attributes {
   void expect_all_read() const;
 
  private:
-  [[noreturn]] static void missing(std::string_view name);
-
   struct Entry {
     Value value;
     bool read = false;

@@ -1,9 +1,6 @@
-#include "formats/common/cut.h"
-
 #include <algorithm>
 #include <map>
 
-#include "base/error.h"
 #include "formats/common/source_graph.h"
 
 namespace octavo {

@@ -39,6 +39,10 @@ struct SourceGraph {
 // and then throws one error that lists them all. With no cut, every input stays, used or not.
 Graph import_graph(const SourceGraph& source, const ImportOptions& options);
 
+// Cuts a sub-network out of a finished graph, such as that of an .oct file, as import_graph() cuts
+// a file's. The metadata is kept, and so are the layouts of the inputs and outputs that remain.
+Graph cut_graph(const Graph& graph, const ImportOptions& options);
+
 // Lets `edit` change the name, layout or declared dimensions of each input, and then each output.
 void edit_ports(Graph& graph, FunctionRef<void(Port& port, bool is_input)> edit);
 

@@ -2,7 +2,6 @@
 // docs/reference/oct.md.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>

@@ -78,6 +78,19 @@ bool has_bodies(const LayerText& layer) {
 
 }  // namespace
 
+DType parse_element_type(std::string_view name) {
+  using enum DType;
+  static const std::map<std::string_view, DType> types = {
+      {"boolean", kBool}, {"bf16", kFloat32}, {"f16", kFloat32},  {"f32", kFloat32},
+      {"f64", kFloat64},  {"fp16", kFloat32}, {"fp32", kFloat32}, {"i4", kInt8},
+      {"i8", kInt8},      {"i16", kInt16},    {"i32", kInt32},    {"i64", kInt64},
+      {"u4", kUInt8},     {"u8", kUInt8},     {"u16", kUInt16},   {"u32", kUInt32},
+      {"u64", kUInt64}};
+  const auto found = types.find(lower_case(name));
+  if (found == types.end()) unsupported("the element type '{}' is not supported", name);
+  return found->second;
+}
+
 TensorType parameter_type(LayerText& layer) {
   const Strings extents = layer.data.list<std::string>("shape");
   TensorType type{parse_element_type(layer.data.get<std::string>("element_type")), Dims()};

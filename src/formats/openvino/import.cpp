@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/files/file.h"
-#include "formats/common/detect/detect.h"
 #include "formats/common/source_graph.h"
 #include "formats/openvino/converter.h"
 
@@ -140,9 +139,7 @@ class Network {
 }  // namespace openvino
 
 Graph import_openvino(const std::string& path, const ImportOptions& options) {
-  if (!path.ends_with(".bin")) return openvino::Network(path, options).to_graph();
-  const std::string network = detect_format(path).path;
-  return at_place(network, [&] { return openvino::Network(network, options).to_graph(); });
+  return openvino::Network(path, options).to_graph();
 }
 
 }  // namespace octavo

@@ -77,7 +77,7 @@ class Converter {
   explicit Converter(Library& functions) : functions_(functions) {}
 
   void flatten(Nodes& nodes) {
-    inline_calls(nodes, functions_, weight_);
+    inline_calls(nodes, functions_, copy_cost_);
     raise_loops(nodes, functions_);
     remove_dropout(nodes);
     fuse_spectra(nodes);
@@ -138,7 +138,7 @@ class Converter {
     Nodes before;
     for (const NodeDef* node : needed) {
       before.add(*node);
-      nodes.spend(kCopySteps * node->weight());
+      nodes.spend(kCopySteps * node->copy_cost());
     }
     try {
       const Graph graph = import_graph(describe(before), {.outputs = {tensor}});
@@ -158,7 +158,8 @@ class Converter {
     if (function.argument_count != arguments.size()) {
       fail("it takes {} arguments, but is given {}", function.argument_count, arguments.size());
     }
-    limits::kNodes.check(weight_ += function.nodes.weight(), "the functions, once for each use");
+    limits::kNodes.check(copy_cost_ += function.nodes.copy_cost(),
+                         "the functions, once for each use");
     limits::kNesting.check(depth_ + 1, "it is recursive, or nested too deeply");
     ++depth_;
     const auto leave = [](int* depth) { --*depth; };
@@ -184,7 +185,7 @@ class Converter {
 
   Library& functions_;
   FilledBytes filled_;
-  int64_t weight_ = 0;  // The NodeDef::weight() of all nodes that functions have added.
+  int64_t copy_cost_ = 0;  // The NodeDef::copy_cost() of all nodes that functions have added.
   int depth_ = 0;
 };
 
@@ -289,14 +290,6 @@ void name_ports(Graph& graph, const Signature& signature, const Strings& asked_o
   });
 }
 
-std::string graph_file(const std::string& path) {
-  std::error_code ignored;
-  if (!fs::is_directory(path, ignored)) return path;
-  const fs::path text = fs::path(path) / "saved_model.pbtxt";
-  const fs::path binary = fs::path(path) / "saved_model.pb";
-  return fs::exists(text, ignored) && !fs::exists(binary, ignored) ? text : binary;
-}
-
 std::string checkpoint_prefix(const std::string& file, Container container) {
   if (container == Container::kGraph) return {};
   if (container == Container::kMetaGraph) return fs::path(file).replace_extension(".index");
@@ -322,8 +315,7 @@ namespace octavo {
 
 Graph import_tensorflow(const std::string& path, const ImportOptions& options) {
   using namespace tensorflow;
-  const std::string file = graph_file(path);
-  Model model = parse_model(MappedFile(file).text());
+  Model model = parse_model(MappedFile(path).text());
   Signature signature = choose_signature(model, options);
   feed_from_placeholders(model.nodes, signature);
   ImportOptions resolved = resolve(options, signature, model.nodes);
@@ -332,7 +324,7 @@ Graph import_tensorflow(const std::string& path, const ImportOptions& options) {
 
   Converter converter(model.functions);
   converter.flatten(model.nodes);
-  bind_variables(model.nodes, options.weights.empty() ? checkpoint_prefix(file, model.container)
+  bind_variables(model.nodes, options.weights.empty() ? checkpoint_prefix(path, model.container)
                                                       : options.weights);
   converter.prune(model.nodes, resolved.outputs, {}, resolved.inputs);
 

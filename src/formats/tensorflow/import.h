@@ -1,6 +1,6 @@
-// Imports a TensorFlow GraphDef, a checkpoint's .meta file or a SavedModel (its folder or its
-// saved_model.pb), binary or text. ImportOptions::weights is the prefix of a checkpoint to take the
-// variables from. An error names its file unless that is `path`, which the caller adds.
+// Imports a TensorFlow GraphDef, a checkpoint's .meta file or a SavedModel's saved_model.pb, binary
+// or text. ImportOptions::weights is the prefix of a checkpoint to take the variables from. Errors
+// name the checkpoint's files, but not `path`: the caller adds that.
 #pragma once
 
 #include <string>

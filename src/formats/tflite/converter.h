@@ -7,6 +7,7 @@
 #include "formats/common/filled_bytes.h"
 #include "formats/tflite/file/model.h"
 #include "ir/builder.h"
+#include "octavo/progress.h"
 
 namespace octavo::tflite {
 
@@ -37,5 +38,17 @@ class Converter {
   int depth_ = 0;
   int64_t expanded_size_ = 0;
 };
+
+struct StateOutput {
+  std::string name;
+  int64_t tensor = 0;  // The tensor that holds the variable after the run.
+};
+
+// A streaming model keeps its state between runs in resource variables, and Octavo's models keep
+// none. This takes the variables' operators out of the network, and adds the inputs: "state_NAME"
+// goes with the output "next_state_NAME". A variable that is never assigned becomes its initial
+// value.
+std::vector<StateOutput> expose_variables(SubgraphInfo& network, const Model& model,
+                                          Converter& converter, const Observer& observer);
 
 }  // namespace octavo::tflite

@@ -8,7 +8,6 @@
 #include "formats/common/source_graph.h"
 #include "formats/tflite/converter.h"
 #include "formats/tflite/file/metadata.h"
-#include "formats/tflite/variables.h"
 
 namespace octavo {
 namespace {

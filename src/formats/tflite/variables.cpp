@@ -1,12 +1,12 @@
-#include "formats/tflite/variables.h"
-
+// Turns each resource variable into an input for its value before a run, and an output for after.
 #include <algorithm>
 #include <map>
 
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/progress.h"
-#include "formats/tflite/file/options.h"
+#include "formats/tflite/converter.h"
+#include "formats/tflite/file/model.h"
 
 namespace octavo::tflite {
 namespace {

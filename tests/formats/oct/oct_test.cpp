@@ -12,7 +12,7 @@
 #include "base/strided_copy.h"
 #include "base/text.h"
 #include "compile/compile.h"
-#include "formats/common/cut.h"
+#include "formats/common/source_graph.h"
 #include "formats/oct/container.h"
 #include "formats/oct/encoding.h"
 #include "interp/interpreter.h"

@@ -72,7 +72,7 @@ TEST_F(OpenVino, ReadsNamesLayoutsAndMetadata) {
   EXPECT_EQ(graph.outputs()[0].layout, "[BATCH,...]");
   EXPECT_EQ(graph.metadata.at(kClassNamesKey), "cat\nhot_dog");
   EXPECT_EQ(graph.metadata.at("stride"), "32");
-  EXPECT_EQ(op_names(import_openvino(folder_.path("net.bin"), {})), "Mul");
+  EXPECT_EQ(op_names(graph), "Mul");
 }
 
 TEST_F(OpenVino, ATensorAnswersToAnyOfItsNamesAndToItsLayers) {

@@ -65,9 +65,9 @@ Tensor to_tensor(TextFields& blob) {
 Tensor fitted(const Tensor& stored, const Dims& dims) {
   Shape shape;
   for (const Dim dim : dims) shape.push_back(dim.known() ? dim.value() : 1);
-  const auto open = std::ranges::find(dims, false, &Dim::known);
-  if (open != dims.end() && element_count(shape) > 0) {
-    shape[open - dims.begin()] = stored.size() / element_count(shape);
+  const auto dynamic = std::ranges::find(dims, false, &Dim::known);
+  if (dynamic != dims.end() && element_count(shape) > 0) {
+    shape[dynamic - dims.begin()] = stored.size() / element_count(shape);
   }
   if (squeezed(shape) != squeezed(stored.shape())) {
     fail(

@@ -104,7 +104,7 @@ ValueIds flatten(const Layer& l) {
   return {reshape_axes(l.b, l.input(), first, last + 1, {-1})};
 }
 
-// The axes that are not named follow in their order.
+// The axes that `order` leaves out come after the listed ones, in their original order.
 ValueIds permute(const Layer& l) {
   Ints order = l.settings("permute_param").list<int64_t>("order");
   Ints rest = channels::axes_from(l.b, l.input(), 0);

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/files/file.h"
 #include "base/text.h"
+#include "data/files/paths.h"
 #include "formats/common/detect/sniff.h"
 
 namespace octavo {
@@ -76,11 +77,6 @@ constexpr UnreadFormat kUnreadFormats[] = {
 }
 
 std::string suffix_of(const fs::path& path) { return lower_case(path.extension().string()); }
-
-bool is_file(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
-}
 
 // Returns the folder's files sorted by name, without the hidden ones.
 Paths files_in(const fs::path& folder) {

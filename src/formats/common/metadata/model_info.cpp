@@ -7,6 +7,7 @@
 #include <cmath>
 #include <filesystem>
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <optional>
 
 #include "base/error.h"
@@ -15,8 +16,8 @@
 #include "base/limits.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "data/files/paths.h"
 #include "data/labels/yaml_names.h"
-#include "formats/common/metadata/detector_info.h"
 #include "formats/common/metadata/stated_preprocessing.h"
 
 namespace octavo {
@@ -59,8 +60,7 @@ void or_warn(const Observer& observer, const std::string& what, FunctionRef<void
 // A recipe often has its model's stem. It is large, and says nothing of classes.
 bool is_recipe(const std::string& path) {
   constexpr std::string_view kStart = "# A recipe for quantizing";
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return false;
+  if (!is_file(path)) return false;
   std::string start(kStart.size(), ' ');
   std::ifstream(path).read(start.data(), std::ssize(start));
   return start == kStart;
@@ -83,13 +83,62 @@ void store(Graph& graph, const Entry& entry, const YAML::Node& node) {
   if (!value.empty()) graph.metadata[entry.key] = std::move(value);
 }
 
-// `entry` returns the text of a key, or "". YOLOv5 writes only a stride and names.
+// Returns the decoder that turns a detector's outputs into boxes: "" if the metadata does not tell,
+// or "obb" for oriented boxes, which no decoder reads. `entry` returns the text of a key, or "".
+std::string ultralytics_decoder(const Graph& graph, FunctionRef<std::string(const char*)> entry) {
+  const std::string task = entry("task");
+  if (task == "obb") return "obb";
+  if (task != "detect" && task != "segment" && task != "pose") return {};
+  if (lower_case(entry("end2end")) == "true" ||
+      entry("args").find("'nms': True") != std::string::npos)
+    return "yolov10";
+  if (lower_case(entry("description")).find("detr") != std::string::npos) return "rtdetr";
+  if (task == "pose") return "yolov8-pose";
+
+  // The heads of this exporter have no objectness, so the number of classes tells them apart.
+  const auto names = graph.metadata.find(kClassNamesKey);
+  if (names == graph.metadata.end() || graph.outputs().empty()) return {};
+  const TensorType& head = graph.type(graph.outputs()[0].value);
+  const Dim columns(4 + std::ranges::count(names->second, '\n') + 1);
+  if (!head.has_rank() || head.rank() != 3 || task == "segment") return {};
+  if (head.dim(1) == columns) return "yolov8";
+  return head.dim(2) == columns && columns != Dim(6) && head.dim(1) == Dim(300) ? "rtdetr" : "";
+}
+
+// Sets the class names and the decoder from a Hugging Face config.json, where the graph lacks them.
+void read_hugging_face_config(Graph& graph, std::string_view json) {
+  const auto config = nlohmann::json::parse(json, nullptr, /*allow_exceptions=*/false);
+  if (!config.is_object()) return;
+  const auto text = [](const nlohmann::json& object, const std::string& key) {
+    return object.contains(key) && object[key].is_string() ? object[key].get<std::string>() : "";
+  };
+  // The descendants of DETR score each class with a sigmoid, and have none for "no object".
+  const std::string type = text(config, "model_type");
+  if (type == "detr" || type == "yolos" || type == "table-transformer") {
+    graph.metadata.emplace(kDecoderKey, "detr");
+  } else if (type.find("detr") != std::string::npos || type == "d_fine") {
+    graph.metadata.emplace(kDecoderKey, "rtdetr");
+  }
+
+  if (!config.contains("id2label")) return;
+  Strings names;
+  while (names.size() < config["id2label"].size()) {
+    names.push_back(text(config["id2label"], std::to_string(names.size())));
+    std::ranges::replace(names.back(), '\n', ' ');
+  }
+  // Hugging Face writes "LABEL_0" and so on for a model that was given no names.
+  if (names.size() > 1 && !names.back().empty() && !names.back().starts_with("LABEL_"))
+    graph.metadata.emplace(kClassNamesKey, join(names, "\n"));
+}
+
+// Records the decoder and the preprocessing of a YOLO export. YOLOv5 writes only a stride and
+// names.
 void state_ultralytics(Graph& graph, FunctionRef<std::string(const char*)> entry) {
-  const bool signed_by =
+  const bool by_ultralytics =
       lower_case(entry("author") + entry("description")).find("ultralytics") != std::string::npos;
   if (const std::string decoder = ultralytics_decoder(graph, entry); !decoder.empty())
     graph.metadata.emplace(kDecoderKey, decoder);
-  if (signed_by || (!entry("stride").empty() && !entry("names").empty()))
+  if (by_ultralytics || (!entry("stride").empty() && !entry("names").empty()))
     state_preprocessing(graph, ultralytics_preprocessing(graph, entry));
 }
 

@@ -6,7 +6,6 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "base/function_ref.h"
 #include "base/text.h"
 
 namespace octavo {
@@ -73,7 +72,7 @@ std::string size_text(const Json& size) {
 
 // Returns the resize and crop options that match transformers' image processors. Where a processor
 // keeps the aspect ratio and does not crop, as DETR's, the image is stretched to the model's input.
-std::string hugging_face_framing(const Json& config) {
+std::string hugging_face_sizing(const Json& config) {
   constexpr int64_t kConvNextStretchesFrom = 384;
   const bool crops = config.value("do_center_crop", false) && config.contains("crop_size");
   std::string crop = crops ? " crop=" + size_text(config["crop_size"]) : "";
@@ -120,18 +119,18 @@ StatedPreprocessing ultralytics_preprocessing(const Graph& graph,
   const Dim height = port != nullptr ? graph.type(port->value).dim(2) : Dim();
   // A dynamic export has only "imgsz", the height and the width that it was trained at.
   const Json trained = Json::parse(entry("imgsz"), nullptr, /*allow_exceptions=*/false);
-  const bool is_open = !height.known() && trained.is_array() && trained.size() == 2 &&
-                       trained[0].is_number() && trained[1].is_number();
+  const bool is_dynamic = !height.known() && trained.is_array() && trained.size() == 2 &&
+                          trained[0].is_number() && trained[1].is_number();
   const std::string size =
-      is_open ? fmt::format("{}x{}", side_of(trained[1]), side_of(trained[0])) : "";
+      is_dynamic ? fmt::format("{}x{}", side_of(trained[1]), side_of(trained[0])) : "";
   if (entry("task") == "classify") {
     if (height.known()) stated.options = fmt::format("resize={}", side_of(height.value()));
-    if (is_open) stated.options = fmt::format("resize={} crop={}", side_of(trained[0]), size);
+    if (is_dynamic) stated.options = fmt::format("resize={} crop={}", side_of(trained[0]), size);
   } else if (lower_case(entry("description")).find("detr") != std::string::npos) {
-    stated.options = fmt::format("resize={} resize-style=opencv", is_open ? size : "stretch");
+    stated.options = fmt::format("resize={} resize-style=opencv", is_dynamic ? size : "stretch");
   } else {
     stated.options =
-        fmt::format("resize=letterbox{}{} resize-style=opencv", is_open ? ":" : "", size);
+        fmt::format("resize=letterbox{}{} resize-style=opencv", is_dynamic ? ":" : "", size);
   }
   return stated;
 }
@@ -147,7 +146,7 @@ std::optional<StatedPreprocessing> hugging_face_preprocessing(std::string_view j
     const double unit =
         config.value("do_rescale", true) ? 1 / config.value("rescale_factor", 1 / kMaxPixel) : 1;
     StatedPreprocessing stated{.scale = {unit},
-                               .options = hugging_face_framing(config),
+                               .options = hugging_face_sizing(config),
                                .source = "preprocessor_config.json"};
     if (normalizes) {
       stated.mean = numbers_of(config["image_mean"], unit);

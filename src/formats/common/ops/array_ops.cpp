@@ -109,6 +109,12 @@ ValueId empty_if_before_start(Builder& b, ValueId x, int64_t axis, ValueId start
 
 }  // namespace
 
+Ints axis_range(int64_t first, int64_t end) {
+  Ints axes;
+  for (int64_t axis = first; axis < end; ++axis) axes.push_back(axis);
+  return axes;
+}
+
 ValueId cast_to(Builder& b, ValueId x, DType dtype) {
   return b.type(x).dtype == dtype ? x : b.add(ops::Cast{.to = dtype}, {x});
 }
@@ -330,8 +336,7 @@ ValueId one_hot(Builder& b, ValueId indices, ValueId depth, ValueId on, ValueId 
 
 ValueId select(Builder& b, ValueId condition, ValueId x, ValueId y) {
   if (b.type(condition).rank() == 1 && b.type(x).rank() > 1) {
-    const Ints axes = iota(b.type(x).rank());
-    condition = unsqueeze(b, condition, {axes.begin() + 1, axes.end()});
+    condition = unsqueeze(b, condition, axis_range(1, b.type(x).rank()));
   }
   return b.add(ops::Where{}, {condition, x, y});
 }

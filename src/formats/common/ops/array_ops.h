@@ -11,6 +11,9 @@
 
 namespace octavo::arrays {
 
+// Returns first, first + 1, ..., end - 1.
+Ints axis_range(int64_t first, int64_t end);
+
 // These add no node if the value already has the wanted form.
 ValueId cast_to(Builder& b, ValueId x, DType dtype);
 ValueId index_list(Builder& b, ValueId x);  // As int64 of rank 1.

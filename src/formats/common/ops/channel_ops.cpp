@@ -22,8 +22,7 @@ ValueId aligned(Builder& b, ValueId operand, ValueId x, int64_t axis) {
     fail("{} does not fit {} from axis {} on", to_string(b.type(operand)), to_string(b.type(x)),
          axis);
   }
-  Ints axes = iota(missing);
-  for (int64_t& added : axes) added += own;
+  const Ints axes = arrays::axis_range(own, own + missing);
   return axes.empty() ? operand : b.add(ops::Unsqueeze{}, {operand, b.ints(axes)});
 }
 
@@ -71,9 +70,7 @@ ValueId spatial_lrn(Builder& b, ValueId x, int64_t size, float bias, float alpha
 }
 
 Ints axes_from(const Builder& b, ValueId x, int64_t first) {
-  Ints axes;
-  for (int64_t axis = first; axis < b.type(x).rank(); ++axis) axes.push_back(axis);
-  return axes;
+  return arrays::axis_range(first, b.type(x).rank());
 }
 
 }  // namespace octavo::channels

@@ -49,8 +49,7 @@ ValueId crop(Builder& b, ValueId x, ValueId crops, int64_t count) {
   const Tensor* known = b.graph().constant(crops);
   if (known != nullptr && to_ints(*known) == Ints(2 * count, 0)) return x;
   const ValueId ends = b.add(ops::Sub{}, {extents(b, x, 1, count + 1), column(1)});
-  const Ints axes = iota(count + 1);
-  return b.add(ops::Slice{}, {x, column(0), ends, b.ints({axes.begin() + 1, axes.end()})});
+  return b.add(ops::Slice{}, {x, column(0), ends, b.ints(arrays::axis_range(1, count + 1))});
 }
 
 // If `x` is the result of space_to_batch(), returns the Pad with which that begins.

@@ -1,10 +1,10 @@
-#include "formats/common/ops/nhwc_nearest.h"
-
+// Nearest-neighbour resizing that picks the same pixels as TensorFlow and TFLite.
 #include <algorithm>
 #include <cmath>
 
 #include "base/dtype.h"
 #include "formats/common/ops/array_ops.h"
+#include "formats/common/ops/nhwc_ops.h"
 #include "ops/elementwise/binary.h"
 #include "ops/tensor/generate.h"
 #include "ops/tensor/indexing.h"

@@ -6,7 +6,6 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "formats/common/ops/array_ops.h"
-#include "formats/common/ops/nhwc_nearest.h"
 #include "formats/common/source_graph.h"
 #include "ops/elementwise/binary.h"
 #include "ops/nn/convolution.h"
@@ -15,7 +14,6 @@
 #include "ops/nn/quantization.h"
 #include "ops/tensor/movement.h"
 #include "ops/tensor/shape.h"
-#include "ops/vision/resize.h"
 
 namespace octavo::nhwc {
 namespace {
@@ -88,9 +86,8 @@ ValueId crop_transposed(Builder& b, ValueId y, ValueId output_shape, const ops::
     const ValueId excess = b.add(ops::Max{}, {b.add(ops::Sub{}, {full, size}), b.ints({0})});
     begin = b.add(ops::Div{}, {excess, b.ints({2})});
   }
-  const Ints axes = iota(count + 2);
   return b.add(ops::Slice{}, {y, begin, b.add(ops::Add{}, {begin, size}),
-                              b.ints({axes.begin() + 2, axes.end()})});
+                              b.ints(arrays::axis_range(2, count + 2))});
 }
 
 bool is_image_operator(const Node* node) {

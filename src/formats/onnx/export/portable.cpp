@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "base/dtype.h"
+#include "formats/common/ops/array_ops.h"
 #include "formats/onnx/term.h"
 #include "ir/rewriter.h"
 #include "ops/elementwise/activation.h"
@@ -32,10 +33,7 @@ Term gelu(Term x, const ops::Gelu& op) {
 }
 
 Term rms_normalization(Term x, Term scale, const ops::RMSNormalization& op) {
-  Ints axes;
-  for (int64_t axis = op.axis < 0 ? op.axis : op.axis - x.rank(); axis < 0; ++axis) {
-    axes.push_back(axis);
-  }
+  const Ints axes = arrays::axis_range(op.axis < 0 ? op.axis : op.axis - x.rank(), 0);
   const Term wide = widened(x);
   const Term power = mean(emit(ops::Pow{}, {wide, wide.like(2)}), axes);
   return cast(wide / emit(ops::Sqrt{}, {power + op.epsilon}), scale.dtype()) * scale;

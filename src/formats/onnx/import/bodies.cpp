@@ -1,9 +1,9 @@
-#include "formats/onnx/import/bodies.h"
-
+// Imports If, Loop and Scan.
 #include <set>
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "formats/onnx/import/source.h"
 #include "ir/extract.h"
 #include "ops/control_flow.h"
 

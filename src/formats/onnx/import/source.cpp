@@ -1,8 +1,6 @@
 #include "formats/onnx/import/source.h"
 
 #include "base/error.h"
-#include "formats/onnx/import/bodies.h"
-#include "formats/onnx/rules/rules.h"
 #include "ops/custom.h"
 
 namespace octavo::onnx {

@@ -219,11 +219,11 @@ Terms tensor_scatter(Call& call) {
 
 }  // namespace
 
-void add_attention_rules(ImportRules& rules) {
-  rules["Attention"] = {attention, 7, "MatMul, Softmax and MatMul"};
-  rules["LinearAttention"] = {linear_attention, 6, "Scan"};
-  rules["RotaryEmbedding"] = {rotary_embedding, 4, "Slice, arithmetic and Concat"};
-  rules["TensorScatter"] = {tensor_scatter, 3, "ScatterElements"};
+ImportRules attention_rules() {
+  return {{"Attention", {attention, 7, "MatMul, Softmax and MatMul"}},
+          {"LinearAttention", {linear_attention, 6, "Scan"}},
+          {"RotaryEmbedding", {rotary_embedding, 4, "Slice, arithmetic and Concat"}},
+          {"TensorScatter", {tensor_scatter, 3, "ScatterElements"}}};
 }
 
 }  // namespace octavo::onnx

@@ -237,21 +237,22 @@ Terms cross_entropy_loss(Call& call) {
 
 }  // namespace
 
-void add_composite_rules(ImportRules& rules) {
-  rules["AffineGrid"] = {affine_grid, 2, "MatMul"};
-  rules["CausalConvWithState"] = {causal_conv, 4, "Concat and Conv"};
-  rules["CenterCropPad"] = {center_crop_pad, 2, "Pad"};
-  rules["Col2Im"] = {columns_to_image, 3, "ScatterElements"};
-  rules["DeformConv"] = {deformable_conv, 5, "GridSample and Conv; two spatial axes only"};
-  rules["Expm1"] = {exp_minus_one, 1, "Arithmetic"};
-  rules["GeGLU"] = {gated, 2, "Gelu and Mul"};
-  rules["GroupedMatMul"] = {grouped_matmul, 4, "Gather and MatMul"};
-  rules["Log1p"] = {log_of_one_plus, 1, "Arithmetic"};
-  rules["MeanVarianceNormalization"] = {mean_variance_normalization, 1, "Arithmetic"};
-  rules["NegativeLogLikelihoodLoss"] = {
-      [](Call& call) { return Terms{likelihood_loss(call, call.input(0))}; }, 3, "GatherElements"};
-  rules["SoftmaxCrossEntropyLoss"] = {cross_entropy_loss, 3, "LogSoftmax and GatherElements"};
-  rules["SwiGLU"] = {gated, 2, "Swish and Mul"};
+ImportRules composite_rules() {
+  return {{"AffineGrid", {affine_grid, 2, "MatMul"}},
+          {"CausalConvWithState", {causal_conv, 4, "Concat and Conv"}},
+          {"CenterCropPad", {center_crop_pad, 2, "Pad"}},
+          {"Col2Im", {columns_to_image, 3, "ScatterElements"}},
+          {"DeformConv", {deformable_conv, 5, "GridSample and Conv; two spatial axes only"}},
+          {"Expm1", {exp_minus_one, 1, "Arithmetic"}},
+          {"GeGLU", {gated, 2, "Gelu and Mul"}},
+          {"GroupedMatMul", {grouped_matmul, 4, "Gather and MatMul"}},
+          {"Log1p", {log_of_one_plus, 1, "Arithmetic"}},
+          {"MeanVarianceNormalization", {mean_variance_normalization, 1, "Arithmetic"}},
+          {"NegativeLogLikelihoodLoss",
+           {[](Call& call) { return Terms{likelihood_loss(call, call.input(0))}; }, 3,
+            "GatherElements"}},
+          {"SoftmaxCrossEntropyLoss", {cross_entropy_loss, 3, "LogSoftmax and GatherElements"}},
+          {"SwiGLU", {gated, 2, "Swish and Mul"}}};
 }
 
 }  // namespace octavo::onnx

@@ -67,18 +67,18 @@ Terms fused_conv(Call& call) {
 
 }  // namespace
 
-void add_contrib_rules(ImportRules& rules) {
-  rules["SimplifiedLayerNormalization"] = {simplified_normalization, 2, "RMSNormalization"};
-  rules["com.microsoft.BiasGelu"] = {gelu, 2, "Add and Gelu"};
-  rules["com.microsoft.FastGelu"] = {fast_gelu, 2, "Add and Gelu"};
-  rules["com.microsoft.FusedConv"] = {fused_conv, 4, "Conv and its activation"};
-  rules["com.microsoft.FusedMatMul"] = {fused_matmul, 2, "Transpose, MatMul and Mul"};
-  rules["com.microsoft.Gelu"] = {gelu, 1, "Gelu"};
-  rules["com.microsoft.QuickGelu"] = {quick_gelu, 1, "Swish"};
-  rules["com.microsoft.SkipLayerNormalization"] = {skip_normalization, 5,
-                                                   "Add and LayerNormalization"};
-  rules["com.microsoft.SkipSimplifiedLayerNormalization"] = {skip_normalization, 4,
-                                                             "Add and RMSNormalization"};
+ImportRules contrib_rules() {
+  return {{"SimplifiedLayerNormalization", {simplified_normalization, 2, "RMSNormalization"}},
+          {"com.microsoft.BiasGelu", {gelu, 2, "Add and Gelu"}},
+          {"com.microsoft.FastGelu", {fast_gelu, 2, "Add and Gelu"}},
+          {"com.microsoft.FusedConv", {fused_conv, 4, "Conv and its activation"}},
+          {"com.microsoft.FusedMatMul", {fused_matmul, 2, "Transpose, MatMul and Mul"}},
+          {"com.microsoft.Gelu", {gelu, 1, "Gelu"}},
+          {"com.microsoft.QuickGelu", {quick_gelu, 1, "Swish"}},
+          {"com.microsoft.SkipLayerNormalization",
+           {skip_normalization, 5, "Add and LayerNormalization"}},
+          {"com.microsoft.SkipSimplifiedLayerNormalization",
+           {skip_normalization, 4, "Add and RMSNormalization"}}};
 }
 
 }  // namespace octavo::onnx

@@ -1,4 +1,5 @@
-// Pack and Unpack both regroup digits: codes into groups, groups into bits, bits into words.
+// Pack and Unpack, which store small integer codes as a stream of bits. Both are changes of radix:
+// codes become groups, groups become bits, and bits become words.
 #include <bit>
 
 #include "base/error.h"
@@ -83,9 +84,8 @@ Terms unpack(Call& call) {
 
 }  // namespace
 
-void add_packing_rules(ImportRules& rules) {
-  rules["Pack"] = {pack, 1, "Arithmetic"};
-  rules["Unpack"] = {unpack, 2, "Arithmetic"};
+ImportRules packing_rules() {
+  return {{"Pack", {pack, 1, "Arithmetic"}}, {"Unpack", {unpack, 2, "Arithmetic"}}};
 }
 
 }  // namespace octavo::onnx

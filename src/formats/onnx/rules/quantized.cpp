@@ -121,22 +121,22 @@ Terms dynamic_product(Call& call) {
 
 }  // namespace
 
-void add_quantized_rules(ImportRules& rules) {
-  rules["QLinearConv"] = {conv, 9, "Quantized Conv"};
-  rules["QLinearMatMul"] = {product, 8, "Quantized MatMul"};
-  rules["com.microsoft.DynamicQuantizeMatMul"] = {dynamic_product, 5,
-                                                  "DynamicQuantizeLinear and MatMulInteger"};
-  rules["com.microsoft.MatMulIntegerToFloat"] = {integer_to_float, 7, "MatMulInteger, scaled"};
-  rules["com.microsoft.QGemm"] = {quantized_gemm, 9, "Quantized Gemm"};
-  rules["com.microsoft.QLinearAdd"] = {quantized_binary, 8, "Quantized Add"};
-  rules["com.microsoft.QLinearAveragePool"] = {pool, 5, "Quantized AveragePool"};
-  rules["com.microsoft.QLinearConcat"] = {concatenation, 0, "Quantized Concat"};
-  rules["com.microsoft.QLinearGlobalAveragePool"] = {pool, 5, "Quantized GlobalAveragePool"};
-  rules["com.microsoft.QLinearLeakyRelu"] = {unary, 5, "Quantized LeakyRelu"};
-  rules["com.microsoft.QLinearMul"] = {quantized_binary, 8, "Quantized Mul"};
-  rules["com.microsoft.QLinearSigmoid"] = {unary, 5, "Quantized Sigmoid"};
-  rules["com.microsoft.QLinearSoftmax"] = {quantized_softmax, 5, "Quantized Softmax"};
-  rules["com.microsoft.QLinearWhere"] = {choice, 9, "Quantized Where"};
+ImportRules quantized_rules() {
+  return {{"QLinearConv", {conv, 9, "Quantized Conv"}},
+          {"QLinearMatMul", {product, 8, "Quantized MatMul"}},
+          {"com.microsoft.DynamicQuantizeMatMul",
+           {dynamic_product, 5, "DynamicQuantizeLinear and MatMulInteger"}},
+          {"com.microsoft.MatMulIntegerToFloat", {integer_to_float, 7, "MatMulInteger, scaled"}},
+          {"com.microsoft.QGemm", {quantized_gemm, 9, "Quantized Gemm"}},
+          {"com.microsoft.QLinearAdd", {quantized_binary, 8, "Quantized Add"}},
+          {"com.microsoft.QLinearAveragePool", {pool, 5, "Quantized AveragePool"}},
+          {"com.microsoft.QLinearConcat", {concatenation, 0, "Quantized Concat"}},
+          {"com.microsoft.QLinearGlobalAveragePool", {pool, 5, "Quantized GlobalAveragePool"}},
+          {"com.microsoft.QLinearLeakyRelu", {unary, 5, "Quantized LeakyRelu"}},
+          {"com.microsoft.QLinearMul", {quantized_binary, 8, "Quantized Mul"}},
+          {"com.microsoft.QLinearSigmoid", {unary, 5, "Quantized Sigmoid"}},
+          {"com.microsoft.QLinearSoftmax", {quantized_softmax, 5, "Quantized Softmax"}},
+          {"com.microsoft.QLinearWhere", {choice, 9, "Quantized Where"}}};
 }
 
 }  // namespace octavo::onnx

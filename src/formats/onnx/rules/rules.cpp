@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "formats/common/rules.h"
 #include "ops/registry.h"
 
 namespace octavo::onnx {
@@ -17,6 +18,16 @@ int64_t oldest_opset(std::string_view type) {
   if (is_among(type, {"GRU", "LSTM", "RNN", "Upsample"})) return 7;
   if (is_among(type, {"Cast", "Tile"})) return 6;
   return is_among(type, {"GlobalLpPool", "LpPool", "Pad", "Split"}) ? 2 : 1;
+}
+
+// Whether the operator's meaning is taken to be the same after kNewestOpset. These families have
+// only ever gained types, attributes and inputs, and those are refused if unknown.
+bool is_stable_across_opsets(std::string_view type) {
+  const auto entry = ops::registry().entries().find(type);
+  if (entry == ops::registry().entries().end()) return type == "Constant";
+  return is_among(entry->second.family,
+                  {"activation", "binary", "convolution", "generate", "indexing", "matrix",
+                   "movement", "quantization", "shape", "unary"});
 }
 
 void check_opset(const NodeDef& node) {
@@ -99,32 +110,14 @@ Terms Call::add(Op op) {
 }
 
 const ImportRules& import_rules() {
-  static const ImportRules all = [] {
-    ImportRules rules;
-    add_version_rules(rules);
-    add_composite_rules(rules);
-    add_attention_rules(rules);
-    add_signal_rules(rules);
-    add_quantized_rules(rules);
-    add_packing_rules(rules);
-    add_contrib_rules(rules);
-    return rules;
-  }();
+  static const ImportRules all =
+      merged({version_rules(), composite_rules(), attention_rules(), signal_rules(),
+              quantized_rules(), packing_rules(), contrib_rules()});
   return all;
 }
 
 bool is_supported(std::string_view type) {
   return import_rules().contains(type) || ops::registry().entries().contains(type);
-}
-
-// The operators of these families have only ever gained types, attributes and inputs, and those are
-// refused if unknown.
-bool is_stable_across_opsets(std::string_view type) {
-  const auto entry = ops::registry().entries().find(type);
-  if (entry == ops::registry().entries().end()) return type == "Constant";
-  return is_among(entry->second.family,
-                  {"activation", "binary", "convolution", "generate", "indexing", "matrix",
-                   "movement", "quantization", "shape", "unary"});
 }
 
 Call make_call(const NodeDef& node, ValueIds inputs, Builder& builder) {

@@ -47,21 +47,18 @@ struct ImportRule {
 
 using ImportRules = std::map<std::string, ImportRule, std::less<>>;
 
-// Each file of this folder adds the rules of one family.
-void add_version_rules(ImportRules& rules);
-void add_composite_rules(ImportRules& rules);
-void add_attention_rules(ImportRules& rules);
-void add_signal_rules(ImportRules& rules);
-void add_quantized_rules(ImportRules& rules);
-void add_packing_rules(ImportRules& rules);
-void add_contrib_rules(ImportRules& rules);
+// Each file of this folder has the rules of one family.
+ImportRules version_rules();
+ImportRules composite_rules();
+ImportRules attention_rules();
+ImportRules signal_rules();
+ImportRules quantized_rules();
+ImportRules packing_rules();
+ImportRules contrib_rules();
 
 const ImportRules& import_rules();
 
 bool is_supported(std::string_view type);
-
-// Whether the operator's meaning is taken to be the same in opsets after kNewestOpset.
-bool is_stable_across_opsets(std::string_view type);
 
 // Softmax, LogSoftmax or Hardmax as before opset 13, over the flattened axes from `axis` on.
 Term flattened_softmax(std::string_view type, Term x, int64_t axis);

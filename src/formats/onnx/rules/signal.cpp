@@ -135,14 +135,15 @@ Terms stft(Call& call) {
 
 }  // namespace
 
-void add_signal_rules(ImportRules& rules) {
-  rules["BlackmanWindow"] = {[](Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); }, 1,
-                             "Arithmetic"};
-  rules["DFT"] = {dft, 3, "MatMul; up to 8192 points, along a constant axis"};
-  rules["HammingWindow"] = {hamming_window, 1, "Arithmetic"};
-  rules["HannWindow"] = {[](Call& call) { return cosine_window(call, 0.5, 0.5); }, 1, "Arithmetic"};
-  rules["MelWeightMatrix"] = {mel_weight_matrix, 5, "Arithmetic"};
-  rules["STFT"] = {stft, 4, "Gather and MatMul; frames of up to 8192 points"};
+ImportRules signal_rules() {
+  return {
+      {"BlackmanWindow",
+       {[](Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); }, 1, "Arithmetic"}},
+      {"DFT", {dft, 3, "MatMul; up to 8192 points, along a constant axis"}},
+      {"HammingWindow", {hamming_window, 1, "Arithmetic"}},
+      {"HannWindow", {[](Call& call) { return cosine_window(call, 0.5, 0.5); }, 1, "Arithmetic"}},
+      {"MelWeightMatrix", {mel_weight_matrix, 5, "Arithmetic"}},
+      {"STFT", {stft, 4, "Gather and MatMul; frames of up to 8192 points"}}};
 }
 
 }  // namespace octavo::onnx

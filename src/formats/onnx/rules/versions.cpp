@@ -3,6 +3,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "formats/common/ops/array_ops.h"
 #include "formats/onnx/rules/rules.h"
 #include "ops/nn/matrix.h"
 #include "ops/nn/pooling.h"
@@ -50,9 +51,7 @@ Terms concat_rule(Call& call) {
 
 // Gives `operand` trailing axes of 1, so that it lines up with `x` from `axis` on.
 Term aligned_at(Term operand, Term x, int64_t axis) {
-  Ints axes;
-  for (int64_t next = operand.rank(); next < x.rank() - axis; ++next) axes.push_back(next);
-  return unsqueeze(operand, axes);
+  return unsqueeze(operand, arrays::axis_range(operand.rank(), x.rank() - axis));
 }
 
 Terms binary(Call& call) {
@@ -249,7 +248,34 @@ Term flattened_softmax(std::string_view type, Term x, int64_t axis) {
   return reshape(along(emit(ops::Flatten{axis}, {x}), 1), shape_of(x));
 }
 
-void add_version_rules(ImportRules& rules) {
+ImportRules version_rules() {
+  ImportRules rules = {
+      {"AveragePool", {average_pool, 0, "No dilations with both ceil_mode and count_include_pad"}},
+      {"BatchNormalization", {batch_normalization, 0, "Not in training mode"}},
+      {"Cast", {cast_rule}},
+      {"CastLike", {cast_rule, 2, "Cast"}},
+      {"Clip", {clip}},
+      {"Concat", {concat_rule}},
+      {"Constant", {constant, 0, "A constant; sparse ones become dense"}},
+      {"DequantizeLinear", {dequantize_linear}},
+      {"Dropout", {dropout, 3, "Nothing; not in training mode"}},
+      {"Gemm", {gemm, 3}},
+      {"GridSample", {grid_sample}},
+      {"GroupNormalization", {group_normalization}},
+      {"PRelu", {prelu}},
+      {"Pad", {pad}},
+      {"QuantizeLinear", {quantize_linear}},
+      {"Reshape", {reshape_rule}},
+      {"Resize", {resize}},
+      {"RoiAlign", {roi_align}},
+      {"Scatter",
+       {[](Call& call) { return call.add(call.op("ScatterElements")); }, 3, "ScatterElements"}},
+      {"Slice", {slice_rule}},
+      {"Split", {split_rule}},
+      {"TopK", {top_k}},
+      {"Upsample", {resize_by_scales, 2, "Resize"}},
+      {"com.microsoft.DequantizeLinear", {dequantize_linear, 3, "DequantizeLinear"}},
+      {"com.microsoft.QuantizeLinear", {quantize_linear, 3, "QuantizeLinear"}}};
   for (const char* type :
        {"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax", "ReduceMean",
         "ReduceMin", "ReduceProd", "ReduceSum", "ReduceSumSquare", "Squeeze", "Unsqueeze"}) {
@@ -263,33 +289,7 @@ void add_version_rules(ImportRules& rules) {
   for (const char* type : {"LayerNormalization", "RMSNormalization", "Range"}) {
     rules[type] = {with_stash_type};
   }
-  rules["AveragePool"] = {average_pool, 0,
-                          "No dilations with both ceil_mode and count_include_pad"};
-  rules["BatchNormalization"] = {batch_normalization, 0, "Not in training mode"};
-  rules["Cast"] = {cast_rule};
-  rules["CastLike"] = {cast_rule, 2, "Cast"};
-  rules["Clip"] = {clip};
-  rules["Concat"] = {concat_rule};
-  rules["Constant"] = {constant, 0, "A constant; sparse ones become dense"};
-  rules["DequantizeLinear"] = {dequantize_linear};
-  rules["Dropout"] = {dropout, 3, "Nothing; not in training mode"};
-  rules["Gemm"] = {gemm, 3};
-  rules["GridSample"] = {grid_sample};
-  rules["GroupNormalization"] = {group_normalization};
-  rules["PRelu"] = {prelu};
-  rules["Pad"] = {pad};
-  rules["QuantizeLinear"] = {quantize_linear};
-  rules["Reshape"] = {reshape_rule};
-  rules["Resize"] = {resize};
-  rules["RoiAlign"] = {roi_align};
-  rules["Scatter"] = {[](Call& call) { return call.add(call.op("ScatterElements")); }, 3,
-                      "ScatterElements"};
-  rules["Slice"] = {slice_rule};
-  rules["Split"] = {split_rule};
-  rules["TopK"] = {top_k};
-  rules["Upsample"] = {resize_by_scales, 2, "Resize"};
-  rules["com.microsoft.DequantizeLinear"] = {dequantize_linear, 3, "DequantizeLinear"};
-  rules["com.microsoft.QuantizeLinear"] = {quantize_linear, 3, "QuantizeLinear"};
+  return rules;
 }
 
 }  // namespace octavo::onnx

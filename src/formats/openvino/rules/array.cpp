@@ -34,7 +34,7 @@ ValueIds reshape(const Layer& l) {
   return {l.b.add(ops::Reshape{}, {l.input(), l.indices(1)})};
 }
 
-// An axis that is named but not of size 1 stays.
+// OpenVINO keeps a listed axis whose size is not 1, where ONNX would refuse it.
 ValueIds squeeze(const Layer& l) {
   l.data.ignore({"allow_axis_skip"});
   Ints axes = l.has(1) ? l.ints(1) : Ints();

@@ -103,7 +103,7 @@ ValueIds non_max_suppression(const Layer& l) {
           arrays::cast_to(b, count, dtype)};
 }
 
-// IR's maximum is over samples and ONNX's over their taps, so only the mean carries over.
+// Only the mode "avg" matches: IR's "max" is over the samples, and ONNX's over their bilinear taps.
 ValueIds roi_align(const Layer& l) {
   const bool shifted =
       l.data.choice("aligned_mode", {"asymmetric", "half_pixel_for_nn"}) != "asymmetric";

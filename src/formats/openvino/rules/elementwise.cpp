@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "base/dtype.h"
-#include "base/error.h"
 #include "formats/common/ops/array_ops.h"
 #include "formats/common/ops/channel_ops.h"
 #include "formats/openvino/rules/layer.h"

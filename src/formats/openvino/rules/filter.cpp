@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/common/ops/array_ops.h"
-#include "formats/common/ops/nhwc_ops.h"
 #include "formats/openvino/rules/layer.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
@@ -207,13 +206,7 @@ ValueIds mat_mul(const Layer& l) {
   const bool transpose_a = l.data.get<bool>("transpose_a", false) && l.type(0).rank() > 1;
   const bool transpose_b = l.data.get<bool>("transpose_b", false) && l.type(1).rank() > 1;
   const ValueId weights = l.quantized_weights.dequantized(b, l.input(1), transpose_b ? -2 : -1);
-  if (!transpose_b || weights == l.input(1)) {
-    return {arrays::mat_mul(b, l.input(), weights, transpose_a, transpose_b)};
-  }
-  Ints perm = iota(l.type(1).rank());
-  std::swap(perm.back(), perm[perm.size() - 2]);
-  return {
-      arrays::mat_mul(b, l.input(), nhwc::transpose_weights(b, weights, perm), transpose_a, false)};
+  return {arrays::mat_mul(b, l.input(), weights, transpose_a, transpose_b)};
 }
 
 ValueIds einsum(const Layer& l) {

@@ -4,12 +4,17 @@
 #include <map>
 #include <string_view>
 
+#include "base/dtype.h"
 #include "formats/common/filled_bytes.h"
+#include "formats/common/ops/array_ops.h"
 #include "formats/common/text_fields.h"
 #include "formats/openvino/rules/quantized_weights.h"
 #include "ir/builder.h"
 
 namespace octavo::openvino {
+
+// Returns the type in which Octavo holds such elements: float32 for fp16, and 8 bits for 4.
+DType parse_element_type(std::string_view name);
 
 struct Layer {
   TextFields& data;
@@ -24,21 +29,32 @@ struct Layer {
   bool needs(size_t output) const { return output < needed.size() && needed[output]; }
 
   // These throw if the input is missing.
-  ValueId input(size_t index = 0) const;
+  ValueId input(size_t index = 0) const {
+    if (!has(index)) fail("input {} is missing", index);
+    return inputs[index];
+  }
   const TensorType& type(size_t index = 0) const { return b.type(input(index)); }
-  ValueId indices(size_t index) const;  // As int64 of rank 1.
+  // Returns the input as int64 of rank 1.
+  ValueId indices(size_t index) const { return arrays::index_list(b, input(index)); }
 
   // These return the value of an input, and throw unless it is a constant.
-  Ints ints(size_t index) const;
-  int64_t integer(size_t index) const;
-  float number(size_t index) const;
+  Ints ints(size_t index) const {
+    return arrays::known_ints(b, input(index), fmt::format("input {}", index));
+  }
+  int64_t integer(size_t index) const {
+    return arrays::known_int(b, input(index), fmt::format("input {}", index));
+  }
+  float number(size_t index) const {
+    const Tensor* value = b.graph().constant(input(index));
+    if (value == nullptr) unsupported("input {} must be a constant", index);
+    return static_cast<float>(scalar_of(*value));
+  }
 
   // The element type that a setting names.
-  DType dtype(std::string_view name, std::string_view fallback) const;
+  DType dtype(std::string_view name, std::string_view fallback) const {
+    return parse_element_type(data.get<std::string>(name, std::string(fallback)));
+  }
 };
-
-// Returns the type in which Octavo holds such elements: float32 for fp16, and 8 bits for 4.
-DType parse_element_type(std::string_view name);
 
 struct Rule {
   ValueIds (*convert)(const Layer& layer);

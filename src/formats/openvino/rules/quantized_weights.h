@@ -35,7 +35,4 @@ class QuantizedWeights {
   std::map<const std::byte*, Entry> entries_;
 };
 
-// Whether a zero point that was worked out from float32 limits stands for a whole number.
-bool is_whole(double zero_point);
-
 }  // namespace octavo::openvino

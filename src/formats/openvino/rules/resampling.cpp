@@ -1,11 +1,10 @@
 // Interpolate and GridSample.
 #include <algorithm>
 
-#include "base/dtype.h"
 #include "base/error.h"
 #include "base/strided_copy.h"
 #include "formats/common/ops/array_ops.h"
-#include "formats/common/ops/nhwc_nearest.h"
+#include "formats/common/ops/nhwc_ops.h"
 #include "formats/openvino/rules/layer.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"

@@ -209,7 +209,7 @@ class GraphReader {
     Model model;
     for (const schema::Node& node : graph_.node()) model.nodes.add(read_node(node));
     link(model.nodes);
-    limits::kNodes.check(model.nodes.weight(), "the graph");
+    limits::kNodes.check(model.nodes.copy_cost(), "the graph");
     for (const schema::Function& function : graph_.library().function()) {
       const std::string& name = function.signature().name();
       model.functions[name] =

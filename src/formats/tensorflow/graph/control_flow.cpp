@@ -15,7 +15,7 @@ std::string extract_function(Nodes& nodes, const Strings& arguments, const Strin
   Function function{.argument_count = arguments.size(), .outputs = outputs};
   for (const std::string& name : arguments) function.nodes.add({.name = name, .op = "_Arg"});
   for (const NodeDef* node : nodes.needed(outputs, boundary, true)) {
-    nodes.spend(kCopySteps * node->weight());
+    nodes.spend(kCopySteps * node->copy_cost());
     if (function.nodes.find(node->name) == nullptr) function.nodes.add(*node);
   }
   // The space keeps it apart from the file's own functions and from operators.

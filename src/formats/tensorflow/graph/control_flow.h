@@ -10,7 +10,8 @@ namespace octavo::tensorflow {
 // Each Exit of a loop becomes a copy of an output of a new While.
 void raise_loops(Nodes& nodes, Library& functions);
 
-// Each Merge between the `cut` and the `outputs` becomes an If. Loops must have been raised.
+// Each Merge on which the `outputs` depend becomes an If, apart from those before the `cut` (the
+// tensors that the user has made the inputs). Loops must have been raised.
 void raise_conditionals(Nodes& nodes, const Strings& outputs, const Strings& cut,
                         Library& functions);
 

@@ -65,6 +65,12 @@ void inline_call(Nodes& nodes, NodeDef& call, const Function& function) {
   call.attributes = {};
 }
 
+// Returns the name of the function that a node calls directly (not as a branch or loop), if any.
+std::optional<std::string> callee_of(const NodeDef& node, const Library& functions) {
+  if (node.is({"PartitionedCall", "StatefulPartitionedCall"})) return node.peek<std::string>("f");
+  return functions.contains(node.op) ? std::optional(node.op) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<DType> dtype_from_code(int64_t code) {
@@ -103,7 +109,7 @@ std::optional<DType> NodeDef::dtype() const {
   }
 }
 
-int64_t NodeDef::weight() const {
+int64_t NodeDef::copy_cost() const {
   constexpr size_t kStringBytes = sizeof(std::string);
   constexpr size_t kOrdinaryBytes = 1024;
   size_t bytes = op.size() + attribute_bytes + (1 + output_count) * (kStringBytes + name.size());
@@ -140,9 +146,9 @@ void Nodes::spend(uint64_t steps) const {
                              "freeze the graph, and leave out all that only training needs");
 }
 
-int64_t Nodes::weight() const {
+int64_t Nodes::copy_cost() const {
   int64_t total = 0;
-  for (const NodeDef& node : nodes_) total += node.weight();
+  for (const NodeDef& node : nodes_) total += node.copy_cost();
   return total;
 }
 
@@ -208,12 +214,7 @@ std::vector<NodeDef*> Nodes::needed(const Strings& tensors, const Strings& cut,
   return order;
 }
 
-std::optional<std::string> callee_of(const NodeDef& node, const Library& functions) {
-  if (node.is({"PartitionedCall", "StatefulPartitionedCall"})) return node.peek<std::string>("f");
-  return functions.contains(node.op) ? std::optional(node.op) : std::nullopt;
-}
-
-void inline_calls(Nodes& nodes, const Library& functions, int64_t& weight) {
+void inline_calls(Nodes& nodes, const Library& functions, int64_t& cost) {
   // For each node, the function that it came from and the node that called that.
   struct Origin {
     const Function* function = nullptr;
@@ -233,9 +234,9 @@ void inline_calls(Nodes& nodes, const Library& functions, int64_t& weight) {
     }
     limits::kCallDepth.check(depth, "functions that call functions");
     // Each node's name will begin with the call's.
-    weight += function->second.nodes.weight() * (1 + std::ssize(nodes[i].name) / 512) +
-              std::ssize(function->second.outputs) / 8 + std::ssize(function->second.controls) / 8;
-    limits::kNodes.check(weight, "the functions, once for each call");
+    cost += function->second.nodes.copy_cost() * (1 + std::ssize(nodes[i].name) / 512) +
+            std::ssize(function->second.outputs) / 8 + std::ssize(function->second.controls) / 8;
+    limits::kNodes.check(cost, "the functions, once for each call");
     inline_call(nodes, nodes[i], function->second);
     origins.resize(nodes.size(), {&function->second, i});
   }

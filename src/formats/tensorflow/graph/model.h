@@ -49,7 +49,7 @@ struct NodeDef {
   size_t attribute_bytes = 0;  // An estimate, without the elements of `value`.
 
   // Returns the cost of copying the node, for the limits on work. An ordinary node counts 1.
-  int64_t weight() const;
+  int64_t copy_cost() const;
 
   // Returns an attribute without marking it as read.
   template <class T>
@@ -66,7 +66,7 @@ struct NodeDef {
   void become_fork();  // Turns a Switch into a node that copies its data to both outputs.
 };
 
-// The steps that Nodes::spend() charges for copying a node of weight 1.
+// The steps that Nodes::spend() charges for copying a node of cost 1.
 constexpr uint64_t kCopySteps = 128;
 
 // The nodes of a graph in the file's order, indexed by name. Pointers to them survive additions.
@@ -88,14 +88,15 @@ class Nodes {
   const NodeDef* source(const std::string& tensor,
                         std::initializer_list<std::string_view> ops) const;
 
-  // Returns the nodes that `tensors` depend on, in topological order (cycles aside), up to `cut`.
+  // Returns the nodes that `tensors` depend on, in topological order (cycles aside). The search
+  // stops at the tensors in `cut`, and follows control dependencies only `with_controls`.
   std::vector<NodeDef*> needed(const Strings& tensors, const Strings& cut, bool with_controls);
 
   // Counts work that a file could make quadratic in its size, and throws at the limit. Each find()
   // counts as one step.
   void spend(uint64_t steps) const;
 
-  int64_t weight() const;  // Of all nodes.
+  int64_t copy_cost() const;  // Of all nodes.
   size_t size() const { return nodes_.size(); }
   NodeDef& operator[](size_t index) { return nodes_[index]; }
   auto begin() { return nodes_.begin(); }
@@ -134,11 +135,8 @@ struct Model {
   std::map<std::string, Signature> signatures;
 };
 
-// Returns the name of the function that a node calls directly (not as a branch or loop), if any.
-std::optional<std::string> callee_of(const NodeDef& node, const Library& functions);
-
-// Inlines each direct call, which becomes an IdentityN of the results. It adds the weight of the
-// new nodes to `weight`, and throws if that passes the limit.
-void inline_calls(Nodes& nodes, const Library& functions, int64_t& weight);
+// Inlines each direct call, which becomes an IdentityN of the results. It adds the copy_cost() of
+// the new nodes to `cost`, and throws if that passes the limit.
+void inline_calls(Nodes& nodes, const Library& functions, int64_t& cost);
 
 }  // namespace octavo::tensorflow

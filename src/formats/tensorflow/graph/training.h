@@ -1,4 +1,5 @@
-// Finds the inference network in a training graph, and removes what only training uses.
+// Finds the inference network in a training graph, and removes what only training uses. The `cut`
+// is the tensors that the user has made the inputs: the nodes before them are left alone.
 #pragma once
 
 #include <functional>

@@ -61,8 +61,7 @@ Results conditional(Call& c) {
 ValueId shape_list(Builder& b, ValueId list, ValueId shape, int64_t rank) {
   limits::kAxes.check(std::max<int64_t>(rank, 0), "an element of the list");
   if (b.type(list).rank() == 1 && rank > 0) {
-    const Ints axes = iota(rank + 1);
-    list = b.add(ops::Unsqueeze{}, {list, b.ints({axes.begin() + 1, axes.end()})});
+    list = b.add(ops::Unsqueeze{}, {list, b.ints(arrays::axis_range(1, rank + 1))});
   }
   return arrays::fill(b, shape, list);
 }
@@ -98,7 +97,7 @@ class LoopConverter {
     Graph body = make_body();
     if (shape_lists(body)) body = make_body();
     while (widen_types(body)) body = make_body();
-    ValueIds inputs = {ValueId(), holds(c_.b, values_)};
+    ValueIds inputs = {ValueId(), condition_of(c_.b, values_)};
     for (const size_t i : carried_) inputs.push_back(values_[i]);
     for (const size_t i : captured_) inputs.push_back(values_[i]);
     const ops::Loop loop{std::make_shared<const Graph>(std::move(body)), std::ssize(captured_)};
@@ -108,7 +107,7 @@ class LoopConverter {
   }
 
  private:
-  ValueId holds(Builder& b, const ValueIds& values) const {
+  ValueId condition_of(Builder& b, const ValueIds& values) const {
     return as_condition(b, call(c_, b, condition_, values)[0]);
   }
 
@@ -126,7 +125,7 @@ class LoopConverter {
       if (!arguments[i]) arguments[i] = b.constant(*c_.b.graph().constant(values_[i]));
     }
     const ValueIds results = call(c_, b, body_, arguments);
-    body.add_output("again", holds(b, results));
+    body.add_output("again", condition_of(b, results));
     for (const size_t i : carried_) body.add_output(fmt::format("out{}", i), results[i]);
     body.remove_unused();
     return body;

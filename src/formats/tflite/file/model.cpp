@@ -8,7 +8,6 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "formats/common/decode.h"
-#include "formats/tflite/file/sparse.h"
 
 namespace octavo::tflite {
 namespace {

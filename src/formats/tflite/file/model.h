@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/files/file.h"
+#include "formats/common/attributes.h"
 #include "formats/common/filled_bytes.h"
 #include "formats/tflite/file/flatbuffer.h"
 #include "ir/type.h"
@@ -101,5 +102,14 @@ class Model {
   std::vector<const schema::Buffer*> buffers_;
   std::vector<SubgraphInfo> subgraphs_;
 };
+
+// Returns an operator's options. Those of a builtin one have their names and defaults from
+// schema.fbs. A field that the schema lacks is one that no rule can read, so the operator is
+// refused.
+Attributes read_options(const Model& model, const Operator& op);
+
+// Expands a sparse tensor, given as its index and its stored `values`, to a dense one.
+Tensor densify(const FlatBuffer& file, const schema::SparsityParameters& sparsity, DType dtype,
+               const Shape& shape, Bytes values);
 
 }  // namespace octavo::tflite

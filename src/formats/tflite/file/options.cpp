@@ -1,10 +1,10 @@
-#include "formats/tflite/file/options.h"
-
+// Reads an operator's options as Attributes, which report any option that its rule leaves unread.
 #include <flatbuffers/flexbuffers.h>
 #include <flatbuffers/reflection.h>
 
 #include <array>
 
+#include "formats/tflite/file/model.h"
 #include "formats/tflite/schema_bfbs_generated.h"
 
 namespace octavo::tflite {

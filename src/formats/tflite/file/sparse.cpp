@@ -1,6 +1,6 @@
 // A sparse tensor is a tree with a level for each axis, and one more for each axis that is cut into
 // blocks. A level is dense, or lists each parent's children as compressed sparse rows do.
-#include "formats/tflite/file/sparse.h"
+#include "formats/tflite/file/model.h"
 
 #include <algorithm>
 

@@ -1,12 +1,10 @@
-#include "formats/tflite/rules/call.h"
-
 #include <cmath>
 
 #include "base/dtype.h"
 #include "base/error.h"
 #include "formats/common/ops/array_ops.h"
 #include "formats/tflite/converter.h"
-#include "formats/tflite/file/options.h"
+#include "formats/tflite/rules/rules.h"
 #include "ops/elementwise/activation.h"
 #include "ops/elementwise/binary.h"
 #include "ops/nn/quantization.h"
