@@ -32,7 +32,7 @@ Tensor read_target(const std::string& path) {
   return has_image_extension(path) ? read_image(path, ImageUse::kMask) : read_npy(path);
 }
 
-void check_image_size(const Sample& sample, const FileEntry& entry) {
+void expect_labelled_size(const Sample& sample, const FileEntry& entry) {
   const Shape& shape = image_shape(sample, entry);
   if (shape[1] != entry.image_width || shape[0] != entry.image_height) {
     fail("{}: the image is {}x{}, but its boxes are for {}x{}; use the images that were labelled",
@@ -78,7 +78,7 @@ class FileDataset : public KeyedDataset {
     if (entry.truth.label || entry.truth.target || set_.kind == LabelKind::kBoxes) {
       sample.truth = entry.truth;
     }
-    if (entry.image_width > 0) check_image_size(sample, entry);
+    if (entry.image_width > 0) expect_labelled_size(sample, entry);
     if (entry.label_file.empty()) return sample;
     if (set_.kind == LabelKind::kBoxes) {
       const Shape& shape = image_shape(sample, entry);
