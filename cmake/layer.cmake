@@ -18,10 +18,6 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # GCC 12 raises these in correct uses of std::string, std::optional and its own intrinsics.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
 endif()
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # Splitting the cold paths off each function costs 3% in size, mostly in unwinding tables.
-  add_compile_options(-fno-reorder-blocks-and-partition)
-endif()
 if(OCTAVO_WERROR)
   add_compile_options(-Werror)
 endif()

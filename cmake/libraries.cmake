@@ -1,6 +1,7 @@
 # The two shared libraries, with their headers and package files. Both are linked from the layers'
 # own object files, so nothing is compiled twice.
 
+include(CheckLinkerFlag)
 include(CMakePackageConfigHelpers)
 set(CMAKE_INSTALL_DOCDIR share/doc/octavo CACHE STRING "Where the licences are installed")
 include(GNUInstallDirs)
@@ -56,6 +57,12 @@ foreach(layer IN ITEMS compile oct formats passes runtime interp ops data kernel
   add_dependencies(octavo_runtime_library octavo_${layer})
   target_link_libraries(octavo_runtime_library PRIVATE "$<TARGET_FILE:octavo_${layer}>")
 endforeach()
+# Identical code folding merges templates that compile to the same code, which saves 100 KB. GNU ld
+# does not have it.
+check_linker_flag(CXX "-fuse-ld=gold;LINKER:--icf=safe" OCTAVO_HAS_GOLD)
+if(OCTAVO_HAS_GOLD AND NOT OCTAVO_SANITIZE)
+  target_link_options(octavo_runtime_library PRIVATE -fuse-ld=gold LINKER:--icf=safe)
+endif()
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 target_link_libraries(octavo_runtime_library PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
