@@ -18,12 +18,13 @@ void detail::assertion_failed(const char* condition, const char* file, int line)
 void rethrow_at(std::string_view place, const Error& error) {
   if (error.kind() == ErrorKind::kInterrupted) throw error;
   const std::string message = fmt::format("{}: {}", place, error.what());
+  if (dynamic_cast<const OutOfMemory*>(&error) != nullptr) throw OutOfMemory(message);
   if (dynamic_cast<const FatalError*>(&error) != nullptr) throw FatalError(message);
   throw Error(error.kind(), message);
 }
 
 void out_of_memory(uint64_t bytes) {
-  throw FatalError(
+  throw OutOfMemory(
       fmt::format("out of memory{}; free some, or use a smaller shape or batch, or fewer threads",
                   bytes >> 20 == 0 ? "" : fmt::format(": could not get {} MB", bytes >> 20)));
 }

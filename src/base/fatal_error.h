@@ -15,13 +15,18 @@ class FatalError : public Error {
   explicit FatalError(const std::string& message) : Error(ErrorKind::kBadInput, message) {}
 };
 
+class OutOfMemory : public FatalError {
+ public:
+  using FatalError::FatalError;
+};
+
 // Whether an error is the fault of the entry that was being read.
 inline bool can_skip(const Error& error) {
   return (error.kind() == ErrorKind::kBadInput || error.kind() == ErrorKind::kUnsupported) &&
          dynamic_cast<const FatalError*>(&error) == nullptr;
 }
 
-// Throws a FatalError. `bytes` is what was asked for, or 0 if that is not known.
+// Throws OutOfMemory. `bytes` is what was asked for, or 0 if that is not known.
 [[noreturn]] void out_of_memory(uint64_t bytes = 0);
 
 }  // namespace octavo

@@ -4,12 +4,14 @@
 #include <new>
 
 #include "base/error.h"
+#include "base/fatal_error.h"
 #include "base/function_ref.h"
 #include "ir/c_tensors.h"
 #include "octavo/extension.h"
 #include "octavo/octavo_c.h"
 #include "octavo/queue.h"
 #include "octavo/version.h"
+#include "session/inputs/stored_settings.h"
 #include "session/internals.h"
 #include "session/ports.h"
 
@@ -64,6 +66,8 @@ octavo_status guarded(FunctionRef<void()> body) noexcept {
   try {
     body();
     return OCTAVO_OK;
+  } catch (const OutOfMemory& error) {
+    return record(OCTAVO_OUT_OF_MEMORY, error.what());
   } catch (const Error& error) {
     return record(status_of(error.kind()), error.what());
   } catch (const CallbackFailure& failure) {
@@ -216,6 +220,7 @@ octavo_status octavo_model_preprocess(const octavo_model* model, const char* inp
     const Sample sample{{{view_from_c(*not_null(image, "image")), SampleInput::Kind::kImage}}};
     const FeedTarget& target = Internals::of(compiled).batcher.targets()[index];
     Tensor tensor = feed(sample, {target}).tensors[0];
+    require_range(compiled.inputs()[index], target.image);
     if (tensor.bytes() == image->data) tensor = tensor.clone();
     return new OwnedTensor{to_c(tensor), tensor};
   });

@@ -1,3 +1,4 @@
+#include "base/fatal_error.h"
 #include "octavo/octavo_c.h"
 #include "support/files.h"
 #include "support/models.h"
@@ -104,6 +105,35 @@ TEST_F(CApi, RefusesBadArguments) {
       fails(set({OCTAVO_FLOAT32, 2, {1, 3}, static_cast<char*>(input.data) + 1}), "aligned"));
   octavo_tensor* prepared = nullptr;
   EXPECT_TRUE(fails(octavo_model_preprocess(model, "", &input, &prepared), "image"));
+}
+
+TEST_F(CApi, PreprocessesImagesOnlyWithAKnownPixelRange) {
+  std::array<uint8_t, 3> pixel = {0, 51, 255};
+  const octavo_tensor image{OCTAVO_UINT8, 3, {1, 1, 3}, pixel.data()};
+  Model source = relu_model({{1, 3, 1, 1}});
+  source.set_layout("a", Layout("NCHW"));
+  octavo_tensor* prepared = nullptr;
+  const auto preprocess = [&] {
+    octavo_model_close(std::exchange(model, nullptr));
+    source.save(path);
+    EXPECT_EQ(octavo_model_open(path.c_str(), nullptr, &model), OCTAVO_OK);
+    return octavo_model_preprocess(model, "", &image, &prepared);
+  };
+  EXPECT_TRUE(fails(preprocess(), "on what scale"));
+  source.set_image_options("a", {{"range", "0to255"}});
+  ASSERT_EQ(preprocess(), OCTAVO_OK);
+  EXPECT_EQ(values_of(*prepared), (Floats{0, 51, 255}));
+  octavo_tensor_free(prepared);
+}
+
+TEST_F(CApi, TellsALackOfMemoryFromBadInput) {
+  const octavo_callback run_out = [](const octavo_job* /*job*/) {
+    at_place("node 'n'", [] { out_of_memory(); });
+    return OCTAVO_OK;
+  };
+  ASSERT_EQ(octavo_queue_create(model, 0, run_out, &queue), OCTAVO_OK);
+  ASSERT_EQ(octavo_queue_start(queue, &input, nullptr, nullptr), OCTAVO_OK);
+  EXPECT_EQ(octavo_queue_wait_all(queue), OCTAVO_OUT_OF_MEMORY);
 }
 
 TEST_F(CApi, QueuesJobsWithTheirOwnData) {

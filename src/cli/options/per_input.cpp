@@ -99,7 +99,8 @@ Dimension parse_dimension(std::string_view text) {
 
 PartialShape parse_shape(std::string_view text) {
   std::string list(text);
-  if (list.find(',') == kNone) std::ranges::replace(list, 'x', ',');
+  const bool is_one_name = list.ends_with('x') || list.find("x_") != kNone;  // As is max_len.
+  if (list.find(',') == kNone && !is_one_name) std::ranges::replace(list, 'x', ',');
   PartialShape shape;
   if (list.empty()) return shape;
   for (const auto& part : comma_separated(list)) shape.push_back(parse_dimension(part));

@@ -172,6 +172,8 @@ std::vector<OutputCheck> check_outputs(const Model& model, const OutputsOfRun& r
       // Among the few boxes of one image, a single one near the threshold is a large share.
       OutputCheck& check = checks.emplace_back(OutputCheck{.name = boxes->name});
       check.measures = {{"disagreement", 100 - boxes->agreement.value_or(0)}};
+      if (options.limits.contains("disagreement"))
+        check.measures[0].limit = limits.at("disagreement");
       add_problem(*boxes, check);
     }
   }

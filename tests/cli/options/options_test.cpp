@@ -180,6 +180,7 @@ TEST(BatchOption, FollowsTheLayoutOrElseTheFirstAxis) {
 
 TEST(ShapeOption, ReadsNumbersNamesAndRanges) {
   EXPECT_EQ(cli::parse_shape("8..8"), (PartialShape{8}));
+  EXPECT_EQ(cli::parse_shape("max_len").size(), 1U);
   EXPECT_EQ(cli::parse_shape("1x3x8"), (PartialShape{1, 3, 8}));
   EXPECT_EQ(cli::parse_shape("?, -1,8..64,max_len"),
             (PartialShape{{}, {}, {}, Dimension("max_len")}));
