@@ -1,5 +1,6 @@
 """`octavo check`, against ONNX Runtime's outputs and on models with planted faults."""
 
+import json
 import csv
 from types import SimpleNamespace
 
@@ -134,6 +135,9 @@ def test_a_real_detector_is_judged_by_its_boxes(octavo, shared, tmp_path):
     patient = Patient(model)
     patient.scale_weights(patient.convolutions[-1], 3)
     octavo("check", patient.save(tmp_path / "damaged.onnx"), *options, status=1)
+    # Without --decoder the detector is recognized, and its boxes take a limit that is given.
+    found = octavo.json("check", model, *options[:-2], "--limits", "disagreement=7")
+    assert '"limit": 7.0' in json.dumps(found["outputs"][-1])
 
 
 def test_the_engine_passes_against_onnx_runtime_and_the_interpreter(octavo, tmp_path):
