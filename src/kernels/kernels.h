@@ -61,9 +61,9 @@ struct Kernels {
 
   bool (*has_nan)(const float* x, int64_t count);
 
-  // Widens each column's range [lows[c], highs[c]] to cover `rows` rows of finite values.
+  // Widens each column's range [lows[c], highs[c]] to cover x[rows][columns], which must be finite.
   void (*column_extremes)(const float* x, int64_t rows, int64_t columns, float* lows, float* highs);
-  // Returns the index of the first of the finite values that is outside [low, high], or `count`.
+  // Returns the index of the first value outside [low, high], or `count`. All must be finite.
   int64_t (*find_outside)(const float* x, int64_t count, float low, float high);
 };
 

@@ -6,6 +6,7 @@
 
 namespace octavo::kernels {
 
+// m is the side of an output tile, 2 or 4.
 void transform_filters(int64_t m, const float* filters, int64_t count, float* transformed);
 
 // For m = 4, scaled to whole numbers as winograd_output() expects with Dot::kInt16. The filters

@@ -9,9 +9,9 @@ namespace octavo {
 
 class ArenaPlanner {
  public:
-  // Returns the offset of a free range of this size. The arena grows if there is none.
+  // Takes an aligned free range of this size, and returns its offset. The arena grows if need be.
   int64_t acquire(int64_t bytes);
-  void release(int64_t offset, int64_t bytes);
+  void release(int64_t offset, int64_t bytes);  // `bytes` must be what acquire() was given.
   int64_t size() const { return size_; }
 
  private:

@@ -24,8 +24,9 @@ class Backend {
   // Memory for a request's arena or scratch buffers, which the host can address.
   virtual std::shared_ptr<std::byte> allocate(int64_t bytes) const;
 
-  // Whether it takes the lowered graph. If not, it runs every node of the model as it is written,
-  // with no fusion, constant folding or reuse of memory.
+  // Whether it takes the lowered graph, which the compiler has rewritten into fused operators. If
+  // not, it runs every node of the model as it is written, on the reference code, with no fusion,
+  // constant folding or reuse of memory.
   virtual bool takes_lowered_graph() const { return true; }
 };
 

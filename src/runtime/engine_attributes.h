@@ -1,6 +1,7 @@
-// Declares the engine's operators. Unlike ONNX's operators, their attributes may be structs,
-// enumerations and lists of structs. fields() flattens these into the plain types of a Field, which
-// is all that printing, comparing and fingerprinting a lowered graph need.
+// The macros that declare the engine's operators: the fused ones that the compiler lowers a graph
+// to (runtime/engine_ops.h). Unlike ONNX's operators, their attributes may be structs, enumerations
+// and lists of structs. fields() flattens these into Fields, which are named values of plain types.
+// That is all that printing, comparing and fingerprinting a lowered graph need.
 #pragma once
 
 #include <type_traits>
@@ -55,8 +56,8 @@ class FieldList {
   void run(RunContext& c) const { run_on_portable_kernels(*this, c); } \
   void infer(InferContext& c) const
 
-// An engine operator has no reference code: its oracle is the graph that it was lowered from. Where
-// one has to be evaluated, as in constant folding, it runs on the CPU's portable kernels.
+// An engine operator has no reference code: it is tested against the graph it was lowered from.
+// Where one has to be evaluated, as in constant folding, it runs on the CPU's portable kernels.
 void run_on_portable_kernels(const Op& op, RunContext& context);
 
 }  // namespace octavo::engine

@@ -20,8 +20,8 @@ struct Linear {
     kWeightScales,
     kWeightZeroPoints,
     kInputZeroPoint,  // Replaces input.zero_point, if input.spec is dynamic.
-    kMultipliers,     // One for each output channel.
-    kConcatenation,   // The output as earlier layers have filled it, if there are any.
+    kMultipliers,     // One for each output channel, applied after the activation.
+    kConcatenation,   // The wider tensor that it writes a slice of, as other layers left it.
     kDynamicScales,   // One, or one for each output channel. They replace all other scales.
     kInputCount
   };
@@ -51,8 +51,9 @@ struct Dense : Linear {
 // The attributes of a Conv or a Dense, or null for any other operator.
 const Linear* as_linear(const Op& op);
 
-// The second half of a transposed convolution (col2im): (products, bias?) -> y. The channels of
-// `products` run over the groups, then the kernel's taps, then the outputs of one group.
+// The second half of a transposed convolution (col2im): (products, bias?) -> y. It adds the product
+// of each input pixel with each tap (kernel position) to the output pixel where that lands. The
+// channels of `products` run over the groups, then the taps, then the outputs of one group.
 struct OverlapAdd {
   ops::Window window;
   int64_t group = 1;

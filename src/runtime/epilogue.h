@@ -33,7 +33,8 @@ struct Epilogue {
     kConcat,
   };
 
-  // Whether the stage can be applied to this epilogue's output, with the order above kept.
+  // Whether the stage can be fused after those that this epilogue has. The order above must be
+  // kept, and a dynamic scale excludes kActivation, kMultipliers and kQuantize.
   bool can_append(Stage stage) const;
 
   bool has_activation() const { return activation.function != kernels::Unary::kIdentity; }
@@ -45,8 +46,9 @@ struct Epilogue {
   bool has_residual = false;
   bool has_multipliers = false;
 
-  // Other tools quantize a layer's result before they add the residual. To give the same bytes,
-  // the epilogue clamps it to these real bounds and rounds it to this scale, unless that is 0.
+  // For kRequantizedResidual. Other tools quantize a layer's result before they add the residual.
+  // To give the same bytes, the epilogue clamps it to these real bounds and rounds it to a multiple
+  // of this scale. A scale of 0 leaves the stage out.
   float intermediate_scale = 0;
   kernels::Bounds intermediate_bounds;
   Quantizer residual;

@@ -13,8 +13,9 @@
 
 namespace octavo {
 
-// Runs a program's plans in an arena of its own. The body of an If, Loop or Scan gets another
-// executor, on the same threads. The public functions are documented in runtime/request.h.
+// Runs a program's plans, with their intermediate tensors in one block of its own, the arena. The
+// body of an If, Loop or Scan gets another executor, on the same threads. run() and run_into() are
+// documented in runtime/request.h.
 class Executor {
  public:
   // Called after each instruction, while its inputs and outputs are still in memory.
@@ -29,7 +30,7 @@ class Executor {
 
   const Graph& graph() const { return program_->graph(); }
 
-  // A value of the run in progress, without a copy.
+  // A value of the run in progress, without a copy. Later instructions may reuse its memory.
   Tensor tensor(ValueId id) const;
 
  private:

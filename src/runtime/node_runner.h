@@ -27,7 +27,8 @@ class NodeRunner {
     std::string_view kernel = "reference";
     int64_t flops = 0;
   };
-  // Prepares an op kernel for these tensors and runs it. Without one, it runs the reference code.
+  // Prepares an op kernel for these tensors and runs it. If the backend has none, it runs the
+  // operator's reference code. `run_body` runs the subgraphs of an If, Loop or Scan.
   Result prepare_and_run(const Op& op, const std::vector<Tensor>& inputs, size_t output_count,
                          WeightCache& cache, const BodyRunner& run_body = {});
 

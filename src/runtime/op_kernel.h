@@ -42,14 +42,14 @@ struct KernelContext {
   // preparation.
   void for_each_in_groups(int64_t groups, int64_t members,
                           FunctionRef<void(int64_t, int64_t, bool, std::byte*)> body) const;
-  // A parallel loop over [0, count), in ranges that are large enough to be worth a task each. It
-  // calls body(begin, end, scratch).
+  // A parallel loop over the items [0, count), in ranges that are large enough to be worth a task
+  // each. `item_bytes` is the memory that one item touches. It calls body(begin, end, scratch).
   void for_ranges(int64_t count, int64_t item_bytes,
                   FunctionRef<void(int64_t, int64_t, std::byte*)> body) const;
 };
 
 struct OpKernel {
-  // It allocates nothing, and several requests may call it at once.
+  // It allocates nothing, and several inferences may call it at once.
   std::function<void(const KernelContext&)> run;
   std::string_view kernel;  // The name that a profile shows.
   int64_t flops = 0;
@@ -67,7 +67,7 @@ class WeightCache {
 
   std::shared_ptr<std::byte> allocate(int64_t bytes) { return memory_->allocate(bytes); }
 
-  // Returns the entry for `key`, which `make` creates the first time. The key is not copied.
+  // Returns the entry for `key`, which `make` creates the first time. `key` must outlive the cache.
   template <class Make, class T = std::invoke_result_t<Make>>
   std::shared_ptr<const T> get(std::string_view key, const Make& make) {
     const std::lock_guard lock(mutex_);

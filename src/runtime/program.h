@@ -15,7 +15,8 @@ namespace octavo {
 
 struct Plan;
 
-// It makes a plan for each set of input shapes that it meets. The plans share the weights, which
+// A program makes a plan (runtime/plan.h), the list of op kernels to run, for each set of input
+// shapes that it meets, and keeps the most recently used ones. The plans share the weights, which
 // are packed when an op kernel first needs them. Any number of threads may use a program at once.
 class Program {
  public:
@@ -28,11 +29,11 @@ class Program {
   const Graph& graph() const { return graph_; }
   const Backend& backend() const { return *backend_; }
 
-  // The float32 inputs in which a run refuses a NaN. Set them before the program is shared.
+  // The indices of float32 inputs in which a NaN makes a run throw. Set them before any run.
   void refuse_nan_in(std::vector<size_t> inputs) { nan_checked_inputs_ = std::move(inputs); }
   const std::vector<size_t>& nan_checked_inputs() const { return nan_checked_inputs_; }
 
-  // Throws if the inputs do not fit the graph.
+  // Finds or makes the plan for these inputs' shapes. Throws if they do not fit the graph.
   std::shared_ptr<const Plan> plan_for(std::span<const Tensor> inputs) const;
 
   // The values that are in use are numbered from 0 without gaps. A value's number is its slot.

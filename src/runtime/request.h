@@ -14,7 +14,7 @@ namespace octavo {
 class Executor;
 class ThreadPool;
 
-// A step is one instruction of a plan, as a profile shows it.
+// A step is the run of one node of the compiled graph, as a profile shows it.
 struct StepProfile {
   std::string name;       // The name of the node in the source model.
   Strings fused;          // Other source nodes that the step covers.
@@ -27,8 +27,8 @@ struct StepProfile {
   size_t node = 0;    // An index into the program's graph.
 };
 
-// Runs a program, one inference at a time. It owns the threads and the arena, so any number of
-// requests may run one program at once.
+// Runs a program (a compiled model), one inference at a time. It owns its threads and the memory
+// for intermediate tensors, so any number of requests may run one program at once.
 class Request {
  public:
   // 0 threads means every core that the process may use.
@@ -40,9 +40,10 @@ class Request {
   // Inputs and outputs are in the order of the graph's ports. The outputs belong to the caller.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs);
 
-  // Runs, and writes straight into `outputs`. A null tensor there is replaced by one that the
-  // request owns, and reuses once the caller has dropped it. In steady state, with static shapes
-  // and an op kernel for every node, nothing is allocated.
+  // Runs, and writes straight into `outputs`. It throws if one has the wrong type or shape, or
+  // overlaps an input or another output. A null tensor there is replaced by one that the request
+  // owns, and reuses once the caller has dropped it. In steady state, with static shapes and a fast
+  // kernel for every node, nothing is allocated.
   void run_into(std::span<const Tensor> inputs, std::span<Tensor> outputs);
 
   // Hands each output to `sink` as soon as it is complete, without a copy. The tensor is valid only

@@ -1,11 +1,12 @@
 // The arguments of the microkernels for depthwise and Winograd convolution. A tap is one position
-// of a convolution's window.
+// of a convolution's window. Fields named *_stride are in bytes; `stride` counts pixels.
 #pragma once
 
 #include "kernels/args/types.h"
 
 namespace octavo::kernels {
 
+// Integer depthwise convolution. For each of `pixels` outputs p, and each channel c:
 // accumulators[p][c] = bias[c] + the sum over t of dot(taps[t][p * pixel_stride][c], weights[t][c])
 struct DepthwiseArgs {
   Dot dot;                       // kInt16 or kInt8.
@@ -44,7 +45,7 @@ struct InterleaveTapsArgs {
 //   output[p][c] = clamp(bias[c] + the sum over rows k and columns t of
 //                        rows[k][first + p * stride + t * dilation][c] * weights[k][t][c])
 //
-// Taps outside the rows are left out.
+// The window has `rows` by `columns` taps. Those outside a row's `width` pixels are left out.
 struct FloatDepthwiseArgs {
   const std::byte* row;  // The first input row. Its pixels are dense, of `channels` floats each.
   int64_t row_stride;
@@ -63,13 +64,14 @@ struct FloatDepthwiseArgs {
   int64_t output_stride;
   Bounds bounds;
 
-  const std::byte* prefetch;  // As in GemmBlock.
+  const std::byte* prefetch;  // Memory that the caller needs next, to fetch while computing.
   int64_t prefetch_bytes;
 };
 
-// The two transforms of Winograd's F(m x m, 3 x 3) on one tile, which has (m + 2)^2 positions when
-// transformed. With kFloat, m is 2 or 4. With kInt16 it is 4: pixels are uint8, their transform is
-// int16, and the accumulators are exact as long as their magnitude is under kWinogradSumLimit.
+// The input and output transforms of Winograd's F(m x m, 3 x 3), for one tile of m by m outputs. A
+// transformed tile has (m + 2)^2 positions. With kFloat, m is 2 or 4. With kInt16 it is 4: pixels
+// are uint8, their transform is int16, and the accumulators are exact as long as their magnitude,
+// before the bias is added, is under kWinogradSumLimit.
 struct WinogradInputArgs {
   Dot dot;
   int64_t m;
@@ -82,8 +84,8 @@ struct WinogradInputArgs {
 struct WinogradOutputArgs {
   Dot dot;
   int64_t m;
-  int64_t channels;  // A multiple of Kernels::lanes.
-  const std::byte* transformed;
+  int64_t channels;              // A multiple of Kernels::lanes.
+  const std::byte* transformed;  // Each position's product of transformed inputs and weights.
   int64_t position_stride;
   const std::byte* bias;
   std::byte* accumulators;  // m by m pixels.

@@ -19,7 +19,7 @@ enum class Unary : uint8_t {
   kLeakyRelu,
   kMish,
   kNeg,
-  kApproxGelu,  // These three approximations err by at most kApproxError * max(1, result).
+  kApproxGelu,  // These three err by at most kApproxError * max(1, result), and ignore alpha.
   kApproxGeluTanh,
   kApproxSwish,
   kReciprocal,
@@ -55,7 +55,7 @@ struct BinaryArgs {
 //
 //   v = float(accumulator) * scales[c]                         or just a float accumulator
 //   v = v + biases[c]                                          if given
-//   v = round(clamp(v, low, high)) * scale                     of `intermediate`, unless it is 0
+//   v = round(clamp(v, low, high)) * scale                     of `intermediate`, unless scale is 0
 //   v = v + (residual - residual_zero_point) * residual_scale  if there is a residual
 //   v = activation(v)
 //   v = v * multipliers[c]                                     if given, for a uint8 output
@@ -84,7 +84,7 @@ struct EpilogueArgs {
   int64_t output_stride;
   Element output_element;
 
-  // A quantizer between a layer and its residual sum. Only for int32 and a uint8 residual.
+  // A quantizer before the residual is added. It needs int32 accumulators and a uint8 residual.
   struct {
     float low;
     float high;

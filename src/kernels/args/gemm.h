@@ -1,4 +1,6 @@
-// The arguments of the GEMM microkernels. kernels/gemm/gemm_kernel.h defines the terms.
+// The arguments of the GEMM microkernels, for C[M][N] = bias + A[M][K] B[K][N]. A K group is the
+// few successive elements along K that a kernel consumes at once. A panel is the packed weights B
+// of a few adjacent columns. kernels/gemm/gemm_kernel.h describes the whole scheme.
 #pragma once
 
 #include "kernels/args/types.h"
@@ -29,8 +31,8 @@ struct GemmBlock {
 
   // Only a problem with constant weights sets the rest.
   const std::byte* packed_rows;  // What GemmKernel::pack_rows() made of `rows`.
-  int64_t panel_index;           // Counted through all groups.
-  bool is_first_k_block;
+  int64_t panel_index;           // Counted through all the groups of a grouped convolution.
+  bool is_first_k_block;         // Whether the segments are the first along K.
   bool is_cold;  // Whether the next panel's weights are likely to be outside the cache.
 };
 
@@ -38,9 +40,9 @@ struct GemmBlock {
 struct BroadcastGemmArgs {
   const GemmBlock& block;  // Copying a block that was just written would stall each call.
   Dot dot;
-  // The int16 accumulation depth, for weights with headroom. If it is over 1, each segment is cut
-  // into blocks of that many K groups. Before each block, the panel has one more lane for each
-  // column, with the two values that its int16 accumulators start from.
+  // How many K groups are summed in int16 before widening, for Dot::kInt8Headroom. If it is over 1,
+  // each segment is cut into blocks of that many K groups. Before each block, the panel has one
+  // more lane for each column, with the two values that its int16 accumulators start from.
   int64_t int16_depth = 1;
 };
 
@@ -56,8 +58,9 @@ struct TransposeRowsArgs {
   std::byte* transposed;
 };
 
-// Four outlier weights of one column, with the offsets of their transposed inputs. The first two
-// and the last two must have headroom.
+// Four outliers of one column, with the offsets of their transposed inputs. An outlier is a weight
+// that was taken out of the panel because it could overflow an int16 sum. The first two and the
+// last two must have headroom (kernels/gemm/headroom.h).
 struct SparseTerm {
   int32_t offsets[4];
   int8_t weights[4];

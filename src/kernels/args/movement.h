@@ -5,7 +5,7 @@
 
 namespace octavo::kernels {
 
-// to[c][r] = from[r][c], for elements of 1, 2 or 4 bytes.
+// to[c][r] = from[r][c], for elements of 1, 2 or 4 bytes. `rows` and `columns` are those of `from`.
 struct TransposeArgs {
   int64_t element_bytes;
   const std::byte* from;
@@ -16,9 +16,9 @@ struct TransposeArgs {
   int64_t columns;
 };
 
-// One piece of a rearrangement of each row's bytes: byte i of the 16 at `to` is byte sources[i] of
-// the 16 at `from`, unless that index is 128 or more. Pieces with the same `to` follow each other,
-// and between them name each byte once.
+// One piece of a rearrangement of each row's bytes: byte i of the 16 at offset `to` is byte
+// sources[i] of the 16 at offset `from`. An index of 128 or more leaves that byte to another piece.
+// Pieces with the same `to` follow each other, and between them name each byte once.
 struct ShufflePiece {
   int32_t from;
   int32_t to;

@@ -32,13 +32,13 @@ struct SoftmaxArgs {
   float fill;
 };
 
-// y = (x - mean) / sqrt(variance + epsilon) * gamma + beta. Without `center`, the mean is 0.
+// y = (x - mean) / sqrt(variance + epsilon) * gamma + beta, over one row of `count` floats.
 struct NormalizeArgs {
   const float* x;
   float* y;  // May be x.
   int64_t count;
   float epsilon;
-  bool center;
+  bool center;         // If false, the mean is taken to be 0, which gives RMS normalization.
   const float* gamma;  // Optional.
   const float* beta;   // Optional.
 };

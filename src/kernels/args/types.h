@@ -1,4 +1,5 @@
-// The types that the arguments of all microkernels share. Strides and offsets are in bytes.
+// The types that the arguments of all microkernels share. Strides and offsets are in bytes, unless
+// an argument's comment says otherwise.
 #pragma once
 
 #include <cstddef>

@@ -20,8 +20,8 @@
 
 namespace octavo::kernels {
 
-// Weights before packing. Strides are in bytes. Either adjacent columns or all the weights of one
-// column, as [channel][tap], must lie next to each other.
+// Weights before packing, with a column for each output channel. Strides are in bytes. Either
+// adjacent columns or all the weights of one column, as [channel][tap], must be contiguous.
 struct WeightMatrix {
   const std::byte* first = nullptr;
   int64_t channel_stride = 0;
@@ -35,9 +35,9 @@ struct WeightMatrix {
 struct GemmProblem {
   Element input_type;
   Element weight_type;
-  int64_t columns;   // N, for each group.
-  int64_t channels;  // K is taps * channels.
-  int64_t taps = 1;
+  int64_t columns;            // N, for each group.
+  int64_t channels;           // K is taps * channels.
+  int64_t taps = 1;           // The positions in a convolution's window.
   int64_t adjacent_taps = 1;  // How many successive taps lie next to each other in an input row.
   int64_t groups = 1;         // Independent products, whose weights follow each other as columns.
   int64_t rows = 0;           // M, or 0 if unknown. It is a hint: a kernel must take any number.
@@ -59,7 +59,7 @@ struct GemmTraits {
   int64_t nr;               // At most 64.
   int64_t kr;               // 1 for floats.
   int64_t column_multiple;  // What panels are padded to: Kernels::lanes, or kMaxLanes.
-  int64_t segment_taps;     // The problem's adjacent_taps, or 1.
+  int64_t segment_taps;     // The taps in a segment: the problem's adjacent_taps, or 1.
   int64_t k_group_bytes = kr * bytes_of(weight_type);  // The packed size of a column's K group.
   // A segment may be cut only at multiples of `cut_groups` K groups. Each such piece may take extra
   // bytes in each column of the panel, such as a block's scale or offsets.
@@ -95,10 +95,10 @@ class GemmKernel : public GemmTraits {
   virtual void pack_rows(const GemmBlock& /*block*/, std::byte* /*to*/) const {}
 
   int64_t segments() const { return problem_.taps / segment_taps; }
-  int64_t segment_groups() const { return segment_groups_; }
+  int64_t segment_groups() const { return segment_groups_; }  // The K groups in each segment.
   int64_t segment_input_bytes() const { return segment_groups_ * kr * bytes_of(input_type); }
 
-  int64_t panels() const { return ceil_div(problem_.columns, nr); }  // For each group.
+  int64_t panels() const { return ceil_div(problem_.columns, nr); }  // For each of problem.groups.
   int64_t columns(int64_t panel) const { return std::min(nr, problem_.columns - panel * nr); }
   int64_t padded_columns(int64_t panel) const { return round_up(columns(panel), column_multiple); }
   int64_t padded_columns() const { return padded_columns_; }
@@ -125,9 +125,10 @@ class GemmKernel : public GemmTraits {
 // Returns a kernel that is set up for the problem, or null if the kernel cannot do it on this CPU.
 using GemmFactory = std::unique_ptr<GemmKernel>(const CpuInfo& cpu, const GemmProblem& problem);
 
+// The factories of all the kernels that select_gemm() considers for this instruction set.
 std::span<GemmFactory* const> gemm_kernels(Isa isa);
 
-// Returns the cheapest of the CPU's kernels. Among equals, the first in the list wins.
+// Returns the kernel of least cost() that can do the problem. Among equals, the first listed wins.
 std::unique_ptr<GemmKernel> select_gemm(const GemmProblem& problem, const CpuInfo& cpu);
 
 inline constexpr std::array<std::byte, 64 * kAccumulatorBytes> kZeroBias{};

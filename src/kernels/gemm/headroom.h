@@ -27,12 +27,13 @@ constexpr bool has_headroom(std::span<const int8_t> weights) {
   return true;
 }
 
-// The accumulation depth, which recipes call `span`, is how many K groups of four weights are
-// accumulated in int16 before the result is widened. Each tap's weights are cut into blocks of that
-// many K groups; the last may be short. The first pairs of a block's K groups share one int16
-// accumulator, and the second pairs another. If the L1 norm of an accumulator's weights is at most
-// kMaxAccumulatorNorm, it has under 2^16 possible values, and a starting offset brings them all
-// into range.
+// A K group is the weights of four successive input channels, which are two pairs. The accumulation
+// depth, which recipes call `span`, is how many K groups are accumulated in int16 before the result
+// is widened. The weights of each tap (one position of a convolution's window) are cut into blocks
+// of that many K groups; the last may be short. The first pairs of a block's K groups share one
+// int16 accumulator, and the second pairs another. At a depth over 1, the L1 norm of an
+// accumulator's weights must also be at most kMaxAccumulatorNorm. It then has under 2^16 possible
+// values, and a starting offset brings them all into range.
 inline constexpr int64_t kHeadroomKr = 4;
 inline constexpr int kMaxAccumulatorNorm = 256;
 
@@ -44,8 +45,8 @@ constexpr int64_t int16_accumulator_of(int64_t channel, int64_t depth) {
   return channel / (kHeadroomKr * depth) * 2 + channel / 2 % 2;
 }
 
-// Returns the share of a product's time that this depth saves on AVX2, against a depth of 1. It is
-// in whole percent, which is as well as it is known, and does not depend on the CPU that asks.
+// Returns the fraction of a product's time that this depth saves on AVX2, against a depth of 1. It
+// is rounded to a multiple of 0.01, and does not depend on the CPU that asks.
 double time_saved_at_depth(int depth);
 
 }  // namespace octavo::kernels

@@ -8,7 +8,8 @@
 
 namespace octavo::kernels {
 
-// Returns the kernel for constant weights, at an accumulation depth of 1, 2, 4 or 8.
+// Returns the kernel for a problem with constant weights, on a CPU with gains_from_headroom. It
+// sums `depth` groups of four products, which is 1, 2, 4 or 8, in int16 before it widens to int32.
 std::unique_ptr<GemmKernel> int16_accumulation_gemm(const CpuInfo& cpu, const GemmProblem& problem,
                                                     int depth);
 

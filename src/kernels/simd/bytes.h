@@ -1,4 +1,5 @@
-// Conversions between one vector of bytes and the wider vectors that hold as many elements.
+// Conversions between one vector of bytes and the wider vectors that hold as many elements. A lane
+// has 32 bits. To zip two vectors is to alternate their elements, and to pack is to narrow them.
 #pragma once
 
 #include "kernels/simd/vec.h"
@@ -104,6 +105,7 @@ class UInt8Rounder {
     int16_zero_point_ = static_cast<int16_t>(zero_point) - I16{};
   }
 
+  // Stores one byte for each lane that `extent` covers: all (Whole), or the first few (Part).
   template <class Extent>
   OCTAVO_INLINE void write(std::byte* to, F32 value, Extent extent) const {
     store_bytes(to, round_to_byte(value, low_, high_, zero_point_), extent);

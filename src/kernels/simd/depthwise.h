@@ -1,4 +1,6 @@
-// Integer depthwise convolution, one row of outputs at a time, with a channel in each lane.
+// Integer depthwise convolution, one row of outputs at a time, with a channel in each 32-bit lane.
+// interleave_taps() first packs the pixels under two or four taps (positions of the window) into
+// each lane, so that depthwise() covers them with one dot product. args/conv.h has the contracts.
 #pragma once
 
 #include "kernels/args/conv.h"

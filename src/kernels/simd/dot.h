@@ -35,7 +35,7 @@ struct IntegerDot {
   static constexpr int tile_rows(int vectors) { return full_tile_rows(vectors); }
 };
 
-// Both additions wrap on overflow.
+// Both overloads add lane by lane, and wrap on overflow.
 OCTAVO_INLINE I32 accumulate(I32 acc, I32 term) {
 #if defined(OCTAVO_ASSEMBLY)
   asm("vpaddd %1, %0, %0" : "+v"(acc) : "v"(term));
@@ -101,7 +101,7 @@ OCTAVO_INLINE SplitBytes split_weights(I32 w) {
 }
 
 // Multiplies uint8 by int8 and adds adjacent products in int16 (pmaddubsw). Each pair of weights
-// must have headroom (kernels/gemm/headroom.h).
+// must have headroom: be small enough that this sum cannot overflow (kernels/gemm/headroom.h).
 OCTAVO_INLINE U16 pair_products(I32 x, I32 w) {
 #if defined(OCTAVO_X86)
   return bits_as<U16>(OCTAVO_X86(maddubs_epi16)(native(x), native(w)));

@@ -1,4 +1,5 @@
-// The microkernels for unary and binary float functions, quantization and dequantization.
+// The microkernels for unary and binary float functions, quantization and dequantization. `extent`
+// says which lanes of a vector are valid: all, or only the first few at the end of a row.
 #pragma once
 
 #include "kernels/args/elementwise.h"

@@ -1,5 +1,6 @@
-// The epilogue microkernel, which turns accumulators into outputs while they are in the L1 cache.
-// EpilogueArgs gives the formula.
+// The epilogue microkernel, which turns a layer's accumulators into outputs while they are in the
+// L1 cache. It scales them, adds a bias and a residual, activates, clamps and quantizes, as
+// EpilogueArgs says. An `extent` says which lanes of a vector are valid: all, or the first few.
 #pragma once
 
 #include "kernels/args/elementwise.h"
@@ -109,6 +110,7 @@ void dispatch_residual(const EpilogueArgs& args) {
   }
 }
 
+// Applies every step of the epilogue except the activation.
 inline void linear_epilogue(const EpilogueArgs& args) {
   args.scales != nullptr ? dispatch_residual<true>(args) : dispatch_residual<false>(args);
 }

@@ -1,4 +1,6 @@
-// Depthwise convolution of floats, from the input straight to the output.
+// Depthwise convolution of floats, from the input straight to the output, with a channel in each
+// lane. A tap is one position of the window, and a tile is kDepthwisePixels adjacent outputs.
+// `extent` says which lanes are valid: all, or only the first few in the last vector of channels.
 #pragma once
 
 #include "kernels/args/conv.h"

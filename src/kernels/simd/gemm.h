@@ -1,6 +1,7 @@
 // The broadcast GEMM microkernel. A tile of accumulators, with one output column in each SIMD lane,
-// stays in registers. For each K group, it loads the panel's weights as vectors, broadcasts each
-// row's inputs to all lanes, and multiplies and accumulates.
+// stays in registers. A panel is the packed weights of those columns, and a K group is the one, two
+// or four successive values along K that fill a lane. For each K group, the kernel loads the
+// panel's weights as vectors, broadcasts each row's inputs to all lanes, and accumulates products.
 #pragma once
 
 #include "kernels/args/gemm.h"
@@ -55,7 +56,8 @@ OCTAVO_INLINE F32 bounded(F32 acc, const Bounds& bounds) {
   return clamp(acc, splat(bounds.low), splat(bounds.high));
 }
 
-// A tile whose registers hold the 32-bit accumulators themselves.
+// A tile whose registers hold the 32-bit accumulators themselves. requests() gives the number of
+// prefetch requests that multiply() makes in a segment of that many K groups.
 template <class D>
 struct PlainTile {
   static constexpr int rows(int vectors) { return D::tile_rows(vectors); }

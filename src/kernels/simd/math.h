@@ -1,4 +1,5 @@
-// Transcendental functions, accurate to a few units in the last place. They use no fused
+// Transcendental functions, mostly accurate to a few units in the last place. erf and GELU rest on
+// a formula with an absolute error of 1.5e-7, and ApproximateGate is coarser. They use no fused
 // multiply-add and no approximate instruction, so that every CPU gives the same bits.
 #pragma once
 

@@ -1,4 +1,5 @@
-// The pooling microkernels: maxima and sums over a window of pixels, with a channel in each lane.
+// The pooling microkernels: maxima and sums over a window of pixels, for each channel. `extent`
+// says which lanes of a vector are valid: all, or only the first few at the end of a pixel.
 #pragma once
 
 #include "kernels/args/reduce.h"

@@ -1,4 +1,7 @@
-// Reductions along a row, and the softmax and normalization that are made of them.
+// Reductions along a row of `count` floats, and the softmax and normalization that are made of
+// them. kernels/kernels.h and args/reduce.h state the contracts. An `extent` says which lanes of a
+// vector are valid: all of them (Whole), or only the first few at the end of a row (Part).
+// within(extent, a, b) is `a` in the valid lanes and `b` in the others.
 #pragma once
 
 #include "kernels/args/reduce.h"
@@ -7,8 +10,9 @@
 namespace octavo::kernels {
 namespace {
 
-// Adds term(index, extent) over a row. Element i goes to partial sum i mod 16 whatever the width of
-// a vector, and the partial sums are added in a fixed order, so every CPU rounds alike.
+// Sums a row, where term(i, extent) gives the vector of terms from element i on. Element i goes to
+// partial sum i mod 16 whatever the width of a vector, and the partial sums are added in a fixed
+// order, so every CPU rounds alike.
 template <class Term>
 OCTAVO_INLINE float add_up(int64_t count, const Term& term) {
   constexpr int kVectors = kMaxLanes / kLanes;
@@ -91,6 +95,7 @@ inline void column_extremes(const float* x, int64_t rows, int64_t columns, float
   }
 }
 
+// Returns the index of the first value outside [low, high], or `count`. All must be finite.
 inline int64_t find_outside(const float* x, int64_t count, float low, float high) {
   constexpr int64_t kBlock = 4 * kLanes;
   int64_t i = 0;

@@ -1,5 +1,6 @@
-// The product of uint8 inputs with sparse outlier weights. A SIMD lane holds an input row here, not
-// an output column as in gemm.h, so an outlier costs nothing in the other columns.
+// The product of uint8 inputs with outliers: the few int8 weights that were taken out of a dense
+// GEMM because they could overflow its int16 sums. A SIMD lane holds an input row here, not an
+// output column as in gemm.h, so an outlier costs nothing in the other columns.
 #pragma once
 
 #include "kernels/args/gemm.h"
@@ -34,7 +35,7 @@ inline void transpose_rows(const TransposeRowsArgs& args) {
   }
 }
 
-constexpr int kGroupRows = kVectorBytes;  // The rows of which one vector holds one input each.
+constexpr int kGroupRows = kVectorBytes;  // A group is the rows whose bytes fill one vector.
 
 template <int kGroups>
 OCTAVO_INLINE void sparse_column(const SparseGemmArgs& args, int64_t column,

@@ -80,8 +80,8 @@ OCTAVO_INLINE void store(void* to, V value) {
   __builtin_memcpy(to, &value, sizeof(V));
 }
 
-// How many lanes an access covers: all, known at compile time, or the first few. A partial load
-// gives zeros in the other lanes.
+// An extent says which lanes of a vector are valid: all of them (Whole), or the first few (Part).
+// Loads and stores touch only the memory of those lanes, and a load gives zeros in the others.
 struct Whole {};
 struct Part {
   int64_t lanes;

@@ -5,7 +5,8 @@
 
 namespace octavo::kernels {
 
-// The microkernels that change when an instruction set gains an int8 dot product instruction.
+// The microkernels that an int8 dot product instruction changes. They replace their namesakes in
+// the AVX2 table for AVX-VNNI, and in the NEON table for NEON with dot products.
 struct Int8DotKernels {
   decltype(Kernels::broadcast_gemm) broadcast_gemm;
   decltype(Kernels::depthwise) depthwise;

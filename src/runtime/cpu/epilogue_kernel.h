@@ -1,5 +1,6 @@
-// Runs an engine::Epilogue (runtime/epilogue.h) on tiles of accumulators. It folds the epilogue's
-// constants once, into the arguments of the epilogue microkernel.
+// Runs an engine::Epilogue (runtime/epilogue.h) on tiles of a layer's accumulators: the scaling,
+// residual, activation and quantization that turn them into outputs. It folds the constants once,
+// into the microkernel's arguments. After int32 accumulators, it may approximate Swish and GELU.
 #pragma once
 
 #include "kernels/kernels.h"
@@ -33,7 +34,8 @@ class EpilogueKernel {
     int64_t channels;
   };
 
-  // For a float output, `scales` may replace Factors::scales. It needs kMaxLanes of padding.
+  // `output` and `residual` point at the whole tensors, and the tile may be overwritten. For a
+  // float output, `scales` may replace Factors::scales. It needs kMaxLanes floats of padding.
   void apply(const Tile& tile, std::byte* output, const std::byte* residual = nullptr,
              const float* scales = nullptr) const;
 

@@ -18,7 +18,8 @@ inline constexpr int64_t kFloatBytes = sizeof(float);
 
 inline int64_t element_bytes(DType dtype) { return static_cast<int64_t>(size_of(dtype)); }
 
-// Returns the size of equal pieces of `total` that are each at most `max`.
+// Returns the size of a piece, rounded up, when `total` is cut evenly into as few pieces of at most
+// `max` as possible.
 inline int64_t even_piece(int64_t total, int64_t max) {
   return ceil_div(total, ceil_div(total, max));
 }

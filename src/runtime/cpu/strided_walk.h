@@ -10,10 +10,10 @@ namespace octavo {
 // A shape that several tensors are walked over together, each by its own strides.
 struct StridedWalk {
   Shape shape;
-  std::vector<Ints> strides;
+  std::vector<Ints> strides;  // [tensor][axis]. A stride of 0 broadcasts.
 
-  // Drops axes of extent 1 and merges adjacent axes that are contiguous in every tensor. Then adds
-  // leading axes of extent 1 until there are `min_rank`.
+  // Drops axes of size 1 and merges adjacent axes that are contiguous in every tensor. Then adds
+  // leading axes of size 1 until there are `min_rank`.
   void simplify(size_t min_rank);
 
   // Returns a tensor's offset at the row-major position `index` within the first `axes` axes.

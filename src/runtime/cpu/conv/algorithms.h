@@ -1,4 +1,5 @@
-// The algorithms for an engine::Conv or an engine::Dense, among which linear.cpp chooses.
+// The algorithms for an engine::Conv or an engine::Dense. linear.cpp chooses a depthwise one if it
+// applies, then Winograd, and otherwise the GEMM. Each function packs the layer's weights.
 #pragma once
 
 #include "runtime/cpu/conv/geometry.h"
@@ -6,11 +7,17 @@
 
 namespace octavo {
 
+// Takes any layer, integer or float.
 OpKernel prepare_gemm_conv(const PrepareContext& node, const ConvGeometry& geometry);
+
+// These two take a convolution over one or two axes with several groups, each of one input and one
+// output channel. The first is for integer layers, and the second for float layers.
 OpKernel prepare_depthwise_conv(const PrepareContext& node, const ConvGeometry& geometry);
 OpKernel prepare_float_depthwise_conv(const PrepareContext& node, const ConvGeometry& geometry);
 
-// Returns nullopt if a direct GEMM is faster, or if Winograd would not be exact for the weights.
+// Takes an ungrouped 2-D 3x3 convolution of stride and dilation 1, integer or float. Returns
+// nullopt for any other layer, or if it has so few channels or pixels that a GEMM is faster. An
+// integer layer also gets nullopt on Isa::kScalar, or if its weights could make Winograd inexact.
 std::optional<OpKernel> prepare_winograd_conv(const PrepareContext& node,
                                               const ConvGeometry& geometry);
 

@@ -17,8 +17,9 @@ class BiasAndEpilogue {
     int32_t zero_point;     // The input's zero point, which is the value of padding.
   };
 
-  // Begins a run, and takes in the zero point and scales of dynamic quantization. It uses the
-  // context's shared scratch memory, which must have scratch_bytes().
+  // Call this once in each run, before apply(). For a dynamically quantized input, it folds this
+  // run's zero point into the bias and stores its scales. It keeps them in the context's shared
+  // scratch memory, which must have scratch_bytes().
   Start start(const KernelContext& context) const;
   int64_t scratch_bytes() const {
     return (dynamic_scale_count_ > 0 ? 2 : 1) * static_cast<int64_t>(bias_.byte_size());
@@ -31,6 +32,7 @@ class BiasAndEpilogue {
     epilogue_.apply(tile, context.output(), context.input(engine::Linear::kResidual),
                     dynamic_scales(context));
   }
+  // If the epilogue only clamps floats, returns where a microkernel may write in place of apply().
   std::optional<EpilogueKernel::DirectOutput> direct_output(const KernelContext& context,
                                                             int64_t pixel, int64_t channel) const {
     return epilogue_.direct_output(context.output(), pixel, channel);

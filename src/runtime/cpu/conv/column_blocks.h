@@ -1,5 +1,6 @@
-// Cuts a GEMM's columns into blocks of `nc`, which is a whole number of panels. The epilogue takes
-// a block at a time, so that it reads and writes whole cache lines of uint8.
+// Cuts a GEMM's columns (output channels) into blocks of `nc`, which is as many whole panels as fit
+// in 64 columns. A panel is the `nr` columns that the GEMM kernel computes at once. The epilogue
+// takes a block at a time, so that it reads and writes whole cache lines of uint8.
 #pragma once
 
 #include "kernels/gemm/gemm_kernel.h"

@@ -6,17 +6,17 @@
 
 namespace octavo {
 
-// Any layer as a convolution over depth, height and width. A dense layer, like a 1x1 convolution,
-// is one long row of pixels. A tap is one position of the window.
+// Any layer as a convolution over depth, height and width. A dense layer, like a 1x1 convolution of
+// stride 1 without padding, is one long row of pixels. A tap is one position of the window.
 struct ConvGeometry {
   int64_t batch = 1;
   ops::WindowAxis depth;
   ops::WindowAxis height;
   ops::WindowAxis width;
   int64_t groups = 1;
-  int64_t inputs = 0;  // These two count the channels of one group.
+  int64_t inputs = 0;  // These two count the input and output channels of one group.
   int64_t outputs = 0;
-  bool integer = false;
+  bool integer = false;  // Whether the input is uint8 and the weights 8-bit, rather than float.
 
   // Sets the last axes.size() of depth, height and width.
   void set_axes(const std::vector<ops::WindowAxis>& axes);
@@ -28,8 +28,9 @@ struct ConvGeometry {
 
   bool is_depthwise() const { return groups > 1 && inputs == 1 && outputs == 1; }
 
-  // Returns the m for which Winograd's F(m x m, 3 x 3) is fastest, or 0 if a direct GEMM is faster.
-  // It ignores the batch, so that a sample's results do not depend on that.
+  // Returns the m, 2 or 4, for which Winograd's F(m x m, 3 x 3) is fastest. Returns 0 if a direct
+  // GEMM is faster, or if this is not an ungrouped 2-D 3x3 convolution of stride and dilation 1. It
+  // ignores the batch, so that a sample's results do not depend on that.
   int64_t winograd_tile(bool has_int8_dot) const;
 };
 

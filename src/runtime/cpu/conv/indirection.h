@@ -1,8 +1,8 @@
 // Presents a convolution's input as the rows of a GEMM, without im2col. With channels last, an
-// output pixel's window is a few segments of memory at fixed offsets from its first tap, so one
-// pointer for each pixel is enough. If there is padding, or uint8 must be widened to int16, the
-// inputs of a block of pixels are first staged: copied to scratch memory in the form that the
-// kernel reads.
+// output pixel's window is a few segments of memory at fixed offsets from its first tap (position
+// in the window), so one pointer for each pixel is enough. If the convolution has padding, if the
+// kernel reads past a segment's end, or if uint8 must be widened to int16, the inputs of a block of
+// pixels are first staged: copied to scratch memory in the form that the kernel reads.
 #pragma once
 
 #include <cstring>
@@ -15,7 +15,7 @@ namespace octavo {
 // A rectangle of output pixels, which is either whole rows or part of one row.
 struct PixelBlock {
   int64_t image;
-  int64_t plane;
+  int64_t plane;  // The index along the output's depth axis.
   int64_t row;
   int64_t column;
   int64_t rows;
@@ -51,7 +51,7 @@ class Indirection {
            tap % g_.width.kernel * g_.width.dilation * pixel_bytes_;
   }
 
-  // Copies the block's inputs to `to`, unless they can be read in place.
+  // Copies the block's inputs to `to`, padded with `zero_point`, unless they can be read in place.
   void stage(const std::byte* input, const PixelBlock& block, int32_t zero_point,
              std::byte* to) const {
     if (!staged_) return;

@@ -7,8 +7,8 @@
 
 namespace octavo {
 
-// The weights as [output][input][tap], by strides in elements. Integer weights have their zero
-// points subtracted. They are int8 if they then fit, and int16 otherwise.
+// The weights as [output][input][tap], by strides in elements; a tap is one position of the window.
+// Integer weights have their zero points subtracted. They are int8 if they then fit, else int16.
 struct LayerWeights {
   LayerWeights(const PrepareContext& node, const ConvGeometry& geometry);
 
@@ -20,8 +20,8 @@ struct LayerWeights {
   // Returns the sum of each output's integer weights, modulo 2^32.
   std::vector<uint32_t> sums(int64_t outputs) const;
 
-  // For a convolution's int8 weights, returns the greatest L1 norm of one output's positive or
-  // negative weights.
+  // For a convolution's int8 weights: sums the positive weights of each output, and apart from them
+  // the negative ones, and returns the greatest magnitude among those sums.
   int64_t max_one_sided_norm() const;
 
   Tensor values;

@@ -5,7 +5,7 @@
 
 namespace octavo {
 
-// The last two axes, after the permutation, are the rows and columns. Strides are in bytes.
+// The last two axes, after transposing by `perm`, are the rows and columns. Strides are in bytes.
 struct Matrices {
   Matrices(const Shape& tensor_shape, DType dtype, const Ints& perm = {})
       : shape(tensor_shape), strides(strides_of(tensor_shape)) {

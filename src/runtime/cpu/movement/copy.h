@@ -6,8 +6,9 @@
 
 namespace octavo {
 
-// Copies a box of elements from one strided view to another. It copies rows if both views are
-// dense along the same axis, and transposes if they are dense along different axes.
+// Copies a box of `shape` elements from one strided view to another, with any strides. It is
+// fastest if both views are dense along the last axis, or if it can transpose 1- or 4-byte
+// elements.
 class Copy {
  public:
   struct View {

@@ -30,8 +30,9 @@ class Averager {
   static constexpr int64_t kBlockChannels = 256;
   static constexpr int64_t kScratchBytes = 2 * kBlockChannels * kFloatBytes;
 
-  // Writes sum / divisor to one output pixel, for up to kBlockChannels from `channel` on. `window`
-  // points at channel 0.
+  // Writes the window's dequantized sum / divisor to pixel number `pixel` of `output`, in the
+  // output's type. It covers up to kBlockChannels channels from `channel` on. `window` points at
+  // channel 0, and `scratch` must have kScratchBytes.
   void run(const PoolWindow& window, int64_t channel, int64_t divisor, int64_t pixel,
            std::byte* output, std::byte* scratch) const {
     kernels::PoolArgs plane = window.plane;
