@@ -33,7 +33,7 @@ class Deadline {
   double limit() const { return limit_; }
   double seconds_left() const { return limit_ - watch_.seconds(); }
 
-  // Sets the deadline, in seconds from the start.
+  // Sets the deadline, in seconds from construction. Until then there is none, whatever limit() is.
   void stop_at(double deadline) { deadline_ = deadline; }
 
   // Ignores deadlines and cancellation from now on, for the work that must finish in any case.

@@ -11,11 +11,11 @@ namespace octavo {
 SampleSplit split_for_tuning(const Dataset& dataset, const TuneOptions& options,
                              const Observer& observer);
 
-// Picks a few samples without reading any, for when time has run out.
+// Splits up to 16 samples into calibration and held-out ones, unread, for when time has run out.
 SampleSplit quick_split(const Dataset& dataset);
 
-// Returns the samples on which the search scores: `split.rest`, followed by the calibration samples
-// if `rest` is the shorter list.
+// Returns the samples on which the search scores: `split.rest`, which neither calibrate nor are
+// held out, followed by the calibration samples if `rest` is the shorter list.
 Ints samples_to_search(const SampleSplit& split);
 
 // Returns the dataset's samples as `graph` takes them. The dataset must outlive the result.

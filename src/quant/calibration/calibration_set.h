@@ -9,7 +9,7 @@
 
 namespace octavo {
 
-// Whether outliers move to the held-out samples, or calibrate like any other sample.
+// Whether outliers, the samples with unusually large inputs, are held out or calibrate too.
 enum class Outliers : uint8_t { kHoldOut, kCalibrate };
 
 struct CalibrationSet {
@@ -18,15 +18,15 @@ struct CalibrationSet {
   Outliers policy = Outliers::kHoldOut;
 
   // The samples of split.calibration as the graph takes them: in whole batches if it fixes their
-  // size, and with a streaming model's states filled in (samples/state_feedback.h). For an audio
-  // model, an attenuated copy of every sample follows the originals.
+  // size, and with a streaming model's states filled in (samples/state_feedback.h). For a model
+  // that takes waveforms, an attenuated copy of every sample follows the originals.
   Samples samples;
   Strings notes;  // Sentences for the report, on what calibration did unasked.
 };
 
-// Writes the statistics and the samples' keys into `recipe`, unless the model came with a recipe.
-// Outliers on which such a recipe was calibrated stay where they are in the split. The dataset of
-// `filter` must outlive the result.
+// Writes the statistics and hashes of the samples into `recipe`, unless the model came with a
+// recipe. Outliers on which such a recipe was calibrated stay where they are in the split. The
+// dataset of `filter` must outlive the result.
 CalibrationSet collect_statistics(const PreparedModel& model,
                                   const std::shared_ptr<OutlierFilter>& filter, SampleSplit split,
                                   Outliers policy, quant::Recipe& recipe);

@@ -9,8 +9,8 @@ namespace octavo::quant {
 // Returns the names of the tensors that the target may quantize, in groups that share a range.
 std::vector<Strings> point_groups(const Graph& graph, Target target);
 
-// The graph must come from with_unique_names(). Throws if all inputs are zero. It also throws,
-// naming the sample, if an input or one of those tensors is not finite.
+// The graph must come from with_unique_names(). Throws if all samples are all zeros. It also
+// throws, naming the sample, if an input or one of those tensors is not finite.
 Statistics gather_statistics(const Graph& graph, Target target, const Samples& samples,
                              const QuantizerOptions& options);
 

@@ -13,7 +13,8 @@
 
 namespace octavo {
 
-// A bin's number is a float's sign, exponent and first five bits of mantissa: it is about 2% wide.
+// A bin's number is a float's sign, exponent and first five bits of mantissa. Each octave (a factor
+// of 2) thus has 32 bins of equal width, which is 1.6% to 3.1% of the values in them.
 inline constexpr int kBinShift = 18;
 inline constexpr uint32_t kBinsPerOctave = 32;
 
@@ -30,8 +31,10 @@ class Histogram {
   Histogram() = default;
   Histogram(const BinCounts& counts, float low, float high);
 
-  // `extremes` are those of `values`, which must be finite. The outermost values of a big tensor
-  // are all counted; the bulk is sampled at a fixed stride and weighted to match.
+  // `extremes` are those of `values`, which must be finite. Up to 2048 values are all counted. Of
+  // more, at most 2048 are sampled at a fixed stride, and each counts `stride` times. The tails are
+  // still exact: on each side of 0, every value that lies beyond the second most extreme sampled
+  // one is counted once.
   void add(const kernels::Kernels& kernels, std::span<const float> values,
            kernels::Extremes extremes);
   void merge(const Histogram& other);

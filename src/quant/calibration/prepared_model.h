@@ -16,7 +16,7 @@ struct PreparedModel {
   // The optimized graph, with unique names. A fixed batch size is made variable where the model
   // allows it, so that each sample runs alone and the batch size cannot change the result.
   Graph graph;
-  std::map<std::string, PartialShape> fixed_shapes;  // In that case, the inputs' original shapes.
+  std::map<std::string, PartialShape> fixed_shapes;  // The inputs' shapes before that, or none.
 
   AudioFrontEnd audio_front_end;
   bool takes_images = false;  // Whether the samples are images, which need preprocessing.

@@ -8,8 +8,9 @@
 namespace octavo {
 
 // Runs the samples in parallel as the progress stage `stage`, and calls `visit` with each probed
-// tensor as soon as it is computed. Returns whether any input was not all zeros. Throws, naming the
-// sample, if an input or a probed tensor is not finite.
+// tensor as soon as it is computed, from several threads. `probe` is an index into `probes`.
+// Returns whether any input was not all zeros. Throws, naming the sample, if an input or a probed
+// tensor is not finite.
 using ProbeVisitor =
     FunctionRef<void(int64_t sample, size_t probe, const Tensor&, kernels::Extremes)>;
 bool probe_samples(const Graph& graph, const std::vector<Probe>& probes, const Samples& samples,

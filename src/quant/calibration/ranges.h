@@ -26,10 +26,10 @@ struct RangeRule {
   friend bool operator==(const RangeRule&, const RangeRule&) = default;
 };
 
-// Throws if the threshold is out of bounds, or the method takes none.
+// Throws if a threshold is set that is outside 50 to 100, or whose method takes none.
 void check_rule(const RangeRule& rule);
 
-// `group` is one of the statistics' groups.
+// `group` is one of `statistics.groups`: the names of the tensors that share the range.
 Range choose_range(const Statistics& statistics, const Strings& group, const RangeRule& rule,
                    Scheme scheme, int bits = 8);
 

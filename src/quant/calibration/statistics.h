@@ -12,8 +12,8 @@ struct TensorStatistics {
   Histogram histogram;
   Floats channel_lows;  // The extremes of each channel, widened to hold 0.
   Floats channel_highs;
-  TopK below;  // The magnitudes of the negative extremes.
-  TopK above;
+  TopK below;  // Each channel's lowest per-sample minima, as magnitudes.
+  TopK above;  // Each channel's highest per-sample maxima.
 
   TensorStatistics() = default;
   explicit TensorStatistics(int64_t channels)
@@ -26,8 +26,8 @@ struct TensorStatistics {
   // Throws unless both have the same number of channels.
   void merge(const TensorStatistics& other);
 
-  // Each end of each channel keeps `threshold` percent of the samples, rounded down, and at least
-  // one. The result covers all the channels, and 0.
+  // Each end of each channel keeps the least extreme `threshold` percent of the samples, rounded
+  // down, and at least one. The result covers all the channels, and 0.
   Range trimmed(double threshold) const;
 };
 

@@ -1,4 +1,5 @@
-// The k largest per-sample maxima of each channel of a tensor, on one side of 0, in fixed memory.
+// The kDepth + 1 largest per-sample maxima of each channel of a tensor, on one side of 0, in fixed
+// memory.
 //
 // Trimming leaves out each channel's most extreme samples, and then takes the widest channel. The
 // "floor" is the result with kDepth samples left out. No lesser trimming depends on a value below
@@ -19,7 +20,7 @@ class TopK {
   // Restores a list from the results of floor(), maxima() and peaks().
   TopK(float floor, const std::vector<Floats>& maxima, BinCounts peaks);
 
-  // Adds one sample's absolute maximum in each channel.
+  // Adds one sample: for each channel, its largest magnitude on this side of 0.
   void add(std::span<const float> maxima);
   void merge(const TopK& other);
 

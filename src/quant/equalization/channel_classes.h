@@ -12,7 +12,7 @@ namespace octavo {
 // A positive scale on an output channel of a layer or a layer normalization commutes with ReLU,
 // pooling and copies, until the layers that read the channel divide it out. Channels that must
 // share a scale, like the two sides of a residual sum, form a class (a set in a union-find). A
-// class that meets any other operator, or a graph input or output, is fixed: its scale stays 1.
+// class that meets an operator which blocks scales, or a graph input or output, is fixed at 1.
 class ChannelClasses {
  public:
   ChannelClasses(const Graph& graph, const std::vector<WeightedLayer>& layers);

@@ -31,8 +31,8 @@ struct ChannelSample {
 // Some weight rows of a layer that reads the tensor, to estimate how scaling coarsens them.
 struct ReaderSketch {
   struct Row {
-    int64_t first_channel;
-    Floats peaks;  // The row's largest absolute weight on each input channel.
+    int64_t first_channel;  // The input channel that peaks[0] belongs to.
+    Floats peaks;           // The row's largest absolute weight on each input channel.
     double importance;
   };
 
@@ -41,7 +41,7 @@ struct ReaderSketch {
                bool each_channel);
 
   std::vector<Row> rows;
-  bool per_channel;
+  bool per_channel;  // Whether each row has its own weight scale; set from `each_channel`.
 };
 
 // An activation that will be quantized, with what is known of it on the calibration samples.

@@ -14,8 +14,9 @@
 
 namespace octavo {
 
-// Equalizes the tensors for which it measurably helps, and updates their ranges in `choices`.
-// Pinned ranges are left alone. Throws, naming the sample, if a layer's input is not finite.
+// Equalizes the tensors whose estimated error it lowers enough, and updates their ranges in
+// `choices`. It skips tensors with a pinned (fixed) range, and all with fewer than 12 samples.
+// Throws, naming the sample, if a layer's input is not finite.
 void equalize_channels(Graph& graph, quant::Choices& choices, const Samples& samples,
                        const QuantizerOptions& options, ThreadPool& pool);
 

@@ -16,7 +16,8 @@ struct ScalingMul {
   std::string name;  // Of the Mul and its output.
 };
 
-// `scales` is keyed by class; other classes keep a scale of 1. Invalidates `layers` and `classes`.
+// `scales` is keyed by class, a set of channels that must share a scale (channel_classes.h). Other
+// classes keep a scale of 1. Invalidates `layers` and `classes`.
 void scale_channels(Graph& graph, const std::vector<WeightedLayer>& layers,
                     const ChannelClasses& classes, const std::map<int64_t, float>& scales,
                     const std::vector<ScalingMul>& muls);

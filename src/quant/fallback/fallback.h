@@ -24,12 +24,12 @@ struct FallbackLayer {
 struct FallbackProblem {
   std::vector<FallbackLayer> layers;  // The quantized layers, in the graph's order.
 
-  // Each returns the margin with the given layers in float. `estimate` is cheap, and `measure`
-  // reconstructs the weights as they will be in the final model.
+  // Each returns the margin with the given layers in float. `estimate` is cheap, and `measure` fits
+  // the integer weights to samples, as for the final model.
   std::function<double(const LayerNames&)> estimate;
   std::function<double(const LayerNames&)> measure;
 
-  double margin_db = 0;       // What `measure` gives for no layers.
+  double margin_db = 0;       // What `measure` gives with no layer in float.
   bool has_collapsed = true;  // If false, the model passes narrowly, and speed counts too.
 };
 
@@ -40,7 +40,8 @@ inline constexpr const char* kFallbackReason =
 inline constexpr double kPoorMarginDb = 5;
 
 // Returns the layers to keep in float, the most sensitive first, and never all of them. It is empty
-// unless they were measured to give a model that passes, and that is at least 3 dB better.
+// unless they were measured to give a model that passes, and that is at least 3 dB better. Unless
+// `has_collapsed`, it must gain 0.2 dB more for each percent of multiplications in float.
 std::vector<std::string> choose_float_layers(const FallbackProblem& problem);
 
 }  // namespace octavo::quant

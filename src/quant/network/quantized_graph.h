@@ -13,21 +13,23 @@ struct QuantizerOptions {
   int threads = 0;  // 0 means every core.
   Isa isa = best_isa();
   Observer observer;
-  uint64_t memory_limit = 0;  // For the activations that reconstruction holds. 0 means 1 GiB.
+  uint64_t memory_limit = 0;  // Bytes for fitting integer weights to samples. 0 means 1 GiB.
 };
 
-// What became of one layer.
+// The precision that one layer was given, for the report. A product of two activations, such as
+// attention's, has an entry too. The report does not list it as a layer, but counts it in the
+// network's multiplications, of which it gives each layer's share.
 struct LayerDecision {
   std::string name;
   std::string op;
   int64_t multiplications = 0;  // For the first sample.
   std::string float_reason;     // Why it is not INT8; empty if it is.
   quant::Precision precision = quant::Precision::kFloat32;
-  bool has_weights = true;  // A product of two activations has none, and only adds to the total.
+  bool has_weights = true;  // False for a product of two activations.
 };
 
 struct QuantizedGraph {
-  Graph graph;  // With QuantizeLinear and DequantizeLinear nodes; ports and metadata as before.
+  Graph graph;  // With Quantize/DequantizeLinear nodes. Inputs, outputs and metadata are kept.
   std::vector<LayerDecision> layers;
   Strings notes;  // Sentences for the report.
 };

@@ -1,5 +1,6 @@
-// A float network after equalization and layer-wise reconstruction. From it, QDQ graphs for other
-// ranges and precisions are cheap to build, as the tuner and float fallback need.
+// A float network after equalization (rescaling its channels) and layer-wise reconstruction
+// (fitting each layer's integer weights to samples). From it, QDQ (quantize/dequantize) graphs for
+// other ranges and precisions are cheap to build, as the tuner and float fallback need.
 #pragma once
 
 #include <mutex>
@@ -30,7 +31,8 @@ class ReconstructedNetwork {
                        const QuantizerOptions& options);
 
   // Reconstructs the equalized graph of `first` again, for other choices. With an empty set, each
-  // layer is rounded to nearest, and its bias corrects its own mean error but no other layer's.
+  // layer is rounded to nearest, and its bias corrects its own mean error but no other layer's. If
+  // it is empty for lack of memory, the weights of `first` stay.
   ReconstructedNetwork(const ReconstructedNetwork& first, quant::Choices choices,
                        ReconstructionSet set, const QuantizerOptions& options);
 

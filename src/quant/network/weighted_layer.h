@@ -42,15 +42,15 @@ struct WeightedLayer {
   Tensor to_matrix(const Tensor& stored) const;
   Tensor from_matrix(const Tensor& matrix) const;
 
-  // The spatial axes for an input of this shape, with channels last.
+  // `input` is the input's shape with channels last. axes() gives the window on each spatial axis.
   std::vector<ops::WindowAxis> axes(const Shape& input) const;
   int64_t multiplications(const Shape& input) const;
 };
 
 using MeasuredShapes = std::map<ValueId, Shape>;  // The shapes of some values on one sample.
 
-// Counts the multiplications from the measured shapes, or else from those that the graph knows. An
-// unknown dimension counts as 1.
+// Returns a node's entry for the report. It counts the multiplications from the measured shapes, or
+// else from those that the graph knows. An unknown dimension counts as 1.
 LayerDecision describe_layer(const Graph& graph, const Node& node, std::string float_reason,
                              quant::Precision precision = quant::Precision::kFloat32,
                              const MeasuredShapes& measured = {});

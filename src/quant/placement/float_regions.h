@@ -9,8 +9,9 @@ namespace octavo {
 // operators after the last layers), Concat nodes in that head, and 16-bit tensors.
 Strings describe_float_regions(const Graph& quantized);
 
-// Returns LayerSurvey::others and then the products of two activations, such as attention's, so
-// that the INT8 share covers them. Shapes that the graph leaves open follow from the first sample.
+// Counts the multiplications that the quantizer leaves as they are, so that the report's share of
+// INT8 arithmetic is of the whole network: first LayerSurvey::others, then the products of two
+// activations, such as attention's. Shapes that the graph leaves open follow from the first sample.
 std::vector<LayerDecision> count_float_products(const Graph& graph, const LayerSurvey& survey,
                                                 const Samples& samples);
 

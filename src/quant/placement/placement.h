@@ -22,7 +22,7 @@ struct QuantizationPoint {
 
 struct Placement {
   std::map<ValueId, QuantizationPoint> points;
-  size_t groups = 0;
+  size_t groups = 0;  // How many there are.
   quant::Target target{};
   std::vector<quant::LayerChoice> layers;  // For each layer. All but INT8 ones have a reason.
 };
@@ -30,8 +30,8 @@ struct Placement {
 // Every integer layer's input gets a quantizer, and so does whatever only flows into such inputs
 // through operators that select elements. Nothing else does: what follows a layer, up to the next
 // one, fuses into it or runs in float. That leaves detectors' heads, attention masks and the
-// residual streams of transformers at full precision. Only a convolution's input is 8-bit for its
-// other readers too, which is what keeps a convolutional network's shortcuts small.
+// residual streams of transformers at full precision. A convolution's input, unless it is a graph
+// input, is 8-bit for its other readers too, which keeps shortcuts small.
 //
 // A target's profile may ask for more points between convolutions. Taking a layer out of INT8 never
 // adds a point, so one calibration serves every choice of precisions.

@@ -9,7 +9,7 @@ namespace octavo {
 
 struct QdqGraph {
   Graph graph;
-  ValueIds copies;  // The copy of each of the source's values, before any quantizer.
+  ValueIds copies;  // By value index in the float graph: its copy, before any quantizer.
 
   // These have an entry for each layer, which is null unless the layer is INT8.
   ValueIds layer_inputs;  // Its integer input.

@@ -25,7 +25,7 @@ struct TensorChoice {
 
 struct LayerChoice {
   Precision precision = Precision::kInt8;
-  bool per_channel = true;
+  bool per_channel = true;  // Whether the weights have a scale for each output channel.
 
   // The int16 accumulation depth (a recipe's `span`): how many sums of two products a kernel may
   // add up in int16. Each of 1, 2, 4 and 8 needs a tighter bound on the weights; 0 means no bound.
@@ -50,8 +50,9 @@ struct Choices {
   }
 };
 
-// The tuner's changes, as a recipe stores them. They apply after equalization and reconstruction,
-// as they did in the search, so the same samples give the very model that the tuner scored.
+// The tuner's changes, as a recipe stores them. They apply after channels are equalized and integer
+// weights are fitted to samples ("reconstruction"), as they did in the search, so the same samples
+// give the very model that the tuner scored.
 struct Tuning {
   // A range's ends, divided by the untuned range's width. They are relative because equalization
   // rescales a tensor by factors that depend on the samples.
@@ -70,7 +71,8 @@ struct Tuning {
   friend bool operator==(const Tuning&, const Tuning&) = default;
 };
 
-// with_tuning(untuned, tuning_between(untuned, tuned)) gives `tuned`.
+// with_tuning(untuned, tuning_between(untuned, tuned)) gives `tuned`, if that differs only as the
+// tuner changes it: in pinned ranges, and in the choices of INT8 layers.
 Tuning tuning_between(const Choices& untuned, const Choices& tuned);
 Choices with_tuning(Choices untuned, const Tuning& tuning);
 

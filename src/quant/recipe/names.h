@@ -9,14 +9,15 @@
 namespace octavo::quant {
 
 // Returns the graph in float32, with nothing unused, and with a unique name for every node and for
-// every value that is not a constant. Where a name is shared, a layer with weights or a port keeps
-// it. Names need only be unique within each body.
+// every value that is not a constant. Where a name is shared, a layer with weights or a graph input
+// or output keeps it. Each body of an If, Loop or Scan has its own names.
 Graph with_unique_names(const Graph& graph);
 
 // In a pattern, * stands for any text, ? for any one byte, and every other character for itself.
 bool matches(std::string_view pattern, std::string_view text);
 
-// Returns the names of the nodes that have weights, in the graph's order, those in bodies included.
+// Returns the names of the layers that can be quantized, then those of other layers with weights
+// and of embedding lookups. Those in the bodies of If, Loop and Scan follow.
 Strings weighted_layer_names(const Graph& graph);
 
 // These return the nodes of `graph` that match by name or by type, or into which such a node was

@@ -37,13 +37,14 @@ uint64_t fingerprint_of(const Graph& graph);
 TensorChoice choice_for_group(const Recipe& recipe, size_t group);
 
 // Selects a range again wherever the rule, the scheme or the bits have changed, unless the range
-// was edited. Edited ranges are pinned, and so are all others unless the method is kAuto.
+// was edited. Edited ranges are pinned, so that equalization leaves them alone, and so are all
+// others unless the method is kAuto.
 void refresh_ranges(Recipe& recipe);
 
 // Adds the statistics of another part of the data. Throws unless all else is the same.
 void merge(Recipe& recipe, const Recipe& other);
 
-// docs/reference/recipes.md describes the format. Errors start with `source` and the line.
+// docs/reference/recipes.md describes the format. Errors start with the file name `source`.
 std::string to_yaml(const Recipe& recipe);
 Recipe recipe_from_yaml(const std::string& text, const std::string& source);
 

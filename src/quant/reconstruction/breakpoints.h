@@ -1,5 +1,6 @@
-// The breakpoints at which layer-wise reconstruction halts the networks to look at a value: each
-// layer's input, and the output of each rectifier (a Relu or Clip after a layer).
+// Layer-wise reconstruction fits integer weights by running the float and the quantized network
+// side by side. These are the breakpoints at which it halts both to look at a value: each layer's
+// input, and the output of each rectifier (a Relu or Clip after a layer).
 //
 // Noise with a mean of zero before a rectifier has a positive mean after it: a channel that is
 // mostly off fires more often. Restoring only the means before rectifiers also cancels the
@@ -26,7 +27,8 @@ std::vector<Breakpoint> list_breakpoints(const Graph& graph,
 // Returns the mean of each channel of a tensor with channels last.
 Im2colMeans channel_means(const Tensor& values);
 
-// Returns how often each channel lies between a rectifier's limits, and so follows its bias.
+// Returns the share of each channel's values that lie strictly between a rectifier's limits. That
+// is the slope of the channel's mean with respect to its bias.
 Im2colMeans channel_slopes(kernels::Bounds limits, const Tensor& values);
 
 }  // namespace octavo

@@ -1,9 +1,9 @@
 // Layer-wise reconstruction. The float and the quantized network run side by side, and each INT8
-// layer in turn gets the integer weights Q that minimize |X W - X' Q|^2, where X is its float input
-// and X' its input in the network as quantized so far (weights/reconstruct_weights.h). Bias
-// correction (Nagel et al. 2019) then restores each channel's mean, before the activation and after
-// a Relu or Clip. A sixth of the samples is held out, and a correction is kept only if it helps
-// there.
+// layer in turn gets the integer weights Q that minimize |X W - X' Q|^2, where W is its float
+// weights, X its float input and X' its input in the network as quantized so far
+// (weights/reconstruct_weights.h). Bias correction (Nagel et al. 2019) then restores each channel's
+// mean, before the activation and after a Relu or Clip. A sixth of the samples is held out, and a
+// correction is kept only if it helps there.
 #pragma once
 
 #include "quant/placement/placement.h"

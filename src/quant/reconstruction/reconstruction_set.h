@@ -1,4 +1,4 @@
-// The samples that equalization and layer-wise reconstruction hold in memory.
+// The samples that equalization and reconstruction (fitting integer weights) hold in memory.
 #pragma once
 
 #include "base/threads/thread_pool.h"
@@ -12,7 +12,7 @@ struct ReconstructionSet {
   std::vector<Shape> shapes;  // Of each WeightedLayer's input on the first sample, channels last.
   uint64_t im2col_bytes = 0;  // The memory that is reserved for one layer's im2col rows.
 
-  // The first layers use only this many samples: their large feature maps give enough im2col rows.
+  // The first layers may use only this many samples, while that gives them enough im2col rows.
   int64_t for_large_maps = 64;
 
   // The result refers to this set, which must outlive it.

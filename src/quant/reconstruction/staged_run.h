@@ -1,6 +1,7 @@
-// Runs a graph over a set of samples, a few nodes at a time, on the real engine. A layer can thus
-// be reconstructed from the inputs that it will really get, before any node after it runs. Each
-// node runs once for each sample, and only the values that later nodes need are held.
+// Runs a graph over a set of samples, a few nodes at a time, on the real engine. A layer's integer
+// weights can thus be fitted to the inputs that it will really get, before any node after it runs.
+// Each node but a DequantizeLinear runs once for each sample, and only values still needed are
+// held.
 #pragma once
 
 #include <set>
@@ -13,12 +14,13 @@ namespace octavo {
 
 class StagedRun {
  public:
-  // The feature maps among `breakpoints` are held with channels last.
+  // `samples` is [sample][graph input]. `breakpoints` are the values at which the run will halt;
+  // the feature maps among them are held with channels last.
   StagedRun(const Graph& graph, std::vector<std::vector<Tensor>> samples,
             const std::vector<Breakpoint>& breakpoints, Isa isa, ThreadPool& pool);
 
   // Runs the nodes that a value needs and that have not run yet, and returns it for each sample.
-  // `as_map` asks for a map with channels last; otherwise the axes are in the graph's order.
+  // With `as_map`, such a feature map has channels last; all else has the graph's order of axes.
   std::vector<Tensor> advance_to(ValueId id, bool as_map);
 
   // Shows each sample's value to `visit`, from several threads, without advancing the run.
@@ -27,7 +29,7 @@ class StagedRun {
   // Replaces a constant for the nodes that have yet to run.
   void replace_constant(ValueId id, Tensor tensor) { constants_[id] = std::move(tensor); }
 
-  // The most bytes that were held after any stage.
+  // The most bytes that were held at the start or after any advance_to().
   uint64_t peak_bytes() const { return peak_bytes_; }
 
  private:

@@ -16,6 +16,7 @@ struct Probe {
   int64_t map_rank = 0;  // Unless 0, it is a feature map of this rank, passed with channels last.
 };
 
+// The part of a graph that must run to compute some values, when others are given.
 struct GraphCut {
   ValueIds inputs;             // The given values that the walk reached.
   std::vector<int32_t> nodes;  // The indices of the nodes after them, in the order of the walk.

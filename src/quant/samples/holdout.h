@@ -1,4 +1,5 @@
-// Splits a dataset into the samples that calibrate and the held-out ones, which give the verdict.
+// Splits a dataset into the samples that calibrate and the held-out ones, on which the quantized
+// model is finally compared with the float one.
 #pragma once
 
 #include <span>
@@ -22,7 +23,7 @@ struct KeyedSample {
 std::vector<KeyedSample> content_order(const Dataset& dataset, int64_t needed, int threads,
                                        const Observer& observer);
 
-// Indices into a dataset, each list in content order.
+// Indices into a dataset, each list in the order of content_order().
 struct SampleSplit {
   Ints calibration;
   Ints held_out;  // Empty only if the dataset has a single sample.
@@ -30,7 +31,8 @@ struct SampleSplit {
 };
 
 // Takes up to `wanted` samples to calibrate. `seen` are the keys, in rising order, of samples that
-// a recipe was calibrated on. They are held out only if there are no others.
+// a recipe was calibrated on. They are held out only if there are too few others. A dataset that
+// marks its own training samples keeps that split, and `seen` is ignored.
 SampleSplit split_samples(const Dataset& dataset, int64_t wanted, int threads,
                           const Observer& observer, std::span<const uint64_t> seen = {});
 

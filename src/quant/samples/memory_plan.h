@@ -1,4 +1,5 @@
-// Divides a limit on the process's memory among weights, worker threads and reconstruction.
+// Divides a limit on the process's memory among weights, worker threads and reconstruction, the
+// stage that holds samples in memory to fit the integer weights to them.
 #pragma once
 
 #include "ir/graph.h"
@@ -14,8 +15,8 @@ struct MemoryPlan {
 };
 
 // The plan depends only on sizes, and reconstruction gets the same bytes for any number of threads,
-// so that the quantized model is the same too. A limit of 0 means none. Throws if it is too low.
-// `input_bytes` is the size of the inputs of one run, in float.
+// so that the quantized model is the same too. `limit` is in bytes; 0 means none. Throws if it is
+// too low. `input_bytes` is the size of the inputs of one run, in float.
 MemoryPlan plan_memory(uint64_t limit, const Graph& graph, uint64_t input_bytes, Work work,
                        int threads);
 

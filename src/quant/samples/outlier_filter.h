@@ -1,6 +1,6 @@
 // Finds damaged samples, which would widen the ranges for all the others. A sample's "peak" is the
 // absolute maximum of one of its float inputs. An outlier's peak is over 8 times the usual peak,
-// which is the one that nine samples in ten stay within.
+// which is the one that nine samples in ten stay within. It takes at least 4 samples to find one.
 #pragma once
 
 #include <deque>
@@ -35,21 +35,22 @@ class OutlierFilter {
   const Batcher& batcher() const { return batcher_; }
   const Dataset& dataset() const { return dataset_; }
 
-  // Throws, naming the sample, if an input is not finite.
+  // These also return outliers. They throw, naming the sample, if an input is not finite.
   Feed read(int64_t index) { return convert(dataset_.read(index), index); }
   Feed convert(const Sample& sample, int64_t index);
 
   // Reads the samples at `indices` that have not been read yet.
   void read_all(const Ints& indices, int threads, const Observer& observer);
 
-  // Returns the samples with the lowest and the highest class among `indices`, which were read.
+  // Among `indices`, which were read, returns a sample with the lowest class label and one with the
+  // highest, or only one if all are equal.
   Ints extreme_labels(const Ints& indices) const;
 
   // Returns the peaks of the samples that were read, in the order of their indices.
   std::vector<Floats> peaks() const;
 
-  // Returns the outliers among the samples read, and warns of the first few. A shard cannot tell
-  // its own outliers, so impose_outliers() fixes the result to those found in the whole dataset.
+  // Returns the outliers among the samples read, and warns of the first few. A part of a dataset
+  // cannot tell its own, so impose_outliers() fixes the result to those of the whole.
   std::set<int64_t> outliers(const Observer& observer) const;
   void impose_outliers(std::set<int64_t> indices) { imposed_ = std::move(indices); }
 

@@ -11,7 +11,8 @@ class StateFeedback {
  public:
   // Finds the float inputs that are zero in all the samples at `indices`, and runs the float graph
   // over those and the samples just before them, in the dataset's order, with each such input fed
-  // from its output. Throws, naming them, for inputs whose output is not clear.
+  // from its output. Throws, naming them, if it is not clear which output feeds such an input and
+  // it looks like a state: it has several elements, and they reach a layer.
   StateFeedback(const Graph& graph, OutlierFilter& filter, Ints indices,
                 const QuantizerOptions& options);
 

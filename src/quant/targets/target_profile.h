@@ -20,9 +20,10 @@ struct TargetProfile {
   bool has_int8_tables = true;  // Gather can read an int8 embedding table.
   DType bias_type = DType::kInt32;
 
-  // Constraints on weights: see LayerChoice::int16_depth. At 1, no x86 runtime saturates.
+  // How many sums of two products a kernel may add in int16; more needs smaller weights
+  // (LayerChoice::int16_depth). At 1, no x86 runtime saturates.
   int default_int16_depth = 1;
-  bool chooses_int16_depth = false;  // It is exact for any weights, and faster at greater depths.
+  bool chooses_int16_depth = false;  // Whether the quantizer picks a depth for each layer.
 
   // Where quantizers go, besides on the inputs of the integer layers.
   bool quantizes_between_convolutions = true;  // Around sums, pools and activations too.

@@ -7,7 +7,8 @@
 
 namespace octavo {
 
-// What the comparison needs besides the two models.
+// What the comparison needs besides the two models. Labels "do not suit" if the default metrics
+// cannot score the model's outputs with them.
 struct ComparisonSetup {
   QuantizeOptions options;  // The engine is resolved. `metrics` is empty if the labels do not suit.
   uint64_t float_bytes = 0;                // The size of the float model as an ONNX file.
@@ -40,9 +41,10 @@ QuantizeResult compare_with_float(const CalibratedModel& model, QuantizedGraph q
 // Float fallback ranks the layers in many cheap trials, and measures a few choices exactly.
 enum class FallbackTrial : uint8_t { kRanking, kMeasurement };
 
-// Returns the graph's margin in decibels from the accuracy limits (eval/comparison/limits.h), on
-// the samples that may guide a search: SampleSplit::rest, the calibration samples and the outliers.
-// A large model gets fewer samples, above all for kRanking. `reference` is the float model.
+// Returns the graph's margin in decibels from the accuracy limits (eval/comparison/limits.h), which
+// is negative if it fails them. It is measured on the samples that may guide a search:
+// SampleSplit::rest, the calibration samples and the outliers. A large model gets fewer samples,
+// above all for kRanking. `reference` is the float model.
 double search_margin_db(const CalibratedModel& model, QuantizedGraph quantized, FallbackTrial trial,
                         const CompiledModel& reference, const Observer& observer);
 

@@ -8,18 +8,20 @@
 
 namespace octavo {
 
-// Whether the result has collapsed, or is near enough to that to be worth mending.
+// Whether the result fails the accuracy limits (it has "collapsed"), or passes by under 5 dB.
 bool is_poor(const QuantizeResult& result);
 
 // Returns the layers to keep in float, or none if that would not help. `current` is the graph to
-// improve on, and `build` makes it with more layers in float: cheaply for kRanking, and else
-// as the final model will be. The search never sees the samples that give the verdict.
+// improve on, `poor` is its result, and `build` makes it with more layers in float: cheaply for
+// kRanking, and else as the final model will be. Of the held-out samples, which give the verdict,
+// the search sees only outliers that were set aside.
 Strings find_float_layers(
     const CalibratedModel& model, const QuantizeResult& poor, QuantizedGraph current,
     FunctionRef<QuantizedGraph(const quant::LayerNames&, FallbackTrial)> build,
     const Observer& observer);
 
-// Returns `first`, or a better result with some layers in float. With the setting no_fallback, it
+// Returns `first`, the result for `network`, or a better one with some layers in float. A recipe
+// that tuning or an earlier fallback has changed is left alone. With the setting no_fallback, it
 // only names the layers that would mend a collapse, in the result's `suspects`.
 QuantizeResult with_float_fallback(const CalibratedModel& model,
                                    const ReconstructedNetwork& network, QuantizeResult first);

@@ -33,8 +33,9 @@ class Gptq {
   using Targets = std::vector<Matrix>;
   Targets ridge_targets(const FloatWeights& floats) const;
 
-  // Replaces `integers`, which were rounded to nearest, keeping their scales and the headroom
-  // bounds. It aims at `share` times `targets`, or at zero if that is empty.
+  // Replaces `integers`, which were rounded to nearest, keeping their scales and the bounds of
+  // `headroom`, which prevent int16 overflow. It applies the fraction `share` of the ridge
+  // correction in `targets`, or none if that is empty.
   void round(const FloatWeights& floats, const Headroom& headroom, const Targets& targets,
              float share, QuantizedWeights& integers) const;
 

@@ -17,7 +17,8 @@ namespace octavo {
 // Returns the layer as the engine sees it, without its spatial axes.
 ConvGeometry integer_geometry(const WeightedLayer& layer);
 
-// Returns the greatest accumulation depth that the layer can use, or 0 if it needs no headroom.
+// The accumulation depth (`int16_depth`) is how many pairs of products an int16 accumulator sums.
+// Returns the greatest that the layer can use, or 0 for a depthwise one, which needs no headroom.
 int max_accumulation_depth(const WeightedLayer& layer);
 
 class Headroom {

@@ -1,5 +1,5 @@
 // Samples the im2col matrix X of a layer. X has a row for each output pixel, which holds the inputs
-// that the weights multiply there, ordered by group, tap and channel. It is GPTQ's data.
+// that the weights multiply there, ordered by group, filter position and channel. GPTQ reads it.
 #pragma once
 
 #include <vector>
@@ -37,7 +37,8 @@ struct LayerInputs {
 Im2colRows sample_im2col_rows(const WeightedLayer& layer, const LayerInputs& inputs, int64_t wanted,
                               ThreadPool& pool);
 
-// Visits a sample's pixels with a golden-ratio stride, which spreads them evenly with no repeats.
+// Visits the indices below `pixels` with a golden-ratio stride, which spreads them evenly and
+// repeats none until all were visited. The index `sample` seeds the start.
 class PixelWalk {
  public:
   PixelWalk(int64_t pixels, int64_t sample);

@@ -17,7 +17,7 @@ class Im2colMeans {
 
   void merge(const Im2colMeans& other);
 
-  // Returns the means [group, tap, input channel]. Empty if the layer had no output pixels.
+  // Returns the means [group, filter position, input channel], or none if there were no pixels.
   std::vector<double> means() const;
 
  private:

@@ -1,5 +1,5 @@
-// Reconstructs one layer's weights. It chooses among rounding to nearest, GPTQ (gptq.h), and GPTQ
-// with a ridge correction that undoes the error of the layer's inputs. Each is tried on a few
+// Fits one layer's integer weights to its float output, by rounding to nearest, GPTQ (gptq.h), or
+// GPTQ with a ridge correction that undoes the error of the layer's inputs. Each is tried on a few
 // output channels, and scored by the output's error on held-out im2col rows.
 //
 // It also trades noise for time. A greater int16 accumulation depth (kernels/gemm/headroom.h) makes
@@ -24,7 +24,7 @@ std::vector<double> lagrange_weights(const std::vector<WeightedLayer>& layers,
 struct RoundingErrors {
   double of_inputs = 0;
   double of_nearest_weights = 0;
-  double of_gptq_weights = 0;  // Without the ridge correction.
+  double of_gptq_weights = 0;  // Without the ridge correction. At most of_nearest_weights.
 };
 
 struct ReconstructedLayer {
@@ -37,7 +37,7 @@ struct ReconstructedLayer {
 };
 
 // Rounds in the way that errs least, with no bias correction. It takes a greater accumulation depth
-// than that of `grid` if that adds at most this much noise:
+// than `grid.int16_depth` if that adds at most this much noise:
 //   lagrange_weight * (the layer's noise on `grid`) * (the share of its time that is saved)
 ReconstructedLayer reconstruct_weights(const FloatWeights& floats, const WeightGrid& grid,
                                        double lagrange_weight, float input_scale,

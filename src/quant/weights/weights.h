@@ -79,7 +79,7 @@ std::vector<double> mean_outputs(const FloatWeights& floats, std::span<const dou
 std::vector<double> mean_outputs(const WeightedLayer& layer, const QuantizedWeights& integers,
                                  std::span<const double> im2col_means);
 
-// Adds a real amount to each channel's bias.
+// Adds shifts[c], in the output's real units, to the bias of channel c.
 void shift_bias(QuantizedWeights& integers, std::span<const double> shifts);
 
 }  // namespace octavo

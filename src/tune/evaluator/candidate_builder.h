@@ -1,5 +1,6 @@
-// Builds the QDQ graph of each candidate of a search: a set of ranges and precisions, with one of
-// the three kinds of integer `Weights` (search_space.h). It caches the slow ones.
+// Builds the QDQ graph of each candidate of a search: a set of ranges and precisions, with the
+// initial integer weights, ones fitted anew, or ones rounded to nearest (`Weights` in
+// search_space.h). It caches the last four graphs that were fitted anew, which is slow.
 #pragma once
 
 #include <list>
@@ -12,7 +13,7 @@ namespace octavo::tuning {
 
 class CandidateBuilder {
  public:
-  // `samples` are those on which `network` was reconstructed.
+  // `samples` are those to which the weights of `network` were fitted.
   CandidateBuilder(const ReconstructedNetwork& network, Samples samples, QuantizerOptions options)
       : network_(network), samples_(std::move(samples)), options_(std::move(options)) {}
 

@@ -11,7 +11,8 @@
 
 namespace octavo::tuning {
 
-// Forwards each distinct call to `inner` once, and remembers the answer.
+// Forwards each distinct call to `inner` once, and remembers the answer. samples(), output_size()
+// and focus() are always forwarded. evaluator.h explains the calls.
 class Checkpoint : public Evaluator {
  public:
   // `job` is a fingerprint of the model, the samples and the metrics. With no path, the answers are

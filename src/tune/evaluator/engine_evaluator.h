@@ -1,4 +1,5 @@
-// The Evaluator that runs candidates on the engine, with the same kernels as the final model.
+// The Evaluator that runs candidates on the engine, with the same kernels as the final model. A
+// candidate is one choice of ranges and precisions. evaluator.h explains the overridden methods.
 #pragma once
 
 #include <list>
@@ -31,7 +32,7 @@ struct EvaluationSet {
 struct EngineSettings {
   int threads = 1;
   Isa isa = best_isa();
-  uint64_t cache_bytes = 0;
+  uint64_t cache_bytes = 0;  // The budget for the tensors that are kept for later candidates.
 
   // Called often, from any thread. It stops the work by throwing.
   std::function<void()> check_progress = [] {};

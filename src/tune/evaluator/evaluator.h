@@ -22,7 +22,7 @@ class Evaluator {
  public:
   virtual ~Evaluator() = default;
 
-  virtual int64_t samples() const = 0;
+  virtual int64_t samples() const = 0;  // How many the search scores on.
 
   // The number of elements in the outputs of one sample.
   virtual int64_t output_size() = 0;
@@ -30,7 +30,7 @@ class Evaluator {
   // A caching hint: the next candidates will be small changes to `base`. It changes no result.
   virtual void focus(const Choices& base) = 0;
 
-  // Scores each goal's metric on all samples.
+  // Scores the metric of each accuracy goal on all samples, beside the float model's score.
   virtual Scores measure(const Choices& choices, Weights weights) = 0;
 
   // Returns each sample's noise: the outputs' normalized squared error (noise.h). It needs no
@@ -44,7 +44,7 @@ class Evaluator {
   // Returns microseconds [variant][layer]. Other operators count towards the layer after them.
   virtual std::vector<Doubles> layer_costs(const std::vector<Choices>& variants) = 0;
 
-  virtual double latency_ms(const Choices& choices) = 0;
+  virtual double latency_ms(const Choices& choices) = 0;  // The median time of one run.
 };
 
 }  // namespace octavo::tuning

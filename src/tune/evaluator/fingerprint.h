@@ -47,11 +47,12 @@ class Fingerprint {
 // Values with equal fingerprints are equal, also across graphs that take the same inputs.
 std::vector<uint64_t> value_fingerprints(const Graph& graph);
 
+// The fingerprint that value_fingerprints() gives to the graph's input at this position.
 inline uint64_t input_fingerprint(size_t input) { return input + 1; }
 
 uint64_t fingerprint_of(const Graph& graph);
 
-// The choices' `reason` texts are left out.
+// Hashes the choices for tensors and layers, except `reason` and `pinned`; not scheme or target.
 uint64_t fingerprint_of(const quant::Choices& choices);
 
 }  // namespace octavo::tuning

@@ -16,6 +16,7 @@ std::vector<std::vector<double>> layer_microseconds(
     const std::vector<std::shared_ptr<const Program>>& programs, const SearchSpace& space,
     const std::vector<Tensor>& inputs, int threads, const std::function<void()>& check_progress);
 
+// Returns the median time of 4 to 21 runs of the whole program, after one to warm up.
 double median_milliseconds(std::shared_ptr<const Program> program,
                            const std::vector<Tensor>& inputs, int threads);
 

@@ -1,8 +1,9 @@
-// Runs many candidates of one network on the same samples, and computes what they share only once.
+// Runs many candidates (differently quantized forms of one network) on the same samples, and
+// computes what they share only once, as far as the cache has room.
 //
-// A candidate is lowered as compile() would lower it. Each value then gets a fingerprint, a hash of
-// how it is computed. Nodes that two candidates have in common share their packed weights, and a
-// run starts from the last common values, which a ValueStore keeps.
+// A candidate is lowered to the engine's operators, as by compile(). Each value then gets a
+// fingerprint, a hash of how it is computed. Nodes that two candidates have in common share their
+// packed weights, and a run starts from the last common values, which a ValueStore keeps.
 #pragma once
 
 #include <atomic>
@@ -26,7 +27,7 @@ struct Network {
   std::vector<std::shared_ptr<WeightCache>> packed;  // The packed weights of each node.
 };
 
-// What all passes share. A `run` is the index of one batch of samples.
+// What every Pass (below) shares. A `run` is the index of one batch of samples.
 class PartialRunner {
  public:
   using Inputs = std::function<std::vector<Tensor>(int64_t run)>;
@@ -40,6 +41,8 @@ class PartialRunner {
   // Returns the whole network, as compile() would make it.
   std::shared_ptr<const Program> program(const Network& network) const;
 
+  // Returns the input tensors of one batch, from the store if it has them all. `count` is the
+  // number of inputs that the network has, not a number of samples.
   std::vector<Tensor> inputs(int64_t run, size_t count);
 
   ValueStore& store() { return store_; }
@@ -64,11 +67,12 @@ class Pass {
   Pass(PartialRunner& runner, const Network& network, const Network* base, int workers,
        CachePriority outputs_priority = CachePriority::kInner);
 
-  // Each worker may call this at the same time as the others.
+  // Returns the network's outputs for one batch. Each `worker`, an index below `workers`, may call
+  // this at the same time as the others.
   std::vector<Tensor> run(int64_t run, int worker);
 
  private:
-  // The part of the network that is left to run after one cut.
+  // The nodes that are left to run, given the stored values and inputs in a GraphCut's `inputs`.
   struct Remainder {
     SubgraphRunner runner;
     ValueIds outputs;  // The network's outputs, and then the values that are only to be stored.

@@ -12,7 +12,8 @@ namespace octavo::tuning {
 // By the cost of recomputing: inner values, preprocessed inputs, and the float model's outputs.
 enum class CachePriority : uint8_t { kInner, kInput, kReference };
 
-// The key is the value's fingerprint and the run's index, so no entry can be stale. Thread-safe.
+// The key is `value`, a hash of how the tensor is computed, and `run`, the index of its batch of
+// samples, so no entry can be stale. Thread-safe.
 class ValueStore {
  public:
   explicit ValueStore(uint64_t budget_bytes) : budget_(budget_bytes) {}
@@ -20,8 +21,8 @@ class ValueStore {
   // Returns an empty Tensor on a miss.
   Tensor find(uint64_t value, int64_t run);
 
-  // Stores a copy if there is room, or if evicting values of lower priority makes room. Inputs get
-  // at most half of the budget.
+  // Stores a copy if there is room, or if evicting values of lower priority, or inner values that
+  // this pass has not used, makes room. Inputs get at most half of the budget.
   void offer(uint64_t value, int64_t run, const Tensor& tensor, CachePriority priority);
 
   // Starts a pass over the samples. Inner values that it uses do not evict each other. With plain

@@ -19,12 +19,12 @@ void sweep_search(Search& search, const quant::Statistics& statistics, const Swe
 
 struct HalvingOptions {
   int64_t max_iterations = 3;
-  double drop_to_skip = 5;
+  double drop_to_skip = 5;  // In points, or in percent if the metric is no percentage.
 };
 
 // As Glow's model tuner. Halves the range of each activation and weight tensor in turn, up to
 // `max_iterations` times, and keeps a range that scores better. A tie with the best score, or a
-// drop of more than `drop_to_skip`, moves on to the next tensor.
+// drop of more than `drop_to_skip`, moves on to the next tensor. It stops once the goals are met.
 void halving_search(Search& search, const quant::Statistics& statistics,
                     const HalvingOptions& options);
 

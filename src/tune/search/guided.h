@@ -17,10 +17,12 @@ struct GuidedOptions {
   bool may_change_headroom = true;  // Whether to try other int16 accumulation depths.
 };
 
+// An upgrade gives a layer a higher precision or finer weights. The safety margin is 1.28 standard
+// errors of the score, to pass on about nine in ten other sets of samples.
 void guided_search(Search& search, const GuidedOptions& options);
 
-// Returns the fastest point that met the goals but not the safety margin, or null unless that point
-// is clearly faster than the best.
+// Returns the fastest scored candidate that met the goals but not the safety margin, or null unless
+// it takes under 90% of the best one's time.
 const Point* lost_to_margin(const Search& search);
 
 }  // namespace octavo::tuning

@@ -42,19 +42,19 @@ class Search {
   // Counts a candidate that was judged on fewer samples.
   void count_trial() { ++candidates_; }
 
-  // Adds a point. The first point becomes the best even without `is_best`.
+  // Measures the latency and adds a point. It becomes the best if `is_best`, or if it is the first.
   void record(std::string label, const Candidate& candidate, Scores scores, bool is_best);
 
   // Whether `scores` beat the best so far: by the number of goals met before the first miss, then
-  // by the shortfall in that missed goal, or in the first goal if all are met. Goal::shortfall()
-  // explains `sigmas`.
+  // by the shortfall in that missed goal, or in the first goal if all are met. `sigmas` is a safety
+  // margin in standard errors (Goal::shortfall()).
   bool improves(const Scores& scores, double sigmas = 0) const;
 
   const Candidate& best() const { return best_; }
   const Scores& best_scores() const { return points_[chosen_].scores; }
   const std::vector<Point>& points() const { return points_; }
-  size_t chosen() const { return chosen_; }
-  int64_t candidates() const { return candidates_; }
+  size_t chosen() const { return chosen_; }           // The index of the best in points().
+  int64_t candidates() const { return candidates_; }  // Calls of measure() and count_trial().
 
   // The calls of measure() that are done, and those that are expected to follow.
   int64_t measured() const { return measured_; }

@@ -11,8 +11,8 @@ namespace octavo::tuning {
 
 // Which integer weights a candidate is built with.
 enum class Weights : uint8_t {
-  kInitial,   // From the layer-wise reconstruction before the search.
-  kRefitted,  // Reconstructed again for this candidate's choices. The slowest to build.
+  kInitial,   // Fitted to the calibration samples, layer by layer, before the search.
+  kRefitted,  // Fitted again for this candidate's choices. The slowest to build.
   kNearest,   // Rounded to nearest. Less accurate, but no layer corrects another's error.
 };
 
@@ -21,9 +21,9 @@ struct SearchSpace {
     std::string name;
     size_t group = 0;  // The index of its input's group.
     float largest_weight = 0;
-    std::string input;   // The name of a value in the float graph, as is `output`.
-    std::string output;  // After the activation, if one follows.
-    RoundingErrors errors;
+    std::string input;      // The name of a value in the float graph, as is `output`.
+    std::string output;     // After the activation, if one follows.
+    RoundingErrors errors;  // What rounding its inputs and weights adds to its output's variance.
   };
 
   quant::Choices start;                 // It has an entry for each of the layers and tensors below.

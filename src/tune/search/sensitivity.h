@@ -1,4 +1,5 @@
-// Sensitivity analysis: estimates each layer's share of the output noise, on 8 to 24 samples.
+// Sensitivity analysis: estimates each layer's share of the output noise, the normalized squared
+// error against the float model. It uses 8 samples, or 24 if the outputs have under 64 elements.
 //   share[i] = noise(only layer i quantized) - noise(all layers in float), normalized to sum to 1
 #pragma once
 
@@ -28,8 +29,8 @@ class SensitivityAnalysis {
 };
 
 // The analysis rounds weights to nearest, which errs several times as much as GPTQ. This predicts a
-// layer's share after GPTQ, from its share at the start (`initial`) and with the weight grid in
-// question (`on_grid`). Only the part that comes from the weights shrinks.
+// layer's share after GPTQ, from its share at the start (`initial`) and with the constraints on its
+// weights that are being tried (`on_grid`). Only the part that comes from the weights shrinks.
 double noise_after_gptq(const RoundingErrors& errors, double initial, double on_grid);
 
 // Returns `choices` with `change` applied to every layer of the search space.

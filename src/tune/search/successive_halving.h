@@ -1,6 +1,7 @@
 // Successive halving (Karnin, Koren and Somekh 2013) finds the best of several changes, the arms,
 // without running each on all the samples. All arms run on 16 samples. The half with the most gain
-// per cost goes on to twice as many, and so on until two are left or the samples run out.
+// per cost goes on to twice as many, and so on until at most two are left and have run on 32 or
+// more, or the samples run out.
 #pragma once
 
 #include <vector>
@@ -15,7 +16,7 @@ struct Arm {
 };
 
 struct ArmResult {
-  Mean gain;            // The share of the base's noise that the arm removes.
+  Mean gain;            // The share of the base's squared output error that the arm removes.
   int64_t samples = 0;  // In the last round that the arm reached.
 };
 

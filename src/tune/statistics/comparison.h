@@ -30,12 +30,12 @@ struct Forecast {
 };
 
 struct Comparison {
-  double value = 0;  // NaN if the metric gave no score.
-  double reference = 0;
-  double error = 0;     // The standard error of their difference.
-  Interval difference;  // Of value - reference.
-  Interval own;         // Of value.
-  Forecast forecast;    // Set only during a search.
+  double value = 0;      // NaN if the metric gave no score.
+  double reference = 0;  // The float model's score.
+  double error = 0;      // The standard error of their difference.
+  Interval difference;   // Of value - reference.
+  Interval own;          // Of value.
+  Forecast forecast;     // Set only during a search.
 };
 
 struct Folding {

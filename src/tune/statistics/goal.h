@@ -13,7 +13,7 @@ struct Goal {
   enum class Kind : uint8_t { kMaxDrop, kTargetAccuracy, kMinAgreement, kMinSqnr };
 
   Kind kind = Kind::kMaxDrop;
-  double limit = 0;
+  double limit = 0;  // The largest drop() for kMaxDrop, and else the score to reach.
   std::string metric;
   bool percentage = true;
   bool higher_is_better = true;
@@ -39,11 +39,11 @@ struct Goal {
   // unless that is 0, whereas any other goal is met by reaching its limit.
   //
   // `sigmas` asks for a safety margin: the goal must also hold for a score that is so many standard
-  // errors worse than the forecast. That margin never takes all that the goal allows.
+  // errors worse than observed.forecast. That margin never takes all that the goal allows.
   double shortfall(const Comparison& observed, double sigmas = 0) const;
   bool met(const Comparison& observed, double sigmas = 0) const;
 
-  // Estimates the model's noise divided by the most noise with which it would meet the goal.
+  // Estimates the outputs' squared error divided by the most with which the goal would be met.
   double noise_ratio(const Comparison& observed, double sigmas) const;
 };
 
