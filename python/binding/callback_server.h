@@ -22,14 +22,17 @@ class CallbackServer {
   // Throws what the work throws, unless Python raised something first.
   void run(const std::function<void()>& work);
 
-  // Runs `task` on the Python thread, with the GIL, while any thread of the work waits. If the task
-  // raises, this call and every later one throw. Once run() has ended, it does nothing.
+  // Runs `task` on the Python thread, with the GIL, while the calling thread of the work waits. If
+  // the task raises, this call throws; so do all later ones, unless it was the first Ctrl-C. Once
+  // run() has ended, it does nothing.
   void call(const std::function<void()>& task);
 
-  // Whether Ctrl-C was pressed. Callbacks are still served, so that the work can end cleanly.
+  // Whether Ctrl-C was pressed or a callback raised. After one Ctrl-C alone, callbacks are still
+  // served, so that the work can end cleanly.
   bool cancelled() const { return cancelled_; }
 
-  // Throws what Python raised, if anything. After Ctrl-C, `result` becomes its attribute `result`.
+  // Throws what Python raised, if anything. After Ctrl-C, the KeyboardInterrupt carries `result`,
+  // the work's partial result, as an attribute of that name.
   void raise_any(nb::handle result);
 
  private:

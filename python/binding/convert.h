@@ -249,6 +249,7 @@ struct Owner<std::string_view> {
 template <class T>
 using Argument = typename Owner<std::decay_t<T>>::Type;
 
+// Adds a function of `arity` positional arguments, which `body` converts itself.
 void define_raw(nb::module_& module, const char* name, size_t arity,
                 std::function<nb::object(const nb::args&, Call&)> body);
 
@@ -296,6 +297,7 @@ void define(nb::module_& module, const char* name, void (Object::*member)(Parame
   });
 }
 
+// Each adds one area's functions to the module.
 void define_models(nb::module_& module);
 void define_inference(nb::module_& module);
 void define_data(nb::module_& module);

@@ -17,8 +17,8 @@ namespace nb = nanobind;
 // An owning reference, which may be copied and dropped on any thread, with or without the GIL.
 using Reference = std::shared_ptr<PyObject>;
 
-Reference keep(nb::handle object);
-void release_dropped_references();
+Reference keep(nb::handle object);  // Needs the GIL.
+void release_dropped_references();  // Needs the GIL.
 
 // A C++ object that Python keeps, in the attribute `_native` of the class that stands for it.
 struct Native {
@@ -41,7 +41,7 @@ nb::object exception_of(const Error& error);
 // Shares the array's memory if it is dense, aligned and in native byte order, and else copies it.
 Tensor tensor_of(nb::handle array);
 
-// Shares the tensor's memory. NumPy has no bfloat16, so that becomes float32.
+// Shares the tensor's memory, except that bfloat16, which NumPy lacks, is copied to float32.
 nb::object array_of(const Tensor& tensor, bool writable);
 
 }  // namespace octavo::python

@@ -10,7 +10,8 @@
 namespace octavo {
 
 // The models take turns, so that a change in the machine's load or clock affects both alike. Turns
-// are added until has_steady_median() holds for both. If it never does, both results are NaN.
+// are added until has_steady_median() holds for both. If it does not after about 6 seconds or 100
+// turns, both results are NaN.
 std::array<double, 2> median_latencies_ms(const std::array<CompiledModel, 2>& models,
                                           const std::vector<Tensor>& inputs,
                                           const Observer& observer);

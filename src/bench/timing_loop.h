@@ -16,13 +16,13 @@ namespace octavo {
 std::vector<double> time_calls_ms(FunctionRef<void()> work, double seconds, size_t min_calls = 1,
                                   size_t max_calls = SIZE_MAX);
 
-// Calls `work` at least once. The first runs make plans, fault in memory and wake the cores.
+// Calls `work` 1 to 20 times, for up to 0.1 s. First runs make plans, touch memory and wake cores.
 inline void warm_up(FunctionRef<void()> work) { time_calls_ms(work, 0.1, 1, 20); }
 
 // Ends a loop once it has reached both the number of runs and the duration in the options.
 class RunLimits {
  public:
-  // Starts the clock. Throws for a limit that is negative.
+  // Starts the clock. Throws for a negative limit. If both are 0, they are 10 runs and 2 seconds.
   explicit RunLimits(const BenchmarkOptions& options);
 
   // Whether both limits are met after `runs` runs. Reports progress, and throws if cancelled.

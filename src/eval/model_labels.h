@@ -15,7 +15,7 @@ namespace octavo {
 SharedSamples labelled_for(const CompiledModel& model, const Dataset& dataset,
                            const MetricOptions& scoring);
 
-// Sets the outcome's decoder and number of classes from the model's metadata.
+// Sets outcome.decoder and outcome.named_classes, each only if the model's metadata gives it.
 void describe_head(const std::map<std::string, std::string>& metadata, Outcome& outcome);
 
 }  // namespace octavo

@@ -1,4 +1,4 @@
-// Runs compiled models on a dataset's samples, and gives an Outcome for each sample.
+// Runs compiled models on a dataset's samples. Each gives an Outcome: its outputs and its labels.
 #pragma once
 
 #include <optional>
@@ -36,6 +36,8 @@ class SampleRunner {
 
   // Preprocesses each sample into a Feed: the model's input tensors, before batching.
   std::vector<Feed> convert(const SampleRange& range) const;
+
+  // Runs the `feeds` that convert() made of `range`, in batches of at most capacity().
   std::vector<Outcome> run(Request& request, const SampleRange& range,
                            std::span<const Feed> feeds) const;
   std::vector<Tensor> run_one(Request& request, const Feed& feed) const;
@@ -50,7 +52,7 @@ class SampleRunner {
 std::vector<Tensor> as_real(std::vector<Tensor> tensors, const std::vector<TensorInfo>& infos);
 
 // Returns, for each output of the model, the index of the reference's matching output. They match
-// by name if the reference has all of the names, and else by position.
+// by name if the reference has all of the names; else it returns all the reference's, in order.
 Ints counterpart_outputs(const CompiledModel& model, const CompiledModel& reference);
 
 // Runs a model, and its reference if it has one, over whole datasets on all of the model's threads.

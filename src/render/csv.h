@@ -9,7 +9,8 @@ namespace octavo {
 
 class CsvCell {
  public:
-  // Text is quoted. Where a spreadsheet would take it for a formula, an apostrophe goes before it.
+  // Text is quoted, and its control characters become \xNN. An apostrophe goes before text that a
+  // spreadsheet would take for a formula: one that starts with =, +, - or @.
   CsvCell(const std::string& text);
   CsvCell(const char* text) : CsvCell(std::string(text)) {}
 

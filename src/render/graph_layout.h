@@ -27,7 +27,8 @@ struct GraphLayout {
   std::vector<Point> centres;  // The centre of each node.
 
   // The points of each edge, from the bottom of one node to the top of the other. A path goes round
-  // all other nodes, and the long edges from one node run together as far as they can.
+  // all other nodes, and the long edges from one node run together as far as they can. In a huge
+  // graph, the longest edges are drawn straight instead, and may cross nodes.
   std::vector<std::vector<Point>> paths;
 
   Size size;  // The size of the whole drawing.

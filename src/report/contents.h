@@ -53,7 +53,8 @@ std::string shareable_name(const std::string& name);
 // Reports the steps that have no fast kernel, run far below the CPU's peak rate, or only move data.
 std::vector<Finding> speed_findings(const Profile& profile);
 
-// The contents of quantize's page, which tune's page extends.
+// The contents of quantize's page, which tune's page extends. `original` is the float model.
+// `dataset` may be null, and the page then compares no samples.
 PageContents quantize_contents(const QuantizeResult& result, const Model& original,
                                const Dataset* dataset, const ReportOptions& options);
 
@@ -69,7 +70,8 @@ Json detection_section(const Model& model, const CompiledModel& compiled,
                        const CompiledModel& reference, const Dataset& dataset,
                        const MetricOptions& scoring, const ReportOptions& options);
 
-// Returns the section "samples": the samples on which `compiled` differs most from `reference`.
+// Returns the section "samples": up to seven samples on which `compiled` differs most from
+// `reference`. Here and above, `model` is the source of `compiled`, and supplies the class names.
 Json most_changed_samples(const Model& model, const CompiledModel& compiled,
                           const CompiledModel& reference, const Dataset& dataset,
                           const Evaluation& evaluation, const ReportOptions& options);

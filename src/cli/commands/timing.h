@@ -13,8 +13,8 @@ namespace octavo::cli {
 struct Workload {
   CompiledModel model;
   std::vector<std::vector<Tensor>> cycle;  // The inputs of one run or more, to be taken in turn.
-  BenchmarkOptions limits;
-  double load_ms = 0;  // The time that reading and compiling took.
+  BenchmarkOptions limits;                 // The least number of runs and seconds.
+  double load_ms = 0;                      // The time that reading and compiling took.
 };
 
 Workload load_workload(const Arguments& arguments);

@@ -52,6 +52,7 @@ class Arguments {
   // Throws if the option is absent, saying what it is for.
   std::string required(std::string_view name, std::string_view purpose) const;
 
+  // These parse the last value, and throw for one that is malformed or outside [min, max].
   bool flag(std::string_view name) const;
   std::optional<int64_t> integer(std::string_view name, int64_t min, int64_t max) const;
   std::optional<double> number(std::string_view name, double min, double max) const;
@@ -68,7 +69,7 @@ class Arguments {
 
 enum class ExitStatus : uint8_t {
   kDone = 0,
-  kPoorResult = 1,
+  kPoorResult = 1,  // The command ran, but the model failed its accuracy check or budget.
   kBadInput = 2,
   kInternalError = 3,
   kInterrupted = 130,

@@ -15,7 +15,7 @@ std::vector<OptionGroup> mark_ignored(std::vector<OptionGroup> groups,
                                       std::initializer_list<std::string_view> names,
                                       std::string_view reason);
 
-// Ignores --isa and --device, for a command that runs no model.
+// Applies mark_ignored() to --isa and --device, for a command that runs no model.
 std::vector<OptionGroup> ignore_engine_options(std::vector<OptionGroup> groups);
 
 // Warns of each option that mark_ignored() has moved, if the user gave it.

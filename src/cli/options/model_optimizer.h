@@ -11,7 +11,9 @@ namespace octavo::cli {
 // is Model Optimizer's too: one divisor for every input.
 bool uses_model_optimizer(const Arguments& arguments);
 
-// Reverses the channels, subtracts the mean and divides by the scale, in that order.
+// Adds nodes that reverse the channels, subtract the mean and divide by the scale, in that order,
+// each if asked for. Does nothing unless uses_model_optimizer(). Throws if --preset, --range,
+// --mean or --channel-order is given too.
 void apply_model_optimizer(Model& model, const Arguments& arguments);
 
 }  // namespace octavo::cli

@@ -19,7 +19,7 @@ OptionGroup modelless_options();
 
 OptionGroup data_options();
 
-// --raw, which every command that reads samples has.
+// --raw, which says what headerless .bin files hold. Every command that reads samples has it.
 Option raw_option();
 std::optional<RawFormat> raw_format(const Arguments& arguments);
 
@@ -31,7 +31,7 @@ void configure_model(Model& model, const Arguments& arguments);
 Model load_unembedded_model(const Arguments& arguments);
 Model load_model(const Arguments& arguments);
 
-// Reads --reference, and cuts and configures it in the same way as MODEL.
+// Reads --reference, with the same --inputs, --outputs, --shape and configure_model() as MODEL.
 Model load_reference(const Arguments& arguments);
 
 CompileOptions compile_options(const Arguments& arguments);

@@ -24,7 +24,7 @@ void check_output_file(const Arguments& arguments, std::string_view option,
 // Returns the checked value of --output, for a command that must write a model.
 std::string model_output(const Arguments& arguments);
 
-// Saves the model under an InterruptGuard.
+// Saves the model. Ctrl-C does not end the process in the middle of that (see InterruptGuard).
 void save_model(const Model& model, const std::string& path);
 
 }  // namespace octavo::cli

@@ -16,25 +16,26 @@ uint64_t parse_bytes(const std::string& text);
 // --precision, and also --memory-limit.
 OptionGroup recipe_options();
 RecipeOptions recipe_settings(const Arguments& arguments);
-uint64_t memory_limit(const Arguments& arguments);
+uint64_t memory_limit(const Arguments& arguments);  // In bytes; 0 if it is not given.
 
 // --recipe and --save-recipe.
 OptionGroup recipe_file_options();
 std::optional<Recipe> given_recipe(const Arguments& arguments);
 
-// Saves the recipe under an InterruptGuard, or does nothing if `path` is empty.
+// Saves the recipe, safe from Ctrl-C (see InterruptGuard). Does nothing if `path` is empty.
 void save_recipe(const Recipe& recipe, const std::string& path);
 
 // Reads the options above, --samples, --embed and the engine's options, but not the metrics. It
 // also checks that --save-recipe can be written.
 QuantizeOptions quantize_options(const Arguments& arguments);
 
-// Loads MODEL without applying --embed, and gives it the image options of the recipe, if any.
+// Loads MODEL, and gives it the image options of the recipe, if any. It does not apply --embed,
+// which builds the image preprocessing into the graph.
 Model load_for_recipe(const Arguments& arguments, const std::optional<Recipe>& recipe);
 
 Option data_free_option();
 
-// Opens --data, or makes `count` synthetic images for --data-free. Returns null without either.
+// Opens all of --data, or makes `count` synthetic images for --data-free. Null without either.
 std::shared_ptr<Dataset> calibration_data(const Arguments& arguments, const Model& model,
                                           int64_t count, DatasetUse use);
 

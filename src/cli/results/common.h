@@ -18,8 +18,8 @@ std::string format_shape(const Shape& shape);
 // "2 threads, avx2"
 std::string describe_engine(const CompileOptions& engine);
 
-// Returns the table of `rows`, followed by how each of the evaluation's outputs compares.
-// `reference` and `model` are the titles of the two columns.
+// Returns the table of `rows`, then a table of the evaluation's worst outputs if it has several.
+// `reference` and `model` are the titles of the two columns, shown if two models were compared.
 std::string summary_table(const std::vector<SummaryRow>& rows, const Evaluation& evaluation,
                           const std::string& reference, const std::string& model);
 

@@ -11,10 +11,11 @@ namespace octavo::cli {
 std::function<void(const TuneStatus&)> status_reporter();
 
 void print_result(const TuneResult& result);
+// `output` is the path of the written model, and `strategy` the name of the search that was used.
 void print_as_json(const TuneResult& result, const std::string& output,
                    const std::string& strategy);
 
-// Says that the held-out samples are too few for a sure verdict, and how many would be enough.
+// Says that `samples` held-out samples are too few for a sure verdict, and how many would do.
 std::string describe_doubt(const TuneVerdict& verdict, int64_t samples);
 
 }  // namespace octavo::cli

@@ -16,7 +16,7 @@ namespace octavo::cli {
 void print(std::string_view text);
 void print_json(const Json& value);
 
-// Prints the text with control characters escaped, wrapped to the terminal's width.
+// Prints the text with control characters escaped, wrapped to 80 columns.
 void print_paragraph(std::string_view text);
 
 enum class Tone : uint8_t { kGood, kBad };
@@ -24,10 +24,11 @@ enum class Tone : uint8_t { kGood, kBad };
 // Adds colour codes, if standard output is a terminal that takes them and NO_COLOR is not set.
 std::string styled(std::string_view text, Tone tone);
 
-// Prints "octavo: KIND: message" on standard error. In a pipe it stays one line, for grep to find.
+// Prints "octavo: KIND: message" on standard error. Only a terminal gets long lines wrapped.
 void report(std::string_view kind, std::string_view message);
 
-// Shows progress on standard error, and each distinct warning once.
+// Shows progress, notes and each distinct warning once on standard error. It cancels the work after
+// a signal that came under an InterruptGuard.
 const Observer& console_observer();
 
 // Opens /dev/null in place of each standard stream that is closed. Otherwise an output file would

@@ -10,7 +10,8 @@ void exit_on_interrupt();
 // the work. Hold one while saving a file, which may move all of a command's files into place.
 class InterruptGuard {
  public:
-  // Throws if a signal came under an earlier guard, unless the work is `finishing`.
+  // Throws if a signal came earlier and no other guard lives. With `finishing` it never throws, so
+  // that a command that has done its work still keeps its files.
   explicit InterruptGuard(bool finishing = false);
   ~InterruptGuard();
   InterruptGuard(const InterruptGuard&) = delete;

@@ -11,7 +11,7 @@
 
 namespace octavo::cli {
 
-// If the columns do not fit the terminal, the widest cells are shortened in the middle.
+// If the columns need over 80 characters, the widest cells are shortened in the middle.
 class Table {
  public:
   // A character for each column: '<' aligns it to the left, '>' to the right.

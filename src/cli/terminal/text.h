@@ -15,7 +15,7 @@ namespace octavo::cli {
 
 using Strings = std::vector<std::string>;
 
-inline constexpr size_t kColumns = 80;
+inline constexpr size_t kColumns = 80;  // The terminal's real width is never asked for.
 
 // Throws the error for a wrong command line. The message should say what was found and what to do.
 template <class... Args>
@@ -36,7 +36,7 @@ void with_error_prefix(std::string_view place, const Body& body) {
 // Quotes text as one word of bash or zsh, in which the shell expands nothing.
 std::string shell_quoted(std::string_view text);
 
-// Returns the number of characters, not bytes, in the result of visible_text().
+// Returns the number of characters, not bytes, in UTF-8 text that visible_text() has escaped.
 size_t width_of(std::string_view text);
 
 // Replaces the middle of a result of visible_text() by "..", if it is over `width` characters.
@@ -70,7 +70,7 @@ std::string counted(int64_t count, std::string_view noun);
 // "11.7 MB"
 std::string format_bytes(uint64_t bytes);
 
-// Gives three or four significant digits, and no unit.
+// Gives three decimals under 1, two under 100, and else one. It adds no unit.
 std::string format_milliseconds(double milliseconds);
 
 }  // namespace octavo::cli

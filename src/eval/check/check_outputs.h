@@ -9,11 +9,11 @@
 
 namespace octavo {
 
-// The tensors hold dequantized values, in the order of the model's outputs.
+// The model's outputs (`result`) and what they should be, dequantized and in the model's order.
 struct OutputsOfRun {
   std::vector<Tensor> result;
   std::vector<Tensor> expected;
-  ImagePlacement placement;
+  ImagePlacement placement;                 // Where the image lies in the model's input.
   std::vector<std::vector<Tensor>> probed;  // The reference's outputs on probe_inputs(), if any.
 };
 

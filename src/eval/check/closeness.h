@@ -16,12 +16,13 @@ using Limits = std::map<std::string, double>;
 // Returns tight limits for a model that computes as its reference does, wide ones if `quantized`.
 Limits default_limits(bool quantized);
 
-// Throws for a name that has no default, and for a negative value.
+// Throws for an override whose name is not in `limits`, or whose value is negative or NaN.
 Limits with_overrides(Limits limits, const Limits& overrides);
 
 // With d = |result - expected|, returns max_error, mean_error and l2_error (the maximum, mean and
-// RMS of d, in percent of max |expected|), wrong_values (the percentage with d over the
-// "tolerance") and sum_difference. An infinity matches only itself, and a NaN nothing.
+// RMS of d, in percent of max |expected|), wrong_values (the percentage of elements whose d, in
+// that unit, is over the limit "tolerance") and sum_difference (the sum of d, which has no limit).
+// An infinity matches only itself, and a NaN nothing.
 std::vector<Measure> measure_closeness(std::span<const float> result,
                                        std::span<const float> expected, const Limits& limits);
 

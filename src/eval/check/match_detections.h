@@ -27,7 +27,9 @@ std::vector<DetectionRow> decoded_rows(const std::vector<Tensor>& outputs,
 void drop_marginal_rows(std::vector<DetectionRow>& result, std::vector<DetectionRow>& expected,
                         double threshold, const Limits& limits);
 
-// Returns the measures box_count, unmatched, reordered and duplicates, in percent.
+// Matches each result row to its closest expected row, and returns four percentages: box_count (the
+// difference in length, of the expected rows), unmatched (of the result rows), and, of the matches,
+// reordered (half of those at another index) and duplicates (those to a row already matched).
 std::vector<Measure> match_detections(const std::vector<DetectionRow>& result,
                                       const std::vector<DetectionRow>& expected,
                                       const Limits& limits);

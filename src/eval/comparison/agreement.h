@@ -40,8 +40,8 @@ class ClassAgreement {
   const Agreement& counts() const { return counts_; }
 
   // Returns the disagreement divided by that of guessing by the reference's class frequencies:
-  // about 1 - Cohen's kappa. A map that is all background scores 0.5 or more, however few the
-  // objects.
+  // about 1 - Cohen's kappa, so a segmentation that loses a rare class scores badly. The divisor is
+  // at least 0.1% and at least 10 decisions' share. After add_sets() alone it is 1.
   double relative_disagreement(bool lower_bound) const;
 
  private:

@@ -1,8 +1,8 @@
 // Compares two detectors by their boxes, without labels.
 //
-// Each confident box of either model, after non-maximum suppression, agrees if the other model has
-// a candidate of the same class, with nearly the same score and an IoU of at least 0.7. Candidates
-// are taken before suppression, where the least change can make a neighbouring anchor win.
+// Each box of either model that scores 0.3 or more after non-maximum suppression is one decision.
+// It agrees if the other model has a box of the same class, with a score within 0.2 and an IoU of
+// at least 0.7. That box may be a suppressed one, since the least change can make a neighbour win.
 #pragma once
 
 #include <optional>
@@ -29,6 +29,7 @@ struct DetectorLayout {
 
 class BoxAgreement {
  public:
+  // Adds one sample: the model's outputs, and those of the model that it is compared with.
   void add(const std::vector<Tensor>& outputs, const std::vector<Tensor>& reference,
            const ComparisonHints& hints);
 

@@ -25,7 +25,7 @@ class OutputComparator {
   // Returns the comparison of the boxes, if there are any, and then those of the outputs in order.
   std::vector<OutputComparison> results(Estimate estimate = Estimate::kLenient) const;
 
-  // Returns a comparison for each part of one output, or none if only its boxes are judged.
+  // Returns a comparison for each part of output `index`, or none if only its boxes are judged.
   std::vector<OutputComparison> judge(size_t index, Estimate estimate) const;
 
   // Returns nothing unless the reference is a detector, and one of the two models found a box.
@@ -55,7 +55,7 @@ class OutputComparator {
   BoxAgreement boxes_;
 };
 
-// A Metric that scores the lowest SQNR as "sqnr_db", or the lowest agreement as "output_agreement".
+// A Metric that scores the worst output: by SQNR as "sqnr_db", or agreement as "output_agreement".
 enum class ComparisonScore : uint8_t { kSqnr, kAgreement };
 std::unique_ptr<Metric> make_comparison_metric(ComparisonScore score, ComparisonHints hints = {});
 

@@ -37,12 +37,14 @@ struct Energy {
   // from the mean of all the cells, and if those are zero too, `squares`.
   double signal() const;
 
-  // Rounded to 0.0001 dB, so that the order of the samples does not show.
+  // Returns 10 log10(max(signal(), min_signal) / noise). It is rounded to 0.0001 dB, so that the
+  // order of the samples does not show.
   double sqnr_db(double min_signal = 0) const;
 };
 
 class ErrorMoments {
  public:
+  // `pooled_axes` are the output's dynamic axes. An axis whose size changes is pooled in any case.
   explicit ErrorMoments(Ints pooled_axes = {}) : dynamic_axes_(std::move(pooled_axes)) {}
 
   // Adds one sample. The two tensors must have the same number of elements.

@@ -1,4 +1,5 @@
-// What is known about a model's outputs before any sample has run.
+// What is known about a model's outputs before any sample has run. OutputComparator uses it to tell
+// whether an output holds class scores, boxes or plain values.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +17,8 @@ struct ComparisonHints {
   int64_t class_names = 0;     // The number of class names in the model's metadata.
   std::string stated_decoder;  // The box decoder that its metadata names.
 
-  // The kind of labels tells what the scored output is. A decoder in `scoring` means a detector.
+  // The kind of the dataset's labels, which tells what the output `scoring.output` holds. If
+  // `scoring` names a decoder, the model is taken for a detector.
   LabelKind labels = LabelKind::kNone;
   MetricOptions scoring;
 };

@@ -2,8 +2,8 @@
 // is past a limit has collapsed.
 //
 // Every figure becomes a margin in decibels from its limit, so that unlike figures can be ranked.
-// For an error rate the margin is 20 log10(limit / rate), since decisions flip in proportion to the
-// amplitude of the noise.
+// A negative margin fails. For an error rate the margin is 20 log10(limit / rate), since decisions
+// flip in proportion to the amplitude of the noise.
 #pragma once
 
 #include <optional>
@@ -18,7 +18,8 @@ namespace octavo {
 // search, judges by the measured figure itself.
 enum class Estimate : uint8_t { kLenient, kExact };
 
-// These set the result's kind, its SQNR or agreement, its margin and its problem.
+// These set the result's kind, SQNR or agreement, margin and, if it fails, its problem. `grid` is
+// ErrorMoments::grid(). A ranking is a list of top classes, and has a wider limit than one class.
 OutputComparison judge_values(const OutputPart& part, const Shape& grid, const OutputTraits& traits,
                               Estimate estimate);
 OutputComparison judge_class_scores(const Energy& energy, const ClassAgreement& classes,
@@ -38,8 +39,9 @@ struct LabelledScore {
   int64_t samples = 0;
 };
 
-// Judges the loss of score. `sqnr_db` is the lowest of the outputs'. Returns nothing if the score
-// cannot tell: there are too few samples, or the reference cannot do the task.
+// Judges the loss of score. `sqnr_db` is the lowest of the outputs'; from 30 dB up, any loss
+// passes. Returns nothing with under 10 samples, or if the reference's score is not finite or is a
+// percentage under kMinUsefulPercent.
 std::optional<OutputComparison> judge_score(const LabelledScore& score,
                                             std::optional<double> sqnr_db);
 

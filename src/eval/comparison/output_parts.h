@@ -16,16 +16,16 @@ inline constexpr int64_t kMaxShortOutput = 32;
 // Some indices of one axis. The default is the whole output.
 struct OutputPart {
   int64_t axis = -1;
-  Ints indices;  // Ascending.
-  Energy energy;
+  Ints indices;   // Ascending.
+  Energy energy;  // The sums from which this part's SQNR is computed.
 
   // "[:,4:84]" or "[:,[0,2]]"; empty for the whole.
   std::string text() const;
   Floats values_of(const Tensor& tensor) const;  // The elements that lie in this part.
 };
 
-// The output is cut where the graph concatenates it, and then between channels whose standard
-// deviations are far apart. An output with nothing to cut gives one part.
+// The output is cut along one axis: where the graph concatenates it, and then between channels
+// whose standard deviations are far apart. An output with nothing to cut gives one part.
 std::vector<OutputPart> split_into_parts(const ErrorMoments& moments, const OutputTraits& traits);
 
 }  // namespace octavo

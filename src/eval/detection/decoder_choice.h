@@ -15,8 +15,8 @@ inline constexpr int64_t kBoxColumns = 4;
 std::string choose_decoder(const std::vector<Tensor>& outputs, const ImagePlacement& placement,
                            const MetricOptions& options);
 
-// For logits [1, queries, classes], returns "detr" if the last class means no object, "rtdetr" if
-// no class does, and "" if the first does, as in an SSD whose decoding was not exported.
+// Guesses from logits [1, queries, classes] which class means no object, by how often it wins.
+// Returns "detr" for the last, "rtdetr" for none, and "" for the first, as in a raw SSD head.
 std::string decoder_of_logits(const Tensor& logits);
 
 // Whether the elements lie from 0 to 1: those at the indices [begin, end) of an axis, or all.

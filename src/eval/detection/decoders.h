@@ -17,7 +17,9 @@ MetricOptions scoring_for(const Outcome& outcome, MetricOptions options);
 // Returns the name of the decoder that reads this outcome, or "" if there is none.
 std::string decoder_for(const Outcome& outcome, const MetricOptions& options);
 
-// Returns every box and class that scores above the threshold, before non-maximum suppression.
+// Returns the boxes that score above options.score_threshold, before non-maximum suppression. Some
+// decoders give a box once for each such class, and others only for its best. If the options name
+// no decoder, the outputs decide. Throws if the decoder cannot read them.
 Candidates decode_candidates(const std::vector<Tensor>& outputs, const ImagePlacement& placement,
                              const MetricOptions& options);
 

@@ -25,7 +25,8 @@ struct Candidates {
 // Returns the best 100 at most, after per-class non-maximum suppression unless the model did that.
 std::vector<Detection> best_detections(Candidates found, double nms_threshold);
 
-// Returns the intersection over union (IoU); against a crowd, the share of `a` that lies in it.
+// Returns the intersection over union (IoU). If `b` is a crowd, which in COCO is one box around
+// many objects, it returns the share of `a` that lies in `b`.
 double iou(const Box& a, const Box& b, bool b_is_crowd = false);
 
 // Returns best_detections() of the outputs, in pixels of the original image. `classes` receives the

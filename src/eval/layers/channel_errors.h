@@ -12,16 +12,18 @@ namespace octavo {
 
 class ChannelErrors {
  public:
-  // Sets the range of the layer's quantizer. A channel is not wrong for being clipped to it.
+  // Sets the range of the layer's quantizer. wrong_channels() ignores the error of clipping to it.
   void set_range(double low, double high) { range_ = {low, high}; }
 
-  // Both tensors are float32 of one shape. With `channels` = 1 they are taken as a whole.
+  // Both tensors are float32 of one shape, with `channels` the size of `axis`, or 1 for no split.
   void add(const Tensor& actual, const Tensor& expected, int64_t axis, int64_t channels);
 
-  // Returns 100 |actual - expected| / |expected|, after dividing out any equalization `scales`.
+  // Returns 100 RMS(actual - expected) / RMS(expected). Unless `scales` is empty, each channel is
+  // first divided by its entry: the factor by which equalization has rescaled it.
   double percent(const Floats& scales) const;
 
-  // Returns the channels that are largely error, with far more of it than the median channel has.
+  // Returns the channels whose squared error is over 50 times the median channel's, and is large
+  // beside their own signal and the mean channel's. It needs four nonzero channels, and no NaN.
   Ints wrong_channels() const;
 
   // Returns the least-squares f in actual = f * expected, if that explains most of the error.

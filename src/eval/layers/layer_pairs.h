@@ -12,8 +12,8 @@ namespace octavo {
 struct LayerPair {
   ValueId value;           // The layer's output in the model.
   ValueId reference;       // Its output in the reference.
-  std::string value_name;  // The key of its equalization scales in the model's metadata.
-  ValueId factors;         // More such scales, if a Mul applies them before the quantizer.
+  std::string value_name;  // The metadata key of the factors by which its channels were equalized.
+  ValueId factors;         // The constant of a Mul that scales its channels before the quantizer.
 
   const Node* main = nullptr;           // The reference's node that does most of its work.
   Strings nodes;                        // All of the reference's nodes that it covers.
@@ -21,12 +21,12 @@ struct LayerPair {
   std::vector<const Node*> quantizers;  // Its QuantizeLinear nodes that no earlier layer has.
 };
 
-// Returns the layers in execution order; they point into the graphs. Values are paired by name, or
-// failing that by position; if the two are one graph, each value is paired with itself. Nothing is
-// paired after a sort or a selection, where the smallest difference moves everything.
+// Returns the layers in execution order; they point into the graphs. Values are paired by name, and
+// also by position if hardly any names match. A graph may be paired with itself. Nothing is paired
+// after a sort or a selection, such as TopK, where the smallest difference moves everything.
 std::vector<LayerPair> pair_layers(const Graph& model, const Graph& reference);
 
-// Returns the integers from which `real` is dequantized with one scale, or else no value.
+// Returns the integers, of at most 16 bits, that one scale dequantizes to `real`; or else no value.
 ValueId quantized_form(const Graph& graph, ValueId real);
 
 }  // namespace octavo

@@ -30,7 +30,8 @@ class AveragePrecision {
  public:
   explicit AveragePrecision(AreaRange areas = {}) : areas_(areas) {}
 
-  // Adds one sample. The detections must be sorted by falling score.
+  // Adds one image. `sample` is its index, which breaks ties of score. The detections must be
+  // sorted by falling score.
   void add(int64_t sample, const std::vector<Detection>& detections,
            const std::vector<LabelledBox>& truth);
 

@@ -8,7 +8,7 @@
 
 namespace octavo {
 
-// Returns the number of classes if `output` is one score for each of several classes, else 0.
+// Returns the size of `output` if exactly one axis is longer than 1, as in [1, 1000], and else 0.
 int64_t class_count(const Tensor& output);
 
 // Whether `output` is one float, which may be the score of class 1 against class 0.

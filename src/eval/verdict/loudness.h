@@ -5,8 +5,8 @@
 
 namespace octavo {
 
-// Returns the waveform at a lower level. A tensor that does not swing around zero is not audio, and
-// is returned as it is.
+// Returns the waveform, `decibels` quieter. A tensor that is not float, or whose mean is over half
+// of its RMS in magnitude, is not taken for audio and is returned as it is.
 Tensor attenuated(const Tensor& waveform, double decibels);
 
 // Returns 10 to 40 dB, drawn from a hash of the tensor, so that the samples' order has no effect.

@@ -23,9 +23,10 @@ struct RunTensors {
   const std::vector<Tensor>& outputs;
 };
 
-// Pairs each state input with its output. The two must be floats of one shape, with related names
-// such as "cache0" and "next0" or "h" and "hn", and the input must pass is_state_name(). An input
-// that is `always_zero` in the samples needs neither name, if no other pair has its shape.
+// Pairs each state input with its output. The two must be floats of one type and shape, with
+// related names such as "cache0" and "next0", and the input must pass is_state_name(). Input i
+// needs neither name if `always_zero[i]`: it is zero in the samples. Ambiguous pairs are left out.
+// The result is empty if every input would be a state, since one must carry new data.
 std::vector<StatePair> pair_states(const RunTensors& run, const std::vector<bool>& always_zero);
 
 // Whether the tensor is a non-empty float tensor of zeros.

@@ -23,16 +23,17 @@ std::vector<OutputComparison> compare_under_conditions(const DatasetRunner& runn
                                                        const ComparisonHints& hints,
                                                        Estimate estimate, const Observer& observer);
 
-// Appends the comparison of the main labelled score to evaluation.outputs, if it is informative.
+// Judges the first of evaluation.metrics against the reference's, and appends that to its outputs.
+// Does nothing if the metric uses no labels, or if judge_score() in limits.h cannot tell.
 void add_labelled_score(Evaluation& evaluation, LabelKind labels, bool higher_is_better);
 
-// Sorts evaluation.outputs, worst first, and sets the headline figures and the verdict from them.
+// Sorts evaluation.outputs, worst first. Sets its lowest SQNR and agreement, and the verdict.
 void conclude(Evaluation& evaluation);
 
-// Returns the worst output's margin from its limit (comparison/limits.h). Call conclude() first.
+// Returns the worst output's distance from its limit, negative if past it. Call conclude() first.
 double margin_db(const Evaluation& evaluation);
 
-// As the public evaluate(), which uses Estimate::kLenient.
+// As the public evaluate(), whose Estimate::kLenient gives the model the benefit of sampling error.
 Evaluation evaluate(const CompiledModel& model, const Dataset& dataset,
                     const EvaluateOptions& options, Estimate estimate);
 
