@@ -9,11 +9,12 @@
 namespace octavo {
 
 // Takes a float graph, or a QDQ graph (one with QuantizeLinear and DequantizeLinear nodes). The
-// result has channels last, with quantizers, activations and residual sums fused into the layers.
-// It does not depend on the CPU.
+// result's layers have channels last, and absorb quantizers, activations and residual sums where
+// they can. Inputs and outputs keep their layouts. It does not depend on the CPU.
 Graph lower(Graph graph);
 
-// Lowers an optimized graph, and makes a program of it for the CPU backend.
+// Lowers a graph that has been through optimize(), and makes a program of it for the CPU backend,
+// with the kernels of the instruction set `isa`.
 std::shared_ptr<const Program> compile(Graph graph, Isa isa = best_isa());
 
 }  // namespace octavo

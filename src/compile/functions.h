@@ -8,7 +8,8 @@
 
 namespace octavo {
 
-// The function that a float32 node applies to its first input. Relu is returned as a kClip.
+// The function that a float32 node applies to its first input. Relu is a kClip, and so is a Clip if
+// its bounds are constant.
 std::optional<kernels::Activation> unary_function(const Graph& graph, const Node& node);
 
 // The function of a node with two inputs. Both return nullopt if no microkernel implements it.

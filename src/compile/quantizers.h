@@ -13,14 +13,15 @@ namespace octavo {
 // constant scale that is positive.
 std::optional<Quantizer> quantizer_of(const Graph& graph, const Node& node, size_t bytes = 1);
 
-// An activation in the form in which the engine reads it.
+// An activation as the engine reads it: uint8 integers with their quantizer, or else real numbers.
 struct Operand {
   ValueId value;
   Quantizer quantizer;
 
   bool is_quantized() const { return quantizer.spec.is_quantized(); }
 };
-// If `real` is dequantized from uint8, returns those integers. Otherwise returns `real` itself.
+// If `real` is dequantized from uint8 with one constant scale, returns those integers. Otherwise
+// returns `real` itself.
 Operand operand_of(const Graph& graph, ValueId real);
 
 // The integer constant behind a DequantizeLinear.

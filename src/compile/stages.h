@@ -8,30 +8,35 @@ namespace octavo {
 // Fuses attention, with the transposes around it, into one operator.
 void fuse_attention(Graph& graph);
 
-// Rewrites per-channel quantizers of activations as elementwise arithmetic with the same results,
-// which fuse_elementwise() can then fuse.
+// Rewrites per-channel 8-bit quantizers of activations as elementwise arithmetic with the same
+// results, which fuse_elementwise() can then fuse.
 void expand_channel_quantizers(Graph& graph);
 
 // Turns int8 activations into uint8 ones. Moves quantizers across the operators that only select
-// elements, so that those operators work on uint8, and equal pairs of quantizers cancel.
+// elements, so that those operators work on uint8, and equal pairs of quantizers cancel. A pair of
+// 16-bit quantizers becomes rounding in float32.
 void move_quantizers(Graph& graph);
 
 // Splits an LSTM, a GRU or an RNN into a dense layer over all time steps, and an engine::Recurrent.
-// Layers with peepholes, clipping or unusual activations stay as they are.
+// A layer stays as it is if it has peepholes, clipping, input_forget or other than the default
+// activations, or if its weights are not float32 constants.
 void split_recurrences(Graph& graph);
 
-// Replaces convolutions, dense layers and pools with the engine's operators, each between
-// transposes to channels last and back. They absorb the DequantizeLinear nodes before them.
+// Replaces convolutions, dense layers and pools with the engine's operators where those can run
+// them. Convolutions and pools go between transposes to channels last and back. A layer whose input
+// and weights are both 8-bit absorbs their DequantizeLinear nodes and works on integers, unless its
+// accumulators could overflow.
 void lower_layers(Graph& graph);
 
-// Replaces sums, means and norms with engine::Reduce. It runs after remove_transposes(), which can
-// change their axes.
+// Replaces float32 sums, means and norms over adjacent axes with engine::Reduce. It runs after
+// remove_transposes(), which can change their axes.
 void lower_reductions(Graph& graph);
 
 // Moves biases, residual sums, activations and quantizers into the layers before them.
 void fuse_epilogues(Graph& graph);
 
 // Removes a Concat along channels, by letting the layers before it write straight into its output.
+// Every input must come from a Conv or a Dense that has no other reader.
 void fuse_concats(Graph& graph);
 
 // Fuses the remaining elementwise operators into engine::FusedElementwise nodes.

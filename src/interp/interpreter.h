@@ -1,5 +1,5 @@
-// The oracle: runs a graph node by node on the operators' reference code. It shares no arithmetic
-// with the kernels.
+// The reference interpreter, against which the engine is checked. It runs a graph node by node on
+// the operators' reference code. It shares no arithmetic with the kernels.
 #pragma once
 
 #include <vector>

@@ -7,9 +7,10 @@
 
 namespace octavo {
 
-// Where a new node's outputs are already known, add() returns constants and adds no node. Two kinds
-// of node are never folded: a DequantizeLinear, which says how a weight is stored, and a node whose
-// output would be much larger than its inputs.
+// Where a new node's outputs are already known, add() returns constants and adds no node. These are
+// not folded: a DequantizeLinear, which says how a weight is stored, a control-flow node, a node
+// whose outputs have over 2^20 elements more than its inputs, and one that exceeds the limits of
+// ir/fold_budget.h.
 class Builder {
  public:
   explicit Builder(Graph& graph) : graph_(graph) {}

@@ -20,8 +20,8 @@ class FoldBudget {
   // For a complete graph. `times` multiplies the fixed part of the budget, which every model gets.
   explicit FoldBudget(const Graph& graph, int times = 1);
 
-  // Deducts the cost of running a node on constant inputs, and returns false if too little is left.
-  // Tiny nodes are free.
+  // Deducts the cost of running a node on constant inputs, or returns false and deducts nothing if
+  // too little is left. Tiny nodes are free.
   bool spend(const Op& op, std::span<const ValueInfo* const> inputs,
              std::span<const ValueInfo> outputs);
 

@@ -30,7 +30,7 @@ using ValueIds = std::vector<ValueId>;
 
 struct Value : ValueInfo {
   std::string name;       // As in the source model. It may be empty, and need not be unique.
-  int32_t producer = -1;  // An index into Graph::nodes().
+  int32_t producer = -1;  // An index into Graph::nodes(), or -1 if no node makes the value.
   int32_t uses = 0;       // How many node inputs and graph outputs read it.
 };
 

@@ -58,9 +58,9 @@ std::vector<Field> make_fields(std::string_view names, Members&... members) {
   void run(::octavo::RunContext& c) const
 
 // How an operator's output is made of its first input's elements, if it computes nothing. An
-// operator states this in a member `static constexpr Movement kMovement`.
+// operator states this in a member `static constexpr Movement kMovement`, or else has kNone.
 enum class Movement : uint8_t {
-  kNone,       // It computes new values.
+  kNone,       // It computes new values, or passes may assume nothing about it.
   kSelect,     // It picks, repeats, joins or rearranges elements, like Slice and Concat.
   kTranspose,  // It permutes the axes.
   kView,       // It gives the same elements, in the same order, another shape.

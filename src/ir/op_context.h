@@ -43,7 +43,8 @@ class InferContext {
   // Throws if the input is missing.
   const TensorType& type(size_t input) const { return info(input).type; }
 
-  // These three return nothing if the input is omitted or its value is not known.
+  // These three return nothing if the input is omitted or its value is not known. elements() needs
+  // only the length of a short integer vector, whose items may be unknown.
   const Tensor* constant(size_t input) const;
   std::optional<Ints> ints(size_t input) const;
   std::optional<Dims> elements(size_t input) const;
@@ -95,7 +96,7 @@ class RunContext {
   const BodyRunner& run_body_;
 };
 
-// Infers a node's outputs. An output whose elements are all known becomes a constant.
+// Infers a node's outputs. An output whose ValueInfo::elements are all numbers becomes a constant.
 std::vector<ValueInfo> infer(const Op& op, std::span<const ValueInfo* const> inputs,
                              size_t output_count);
 

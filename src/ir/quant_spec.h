@@ -37,7 +37,7 @@ struct QuantSpec {
   Granularity granularity = Granularity::kTensor;
   int64_t axis = 0;
   int64_t block_size = 0;
-  bool symmetric = false;  // The zero point is 0, and min() is -max().
+  bool symmetric = false;  // The zero point is 0, and a signed min() is -max().
   bool dynamic = false;    // The parameters are computed in each run, and are not constants.
 };
 

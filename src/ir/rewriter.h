@@ -19,11 +19,12 @@ class Rewriter;
 using Rule = std::function<ValueIds(Rewriter&, const Node&)>;
 
 // Makes one sweep, and returns whether any node was replaced. It infers again the types that a
-// change affects. The time is linear in the size of the graph. It does not enter bodies: see
-// rewrite_bodies(). If a rule throws, the graph is no longer usable.
+// change affects. The time is linear in the size of the graph. It does not enter bodies (of If,
+// Loop and Scan): see rewrite_bodies(). If a rule throws, the graph is no longer usable.
 bool rewrite(Graph& graph, const Rule& rule);
 
-// Applies `transform` to a copy of each body of the graph's own control-flow nodes.
+// Replaces each body of the graph's own control-flow nodes with a copy that `transform` has
+// changed. Bodies inside those are left to `transform`.
 void rewrite_bodies(Graph& graph, const std::function<void(Graph&)>& transform);
 
 // What a rule adds its nodes with. New nodes take the name of the offered node, unless

@@ -24,17 +24,17 @@ class Dim {
   static Dim fresh();
 
   bool known() const { return kind_ == Kind::kNumber; }
-  bool unknown() const { return kind_ == Kind::kUnknown; }
-  int64_t value() const;     // Must be known.
-  std::string name() const;  // Empty unless it is a named symbol.
+  bool unknown() const { return kind_ == Kind::kUnknown; }  // False for a symbol, as is known().
+  int64_t value() const;                                    // Must be known.
+  std::string name() const;                                 // Empty unless it is a named symbol.
 
   // True only where the two are sure to be equal, so never for unknown dimensions.
   friend bool operator==(Dim a, Dim b) {
     return !a.unknown() && a.kind_ == b.kind_ && a.value_ == b.value_;
   }
 
-  // The result is a number if both operands are. Adding 0 or multiplying by 1 keeps a symbol. Any
-  // other result is unknown.
+  // The result is a number if both operands are. Adding 0 or multiplying by 1 keeps a symbol, and
+  // multiplying by 0 gives 0. Any other result is unknown.
   friend Dim operator+(Dim a, Dim b);
   friend Dim operator*(Dim a, Dim b);
 

@@ -6,13 +6,14 @@
 
 namespace octavo {
 
-// Throws if there are too many axes, or the known extents multiply to an absurd number.
+// Throws if there are too many axes, a dimension is negative, or the known dimensions multiply to
+// more than limits::kShapeElements.
 void check_shape(const TensorType& type);
 
 // The size in bytes of a tensor of this type, or 0 if its shape is not static.
 int64_t bytes_if_known(const TensorType& type);
 
-// Throws if a tensor of this type is too large to be held in memory.
+// Throws if the shape is static and the tensor would be larger than limits::kTensorBytes.
 void check_size(const TensorType& type);
 
 }  // namespace octavo

@@ -1,6 +1,9 @@
 // ONNX's control flow: operators with subgraphs, called bodies. A value that a body uses from the
 // graph around it is "captured", unless it is a constant. Captured values are the node's last
-// inputs, and the body receives them as its own last inputs.
+// inputs, and the body receives them as its own last inputs. "Carried" values pass from one trip of
+// a loop to the next, "scanned" inputs give one slice to each trip, and "stacked" outputs join one
+// result of each trip along a new axis. The comments below list inputs -> outputs, with ? after an
+// optional one; the field `captured` is the number of captured values.
 #pragma once
 
 #include "ir/op.h"

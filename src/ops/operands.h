@@ -13,7 +13,8 @@ namespace octavo::ops {
 // Sets of element types.
 enum class Kinds : uint8_t { kFloats, kIntegers, kBools, kNumbers, kAny };
 
-// These throw unless the input is as expected, and do nothing if it is left out.
+// These throw unless the input is as expected, and do nothing if it is left out. `input` and
+// `other` are indices among the node's inputs.
 void expect_kind(const InferContext& c, size_t input, Kinds kinds);
 void expect_same_dtype(const InferContext& c, size_t input, size_t other);
 void expect_one_element(const InferContext& c, size_t input);
@@ -33,7 +34,7 @@ std::optional<Ints> known_list(const InferContext& c, size_t input);
 // The elements of an input; none if it is left out.
 Ints ints_or_empty(const RunContext& c, size_t input);
 
-// Throws if an axis is out of range or listed twice.
+// Adds `rank` to the negative axes. Throws if an axis is out of range or listed twice.
 Ints normalize_axes(Ints axes, int64_t rank);
 
 // For each axis, whether it is listed. It throws as normalize_axes() does.
@@ -42,7 +43,8 @@ std::vector<bool> axis_mask(const Ints& axes, int64_t rank);
 // Copies the symbolic elements of input 0 (ValueInfo::elements) to output 0.
 void pass_elements(InferContext& c);
 
-// A shape flattened to [outer, extent, inner], where `extent` is the size of one axis.
+// A shape flattened to [outer, extent, inner], where `extent` is the size of `axis`, and the other
+// two are the products of the sizes before and after it.
 struct AxisView {
   AxisView(const Shape& shape, int64_t axis);
   int64_t offset(int64_t o, int64_t position, int64_t i) const {
@@ -84,7 +86,7 @@ std::vector<T> spatial(const std::vector<T>& dims) {
   return {dims.begin() + 2, dims.end()};
 }
 
-// The inverse of spatial().
+// The inverse of spatial(): returns [batch, channels, extents...].
 Dims with_leading(Dim batch, Dim channels, Dims extents);
 
 }  // namespace octavo::ops

@@ -21,7 +21,7 @@ class Registry {
     (insert([]() -> Op { return Ts{}; }, family), ...);
   }
 
-  // A new operator with default attributes, whose fields() may be set.
+  // A new operator with default attributes, whose fields() may be set; nullopt for an unknown name.
   std::optional<Op> make(std::string_view name) const;
 
   const std::map<std::string_view, Entry>& entries() const { return entries_; }
@@ -32,7 +32,7 @@ class Registry {
   std::map<std::string_view, Entry> entries_;
 };
 
-// All of Octavo's operators, apart from the engine's fused ones.
+// All of Octavo's operators, apart from the engine's fused ones and those of extensions.
 const Registry& registry();
 
 }  // namespace octavo::ops

@@ -24,7 +24,8 @@ std::optional<ReducedAxes> reduced_axes(const Graph& graph, const Node& node);
 // The permutation of a Transpose node of known rank; nothing for any other node, or for null.
 std::optional<Ints> transpose_perm(const Graph& graph, const Node* node);
 
-// The elements of a constant; nothing for any other value, or for none.
+// The elements of a constant; nothing for any other value, or for a null id. constant_scalar() also
+// returns nothing unless there is exactly one element.
 std::optional<Ints> constant_ints(const Graph& graph, ValueId id);
 std::optional<double> constant_scalar(const Graph& graph, ValueId id);
 
@@ -37,11 +38,11 @@ bool same_dims(const Graph& graph, ValueId a, ValueId b);
 // Whether broadcasting `operand` against `x` is sure to leave the shape of `x`.
 bool broadcasts_into(const Graph& graph, ValueId operand, ValueId x);
 
-// Whether `quantize` gives back the very integers that `dequantize` was given. Either may be null,
-// or another operator.
+// Whether `quantize` is sure to give back the very integers that `dequantize` was given. Either may
+// be null, or another operator.
 bool restores_integers(const Graph& graph, const Node* dequantize, const Node* quantize);
 
-// Whether a constant found in a graph is `expected`, to the digits that exporters write.
+// Whether a constant found in a graph is `expected`, to a relative error of 3e-5: exporters round.
 bool is_about(double value, double expected);
 
 // What a rule returns to replace a node that has one output. A null id keeps the node.

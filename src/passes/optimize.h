@@ -7,7 +7,8 @@ namespace octavo {
 
 // Optimizes a graph and its bodies. The results stay the same, apart from rounding, and so do the
 // inputs, outputs and metadata. Quantized weights stay quantized. The graph still consists of
-// ordinary operators, in these canonical forms:
+// ordinary operators, in these canonical forms wherever the rules of passes/rules.h apply (padding,
+// for one, cannot join a Conv whose auto_pad is SAME):
 //
 // - Constants are folded; no-ops and repeated work are gone; a Reshape's target is a constant
 //   wherever the symbols allow.

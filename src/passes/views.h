@@ -33,7 +33,8 @@ struct Transposed {
 
 // Returns a constant shape input for a Reshape of `x` to `dims`, in which 0 copies a dimension and
 // -1 infers one. ONNX cannot infer a -1 beside a copied dimension of size 0, so the two are
-// combined only where the copied dimension is one of the graph's inputs' own.
+// combined only where the copied dimension is also a dimension of a graph input. Returns nothing if
+// no such constant can express `dims`.
 std::optional<Ints> constant_target(const Graph& graph, ValueId x, const Dims& dims);
 
 // Reshapes `x` to `dims`. Returns a null id if that would need a shape that is computed at run

@@ -23,8 +23,9 @@ class Attributes {
   void set(std::string name, Value value);
   bool has(std::string_view name) const { return entries_.contains(name); }
 
-  // Returns the attribute if it is present. T is bool or one of Value's types. An integer may be
-  // read as a float, and an empty list as a list of any type; any other mismatch throws.
+  // Returns the attribute if it is present, and marks it as read; has() does not. T is bool or one
+  // of Value's types. An integer may be read as a float, and an empty list as a list of any type;
+  // any other mismatch throws.
   template <class T>
   std::optional<T> find(std::string_view name);
 

@@ -20,6 +20,7 @@ std::optional<Number> decode_number(std::string_view text, Base... base) {
 }
 
 // Removes a varint (7 bits a byte, the lowest first) from the front of `bytes`, and returns it.
+// Returns nullopt if it is cut short or longer than 10 bytes.
 inline std::optional<uint64_t> take_varint(std::string_view& bytes) {
   uint64_t value = 0;
   for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {

@@ -14,7 +14,7 @@ struct ImportOptions {
   // A separate weights file, for the formats that have one. Empty: look beside the model.
   std::string weights;
 
-  // Seeded random weights in place of missing ones, for timing only.
+  // Seeded random weights in place of missing ones, to time a network. Only Caffe has them.
   bool random_weights = false;
 
   // The "cut": where a sub-network starts and ends, by tensor or node name. Empty: the model's own.
@@ -24,7 +24,7 @@ struct ImportOptions {
   // Dimensions in place of those that the inputs declare. The name "" stands for the only input.
   std::map<std::string, Dims> shapes;
 
-  Observer observer;
+  Observer observer;  // Receives the warnings.
 };
 
 }  // namespace octavo

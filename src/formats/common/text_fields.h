@@ -21,7 +21,8 @@ class TextFields {
 
   bool has(std::string_view name) const;
 
-  // Returns all values of a name. T is bool, int64_t, float or std::string; other text throws.
+  // Returns all values of a name. T is int64_t, float or std::string, and for find() and get() also
+  // bool. Text that does not parse as a T throws.
   template <class T>
   std::vector<T> list(std::string_view name);
 
@@ -38,7 +39,8 @@ class TextFields {
     return find<T>(name).value_or(std::move(fallback));
   }
 
-  // Returns the entry of `choices` that the value matches, ignoring case. The first is the default.
+  // Returns the entry of `choices` that the value matches, ignoring case. Returns the first if the
+  // setting is missing, and throws if it matches none.
   std::string_view choice(std::string_view name, std::initializer_list<std::string_view> choices);
 
   std::vector<TextFields*> groups(std::string_view name);

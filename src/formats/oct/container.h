@@ -20,15 +20,16 @@ inline constexpr uint64_t kAlign = 64;
 using Bytes = std::span<const std::byte>;
 
 struct Section {
-  std::string_view tag;  // Four characters.
-  std::vector<Bytes> pieces;
-  bool required = true;  // Whether a reader that does not know it must refuse the file.
+  std::string_view tag;       // Four characters.
+  std::vector<Bytes> pieces;  // The contents, which are written one after the other.
+  bool required = true;       // Whether a reader that does not know it must refuse the file.
 };
 
 // Writes all of the file or nothing. Each section is padded with zeros.
 void write_container(const std::string& path, const std::vector<Section>& sections);
 
-// Checks every byte of a file, and returns the sections with these tags, padding included.
+// Checks every byte of a file, and returns the sections with these tags, in that order and with
+// their padding. Throws if one is missing, or if the file has a required section with another tag.
 std::vector<Bytes> read_container(Bytes file, const std::vector<std::string_view>& tags);
 
 // Returns the zeros that pad `size` to a multiple of `alignment`, which is kAlign at most.

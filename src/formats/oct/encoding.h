@@ -16,7 +16,7 @@ inline constexpr std::string_view kDataTag = "DATA";
 // How deeply control-flow bodies may nest. The reader recurses, so the file must not decide this.
 inline constexpr int kMaxDepth = 64;
 
-enum class DimKind : uint8_t { kUnknown, kNumber, kNamed, kAnonymous };
+enum class DimKind : uint8_t { kUnknown, kNumber, kNamed, kAnonymous };  // As for a Dim.
 
 // The type code that precedes the value of an operator's field. An optional has its value's code.
 template <class T>

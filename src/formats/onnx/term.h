@@ -53,7 +53,8 @@ Term cast(Term x, DType dtype);
 // Casts fp16 and bfloat16 to float32, and leaves any other type as it is.
 Term widened(Term x);
 
-// Shapes and extents are int64 and of rank 1, so that concat() joins them into a shape.
+// extent() is the size of one axis, and element() one item of a vector. All three results have rank
+// 1, so that concat() joins them into a shape. Shapes and sizes are int64.
 Term shape_of(Term x);
 Term extent(Term x, int64_t axis);
 Term element(Term vector, int64_t index);
@@ -62,7 +63,7 @@ Term element(Term vector, int64_t index);
 Term count_to(Term count);
 
 Term filled(Term shape, double value, DType dtype);
-Term reshape(Term x, Term shape);  // 0 copies an extent, and -1 takes the rest.
+Term reshape(Term x, Term shape);  // 0 copies the size of that axis, and -1 takes the rest.
 inline Term reshape(Term x, const Ints& shape) { return reshape(x, x.ints(shape)); }
 // Reshapes a vector to `rank` axes, all of size 1 except `axis`, so that it broadcasts along that.
 Term along_axis(Term vector, int64_t axis, int64_t rank);

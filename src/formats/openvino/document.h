@@ -14,7 +14,7 @@ namespace octavo::openvino {
 
 struct PortText {
   int64_t id = 0;
-  Strings names;
+  Strings names;  // The names of the tensor at this input or output of a layer.
   Dims dims;
   std::string layout;
 };
@@ -27,10 +27,11 @@ struct Source {
 
 struct LayerText;
 
-// The body of an If, a Loop or a TensorIterator. Its Parameters and Results are known by their ids.
+// The body of an If, a Loop or a TensorIterator. `links` connects its inputs (Parameter layers) and
+// outputs (Result layers), by their ids, to the ports of the layer that owns it.
 struct Body {
   std::vector<LayerText> layers;
-  TextFields links;  // The groups "input", "output" and "edge", which is a back edge.
+  TextFields links;  // Groups "input", "output" and "edge" (from one trip of a loop to the next).
 };
 
 struct LayerText {
@@ -38,11 +39,11 @@ struct LayerText {
   std::string name;
   std::string type;
   int64_t opset = 0;  // 0 for an extension.
-  TextFields data;    // Lists are split at their commas.
+  TextFields data;    // The layer's settings. Lists are split at their commas.
   std::vector<PortText> inputs;
   std::vector<PortText> outputs;
   std::vector<Source> sources;  // One for each input.
-  Strings result_names;
+  Strings result_names;         // For a Result, which marks an output: the names of that output.
   std::vector<Body> bodies;
 };
 

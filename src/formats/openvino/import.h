@@ -1,5 +1,5 @@
 // Imports OpenVINO IR 10 or 11. `path` is the .xml; the .bin has the same stem, unless the options
-// name the weights. Tensors of fp16 become float32.
+// name the weights. Tensors of fp16 and bfloat16 become float32.
 #pragma once
 
 #include <string>

@@ -1,5 +1,5 @@
-// Reads and writes the formats of other tools, by calling the importer or exporter of each. The
-// runtime library links oct_only.cpp instead, so that it needs none of their libraries.
+// Reads the formats of other tools, and writes ONNX. The runtime library links oct_only.cpp
+// instead, in which both functions throw, so that it needs no importer or exporter.
 #pragma once
 
 #include <string>

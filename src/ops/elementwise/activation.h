@@ -1,4 +1,5 @@
-// ONNX's activation functions, with its attribute names and defaults.
+// ONNX's activation functions, with its attribute names and defaults. A comment such as (x, min?)
+// lists an operator's inputs, with ? after an optional one.
 #pragma once
 
 #include "ir/op.h"
@@ -57,7 +58,7 @@ struct Shrink {
   OCTAVO_OP(Shrink, bias, lambd);
 };
 
-// x * sigmoid(alpha * x), also called SiLU.
+// x * sigmoid(alpha * x), which is SiLU if alpha is 1.
 struct Swish {
   float alpha = 1;
   OCTAVO_OP(Swish, alpha);

@@ -10,7 +10,8 @@
 
 namespace octavo::ops {
 
-// Infers an operator with one input, whose output is of the same type.
+// Infers an operator with one input, whose element type is among `kinds`, and whose output is of
+// the same type and shape.
 void infer_same(InferContext& c, Kinds kinds);
 
 // Sets output 0 to `function` of each element of input 0. In the second form, integers go through
@@ -30,7 +31,8 @@ struct BroadcastRow {
   std::array<int64_t, kMaxOperands> strides{};
 };
 
-// Visits all of `shape` in rows that are as long as the operands' strides allow.
+// `operands` are the shapes that broadcast to `shape`. Visits all of `shape` in rows that are as
+// long as the operands' strides allow.
 void for_each_row(const Shape& shape, std::initializer_list<Shape> operands,
                   FunctionRef<void(BroadcastRow)> visit);
 
@@ -50,7 +52,7 @@ inline void copy_bytes(std::byte* to, const std::byte* from, size_t bytes) {
 // A tensor of `shape` whose every element is the first of `value`.
 Tensor filled(const Shape& shape, const Tensor& value);
 
-// The slices of `source` at `positions` along `axis`. A negative position gives the element `fill`.
+// The slices of `source` at `positions` along `axis`. A negative position gives `fill`, or 0.
 Tensor take(const Tensor& source, int64_t axis, const Ints& positions, const Tensor& fill = {});
 
 // Returns sort keys: integers in the same order as the elements, with NaN above everything.

@@ -1,4 +1,5 @@
-// ONNX's convolutions, over one to three spatial axes, with channels first.
+// ONNX's convolutions, over one to three spatial axes, with channels first. The comments in
+// parentheses list an operator's inputs, with ? after an optional one.
 #pragma once
 
 #include "ir/op.h"

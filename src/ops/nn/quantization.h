@@ -1,4 +1,5 @@
-// ONNX's conversions between real numbers and integers: real = (q - zero_point) * scale.
+// ONNX's conversions between real numbers and integers: real = (q - zero_point) * scale. A comment
+// such as (x, zero_point?) lists an operator's inputs, with ? after an optional one.
 #pragma once
 
 #include "ir/op.h"

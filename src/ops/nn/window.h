@@ -14,7 +14,7 @@ struct Window {
   std::string auto_pad = "NOTSET";  // Or VALID, SAME_UPPER, SAME_LOWER.
   Ints kernel_shape;
   Ints strides;
-  Ints pads;  // The padding before each axis, and then the padding after each axis.
+  Ints pads;  // The padding before each axis, and then after each. It counts only with NOTSET.
   Ints dilations;
 };
 

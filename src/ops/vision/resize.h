@@ -1,4 +1,4 @@
-// ONNX's Resize, and its filter taps, which the reference code and the op kernel share.
+// ONNX's Resize, and its filter taps, which the reference code and the engine's kernel share.
 #pragma once
 
 #include "ir/op.h"

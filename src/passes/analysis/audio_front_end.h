@@ -1,6 +1,7 @@
 // Finds the layers of a signal's front end: waveform -> Fourier or learned filter bank -> magnitude
-// -> mel filter bank -> logarithm. Their inputs span 60 dB or more between loud and quiet sounds,
-// and between strong and weak bands. Eight bits span 48 dB, whatever the calibration samples show.
+// -> mel filter bank -> logarithm. Quantizing these to 8 bits loses the quiet parts: their inputs
+// span 60 dB or more between loud and quiet sounds, and between strong and weak bands. Eight bits
+// span 48 dB, whatever the calibration samples show.
 //
 // The analysis is a forward data-flow pass from the float inputs, which stops at the first learned
 // nonlinearity. It goes by operators and shapes, never by names.

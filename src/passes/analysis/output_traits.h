@@ -33,7 +33,7 @@ struct OutputTraits {
   // Whether it ends in an activation or a normalization, so that its channels share one unit.
   bool is_activation = false;
 
-  // The number of output channels of the last layer with weights, or 0 if there is none.
+  // The output channels of the last Conv, ConvTranspose or MatMul, or 0 if that is not known.
   int64_t layer_channels = 0;
 };
 

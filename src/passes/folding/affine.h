@@ -21,16 +21,17 @@ struct Affine {
   double shift_at(int64_t channel) const { return shift[shift.size() == 1 ? 0 : channel]; }
 
   ValueId x;
-  std::optional<int64_t> back;      // The axis, counted from the end: 1 is the last.
+  std::optional<int64_t> back;      // The axis, from the end (1 is the last), if they vary.
   std::vector<double> scale = {1};  // One for all channels, or one for each.
   std::vector<double> shift = {0};
 };
 
-// Recognizes batch normalization, and Add, Sub, Mul or Div by a constant, in float32 or float64. It
-// rejects extreme constants, such as those of attention masks, since merging them could overflow.
+// Recognizes batch normalization, and Add, Sub, Mul or Div whose second input is a constant, in
+// float32 or float64. It rejects scales and shifts of magnitude 1e12 or more, such as those of
+// attention masks, since merging them could overflow.
 std::optional<Affine> affine_of(const Graph& graph, const Node& node);
 
-// `outer` applied to the result of `inner`; nothing if they vary along different axes.
+// `outer` applied to the result of `inner`; nothing if their axes differ, or it reaches 1e12.
 std::optional<Affine> compose(const Affine& outer, const Affine& inner);
 
 // A tensor that broadcasts `values` along the axis that is `back` from the end.

@@ -14,7 +14,8 @@ class MinCut {
   // Adds a choice.
   Id add();
 
-  // Adds `cost` once if any of the choices is answered yes, or no, however many of them are.
+  // The first adds `cost` to the total if at least one of the choices is answered yes, and the
+  // second if at least one is answered no. Each adds it once, however many are.
   void charge_if_any_yes(const std::vector<Id>& choices, double cost);
   void charge_if_any_no(const std::vector<Id>& choices, double cost);
 

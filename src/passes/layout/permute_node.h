@@ -13,16 +13,16 @@ struct PermutedNode {
   Op op;
   Ints output_perm;                    // Applies to all outputs except scalars.
   std::map<size_t, Tensor> constants;  // New constant inputs, such as axes, by index.
-  bool slower = false;                 // Whether op' has left the fast, last axis.
+  bool slower = false;                 // A softmax that is no longer along the last axis.
 
-  // Set, instead of `op`, where the node only adds or removes axes of 1.
+  // If the node only adds or removes axes of 1, op' is a reshape to these dimensions, and not `op`.
   std::optional<Dims> reshaped;
 };
 
 // The number of a node's leading inputs that are data, as opposed to axes, sizes and the like.
 size_t data_input_count(const Node& node);
 
-// Returns nothing if there is no such op'. `perm` has the highest rank among the data inputs.
+// Returns nothing if it knows no such op'. No data input may have more axes than `perm`.
 std::optional<PermutedNode> permute_node(const Graph& graph, const Node& node, const Ints& perm);
 
 }  // namespace octavo::passes

@@ -8,8 +8,9 @@ namespace octavo {
 enum class Rounding : uint8_t { kNone, kToNearest };
 
 // Replaces float32 weights with float16 ones and a Cast, which widen_floats() removes again. With
-// kNone it takes only the weights that float16 holds exactly. With kToNearest it takes all that are
-// within float16's range. Biases, scales and other small constants stay as they are.
+// kNone it takes only the tensors that float16 holds exactly. With kToNearest it takes all but
+// those that overflow or underflow would harm. Quantizers' operands stay as they are, and so do
+// constants with under 2 axes or under 32 elements, such as biases.
 void store_fp16(Graph& graph, Rounding rounding);
 
 }  // namespace octavo

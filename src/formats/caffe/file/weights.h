@@ -17,11 +17,13 @@ enum class Filler { kWeights, kNearZero, kNearOne };
 
 class Weights {
  public:
-  // The file is looked for beside `network_path`, and read, only when a layer first needs it.
+  // The file is options.weights, or else is looked for beside `network_path`, the .prototxt. It is
+  // read when a layer first needs it. `filled` counts the memory of random arrays.
   Weights(std::string network_path, const ImportOptions& options, FilledBytes& filled);
 
-  // Returns array `index` of a layer, as float32 of this shape. An unknown extent is taken from the
-  // file. `layer` is the layer's text, which may hold the arrays itself.
+  // Returns array `index` of a layer, as float32 of this shape. The size of one unknown dimension
+  // is taken from the file. `layer` is the layer's text, which may hold the arrays itself. A
+  // missing array throws, unless options.random_weights is set: then `filler` draws it.
   Tensor get(TextFields& layer, size_t index, const Dims& dims, Filler filler);
 
   // Throws if a layer has taken only some of its stored arrays.

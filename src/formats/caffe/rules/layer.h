@@ -15,10 +15,10 @@ namespace octavo::caffe {
 struct Layer {
   TextFields& fields;
   const ValueIds& inputs;
-  size_t output_count;
+  size_t output_count;  // The number of tops.
   Builder& b;
   Weights& weights;
-  FilledBytes& filled;
+  FilledBytes& filled;  // Limits the memory of tensors that the file does not store.
 
   // Returns the only input. Throws if the layer has any other number.
   ValueId input() const {

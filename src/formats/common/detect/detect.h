@@ -20,7 +20,7 @@ struct DetectedModel {
 // `path` is a model, its weights file, the prefix of a TensorFlow checkpoint, or a folder with one
 // model. The content decides; the suffix counts only where that is inconclusive, so that a damaged
 // file reaches the importer that can say what is wrong with it. Formats that Octavo does not read
-// are refused with the way to get ONNX. Errors start with the path.
+// throw an error that says how to convert them to ONNX. Errors start with the path.
 DetectedModel detect_format(const std::string& path);
 
 }  // namespace octavo

@@ -12,7 +12,7 @@
 namespace octavo {
 
 inline constexpr const char* kClassNamesKey = "octavo.class_names";  // One a line.
-inline constexpr const char* kStrideKey = "octavo.stride";
+inline constexpr const char* kStrideKey = "octavo.stride";    // The network's largest downsampling.
 inline constexpr const char* kDecoderKey = "octavo.decoder";  // The name of a detector's decoder.
 
 // The inputs of the source file that became constants, one a line.

@@ -17,7 +17,8 @@ namespace octavo {
 inline constexpr const char* kStatedKey = "octavo.stated.";
 inline constexpr const char* kStatedByKey = "octavo.stated_by.";
 
-// input = (pixel - mean) / scale, for pixels in 0..255. `options` may be "resize=256 crop=224".
+// input = (pixel - mean) / scale, for pixels in 0..255. `mean` and `scale` hold one number, or one
+// for each channel. `options` holds further image settings, such as "resize=256 crop=224".
 struct StatedPreprocessing {
   std::vector<double> mean = {0};
   std::vector<double> scale = {1};

@@ -1,6 +1,6 @@
-// Builds the array operators of TensorFlow and TFLite from Octavo's, which follow ONNX. Each
-// function has the meaning of the TensorFlow operator of its name. Operands that hold shapes, axes
-// or indices may be of any integer type. Operands are checked, and what cannot be expressed throws.
+// Builds the array operators of TensorFlow and TFLite from Octavo's, which follow ONNX. A function
+// named after a TensorFlow operator has its meaning. Operands that hold shapes, axes or indices may
+// be of any integer type. Operands are checked, and what cannot be expressed throws.
 #pragma once
 
 #include <string>
@@ -33,7 +33,7 @@ ValueId fill(Builder& b, ValueId shape, ValueId value);
 ValueId pack(Builder& b, const ValueIds& parts, int64_t axis);
 ValueIds unpack(Builder& b, ValueId x, int64_t axis, size_t count);
 
-// Without `sizes`, the parts are equal. One of the sizes may be -1, for the rest.
+// Makes `count` parts, which are equal without `sizes`. One of the sizes may be -1, for the rest.
 ValueIds split(Builder& b, ValueId x, ValueId axis, ValueId sizes, size_t count);
 
 // A size of -1 reaches to the end.

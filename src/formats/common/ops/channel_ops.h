@@ -22,10 +22,10 @@ ValueId standardize(Builder& b, ValueId x, const Ints& axes, float epsilon,
                     std::optional<Epsilon> epsilon_mode);
 
 // Local response normalisation within a channel: x / (bias + alpha * m) ^ beta, where m is the mean
-// square over a window of `size` along each spatial axis.
+// square over a window of the odd `size` along each spatial axis.
 ValueId spatial_lrn(Builder& b, ValueId x, int64_t size, float bias, float alpha, float beta);
 
-// Returns first, first + 1, ..., rank - 1.
+// Returns the axes of `x` from `first` to the last.
 Ints axes_from(const Builder& b, ValueId x, int64_t first);
 
 }  // namespace octavo::channels

@@ -18,7 +18,8 @@ bool is_elementwise(const Op& op);
 ValueId to_first(Builder& b, ValueId x, int64_t rank = 4);
 ValueId to_last(Builder& b, ValueId x, int64_t rank = 4);
 
-// A window with padding "SAME" or "VALID". Each list is empty or has an entry per spatial axis.
+// A window with padding "SAME" if `same`, or else "VALID". Each list is empty or has an entry per
+// spatial axis.
 ops::Window window(bool same, Ints strides, Ints dilations = {}, Ints kernel = {});
 
 // Transposes weights. Quantized ones stay integers behind a DequantizeLinear, whose axis moves.
@@ -55,7 +56,8 @@ ValueId space_to_depth(Builder& b, ValueId x, int64_t block);
 ValueId space_to_batch(Builder& b, ValueId x, ValueId block, ValueId paddings);
 
 // TensorFlow writes a dilated convolution as space_to_batch(), an unpadded convolution, perhaps
-// elementwise nodes, and batch_to_space(). This recognises the pattern and builds the dilated Conv.
+// elementwise nodes, and batch_to_space(). Where `x` ends that pattern, this builds the dilated
+// Conv; otherwise it rearranges the blocks.
 ValueId batch_to_space(Builder& b, ValueId x, ValueId block, ValueId crops);
 
 // In nearest-neighbour resizing, TensorFlow and TFLite multiply an index by input / output in

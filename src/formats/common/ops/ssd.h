@@ -22,40 +22,43 @@ struct PriorSizes {
   Floats min_sizes;
   Floats max_sizes;
   Floats aspect_ratios;
-  bool flip = false;
-  bool larger_square_last = false;
+  bool flip = false;  // Whether each aspect ratio also gives a box of the inverse ratio.
+  bool larger_square_last = false;  // Whether it follows the aspect ratios' boxes.
 };
 std::vector<Size> prior_sizes(const PriorSizes& sizes);
 
 struct PriorGrid {
-  Size cells;
+  Size cells;  // The feature map's columns and rows.
   Size image;
-  Size step;  // The distance between cells. 0 spreads them evenly over the image.
-  float offset = 0.5F;
-  bool clip = false;
-  Floats variances;  // None, one or four.
+  Size step;            // The distance between cells. 0 spreads them evenly over the image.
+  float offset = 0.5F;  // The boxes' center within a cell, as a fraction of the step.
+  bool clip = false;    // Whether the corners are clamped to [0, 1].
+  Floats variances;     // Factors for the predicted offsets: one, four, or none for 0.1.
 };
 
 // Returns [2, cells * boxes * 4]: the corners as fractions of the image, then their variances.
 Tensor prior_boxes(const PriorGrid& grid, const std::vector<Size>& boxes, FilledBytes& filled);
 
+// How the offsets change a prior: they are added to its corners, move its center and scale its
+// size, or are added to its corners in units of its size.
 enum class BoxCode { kCorner, kCenterSize, kCornerSize };
 
 struct DetectionOutput {
-  int64_t classes = 0;  // 0 takes the number from the shape of the scores.
-  int64_t background = 0;
-  bool share_location = true;
+  int64_t classes = 0;         // 0 takes the number from the shape of the scores.
+  int64_t background = 0;      // The class that is never reported.
+  bool share_location = true;  // Whether all classes share one set of offsets.
   BoxCode code = BoxCode::kCorner;
-  bool variance_in_target = false;
+  bool variance_in_target = false;  // If true, the offsets are not multiplied by the variances.
   Size image;  // If not 0, each prior is an image index and four corners in pixels.
   float score_threshold = 0;
-  float overlap_threshold = 0;
-  int64_t max_per_class = -1;  // Before suppression. Negative means no limit, here and below.
+  float overlap_threshold = 0;  // The intersection over union above which a box is suppressed.
+  int64_t max_per_class = -1;   // Before suppression. 0 or less is no limit, here and below.
   int64_t max_per_image = -1;
-  bool clip_before = false;
+  bool clip_before = false;  // These clamp the corners to [0, 1], before or after suppression.
   bool clip_after = false;
 };
 
+// `priors` is as from prior_boxes(), with a batch axis in front, and all shapes must be static.
 // Returns [1, 1, rows, 7]: image, class, score, left, top, right, bottom, ordered by the first
 // three. There is a row for each possible detection. Unused rows are zeros, except that the first
 // of them has image -1.

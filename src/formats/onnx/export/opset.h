@@ -13,7 +13,7 @@ int64_t lowest_opset(const Graph& graph);
 struct NodeForm {
   ValueIds inputs;
   AttributeDefs attributes;
-  Ints appended_input;  // Unless empty, a constant that follows the inputs.
+  Ints appended_input;  // Unless empty, the elements of one more input, a constant.
 };
 
 // Throws if ONNX has no such operator.

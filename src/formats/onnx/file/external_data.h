@@ -13,7 +13,8 @@ class ExternalData {
   explicit ExternalData(std::string model_path) : model_path_(std::move(model_path)) {}
 
   // `entries` are a tensor's location, and perhaps its offset and length. Throws if the location
-  // leaves the model's folder: a model must not be able to read the user's other files.
+  // leaves the model's folder: a model must not be able to read the user's other files. A symbolic
+  // link may lead out only to the model file's real folder, or to its Hugging Face cache.
   Tensor tensor(const std::map<std::string, std::string>& entries, DType dtype, Shape shape);
 
  private:

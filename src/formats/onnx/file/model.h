@@ -60,14 +60,14 @@ struct GraphDef {
   std::vector<NodeDef> nodes;
   std::vector<ValueDef> inputs;
   std::vector<ValueDef> outputs;
-  std::vector<ValueDef> others;
-  Strings defaulted_inputs;  // The inputs that have an initializer, and so are constants.
+  std::vector<ValueDef> others;  // The declared types of inner values: ONNX's value_info.
+  Strings defaulted_inputs;      // The inputs that have an initializer, and so are constants.
 };
 
 struct FunctionDef {
   Strings inputs;
   Strings outputs;
-  AttributeDefs defaults;
+  AttributeDefs defaults;  // For the attributes that a caller leaves out.
   std::vector<NodeDef> nodes;
 };
 
@@ -97,6 +97,6 @@ inline constexpr uint64_t kMaxInlineBytes = 2'000'000'000;
 
 void write_model(const ModelDef& model, const std::string& path,
                  uint64_t max_inline_bytes = kMaxInlineBytes);
-uint64_t written_size(const ModelDef& model);
+uint64_t written_size(const ModelDef& model);  // The bytes that write_model() would write.
 
 }  // namespace octavo::onnx

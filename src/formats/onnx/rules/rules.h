@@ -34,7 +34,8 @@ struct Call {
   // Returns the registry's operator, with its fields set from the attributes of the same names.
   Op op(std::string_view name);
 
-  // Adds an operator with the node's inputs and outputs; by default the node's own.
+  // Adds `op` with this call's inputs and number of outputs. Throws if an attribute is still
+  // unread. The second form adds the operator of the node's own type.
   Terms add(Op op);
   Terms add() { return add(op(type)); }
 };
@@ -56,9 +57,9 @@ ImportRules quantized_rules();
 ImportRules packing_rules();
 ImportRules contrib_rules();
 
-const ImportRules& import_rules();
+const ImportRules& import_rules();  // The rules of all the families.
 
-bool is_supported(std::string_view type);
+bool is_supported(std::string_view type);  // Whether a rule or the registry has the type.
 
 // Softmax, LogSoftmax or Hardmax as before opset 13, over the flattened axes from `axis` on.
 Term flattened_softmax(std::string_view type, Term x, int64_t axis);

@@ -13,17 +13,18 @@
 
 namespace octavo::openvino {
 
-// Returns the type in which Octavo holds such elements: float32 for fp16, and 8 bits for 4.
+// Returns the type in which Octavo holds such elements: 16-bit floats become float32, and 4-bit
+// integers become 8-bit ones.
 DType parse_element_type(std::string_view name);
 
 struct Layer {
-  TextFields& data;
+  TextFields& data;  // The layer's settings. A rule must read or ignore each of them.
   int64_t opset;
   const ValueIds& inputs;
   const std::vector<bool>& needed;  // For each output, whether anything reads it.
   Builder& b;
   QuantizedWeights& quantized_weights;
-  FilledBytes& filled;
+  FilledBytes& filled;  // Limits the memory of tensors that the file does not store.
 
   bool has(size_t index) const { return index < inputs.size(); }
   bool needs(size_t output) const { return output < needed.size() && needed[output]; }

@@ -13,7 +13,7 @@ namespace octavo::openvino {
 struct AffineQuantization {
   Tensor scale;
   Tensor zero_point;
-  DType dtype;
+  DType dtype;  // Of the integers.
 };
 
 class QuantizedWeights {

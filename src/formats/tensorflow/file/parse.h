@@ -15,11 +15,11 @@ Model parse_model(std::string_view contents);
 struct BundleEntry {
   std::optional<DType> dtype;
   Shape shape;
-  int64_t shard = 0;
+  int64_t shard = 0;  // The number of the data file. The offset and the size are in bytes.
   int64_t offset = 0;
   int64_t size = 0;
-  uint32_t masked_crc = 0;
-  bool partitioned = false;
+  uint32_t masked_crc = 0;   // The CRC-32C of those bytes, in TensorFlow's masked form.
+  bool partitioned = false;  // Whether the tensor is stored in slices, under other keys.
 };
 
 BundleEntry parse_bundle_entry(std::string_view bytes);

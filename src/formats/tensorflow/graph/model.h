@@ -36,9 +36,9 @@ struct NodeDef {
   Strings controls;  // The nodes that have to run first.
   size_t output_count = 1;
 
-  // A shape is Ints, with -1 for unknown, or is absent if its rank is unknown. A function is its
-  // name, a list of types is their codes, and a type that Octavo lacks is unreadable. A tensor of
-  // text is Strings; any other tensor is `value`.
+  // Among the attributes, a shape is Ints, with -1 for unknown, or is absent if its rank is
+  // unknown. A function is its name, a list of types is their codes, and a type that Octavo lacks
+  // is unreadable. A tensor of text is Strings; any other tensor is `value`.
   Attributes attributes;
 
   // Makes the tensor of a constant or a variable. Most of a training graph's are never needed.
@@ -60,13 +60,13 @@ struct NodeDef {
   // The type attribute "dtype", unless Octavo lacks that type.
   std::optional<DType> dtype() const;
 
-  bool is(std::initializer_list<std::string_view> ops) const;
+  bool is(std::initializer_list<std::string_view> ops) const;  // Whether `op` is one of `ops`.
   void become_identity(std::string input);
   void become_constant(Tensor tensor);
   void become_fork();  // Turns a Switch into a node that copies its data to both outputs.
 };
 
-// The steps that Nodes::spend() charges for copying a node of cost 1.
+// The steps that callers pass to Nodes::spend() for each unit of copy_cost().
 constexpr uint64_t kCopySteps = 128;
 
 // The nodes of a graph in the file's order, indexed by name. Pointers to them survive additions.

@@ -9,8 +9,9 @@
 
 namespace octavo::tensorflow {
 
-// Returns the outputs of a graph that does not name them. With an optimizer, that is where the
-// network feeds the loss; if it does so in several places, this throws and lists them.
+// Returns the outputs of a graph that does not name them: the unread tensors that depend on a
+// placeholder. With an optimizer or gradients, it is instead the tensor where the network feeds the
+// loss; if it does so in several places, this throws and lists them.
 Strings find_outputs(Nodes& nodes);
 
 // Replaces each boolean placeholder that is named like "is_training" by the constant false, unless
@@ -20,7 +21,7 @@ void clear_training_flags(Nodes& nodes, const Strings& inputs, const Observer& o
 // Replaces each dropout (a product with a random mask, scaled to keep the mean) by an Identity.
 void remove_dropout(Nodes& nodes);
 
-// The value of a boolean tensor, if it is constant.
+// Returns the value of a boolean tensor, or nullopt if it is not constant.
 using Predicate = std::function<std::optional<bool>(const std::string& tensor)>;
 
 // Between the `cut` and the `outputs`, resolves each Switch and Merge whose predicate is constant.

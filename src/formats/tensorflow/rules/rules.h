@@ -24,7 +24,7 @@ struct Call {
   Builder& b;
   const Library& functions;
   const FunctionImporter& import_function;
-  FilledBytes& filled;
+  FilledBytes& filled;  // Limits the memory of tensors that the file does not store.
   Attributes attributes = node.attributes;
 
   // These throw if there is no such input.
@@ -48,7 +48,8 @@ Rules image_rules();
 Rules quantization_rules();
 Rules control_rules();
 
-// Replaces each ComplexAbs of an RFFT by the one node that math_rules() has for the two.
+// Replaces each ComplexAbs of an RFFT by a single node for the magnitude spectrum, which
+// math_rules() converts without complex numbers.
 void fuse_spectra(Nodes& nodes);
 
 }  // namespace octavo::tensorflow

@@ -39,14 +39,14 @@ struct TensorInfo {
   Shape shape;               // Holds a placeholder for each dynamic dimension.
   std::optional<Dims> dims;  // Dynamic dimensions are unknown here. Empty if the rank is.
   Quantization quantization;
-  bool is_state = false;  // The state of a recurrent operator.
-  bool is_external = false;
-  Bytes data;
+  bool is_state = false;     // The state of a recurrent operator.
+  bool is_external = false;  // Stored in another file, which is not supported.
+  Bytes data;                // The stored bytes of a constant. Empty for any other tensor.
   const schema::SparsityParameters* sparsity = nullptr;
 
   bool is_complex() const { return element.storage == ElementType::Storage::kComplex; }
 
-  // Whether its elements stand for real numbers. Wider integers do so only as a bias.
+  // Whether it has scales, and integers of at most 16 bits. An int32 or int64 bias does not count.
   bool is_quantized() const;
 
   // Throws if Octavo cannot hold the tensor.

@@ -38,7 +38,8 @@ class Call {
   ValueIds inputs();
   const TensorInfo& output_info() const { return subgraph_.tensors[op_.outputs[0]]; }
 
-  // Returns the optional input `index`, the bias of the product of `x` and `weights`, as floats.
+  // Returns the optional bias as floats. All three arguments are input indices. An integer bias
+  // takes the scale of input `x` times that of input `weights`.
   ValueId bias(size_t index, size_t x, size_t weights);
 
   // Returns a constant input as float32 elements. Throws if it is not constant.
@@ -59,7 +60,8 @@ class Call {
   ValueIds inputs_;
 };
 
-// Returns the real numbers that `stored` stands for. It is `tensor`, or a part of it.
+// Returns the real numbers that `stored` stands for. `stored` holds the elements of `tensor`, or a
+// part of them. It is returned as it is if `tensor` is not quantized.
 ValueId dequantize(Builder& b, ValueId stored, const TensorInfo& tensor);
 
 // Applies the activation with this value of schema::Activation.
