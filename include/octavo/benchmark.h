@@ -28,7 +28,7 @@ std::vector<Tensor> benchmark_inputs(const Model& model, const Sample& sample,
                                      const std::map<std::string, Shape>& shapes = {});
 
 struct BenchmarkOptions {
-  // After a warm-up, runs go on until both limits are met. If both are 0: 10 runs and 2 seconds.
+  // After a warm-up, runs go on until both minimums are met. If both are 0: 10 runs and 2 seconds.
   int64_t iterations = 0;
   double seconds = 0;
 
@@ -54,7 +54,7 @@ struct BenchmarkResult : Timings {
   double seconds = 0;     // From the first timed run's start to the last one's end.
   double throughput = 0;  // Samples a second, over that time.
   int threads_per_request = 1;
-  std::vector<Timings> by_shape;  // In the order in which the shapes first come.
+  std::vector<Timings> by_shape;  // One for each set of input shapes, in order of first use.
 };
 
 BenchmarkResult benchmark(const CompiledModel& model, const std::vector<Tensor>& inputs,

@@ -22,21 +22,24 @@ struct CheckOptions {
   uint32_t seed = 0;
 
   // What to compare with: at most one of these, or else the model itself on the reference
-  // interpreter. `expected` is keyed by output name; a single tensor may have any name.
+  // interpreter. `expected` is keyed by output name, but for a model with one output, a single
+  // tensor may have any name.
   std::optional<Model> reference;
   std::map<std::string, Tensor> expected;
 
-  // In percent, by the measure's name. Unset limits have defaults, wider if a model is quantized.
+  // In percent, by the names in docs/reference/check.md, such as "max_error". Unset limits have
+  // defaults, wider if a model is quantized. check() throws for a limit that is unknown, or that
+  // applies to nothing in this check.
   std::map<std::string, double> limits;
 
-  std::optional<int64_t> expected_class;  // Of the first output that scores classes.
-  int64_t top = 5;                        // How many classes to list.
+  std::optional<int64_t> expected_class;  // The top class that the first class output must give.
+  int64_t top = 5;                        // How many of the highest-scoring classes to list.
 
   // Compares the boxes that are decoded from the outputs, in place of their elements. An SSD's
   // table [1, 1, n, 7] is matched row by row even without this.
   std::optional<MetricOptions> detections;
 
-  bool layers = false;
+  bool layers = false;  // Also compares each layer, to find where a difference arises.
   CompileOptions engine;
   Observer observer;
 };
@@ -54,7 +57,7 @@ struct OutputCheck {
   Shape shape;        // Of the whole.
   bool passed = false;
   std::vector<Measure> measures;
-  std::string problem;  // A wrong shape or class.
+  std::string problem;  // Describes a wrong shape or top class; empty if there is none.
   std::vector<ClassScore> top;
   std::vector<ClassScore> expected_top;
 };
@@ -78,7 +81,7 @@ struct CheckResult {
 CheckResult check(const Model& model, const CheckOptions& options = {});
 
 enum class CheckFile {
-  kResult,    // The model's outputs, as .npz, or as .npy if there is one.
+  kResult,    // The model's outputs, as .npz. A path that ends in .npy needs a single output.
   kExpected,  // The expected outputs, in the same form.
   kCsv,       // A row for each measure of each output and layer.
 };

@@ -29,9 +29,9 @@ struct OutputComparison {
   // outputs as inputs), "30 dB quieter" (for audio) or "without outliers".
   std::string condition;
 
-  std::optional<double> sqnr_db;    // Against the reference's variation from sample to sample.
+  std::optional<double> sqnr_db;    // The reference's variance over samples / squared error.
   std::optional<double> agreement;  // The percentage of equal classes, or of matching boxes.
-  double margin_db = 0;             // From the limit for its kind. Below 0, it fails.
+  double margin_db = 0;             // Distance from the limit for its kind. Below 0, it fails.
   std::string problem;              // Why it fails; empty if it does not.
 
   // "'output0'[:,4:84], streamed"
@@ -47,7 +47,7 @@ struct TensorRange {
   double high = 0;
   double min = 0;  // What was seen.
   double max = 0;
-  double clipped = 0;  // In percent.
+  double clipped = 0;  // The percentage of values more than one quantization step outside.
 
   // Equal bins over the range and a quarter of its width on either side. The first and the last
   // also count all that lies beyond.
@@ -68,10 +68,11 @@ struct LayerCheck {
   double clipped = 0;            // The most that any of its quantizers clips, in percent.
   std::vector<TensorRange> ranges;
 
-  // Whether its own error is over the limit, or some channels are wrong.
+  // Whether own_error is over the limit "layer_error", or there are wrong_channels: channels whose
+  // error is far greater than that of the others.
   bool diverges = false;
   std::vector<int64_t> wrong_channels;
-  std::optional<double> wrong_factor;  // If one factor explains most of its own error.
+  std::optional<double> wrong_factor;  // values / reference, if that explains most of the error.
 };
 
 // A diagnosis in plain words, with what to do about it.

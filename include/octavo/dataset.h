@@ -62,8 +62,9 @@ struct DatasetInfo {
   // True if the data names its classes without numbering them, so that they are numbered in order.
   bool numbered_by_order = false;
 
-  // The number of leading samples that come from a training split. quantize() calibrates on those,
-  // and compares the float and quantized models on the rest.
+  // The number of leading samples that come from a training split. If other samples follow,
+  // quantize() calibrates on training samples only, and compares the float and quantized models on
+  // the others.
   int64_t training_samples = 0;
 };
 
@@ -86,7 +87,8 @@ class Dataset {
   virtual DatasetInfo info() const { return {}; }
 };
 
-// The element type of raw files, where it differs from that of the model's input.
+// The element type of raw files (headerless .bin, .raw or .dat), where it differs from that of the
+// model's input.
 struct RawFormat {
   DType dtype = DType::kFloat32;
   float scale = 0;  // If not 0, real = (stored - zero_point) * scale.
@@ -94,7 +96,8 @@ struct RawFormat {
 };
 
 // Selects the splits of a dataset that has them: validation for kScoring, training for
-// kCalibration, and both for kQuantization.
+// kCalibration, and both for kQuantization, if their labels agree. Another split stands in for a
+// missing one.
 enum class DatasetUse { kScoring, kCalibration, kQuantization };
 
 struct DatasetOptions {

@@ -18,7 +18,8 @@ enum class ErrorKind {
   kInternal,     // A fault in Octavo itself.
 };
 
-// The one exception type that Octavo throws. Its message says where, what was found and what to do.
+// The one exception type that Octavo throws, apart from the standard library's std::bad_alloc. Its
+// message says where, what was found and what to do.
 class Error : public std::runtime_error {
  public:
   Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}

@@ -22,7 +22,8 @@ namespace OCTAVO_PUBLIC octavo {
 using MetricFactory = std::function<std::unique_ptr<Metric>()>;
 
 struct EvaluateOptions {
-  // If this has no value, default_metrics() chooses by the dataset's labels.
+  // If this has no value, default_metrics() chooses by the dataset's labels. With a reference,
+  // labels that do not fit the model are then dropped with a warning.
   std::optional<std::vector<MetricFactory>> metrics;
 
   // A model to compare with, on the same samples. Where it has no image options of its own, it
@@ -42,12 +43,12 @@ struct Evaluation {
 
   // These four need a reference: its own scores, and the model's distance from it.
   std::vector<Score> reference_metrics;
-  std::optional<double> agreement;  // The lowest percentage of equal decisions among `outputs`.
+  std::optional<double> agreement;  // Percent of equal classes or boxes; the lowest in `outputs`.
   std::optional<double> sqnr_db;    // The lowest signal-to-quantization-noise ratio among them.
-  std::optional<double> cosine;     // The mean over samples, of all outputs together.
+  std::optional<double> cosine;     // Cosine similarity of all outputs; the mean over samples.
 
-  // For a model that quantizes its inputs: the percentage of their values that lie outside the
-  // range it was calibrated for, in up to 32 of the samples.
+  // For a model that quantizes its inputs: the percentage of their values that lie more than one
+  // quantization step outside the range it was calibrated for, in up to 32 of the samples.
   std::optional<double> clipped_inputs;
 
   // With a reference: how each output and the main labelled score fared, the worst first.

@@ -35,8 +35,9 @@ class CompiledModel {
   // The options that it was compiled with, with their defaults filled in.
   const CompileOptions& options() const;
 
-  // Returns the input tensors for one run on a sample. Images are preprocessed, arrays change type
-  // where nothing is lost, and the sample is repeated to fill a fixed batch.
+  // Returns the input tensors for one run on a sample. Images are preprocessed, arrays are
+  // converted to the input's type (floats may be rounded or quantized; any other loss throws), and
+  // the sample is repeated to fill a fixed batch.
   std::vector<Tensor> prepare(const Sample& sample) const;
 
  private:
@@ -91,8 +92,8 @@ class InferRequest {
   std::unique_ptr<State> state_;
 };
 
-// Writes the outputs of runs as an .npz keyed by name, or the only output as an .npy. Those of
-// several runs are joined along the first axis.
+// Writes the outputs of runs as an .npz keyed by name. A path that ends in .npy needs a model with
+// one output. The outputs of several runs are joined along the first axis.
 void save_outputs(const std::string& path, const CompiledModel& model,
                   const std::vector<std::vector<Tensor>>& runs);
 

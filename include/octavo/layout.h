@@ -12,8 +12,8 @@
 namespace OCTAVO_PUBLIC octavo {
 
 // The short form has a character for each axis, and the bracket form a list of names. Case does not
-// matter, and B, BATCH, CHANNEL(S), HEIGHT, WIDTH and DEPTH stand for N, C, H, W and D. "?" is one
-// axis without a name, and a single "..." any number of them.
+// matter, B and BATCH stand for N, and CHANNEL(S), HEIGHT, WIDTH and DEPTH for C, H, W and D. "?"
+// is one axis without a name, and a single "..." any number of them.
 class Layout {
  public:
   // The empty layout, which is the same as "...".
@@ -41,7 +41,7 @@ class Layout {
   // keep their order. Throws if the two cannot describe the same tensor.
   std::vector<int64_t> permutation_to(const Layout& target, int64_t rank) const;
 
-  // Returns the bracket form, such as "[N,C,?,?]", which the constructor reads back.
+  // Returns text that the constructor reads back, such as "[N,C,?,?]" or "**SCALAR**".
   std::string to_string() const;
 
   friend bool operator==(const Layout&, const Layout&) = default;

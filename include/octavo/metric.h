@@ -33,7 +33,8 @@ struct Outcome {
   Annotation truth;
   ImagePlacement placement;
 
-  // From the model's metadata: the decoder of its boxes, and the number of its class names.
+  // From the model's metadata: the name of the decoder that reads boxes from its outputs, and the
+  // number of its class names.
   std::string decoder;
   int64_t named_classes = 0;
 };
@@ -62,7 +63,7 @@ struct MetricOptions {
   // For "map": how to read boxes from the outputs (see docs/reference/data.md). If it is empty, the
   // model's metadata decides, or else the outputs must fit exactly one decoder.
   std::string decoder;
-  double score_threshold = 0.001;
+  double score_threshold = 0.001;  // For "map": boxes with a lower score are dropped.
   double nms_threshold = 0.6;  // A box that overlaps a better one of its class by more is dropped.
 
   int64_t ignore_label = 255;  // For "miou": mask pixels that do not count.

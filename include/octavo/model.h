@@ -46,8 +46,9 @@ class Model {
 
   // Image options are saved with the model, and applied wherever it is given an image. The getter
   // returns nothing if neither the user nor the source file gave any. The setter keeps the options
-  // that it is not given, and warns if it changes stored ones. An image for a float input is
-  // refused unless the options have a preset, a range, a mean or a scale.
+  // that it is not given, and warns if it changes a user's earlier options that gave a pixel range.
+  // An image for a float input is refused unless the options have a preset, a range, a mean or a
+  // scale.
   std::optional<ImageOptions> image_options(std::string_view input) const;
   void set_image_options(std::string_view input, const ImageOptions& options,
                          const Observer& observer = {});
@@ -74,7 +75,7 @@ struct ReadOptions {
   std::string weights;          // A separate weights file. Empty: look beside the model.
   bool random_weights = false;  // Replace missing weights by random ones, for timing.
 
-  // Tensor or node names at which to cut out a sub-network. Empty: the model's own ports.
+  // Tensor or node names at which to cut out a sub-network. Empty: the model's own.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
 

@@ -22,12 +22,13 @@ struct LayoutOption {
 struct ModelOptions {
   std::vector<LayoutOption> layouts;
 
-  // The size of the axis N or, if no layout has one, of each input's first axis. An input whose
-  // shape is that of a single image has no batch axis.
+  // The size of the axis N or, if no layout has one, of the first axis of each input that has no
+  // layout. An input whose shape is that of a single image has no batch axis.
   std::optional<Dimension> batch;
   std::optional<std::vector<std::string>> class_names;
 
-  // By input name. The options under "" are the defaults for every input that takes images.
+  // By input name. The options under "" are the defaults for the only input, or else for every
+  // input that takes images.
   std::map<std::string, ImageOptions> image_options;
   // Refuses image options that undo each other, have no effect, or seem meant for pixels of 0..1.
   bool strict = false;

@@ -16,13 +16,13 @@ namespace OCTAVO_PUBLIC octavo {
 //   - Octavo refuses to read the existing files, by any name, so no output replaces an input.
 class OutputFiles {
  public:
-  // Throws if two paths lead to one file, or an earlier file is write-protected.
+  // Throws if two paths lead to one file, or an existing file at one of them is write-protected.
   explicit OutputFiles(const std::vector<std::string>& paths);
   ~OutputFiles();
   OutputFiles(const OutputFiles&) = delete;
   OutputFiles& operator=(const OutputFiles&) = delete;
 
-  // Puts the saved files in place without waiting for the others.
+  // Puts the files saved so far in place, and ends both guarantees.
   void commit();
 
  private:

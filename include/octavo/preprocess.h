@@ -20,8 +20,9 @@
 
 namespace OCTAVO_PUBLIC octavo {
 
-// The YUV formats are NHWC. In one plane they are [N,3H/2,W,1]. Planes are inputs of their own:
-// "NAME/y" [N,H,W,1], with "NAME/uv" [N,H/2,W/2,2] or with "NAME/u" and "NAME/v" [N,H/2,W/2,1].
+// The YUV formats, NV12 and I420, are NHWC. In one plane they are [N,3H/2,W,1]. Two or three planes
+// replace the input NAME by inputs of their own: "NAME/y" [N,H,W,1], with "NAME/uv" [N,H/2,W/2,2]
+// or with "NAME/u" and "NAME/v" [N,H/2,W/2,1].
 enum class ColorFormat : uint8_t {
   kRgb,
   kBgr,
@@ -119,7 +120,9 @@ Model add_preprocessing(const Model& model, std::string_view input, const Prepro
 Model add_postprocessing(const Model& model, std::string_view output, const Postprocessing& how);
 
 // Makes each image input take uint8 NHWC pixels, RGB or grey, by moving the channel order, mean and
-// scale of its image options into the graph. Resizing and cropping remain image options.
+// scale of its image options into the graph. Resizing and cropping remain image options. If any
+// input has image options, those without are left alone. Throws if no input looks like an image, or
+// a float one has no pixel range.
 Model embed_image_options(const Model& model);
 
 }  // namespace octavo

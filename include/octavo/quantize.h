@@ -18,7 +18,8 @@ namespace OCTAVO_PUBLIC octavo {
 
 struct QuantizeOptions {
   // How many samples calibrate. Up to 200 others are held out for the comparison; a dataset too
-  // small for both gives up a fifth of its samples, and at most 32.
+  // small for both holds out a fifth of its samples, and at most 32. If the dataset has a training
+  // split and other samples, those two parts serve instead.
   int64_t samples = 300;
 
   bool embed = false;  // Applies embed_image_options() to the result.
@@ -58,12 +59,12 @@ struct QuantizeResult {
   int64_t calibration_samples = 0;
   int64_t held_out_samples = 0;           // 0 if the dataset's only sample had to serve twice.
   std::vector<int64_t> held_out_indices;  // Into the dataset.
-  std::vector<std::string> outliers;  // Gross outliers, which are held out and do not calibrate.
+  std::vector<std::string> outliers;      // Samples with extreme values, which are only held out.
 
   // The INT8 model on the held-out samples, with the float model as its reference.
   Evaluation evaluation;
   bool collapsed = false;             // It is too far from the float model to be of use.
-  std::vector<std::string> suspects;  // With no_fallback: the layers that cause the collapse.
+  std::vector<std::string> suspects;  // With settings.no_fallback: the layers that cause that.
 
   ModelCost float_cost;
   ModelCost quantized_cost;
@@ -77,7 +78,8 @@ struct QuantizeResult {
 };
 
 // Calibrates and quantizes a float model, then measures the two side by side. If the comparison is
-// poor, it finds the few layers that cause that, and keeps them in float.
+// poor, it looks for the few layers that cause that, and keeps them in float if that mends it,
+// unless settings.no_fallback is set. A collapse is reported in the result, not thrown.
 QuantizeResult quantize(const Model& model, const Dataset& dataset,
                         const QuantizeOptions& options = {});
 

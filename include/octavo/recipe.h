@@ -1,4 +1,5 @@
-// Calibration, and the recipe that it gives. docs/reference/recipes.md describes both.
+// Calibration measures the range of a model's tensors on samples. It gives a recipe, which records
+// how to quantize that model. docs/reference/recipes.md describes both.
 #pragma once
 
 #include <cstdint>
@@ -27,12 +28,14 @@ struct RecipeOptions {
   std::string precision;  // Of the layers that are not left in float: "int8", "int16" or "fp16".
   bool per_tensor_weights = false;
 
-  // Patterns, in which * stands for any text and ? for one character. Each must match something.
+  // The tensors that get 16 bits, and the layers that stay in float. These are patterns, in which *
+  // stands for any text and ? for one character. Each must match something.
   std::vector<std::string> int16_tensors;
   std::vector<std::string> ignore_layer_types;
   std::vector<std::string> ignore_layer_names;
 
-  // Turns float fallback off: even an audio front end and layers that ruin the model are quantized.
+  // Quantizes even the layers that would be left in float automatically: those that ruin the
+  // model's accuracy, and those that turn audio into a spectrum.
   bool no_fallback = false;
 };
 
@@ -52,7 +55,7 @@ class Recipe {
   std::vector<Range> ranges() const;
 
   // `model` with the image options that were used in calibrating. Throws if the recipe is for
-  // another model, or the model has other options.
+  // another model, or a user has given the model other options.
   Model with_image_options(const Model& model) const;
 
   std::string to_yaml() const;
@@ -68,7 +71,8 @@ class Recipe {
 
 Recipe read_recipe(const std::string& path);
 
-// Merges the recipes of a dataset's parts into exactly that of the whole. Warns if parts overlap.
+// Merges the recipes of a dataset's parts into exactly that of the whole, provided that the parts
+// left out the same outliers as the whole would (see shards.h). Warns if parts overlap.
 Recipe merge_recipes(const std::vector<Recipe>& recipes, const Observer& observer = {});
 
 struct CalibrateOptions {
@@ -79,8 +83,9 @@ struct CalibrateOptions {
   Observer observer;
 };
 
-// Runs a float model once on each sample. A sample that is not finite is refused, and a gross
-// outlier is named in a warning and left out.
+// Runs a float model once on each sample. A sample that is not finite is refused, and an outlier is
+// named in a warning and left out: a sample whose largest magnitude in a float input is over 8
+// times the 90th percentile of that figure over all samples.
 Recipe calibrate(const Model& model, const Dataset& dataset, const CalibrateOptions& options = {});
 
 // Quantizes a model with its weights rounded to nearest. quantize() with samples is more accurate.

@@ -36,9 +36,10 @@ struct ShardCalibration {
   SamplePeaks peaks;
 };
 
-// Calibrates on all of `shard` except the samples in `outliers`. Whether a sample is an outlier
-// depends on the other shards too. So calibrate each shard with no outliers, give all their peaks
-// to find_outliers(), calibrate again the shards that hold one, and call merge_recipes().
+// Calibrates on all of `shard` except the samples in `outliers`. An outlier is a sample whose peak
+// is far above those of most samples in all the shards. So calibrate each shard with no outliers,
+// give all their peaks to find_outliers(), calibrate again the shards that hold one, and call
+// merge_recipes().
 ShardCalibration calibrate_shard(const Model& model, const Dataset& shard,
                                  const std::vector<int64_t>& outliers,
                                  const CalibrateOptions& options = {});
@@ -61,8 +62,8 @@ class ShardComparison {
   void add(const Outcome& outcome);
 
   // Returns `scores` with the comparison and its verdict. The entries of scores.outputs that have a
-  // condition are kept, so they may come from evaluate() on one shard. `higher_is_better` describes
-  // the first metric.
+  // condition, such as "streamed", are kept, so they may come from evaluate() on one shard.
+  // `higher_is_better` describes the first metric.
   Evaluation conclude(Evaluation scores, bool higher_is_better) const;
 
  private:

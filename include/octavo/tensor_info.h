@@ -50,7 +50,7 @@ size_t find_tensor(const std::vector<TensorInfo>& tensors, std::string_view name
 // Guesses an image layout from the input's shape. The result is empty if the shape is no image's.
 Layout guess_layout(const TensorInfo& input);
 
-// Converts a tensor of any type to float32, and dequantizes it if `info` has a scale.
+// Converts a tensor of any type to float32, and dequantizes integers if `info` has a scale.
 Tensor real_values(const Tensor& tensor, const TensorInfo& info);
 
 }  // namespace octavo

@@ -14,7 +14,7 @@
 
 namespace OCTAVO_PUBLIC octavo {
 
-// A model that the search scored on all of its own samples.
+// A candidate model that was scored on all the search's samples: those that are not held out.
 struct TunePoint {
   std::string label;  // The change that produced it.
   double value = 0;   // The score that the first goal is about.
@@ -35,7 +35,8 @@ struct TuneOptions {
   // Where the search starts. The goals are about the main score of the first of its metrics.
   QuantizeOptions quantize;
 
-  // The goals. All that are given must hold. With none, labelled data gets a max_drop of 1.
+  // The goals, which make up the budget. All that are given must hold. max_drop limits the loss
+  // against the float model's score. With no goal, labelled data gets a max_drop of 1.
   std::optional<double> max_drop;         // In points for a percentage, else relative in %.
   std::optional<double> target_accuracy;  // In the metric's own units.
   std::optional<double> min_agreement;    // Percent.
@@ -47,16 +48,21 @@ struct TuneOptions {
   std::optional<int64_t> holdout;
 
   std::string strategy = "guided";  // Or "sweep" or "halving".
-  std::string raise_to;             // For "guided": "fp32", "int16", or empty to choose.
-  double threshold_step = 0.5;      // These two are for "sweep", and are in percent.
+  std::string raise_to;  // For "guided": layers go to "fp32" or "int16". Empty: it chooses.
+  // For "sweep", which tries ranges that keep 100% of the values, then less by this step, down to
+  // the boundary. Both are in percent.
+  double threshold_step = 0.5;
   double threshold_boundary = 95;
-  int64_t max_iter_per_node = 3;  // For "halving".
-  double acc_drop_skip = 5;       // For "halving", in the units of max_drop.
+  // For "halving": the most times that one tensor's range is halved, and the drop, in the units of
+  // max_drop, past which it moves on to the next tensor.
+  int64_t max_iter_per_node = 3;
+  double acc_drop_skip = 5;
 
   std::optional<double> time_limit_seconds;
   uint64_t cache_bytes = uint64_t{1} << 30;  // For inputs and inner values; 0 keeps none.
 
-  // A file that keeps what has been measured, and is removed once the search has run to its end.
+  // A file that keeps what has been measured, and is removed once the search has run to its end. If
+  // it exists, tune() continues from it with `resume`, and throws without.
   std::string checkpoint;
   bool resume = false;
 
@@ -82,7 +88,7 @@ struct TuneVerdict {
 // One way in which the result differs from the model that the search started from.
 struct TuneChange {
   std::string name;  // A layer's, or a tensor's.
-  std::string kind;  // "range", "weight_range", "headroom" or "precision"
+  std::string kind;  // "range", "weight_range", "precision" or "headroom" (see docs/glossary.md)
   std::string from;
   std::string to;
   std::string reason;

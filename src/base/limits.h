@@ -33,7 +33,8 @@ inline constexpr Limit kAxes{64, "axes"};
 // Far beyond any memory, and leaves room to multiply by an element size or to add offsets.
 inline constexpr Limit kShapeElements{int64_t{1} << 48, "elements"};
 
-// The constants that folding may create, beyond a multiple of the weights. See ir/fold_budget.h.
+// The constants that constant folding may create, beyond a multiple of the weights. See
+// ir/fold_budget.h.
 inline constexpr Limit kFoldedBytes{int64_t{1} << 27, "bytes"};
 
 // A tensor that a file describes without storing it: sparse, or filled with one value.

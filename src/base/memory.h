@@ -16,8 +16,9 @@ inline constexpr size_t kAlignment = 64;
 std::shared_ptr<std::byte> allocate(size_t bytes);
 
 // A thread-safe bump allocator with the guarantees of allocate(), for memory that every inference
-// streams through. It cuts blocks from slabs of transparent huge pages, where the system has them,
-// which avoids most TLB misses. A slab is unmapped when all of its blocks have been freed.
+// streams through. Once 32 MiB have been asked for in all, it cuts blocks from slabs of transparent
+// huge pages, where the system has them, which avoids most TLB misses. A slab is unmapped when all
+// of its blocks have been freed.
 class HugePages {
  public:
   std::shared_ptr<std::byte> allocate(size_t bytes);

@@ -17,7 +17,7 @@ using Floats = std::vector<float>;
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
 
-// The product of `extents`. Throws if one is negative or the product is absurdly large.
+// Multiplies the sizes of the axes. Throws if one is negative, or the product exceeds 2^48.
 int64_t element_count(std::span<const int64_t> extents);
 
 // The product of shape[begin, end).

@@ -1,5 +1,5 @@
-// Adds nodes to a graph that convert a tensor's type, layout or colour format. Each function that
-// takes a Builder returns the converted value.
+// Adds nodes to a graph that convert a tensor's type, layout or colour format. Each convert_
+// function returns the converted value.
 #pragma once
 
 #include "ir/builder.h"
@@ -35,7 +35,7 @@ Dims picture_of(ColorFormat format, Dims plane);
 ValueId convert_color(Builder& builder, const ValueIds& planes, ColorFormat from, ColorFormat to,
                       int64_t channel_axis);
 
-// Adds a constant with the type and rank of `value`, which holds `numbers` along `axis`.
+// Returns a new constant with the type and rank of `value`, which holds `numbers` along `axis`.
 ValueId per_channel(Builder& builder, ValueId value, const Floats& numbers, int64_t axis);
 
 }  // namespace octavo

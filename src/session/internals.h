@@ -49,7 +49,7 @@ struct Internals {
 
 inline const Graph& graph_of(const Model& model) { return Internals::of(model).graph; }
 
-// Returns `threads`, or `otherwise` if that is 0. Throws for a number that no pool can have.
+// Returns `threads`, or `otherwise` if that is 0. Throws unless it is from 0 to 1024.
 int resolved_threads(int threads, int otherwise);
 
 // Returns a copy of `model` with another graph.

@@ -41,8 +41,9 @@ class MappedFile {
   size_t size_ = 0;
 };
 
-// Writes to a file beside `path` that takes its place on commit(). Without a commit nothing is
-// left behind, and an earlier file at `path` stays as it was.
+// Writes to a file beside `path` that takes its place on commit(), or later if an OutputFiles
+// object holds it back. Without a commit nothing is left behind, and an earlier file at `path`
+// stays as it was.
 class AtomicFile {
  public:
   explicit AtomicFile(std::string path);

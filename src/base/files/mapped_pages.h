@@ -24,7 +24,7 @@ class ConstantFile {
 };
 
 // If `bytes` lie in a ConstantFile, takes the pages around them out of the process's memory. They
-// come back when they are next read. Any other memory is left alone.
+// come back when they are next read. Other memory, and any range under 16 KiB, is left alone.
 void release_pages(std::span<const std::byte> bytes);
 
 }  // namespace octavo

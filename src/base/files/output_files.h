@@ -8,10 +8,13 @@
 
 namespace octavo {
 
-// Records that `path` is read. Throws a FatalError if a job is going to replace that file.
+// Records that `path` is read. Throws a FatalError if it is an existing file among a job's paths. A
+// job may also write PATH.data (ONNX weights) beside each path; reading that is allowed.
 void note_input(const std::string& path);
 
-// Gives a complete file its name: at once, or with the rest of its job when all are complete.
+// Moves a complete file to its path: at once if no job has that path, and else when all the job's
+// files are complete. Throws a FatalError if the file that it would replace was read during the
+// job, and an Error if the move fails.
 void deliver(StagedFile file);
 
 }  // namespace octavo

@@ -52,7 +52,7 @@ struct StagedFile {
 };
 
 // Moves every file to its path, with the permissions of the file that it replaces. On failure,
-// throws and leaves all the existing files as they were.
+// throws and restores the files that were already replaced, if the file system can swap two names.
 void put_in_place(const std::vector<StagedFile>& files);
 
 }  // namespace octavo

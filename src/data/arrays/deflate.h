@@ -32,7 +32,7 @@ bool is_gzip(ByteSpan bytes);
 // Decompresses the first `length` bytes of a gzip file, or all of them if there are fewer.
 Blob gunzip_start(ByteSpan bytes, uint64_t length);
 
-// Decompresses a gzip file, or a bare deflate stream, which must hold exactly `size` bytes.
+// Decompresses a gzip file, or a bare deflate stream, which must unpack to exactly `size` bytes.
 Blob gunzip(ByteSpan bytes, uint64_t size);
 void inflate_raw(ByteSpan bytes, uint64_t size, Spool& spool);
 

@@ -40,15 +40,20 @@ class OpenContext {
   const Observer& observer() const { return observer_; }
   const ClassNames& class_names() const { return class_names_; }
 
-  // Calls `read`, which reads one line or record, and prefixes any error with `place`. With the
-  // option `skip_bad`, the error is counted instead of thrown, and the result is false.
+  // Calls `read`, which reads one line or record, and prefixes any error with `place`. Returns true
+  // if it succeeds. With the option `skip_bad`, bad or unsupported input goes to count_bad() and
+  // the result is false. Other errors, such as lack of memory or cancellation, always throw.
   bool try_entry(const std::string& place, FunctionRef<void()> read);
 
+  // A reader calls note_splits() if the data comes in parts for training, validation or testing.
+  // Unless one did, open_dataset() refuses the option `split`.
   bool has_splits() const { return has_splits_; }
   void note_splits() { has_splits_ = true; }
 
+  // Counts a skipped entry, and warns of each of the first five. report_bad() warns of the total.
   void count_bad(const std::string& message);
   void report_bad() const;
+  // Warns, unless the count is 0, that so many images have no label file and so have no boxes.
   void report_unlabelled(const std::string& place, int64_t image_count) const;
 
  private:
@@ -59,6 +64,8 @@ class OpenContext {
   bool has_splits_ = false;
 };
 
+// `raw` is the element type of raw files: headerless ones named .bin, .raw or .dat. Without it,
+// their bytes are read in the type of the model's input.
 std::shared_ptr<Dataset> make_file_dataset(FileSet set, const std::optional<RawFormat>& raw);
 
 bool has_raw_extension(std::string_view path);

@@ -39,7 +39,8 @@ struct Feed {
 // Matches the sample's inputs to the targets, by name or else in order, and converts each.
 //
 // An image, or an array that lacks the batch axis, gives a batch of one, even where the target
-// fixes another batch size. A change of type may round floats, but never loses a value otherwise.
+// fixes another batch size. Values for a float input may be rounded, and floats for an input with a
+// scale are quantized. Otherwise it throws if the input's type cannot hold a value.
 Feed feed(const Sample& sample, const std::vector<FeedTarget>& targets);
 
 // Returns the indices of the targets that feed() would match with an image of this sample.

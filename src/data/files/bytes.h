@@ -39,7 +39,7 @@ struct Blob {
     return {slice(bytes, offset, length), owner, backing};
   }
 
-  // Fills `to` with pread(), which touches no mapped page, so that the resident memory stays small.
+  // Fills `to` from `offset` on. A mapped file is read by pread(), to keep resident memory small.
   void copy(uint64_t offset, std::span<std::byte> to) const;
 
   // Drops mapped pages that have been read from the resident memory. They can be read again.

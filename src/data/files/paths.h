@@ -13,7 +13,7 @@ std::string extension_of(std::string_view path);
 bool has_extension(std::string_view path, std::initializer_list<std::string_view> extensions);
 std::string_view without_extension(std::string_view path);
 
-// The parts before and after the last slash. The folder of a bare name is empty.
+// The part up to and including the last slash, and the rest. The folder of a bare name is empty.
 std::string folder_of(std::string_view path);
 std::string_view file_name_of(std::string_view path);
 

@@ -38,11 +38,13 @@ struct ModelClasses {
 };
 
 // Returns the model's number for each class of the data. Classes are matched by name if all names
-// match. Otherwise they keep their order, if the counts agree and no name contradicts it. COCO's 80
-// classes count as agreeing with its 90 or 91 ids. Throws, naming both sides, if neither applies.
+// match; a class without a name then gets -1. Otherwise they keep their order, if no name
+// contradicts it and the counts agree or the model's is unknown. Data that numbers its own classes
+// may have fewer than a model without names. COCO's 80 classes count as agreeing with its 90 or 91
+// ids. Throws, naming both sides, if neither applies.
 Ints match_classes(const DatasetInfo& data, const ModelClasses& model);
 
-// Returns the path of a folder's classes.txt or Darknet NAME.names, or "" if it has neither.
+// Returns the path of a folder's classes.txt, or else of its only Darknet NAME.names, or else "".
 std::string class_file_in(const std::string& folder);
 
 }  // namespace octavo

@@ -19,7 +19,8 @@ std::shared_ptr<Dataset> with_label_offset(SharedSamples dataset, int64_t offset
 std::shared_ptr<Dataset> without_labels(SharedSamples dataset);
 
 // Turns black-and-white masks (0 and 255) into masks of 0 and 1. It inspects up to 64 masks to tell
-// them from masks of class numbers, in which 255 marks unlabelled pixels.
+// them from masks of class numbers, in which 255 marks unlabelled pixels, and which it leaves
+// unchanged.
 SharedSamples with_binary_masks(SharedSamples dataset);
 
 }  // namespace octavo

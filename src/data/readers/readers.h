@@ -12,8 +12,8 @@
 
 namespace octavo {
 
-// Opens an .npy, .npz or IDX file whose first axis counts the samples. `labels` is empty, a key of
-// the .npz, or a file for read_row_labels().
+// Opens an .npy, .npz or IDX file whose first axis counts the samples. `labels` is a key of the
+// .npz, a file for read_row_labels(), or empty for the array "label" or "labels", if there is one.
 std::shared_ptr<Dataset> open_array_dataset(const std::string& path, ArrayFormat format,
                                             const std::string& labels);
 
@@ -42,8 +42,8 @@ FileSet read_data_yaml(const std::string& path, OpenContext& context);
 
 // Reads a label file, whose coordinates are fractions of the image's size, and returns boxes in
 // pixels. A line has a class and then either a centre and a size, which keypoints may follow, or a
-// polygon, whose bounds become the box. Keypoints without a visibility look like a polygon, so they
-// need `has_keypoints`.
+// polygon, whose bounds become the box. Keypoints without a visibility flag look like a polygon, so
+// they need `has_keypoints`.
 std::vector<LabelledBox> read_yolo_boxes(const std::string& path, int64_t image_width,
                                          int64_t image_height, bool has_keypoints);
 
@@ -61,8 +61,8 @@ std::optional<Split> split_named(std::string_view name);
 
 using SplitReaders = std::map<Split, std::function<FileSet()>>;
 
-// Reads the split that the options name, or else the splits that suit DatasetOptions::use. A note
-// to the observer says which were chosen.
+// Reads the split that the options name, or else the splits that suit DatasetOptions::use. If there
+// was a choice, a note to the observer says which.
 FileSet read_splits(const std::string& source, const SplitReaders& readers, OpenContext& context);
 
 }  // namespace octavo

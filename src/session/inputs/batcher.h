@@ -40,7 +40,8 @@ class Batcher {
   // Converts sample `index` of `dataset`, and names it in errors.
   Feed convert(const Sample& sample, const Dataset& dataset, int64_t index) const;
 
-  // Returns how many samples of this shape fit into one run.
+  // Returns how many such samples fit into one run: the fixed batch size if all inputs have the
+  // same one and no dynamic axis, and else 1.
   int64_t capacity(const Feed& sample) const;
 
   // Packs at most capacity() samples, and repeats them to fill the batch.
@@ -61,7 +62,7 @@ class Batcher {
   std::set<std::string, std::less<>> fixed_inputs_;
   // For each input, its stored settings together with the embedded ones.
   std::vector<std::optional<ImageSettings>> complete_settings_;
-  // For each input, whether a user gave settings with a range.
+  // For each input, whether it has embedded settings, or a user's with a pixel range.
   std::vector<bool> has_own_settings_;
 };
 

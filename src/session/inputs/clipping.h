@@ -1,5 +1,6 @@
-// Counts the input values that a quantized model clips, because they lie outside its input
-// quantizer's range. Many of them mean that the data is not preprocessed as it was for calibration.
+// Counts the input values that a quantized model clips, here meaning those more than one
+// quantization step outside its input quantizer's range. Many of them mean that the data is not
+// preprocessed as it was for calibration.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +15,7 @@ namespace octavo {
 
 struct ClipCount {
   int64_t clipped = 0;
-  int64_t total = 0;
+  int64_t total = 0;  // All the values of the quantized inputs.
 };
 
 class ClippingProbe {

@@ -8,7 +8,7 @@
 
 namespace octavo {
 
-// Throws unless the parts have the same type, and the same extent on every axis other than `axis`.
+// Throws unless the parts have the same type, and the same size on every axis other than `axis`.
 Tensor concatenated(const std::vector<Tensor>& parts, int64_t axis);
 
 // Copies the parts into `joined`, which has the type and shape that concatenated() would give.

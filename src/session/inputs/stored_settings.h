@@ -18,6 +18,7 @@ namespace octavo {
 std::optional<ImageSettings> stored_settings(const Graph& graph, const std::string& input);
 bool has_own_settings(const Graph& graph, const std::string& input);
 void forget_stated_settings(Graph& graph, const std::string& input);
+// Stores them as the input's own.
 void store_settings(Graph& graph, const std::string& input, const ImageSettings& settings);
 
 // The channel order, mean and scale that were moved into the graph, if any were.
