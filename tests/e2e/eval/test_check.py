@@ -1,7 +1,7 @@
 """`octavo check`, against ONNX Runtime's outputs and on models with planted faults."""
 
-import json
 import csv
+import json
 from types import SimpleNamespace
 
 import numpy as np
