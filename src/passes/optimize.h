@@ -5,15 +5,15 @@
 
 namespace octavo {
 
-// Optimizes a graph and its bodies. The results stay the same, apart from rounding, and so do the
-// inputs, outputs and metadata. Quantized weights stay quantized. The graph still consists of
-// ordinary operators, in these canonical forms wherever the rules of passes/rules.h apply (padding,
-// for one, cannot join a Conv whose auto_pad is SAME):
+// Optimizes a graph and its control-flow subgraphs. The results stay the same, apart from rounding,
+// and so do the inputs, outputs and metadata. Quantized weights stay quantized. The graph still
+// consists of ordinary operators, in these canonical forms wherever the rules of passes/rules.h
+// apply (padding, for one, cannot join a Conv whose auto_pad is SAME):
 //
 // - Constants are folded; no-ops and repeated work are gone; a Reshape's target is a constant
-//   wherever the symbols allow.
+//   wherever the symbolic dimensions allow.
 // - A dense layer is MatMul(x, W[K,N]) and then Add(y, bias[N]). Other matrix products are MatMul,
-//   and a scalar factor on the operands of one follows it as a Mul.
+//   and MatMul(s * A, B) becomes Mul(MatMul(A, B), s).
 // - Sum, Mean, Max and Min have become binary operators, Clip or Relu. A constant is the second
 //   operand of a commutative operator, and has no leading axes of 1.
 // - Batch normalisation and other constant scales and shifts are part of the layer beside them, or

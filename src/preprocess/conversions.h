@@ -8,7 +8,7 @@
 
 namespace octavo {
 
-// Floats become the nearest integer that the type holds.
+// Floats are rounded, and clamped for integers of up to 16 bits. Anything else is a plain Cast.
 ValueId convert_type(Builder& builder, ValueId value, DType dtype);
 
 // Axes of size 1 are added or dropped where the layouts differ in rank.
@@ -31,7 +31,8 @@ std::vector<Plane> planes_of(ColorFormat format, const Dims& picture);
 // The picture's dimensions from those of its first plane.
 Dims picture_of(ColorFormat format, Dims plane);
 
-// The result has the planes' type, and its channels on `channel_axis`.
+// Converts to RGB, BGR or grey; YUV is limited-range BT.601. The result has the planes' type, and
+// its channels on `channel_axis`.
 ValueId convert_color(Builder& builder, const ValueIds& planes, ColorFormat from, ColorFormat to,
                       int64_t channel_axis);
 

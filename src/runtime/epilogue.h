@@ -33,14 +33,16 @@ struct Epilogue {
     kConcat,
   };
 
-  // Whether the stage can be fused after those that this epilogue has. The order above must be
-  // kept, and a dynamic scale excludes kActivation, kMultipliers and kQuantize.
+  // Whether the stage can be fused after those that this epilogue has. The stages run in the order
+  // above, but kRequantizedResidual needs and absorbs a uint8 kQuantize, and kMultipliers turns an
+  // earlier clamp into the activation. Otherwise the order must be kept, and a dynamic scale
+  // excludes kActivation, kMultipliers and kQuantize.
   bool can_append(Stage stage) const;
 
   bool has_activation() const { return activation.function != kernels::Unary::kIdentity; }
   bool has_clamp() const;
 
-  // These stages read inputs of the layer: see Linear::Input.
+  // These stages read inputs of the layer: see Linear::Input in runtime/engine_ops.h.
   bool has_dynamic_scale = false;
   bool has_bias = false;
   bool has_residual = false;

@@ -22,7 +22,7 @@ struct KernelContext {
   std::span<std::byte* const> outputs;
   ThreadPool* pool = nullptr;  // Null if the kernel runs on the calling thread alone.
   std::byte* shared_scratch = nullptr;
-  std::byte* worker_scratch = nullptr;  // Worker w's scratch memory starts at w * worker_stride.
+  std::byte* worker_scratch = nullptr;  // The loops below give each worker its part of this.
   int64_t worker_stride = 0;
 
   template <class T = std::byte>

@@ -29,7 +29,8 @@ class ThreadPool {
   int size() const { return size_; }
 
   // Calls `body` for every task in [0, count) and returns when all are done. If tasks throw, the
-  // rest may be skipped, and the exception of the lowest task is thrown here. Not reentrant.
+  // rest may be skipped, and the exception of the lowest task is thrown here. Never call it from a
+  // task, or from two threads at once.
   void parallel_for(int64_t count, Body body);
 
  private:

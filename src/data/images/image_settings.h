@@ -68,7 +68,8 @@ struct ImageSettings {
 //   layout            as above
 //   nominal-size      N
 //
-// Set a preset first, so that other keys override it.
+// The order matters. Set a preset first, so that other keys override it. `resize` drops a preset's
+// crop, `crop` clears the nominal size, and fit-height sets the pad value to 128.
 void set_image_setting(ImageSettings& settings, std::string_view key, std::string_view value);
 
 // Returns whether this key determines the range of the values that the model takes.

@@ -18,7 +18,8 @@ struct Range {
   friend bool operator==(const Range&, const Range&) = default;
 };
 
-// The range is widened to hold 0, and the scale is finite and positive for any finite range.
+// `choice` gives the range and n, which is 8 or 16. The range is widened to hold 0, and the scale
+// is finite and positive for any finite range.
 Quantizer quantizer_for(const TensorChoice& choice, Scheme scheme);
 
 // Returns the real values of the quantizer's lowest and highest integers.

@@ -13,14 +13,15 @@ struct DetectedModel {
   // The file that describes the network. For a SavedModel, its saved_model.pb.
   std::string path;
 
-  // The .caffemodel or OpenVINO .bin, if the caller named one. It is for ImportOptions::weights.
+  // The .caffemodel or OpenVINO .bin, if `path` was that file. It is for ImportOptions::weights.
   std::string weights;
 };
 
 // `path` is a model, its weights file, the prefix of a TensorFlow checkpoint, or a folder with one
-// model. The content decides; the suffix counts only where that is inconclusive, so that a damaged
-// file reaches the importer that can say what is wrong with it. Formats that Octavo does not read
-// throw an error that says how to convert them to ONNX. Errors start with the path.
+// model. Weights files, and the candidates in a folder, are found by name. Otherwise the content
+// decides; the suffix counts only where that is inconclusive, so that a damaged file reaches the
+// importer that can say what is wrong with it. Formats that Octavo does not read throw an error
+// that says how to convert them to ONNX. Errors start with the path.
 DetectedModel detect_format(const std::string& path);
 
 }  // namespace octavo

@@ -11,7 +11,7 @@
 
 namespace octavo::nhwc {
 
-// Whether `op` is one of the common elementwise operators. The list is not complete.
+// Whether `op` is in a fixed list of common elementwise operators. Others return false too.
 bool is_elementwise(const Op& op);
 
 // These transpose a tensor of this rank to channels first, and to channels last.
@@ -67,8 +67,8 @@ struct NearestRule {
   bool half_pixel_centers = false;
 };
 
-// Returns, for each output index of an axis, its position in the input as float32. `input` and
-// `output` are the axis's sizes, as float32 scalars.
+// Returns, for each output index of an axis, its unrounded position in the input as float32.
+// `input` and `output` are the axis's sizes, as float32 scalars.
 ValueId source_positions(Builder& b, ValueId input, ValueId output, NearestRule rule);
 
 // Returns sizes[index] as a float32 scalar.
