@@ -1,3 +1,4 @@
+#include "base/error.h"
 #include "base/fatal_error.h"
 #include "octavo/octavo_c.h"
 #include "support/files.h"
