@@ -27,7 +27,7 @@ struct ImagePlacement {
 
 // The results of one sample. Outputs are in the model's order, and hold that sample alone.
 struct Outcome {
-  int64_t index = 0;
+  int64_t index = 0;  // The sample's position in the dataset.
   std::vector<Tensor> outputs;
   std::vector<Tensor> reference;  // The reference model's outputs, if there is one.
   Annotation truth;
@@ -82,9 +82,10 @@ struct MetricOptions {
 //   mae, rmse         values       the same name
 //   agreement         a reference  agreement: the percentage with the same top class
 //   cosine            a reference  cosine: the mean over samples, of all outputs together
-//   sqnr              a reference  sqnr_db, of the output or the part for which it is lowest
+//   sqnr              a reference  sqnr_db: the lowest of any output, or of any slice judged apart
 //
-// A metric that does not apply, such as agreement on outputs that are not classes, has no scores.
+// add() throws if a sample lacks what the metric needs, or its labels do not fit the output. There
+// are no scores for agreement on outputs that are not classes, or for top5 on 5 classes or fewer.
 std::unique_ptr<Metric> make_metric(const std::string& name, const MetricOptions& options = {});
 
 // The names of the metrics that suit a dataset's labels.

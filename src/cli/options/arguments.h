@@ -38,7 +38,7 @@ struct OptionGroup {
 };
 
 // Values as they were typed, under the options' names. The model is under "model", and the files
-// that follow it under "input". "words" is the whole command line.
+// that follow it under "input". "words" is the whole command line after the program's name.
 class Arguments {
  public:
   void set(const std::string& name, Strings values) { values_[name] = std::move(values); }

@@ -11,7 +11,7 @@ namespace octavo {
 struct QuantizationPoint {
   size_t group = 0;  // The points of a group share a range, so nothing is rounded twice among them.
 
-  // Whether other nodes read the quantized value too, and not only the integer layers.
+  // Whether nodes that are not layers read the quantized value too, as the integer layers do.
   bool for_all = false;
   // Whether even float layers and the graph's outputs read it: the target has no float form of it.
   bool exclusive = false;

@@ -19,8 +19,9 @@
 namespace octavo::tuning {
 
 struct LogitMargin {
-  double logits = 0;    // m. NaN if the true class has no score.
-  bool at_edge = true;  // Whether no class ranks between the two that m compares.
+  double logits = 0;  // m. NaN if the true class has no score.
+  // Whether the true class ranks k-th or next. Only such samples fit the probability of a loss.
+  bool at_edge = true;
 };
 
 using LogitMargins = std::vector<LogitMargin>;                            // For each output.
@@ -33,7 +34,7 @@ struct Hits {
 };
 
 // Forecasts the score on `held_out` other samples. Returns nothing if no output's margins explain
-// the scores, as with a custom metric.
+// the scores, as with a custom metric, or if there are fewer than 40 samples.
 std::optional<Forecast> forecast_hits(const Goal& goal, const Hits& model, const Hits& reference,
                                       int64_t held_out);
 

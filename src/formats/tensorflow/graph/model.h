@@ -135,8 +135,8 @@ struct Model {
   std::map<std::string, Signature> signatures;
 };
 
-// Inlines each direct call, which becomes an IdentityN of the results. It adds the copy_cost() of
-// the new nodes to `cost`, and throws if that passes the limit.
+// Inlines each call but those of branches and loops. The call becomes an IdentityN of the results.
+// It adds the copy_cost() of the new nodes to `cost`, and throws if that passes the limit.
 void inline_calls(Nodes& nodes, const Library& functions, int64_t& cost);
 
 }  // namespace octavo::tensorflow

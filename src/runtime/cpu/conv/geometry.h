@@ -30,7 +30,8 @@ struct ConvGeometry {
 
   // Returns the m, 2 or 4, for which Winograd's F(m x m, 3 x 3) is fastest. Returns 0 if a direct
   // GEMM is faster, or if this is not an ungrouped 2-D 3x3 convolution of stride and dilation 1. It
-  // ignores the batch, so that a sample's results do not depend on that.
+  // ignores the batch, so that a sample's results do not depend on that. `has_int8_dot` says
+  // whether the CPU has an int8 dot product instruction, which makes the direct GEMM faster.
   int64_t winograd_tile(bool has_int8_dot) const;
 };
 
