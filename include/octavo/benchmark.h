@@ -28,7 +28,8 @@ std::vector<Tensor> benchmark_inputs(const Model& model, const Sample& sample,
                                      const std::map<std::string, Shape>& shapes = {});
 
 struct BenchmarkOptions {
-  // After a warm-up, runs go on until both minimums are met. If both are 0: 10 runs and 2 seconds.
+  // The least number of timed runs, and their least duration. After a warm-up, runs go on until
+  // both are reached. If both are 0, they stand for 10 runs and 2 seconds.
   int64_t iterations = 0;
   double seconds = 0;
 
@@ -41,7 +42,7 @@ struct BenchmarkOptions {
 
 struct Timings {
   std::vector<Shape> shapes;         // The inputs' shapes. Empty if they differ from run to run.
-  int64_t batch = 1;                 // 0 if it differs from run to run.
+  int64_t batch = 1;                 // The samples in one run. 0 if that differs from run to run.
   std::vector<double> latencies_ms;  // The latency of every run, in ascending order.
 
   // Returns the shortest latency that `percent` of the runs did not exceed.
@@ -65,7 +66,8 @@ BenchmarkResult benchmark_cycle(const CompiledModel& model,
                                 const std::vector<std::vector<Tensor>>& cycle,
                                 const BenchmarkOptions& options = {});
 
-// Writes a row for all runs and, if their shapes differ, one for each shape.
+// Writes a row for all runs and, if their shapes differ, one for each shape. Each of `percentiles`
+// adds a column with that percentile of the latency.
 void save_benchmark_csv(const std::string& path, const BenchmarkResult& result,
                         const std::vector<double>& percentiles = {90, 99});
 

@@ -32,11 +32,12 @@ struct CheckOptions {
   // applies to nothing in this check.
   std::map<std::string, double> limits;
 
-  std::optional<int64_t> expected_class;  // The top class that the first class output must give.
-  int64_t top = 5;                        // How many of the highest-scoring classes to list.
+  // The class that must win in the first output that holds class scores or one class number.
+  std::optional<int64_t> expected_class;
+  int64_t top = 5;  // How many of the highest-scoring classes to list.
 
-  // Compares the boxes that are decoded from the outputs, in place of their elements. An SSD's
-  // table [1, 1, n, 7] is matched row by row even without this.
+  // Compares only the boxes that these options decode from the outputs, and not their elements. An
+  // SSD's table [1, 1, n, 7] is matched row by row even without this.
   std::optional<MetricOptions> detections;
 
   bool layers = false;  // Also compares each layer, to find where a difference arises.
@@ -52,24 +53,24 @@ struct ClassScore {
 
 // An output, or one slice of an output that mixes large values with small ones.
 struct OutputCheck {
-  std::string name;
+  std::string name;   // The output's, or "detections" for the boxes that are decoded from them.
   std::string slice;  // "[:,4:84]"; empty for the whole.
   Shape shape;        // Of the whole.
   bool passed = false;
   std::vector<Measure> measures;
-  std::string problem;  // Describes a wrong shape or top class; empty if there is none.
-  std::vector<ClassScore> top;
-  std::vector<ClassScore> expected_top;
+  std::string problem;  // A failure that no measure shows, such as a wrong shape or top class.
+  std::vector<ClassScore> top;           // The best classes, if the output is one list of scores.
+  std::vector<ClassScore> expected_top;  // The same, of the expected output.
 };
 
 struct CheckResult {
   bool passed = false;  // Whether every output passed, and no layer diverges.
-  std::string against;  // "interpreter", "reference" or "expected"
-  std::map<std::string, double> limits;
+  std::string against;  // What it was compared with: "interpreter", "reference" or "expected".
+  std::map<std::string, double> limits;  // This and `engine` have their defaults filled in.
   CompileOptions engine;
 
   std::vector<OutputCheck> outputs;
-  std::vector<LayerCheck> layers;
+  std::vector<LayerCheck> layers;          // Empty without CheckOptions::layers.
   std::optional<int64_t> first_diverging;  // An index into `layers`.
   std::vector<Finding> findings;           // The most important first.
 

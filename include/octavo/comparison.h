@@ -11,6 +11,7 @@
 
 namespace OCTAVO_PUBLIC octavo {
 
+// One figure of error, such as "max_error". Lower is better.
 struct Measure {
   std::string name;
   double value = 0;
@@ -21,15 +22,19 @@ struct Measure {
 
 // How one output, or a part of it, compares with the reference's. See docs/reference/verdict.md.
 struct OutputComparison {
-  std::string name;   // The output's; "detections" for a detector's boxes; or a labelled score's.
+  std::string name;   // The output's; "detections" for a detector's boxes; or a metric's.
   std::string slice;  // "[:,4:84]"; empty for the whole.
-  std::string kind;   // "values", "class_scores", "classes", "detections" or "metric"
+
+  // What is compared, which decides the limit: "class_scores", "classes" (class numbers),
+  // "detections" (boxes), "values" (any other output), or "metric" (the score on the labels).
+  std::string kind;
 
   // Empty for the samples as they are. Otherwise "streamed" (each run gets the previous one's state
-  // outputs as inputs), "30 dB quieter" (for audio) or "without outliers".
+  // outputs as inputs), "30 dB quieter" (for audio), "without outliers", or one of the first two
+  // followed by ", without outliers".
   std::string condition;
 
-  std::optional<double> sqnr_db;    // The reference's variance over samples / squared error.
+  std::optional<double> sqnr_db;    // 10 log10(the reference's variance / mean squared error).
   std::optional<double> agreement;  // The percentage of equal classes, or of matching boxes.
   double margin_db = 0;             // Distance from the limit for its kind. Below 0, it fails.
   std::string problem;              // Why it fails; empty if it does not.
@@ -54,13 +59,14 @@ struct TensorRange {
   std::vector<int64_t> histogram;
 };
 
-// A node with the bias, activation and quantizer that follow it. Errors are relative, in percent:
-// 100 * RMS(values - reference) / RMS(reference).
+// Here a layer is the nodes between values that both models have: typically one node, with or
+// without weights, and the bias, activation function and quantizer that follow it. Errors are
+// relative, in percent: 100 * RMS(values - reference) / RMS(reference).
 struct LayerCheck {
-  std::string name;  // The name, `op` and `nodes` are the reference's.
+  std::string name;  // The name and `op` are those of its main node in the reference.
   std::string op;
-  std::vector<std::string> nodes;
-  std::vector<int64_t> inputs;  // The indices of the earlier layers that it reads.
+  std::vector<std::string> nodes;  // The names of all its nodes in the reference.
+  std::vector<int64_t> inputs;     // The indices of the earlier layers that it reads.
   Shape shape;
 
   double own_error = 0;          // When it is given the reference's inputs.
@@ -72,7 +78,8 @@ struct LayerCheck {
   // error is far greater than that of the others.
   bool diverges = false;
   std::vector<int64_t> wrong_channels;
-  std::optional<double> wrong_factor;  // values / reference, if that explains most of the error.
+  // If it diverges: the ratio values / reference, if one such factor explains most of the error.
+  std::optional<double> wrong_factor;
 };
 
 // A diagnosis in plain words, with what to do about it.

@@ -59,7 +59,7 @@ struct DatasetInfo {
   // The name of each label, if known. Evaluation matches these names to the model's by the rule in
   // docs/reference/data.md. A class that no sample has may have an empty name.
   std::vector<std::string> class_names;
-  // True if the data names its classes without numbering them, so that they are numbered in order.
+  // True if Octavo, not the data, numbered the classes: in the order of their names or COCO ids.
   bool numbered_by_order = false;
 
   // The number of leading samples that come from a training split. If other samples follow,
@@ -96,8 +96,8 @@ struct RawFormat {
 };
 
 // Selects the splits of a dataset that has them: validation for kScoring, training for
-// kCalibration, and both for kQuantization, if their labels agree. Another split stands in for a
-// missing one.
+// kCalibration, and both for kQuantization if their samples differ and their labels agree, else
+// validation alone. Another split stands in for a missing one.
 enum class DatasetUse { kScoring, kCalibration, kQuantization };
 
 struct DatasetOptions {
@@ -105,8 +105,11 @@ struct DatasetOptions {
   // dataset's .npz, a list file, a COCO .json, or a folder of YOLO text files or of mask images.
   // For a CSV table it may be a column's title. "none" leaves all labels out.
   std::string labels;
-  std::string data_root;    // What paths in a list or COCO file are relative to; default: the file.
-  std::string class_names;  // A file with a name per line, for data that names its classes.
+  // The folder that the paths in a list, COCO or data.yaml file start from. If this is empty, the
+  // samples are looked for near that file.
+  std::string data_root;
+  // A file with a name on each line. Named classes get their line's index as their label.
+  std::string class_names;
   int64_t label_offset = 0;  // Added to each label.
   int64_t samples = 0;       // The maximum, spread evenly over the set; 0 for all.
   bool skip_bad = false;     // Leave out bad lines and unreadable samples, with a warning.
@@ -118,8 +121,8 @@ struct DatasetOptions {
 
 // Opens a folder of images, arrays or class folders, a YOLO folder or data.yaml, a list file, a
 // COCO .json, a CSV table, or an .npy, .npz or IDX file whose first axis counts samples. The result
-// is never empty, its order does not depend on the file system, and it reads samples on demand.
-// What is passed over is reported to the observer as a warning.
+// is never empty, and its order does not depend on the file system. Except for a table, it reads
+// samples on demand. What is passed over is reported to the observer as a warning.
 std::shared_ptr<Dataset> open_dataset(const std::string& path, const DatasetOptions& options = {},
                                       const Observer& observer = {});
 

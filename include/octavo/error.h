@@ -33,7 +33,8 @@ class Error : public std::runtime_error {
 };
 
 // Errors, warnings and findings refer to an option by its name in backquotes, such as `shape`, or
-// with a value, such as `range=0to1`. A front end shows each reference in its own spelling.
+// with a value, such as `range=0to1`. The name is the command line's, with _ for -, and may differ
+// from that of the C++ member. A front end shows each reference in its own spelling.
 struct OptionReference {
   std::string_view name;
   std::string_view value;  // Empty if the message gives none.

@@ -32,8 +32,9 @@ struct EvaluateOptions {
 
   Observer observer;
 
-  // For the comparison with the reference: the output that the labels are for, and the decoder of
-  // a detector whose outputs do not show their layout.
+  // Says which output the labels are for, and which decoder reads a detector's boxes. It serves to
+  // match class names and to compare with the reference. The metrics do not see it: give their
+  // options to make_metric().
   MetricOptions scoring;
 };
 
@@ -51,7 +52,7 @@ struct Evaluation {
   // quantization step outside the range it was calibrated for, in up to 32 of the samples.
   std::optional<double> clipped_inputs;
 
-  // With a reference: how each output and the main labelled score fared, the worst first.
+  // With a reference: how each output and the first of `metrics` fared, the worst first.
   std::vector<OutputComparison> outputs;
   std::string sqnr_output;  // The title of the output that sqnr_db is from.
   bool collapsed = false;   // An output fails, so the model is too far from the reference.
@@ -65,7 +66,7 @@ struct Evaluation {
 Evaluation evaluate(const CompiledModel& model, const Dataset& dataset,
                     const EvaluateOptions& options = {});
 
-// Returns Evaluation::clipped_inputs for one sample. Like evaluate(), it warns if that is high.
+// Returns Evaluation::clipped_inputs for one sample. Like evaluate(), it warns if that is over 2%.
 std::optional<double> clipped_inputs(const CompiledModel& model, const Sample& sample,
                                      const Observer& observer = {});
 

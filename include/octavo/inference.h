@@ -16,14 +16,14 @@ namespace OCTAVO_PUBLIC octavo {
 
 struct CompileOptions {
   int threads = 0;  // 0: every core that the process may use.
-  std::string isa;  // The instruction set. Empty: this CPU's best. "scalar" is always there.
+  std::string isa;  // The instruction set: "scalar", "avx2", "neon"... Empty: this CPU's best.
 
   // "cpu" (also if empty), or "reference", which runs each operator's naive code, unoptimized.
   std::string device;
 };
 
 // Returns the options with their defaults filled in. Throws for options that this machine cannot
-// meet. For a device that Octavo does not run on, the message names the export target for it.
+// meet. For another device, such as "cuda", the message says how to export a model for it.
 CompileOptions resolved(const CompileOptions& options);
 
 // A model that is ready to run on this CPU. It never changes, and threads may share it.
@@ -73,7 +73,8 @@ class InferRequest {
   // Binds a tensor to an input. Each run() reads whatever it holds by then.
   void set_input(std::string_view name, const Tensor& tensor);
 
-  // Binds a batch as one tensor for each sample. The input's layout must have the axis N.
+  // Binds a batch as one tensor for each sample, which each run() copies into one. The input's
+  // layout must have the axis N, and each tensor has the size 1 on it.
   void set_input_batch(std::string_view name, std::vector<Tensor> samples);
 
   // Returns the tensor that set_input() bound. Throws if there is none.
@@ -84,7 +85,8 @@ class InferRequest {
   void set_output(std::string_view name, const Tensor& tensor);
 
   // Runs on the tensors that are bound. The vector is valid until the next run. While shapes stay
-  // the same and every operator has a fast kernel, only the first run allocates memory.
+  // the same, every operator has a kernel, and the caller keeps no copy of an output, only the
+  // first run allocates memory.
   const std::vector<Tensor>& run();
 
  private:

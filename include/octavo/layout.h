@@ -37,7 +37,7 @@ class Layout {
   // The name of each axis of a tensor of this rank, or "?". Throws if the rank does not fit.
   std::vector<std::string> axes(int64_t rank) const;
 
-  // Axis i of `target` is axis result[i] of this layout. Names are matched, and axes without one
+  // Axis i of `target` is axis result[i] of this layout. Axes are matched by name, and the rest
   // keep their order. Throws if the two cannot describe the same tensor.
   std::vector<int64_t> permutation_to(const Layout& target, int64_t rank) const;
 

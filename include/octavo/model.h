@@ -33,7 +33,7 @@ class Model {
   std::vector<std::string> class_names() const;
   void set_class_names(const std::vector<std::string>& names);
 
-  // Names the axes of an input or output. Nothing is transposed.
+  // Names the axes of an input or output; "" means the only input. Nothing is transposed.
   void set_layout(std::string_view name, const Layout& layout);
 
   // Gives new shapes to the inputs that are named.
@@ -46,9 +46,9 @@ class Model {
 
   // Image options are saved with the model, and applied wherever it is given an image. The getter
   // returns nothing if neither the user nor the source file gave any. The setter keeps the options
-  // that it is not given, and warns if it changes a user's earlier options that gave a pixel range.
-  // An image for a float input is refused unless the options have a preset, a range, a mean or a
-  // scale.
+  // that it is not given, unless a given one, such as a preset, replaces them. It warns if it
+  // changes a user's earlier options that gave a pixel range. An image for a float input is refused
+  // unless the options have a preset, a range, a mean or a scale.
   std::optional<ImageOptions> image_options(std::string_view input) const;
   void set_image_options(std::string_view input, const ImageOptions& options,
                          const Observer& observer = {});
@@ -72,8 +72,9 @@ class Model {
 };
 
 struct ReadOptions {
-  std::string weights;          // A separate weights file. Empty: look beside the model.
-  bool random_weights = false;  // Replace missing weights by random ones, for timing.
+  // The weights file of a Caffe, TensorFlow or OpenVINO model. Empty: look beside the model.
+  std::string weights;
+  bool random_weights = false;  // Replace a Caffe model's missing weights by random ones.
 
   // Tensor or node names at which to cut out a sub-network. Empty: the model's own.
   std::vector<std::string> inputs;
@@ -84,23 +85,26 @@ struct ReadOptions {
 };
 
 // Reads an .oct, ONNX, Caffe, TensorFlow, TFLite or OpenVINO model, whichever the file or folder
-// holds. The runtime library reads only .oct. Weights may stay mapped from the file: to replace
-// one that is in use, rename another over it, as save() does.
+// holds. The small library, liboctavo_runtime, reads only .oct. Weights may stay mapped from the
+// file: to replace one that is in use, rename another over it, as save() does.
 Model read_model(const std::string& path, const ReadOptions& options = {});
 
-// The model as it is run and quantized: constants and batch norms folded, transposes removed, and
-// computing in float32 where it computed in another float type. compile() does this by itself.
+// Returns the model as it is run and quantized. Where possible, constants and batch norms are
+// folded and transposes removed. Other float types compute in float32. compile() does this itself.
 Model optimized(const Model& model);
 
 // Returns the optimized model with its weights rounded to float16, which halves the file. The
-// arithmetic stays in float32. Biases, and weights beyond the range of float16, are not rounded.
+// arithmetic stays in float32. A tensor is not rounded if it has under two axes, as a bias does, or
+// under 32 elements, or if it would overflow or underflow noticeably.
 Model with_float16_weights(const Model& model);
 
 struct ModelSummary {
-  std::string format;     // The source format: "onnx", "caffe", "tensorflow", "tflite"...
-  std::string precision;  // "fp32", "fp16", "int8", or "int8 weights" with float arithmetic.
-  int64_t parameters = 0;
-  uint64_t weight_bytes = 0;
+  std::string format;  // The format that it was read from: "oct", "onnx", "caffe", "tflite"...
+  // "int8" if any activation is quantized, even to 16 bits. Otherwise the commonest type of the
+  // weights, such as "fp32", "fp16", "bf16", or "int8 weights" for integers.
+  std::string precision;
+  int64_t parameters = 0;     // Elements of constants, other than shapes, indices and scales.
+  uint64_t weight_bytes = 0;  // The size of all the constants.
   std::map<std::string, int64_t> operators;  // How many nodes there are of each.
 };
 

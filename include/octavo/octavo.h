@@ -1,4 +1,4 @@
-// All of Octavo's interface. Functions throw octavo::Error; nothing prints or exits.
+// All of Octavo's C++ interface. Functions throw octavo::Error; nothing prints or exits.
 #pragma once
 
 #include "octavo/benchmark.h"

@@ -12,8 +12,8 @@ typedef enum octavo_status {
   OCTAVO_OK = 0,
   OCTAVO_BAD_INPUT = 1,   /* A file, an argument or a tensor is wrong. */
   OCTAVO_UNSUPPORTED = 2, /* The input is valid, but this library does not handle it. */
-  OCTAVO_INTERRUPTED = 3,
-  OCTAVO_INTERNAL = 4, /* A fault in Octavo itself. */
+  OCTAVO_INTERRUPTED = 3, /* The work was cancelled. */
+  OCTAVO_INTERNAL = 4,    /* A fault in Octavo itself. */
   OCTAVO_OUT_OF_MEMORY = 5
 } octavo_status;
 
@@ -35,13 +35,13 @@ typedef struct octavo_options {
   size_t size;
   int32_t threads;    /* 0: every core that the process may use. */
   const char* isa;    /* NULL: this CPU's best instruction set. */
-  const char* device; /* NULL: "cpu". */
+  const char* device; /* "cpu" (also if NULL), or "reference", which runs slow, plain code. */
 } octavo_options;
 
 #define OCTAVO_DEFAULT_OPTIONS \
   { sizeof(octavo_options), 0, NULL, NULL }
 
-/* An input or an output. */
+/* A port is an input or an output of a model. */
 typedef struct octavo_port {
   const char* name;
   const char* layout; /* Such as "NHWC", or "" if the model does not say. */
@@ -54,7 +54,7 @@ typedef struct octavo_port {
 OCTAVO_C_PUBLIC octavo_status octavo_model_open(const char* path, const octavo_options* options,
                                                 octavo_model** model);
 
-/* The model's requests and queues stay usable. Every close, destroy or free function takes NULL. */
+/* The model's requests and queues stay usable. Close, destroy and free functions ignore NULL. */
 OCTAVO_C_PUBLIC void octavo_model_close(octavo_model* model);
 
 OCTAVO_C_PUBLIC size_t octavo_model_input_count(const octavo_model* model);
@@ -88,7 +88,8 @@ OCTAVO_C_PUBLIC void octavo_request_destroy(octavo_request* request);
 OCTAVO_C_PUBLIC octavo_status octavo_request_set_input(octavo_request* request, const char* name,
                                                        const octavo_tensor* tensor);
 
-/* Binds a batch as one tensor for each sample. The input's layout must have the axis N. */
+/* Binds a batch as one tensor for each sample, which each run copies into one. The input's layout
+ * must have the axis N, and each tensor has the size 1 on it. */
 OCTAVO_C_PUBLIC octavo_status octavo_request_set_input_batch(octavo_request* request,
                                                              const char* name,
                                                              const octavo_tensor* samples,
@@ -109,17 +110,17 @@ typedef struct octavo_queue octavo_queue;
 
 /* Valid only during the callback. */
 typedef struct octavo_job {
-  void* user_data;
+  void* user_data; /* As given to octavo_queue_start(). */
   octavo_status status;
   const char* error;            /* NULL unless the job failed. */
   const octavo_tensor* outputs; /* NULL if the job failed. */
   size_t output_count;
-  double latency_ms;
+  double latency_ms; /* The time of the inference, without its wait in the queue. */
 } octavo_job;
 
 /* Called once for every job, in no fixed order, and calls may overlap. A result other than
  * OCTAVO_OK fails the next octavo_queue_start() or octavo_queue_wait_all(): return job->status to
- * pass a job's error on. With no callback, every error is passed on. */
+ * pass a job's error on. With no callback, errors are passed on. Of several, the first wins. */
 typedef octavo_status (*octavo_callback)(const octavo_job* job);
 
 /* 0 requests: one for each of the model's threads. */

@@ -20,6 +20,8 @@
 
 namespace OCTAVO_PUBLIC octavo {
 
+// RGBX and BGRX have a fourth channel that is ignored.
+//
 // The YUV formats, NV12 and I420, are NHWC. In one plane they are [N,3H/2,W,1]. Two or three planes
 // replace the input NAME by inputs of their own: "NAME/y" [N,H,W,1], with "NAME/uv" [N,H/2,W/2,2]
 // or with "NAME/u" and "NAME/v" [N,H/2,W/2,1].
@@ -79,7 +81,7 @@ struct Scale {
 // Reverses the axis C, as from RGB to BGR.
 struct ReverseChannels {};
 
-// Converts to RGB, BGR or grey.
+// Converts from Preprocessing::color, which must be set, to RGB, BGR or grey.
 struct ConvertColor {
   ColorFormat format = ColorFormat::kRgb;
 };
@@ -102,7 +104,7 @@ struct Preprocessing {
   std::optional<DType> dtype;
   Layout layout;
   std::optional<PartialShape> shape;
-  std::optional<Dimension> height;  // These two change only the picture's size.
+  std::optional<Dimension> height;  // These two set only the picture's axes H and W.
   std::optional<Dimension> width;
   std::optional<ColorFormat> color;
   std::vector<PreprocessStep> steps;

@@ -21,17 +21,17 @@ struct LayerProfile {
   std::vector<std::string> fused;  // Other source nodes that the step covers.
   std::string op;
   std::string kernel;          // "reference" if the operator has no fast kernel.
-  std::string precision;       // "int8", "fp32", or the name of the type that it moves.
+  std::string precision;       // The type it works on: "fp32", "int8" (uint8 too), or name_of() it.
   Shape shape;                 // The shape of its first output, in the engine's layout.
   std::vector<size_t> inputs;  // The earlier steps whose results it reads.
 
   double mflops = 0;   // Millions of operations in one run; a multiply-add is two.
   int64_t bytes = 0;   // The size of its inputs, weights and outputs, each counted once.
   double time_ms = 0;  // The median over the runs.
-  double share = 0;    // Its share of the whole model's time, in percent.
+  double share = 0;    // Its share of the time of all the steps, in percent.
 
-  // gflops() divided by the RateLimits entry for its precision, if it has one. An algorithm that
-  // saves multiplications, such as Winograd's, can exceed 1.
+  // gflops() divided by the RateLimits entry for its precision. Empty without such an entry, or
+  // if mflops is 0. An algorithm that saves multiplications, such as Winograd's, can exceed 1.
   std::optional<double> of_limit;
 
   bool reference() const { return kernel == "reference"; }
@@ -54,7 +54,7 @@ struct RateLimits {
 
 struct Profile {
   CompileOptions engine;
-  int64_t iterations = 0;
+  int64_t iterations = 0;  // The number of timed runs.
   std::vector<PortProfile> inputs;
   std::vector<PortProfile> outputs;
   std::vector<LayerProfile> layers;  // In the order in which they run.

@@ -11,7 +11,8 @@ namespace OCTAVO_PUBLIC octavo {
 
 // Any callback may be empty. Calls come from any thread, but never two at once.
 struct Observer {
-  // Return false to cancel: the work then throws an Error of kind kInterrupted.
+  // `stage` names the work in hand, of which `done` of `total` units are finished. A total of 0 is
+  // unknown. Return false to cancel: the work then throws an Error of kind kInterrupted.
   std::function<bool(std::string_view stage, int64_t done, int64_t total)> progress;
   std::function<void(std::string_view message)> warning;
   // Reports a choice that Octavo made, such as which split of a dataset it uses.

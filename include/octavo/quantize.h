@@ -17,9 +17,9 @@
 namespace OCTAVO_PUBLIC octavo {
 
 struct QuantizeOptions {
-  // How many samples calibrate. Up to 200 others are held out for the comparison; a dataset too
-  // small for both holds out a fifth of its samples, and at most 32. If the dataset has a training
-  // split and other samples, those two parts serve instead.
+  // The most samples that calibrate. Up to 200 others are held out for the comparison. At least a
+  // fifth of the dataset or 32 samples, whichever is less, are held out even if fewer then
+  // calibrate. If it has a training split and other samples, the two sets are drawn from those.
   int64_t samples = 300;
 
   bool embed = false;  // Applies embed_image_options() to the result.
@@ -31,8 +31,8 @@ struct QuantizeOptions {
   RecipeOptions settings;
   std::optional<Recipe> recipe;  // Replaces calibration. The settings override it.
 
-  // The most bytes that the process is to hold, or 0. A tight limit means that fewer samples
-  // are used to round the weights.
+  // The most bytes that the process is to hold, or 0 for no limit. A tight limit means fewer
+  // threads, and fewer samples for fitting the weights. One that is too low throws.
   uint64_t memory_limit = 0;
 
   MetricOptions scoring;  // As for evaluate().
@@ -59,12 +59,12 @@ struct QuantizeResult {
   int64_t calibration_samples = 0;
   int64_t held_out_samples = 0;           // 0 if the dataset's only sample had to serve twice.
   std::vector<int64_t> held_out_indices;  // Into the dataset.
-  std::vector<std::string> outliers;      // Samples with extreme values, which are only held out.
+  std::vector<std::string> outliers;      // The names of extreme samples, which were held out.
 
-  // The INT8 model on the held-out samples, with the float model as its reference.
+  // The quantized model on the held-out samples, with the float model as its reference.
   Evaluation evaluation;
   bool collapsed = false;             // It is too far from the float model to be of use.
-  std::vector<std::string> suspects;  // With settings.no_fallback: the layers that cause that.
+  std::vector<std::string> suspects;  // With settings.no_fallback: layers that mend it in float.
 
   ModelCost float_cost;
   ModelCost quantized_cost;
@@ -77,8 +77,8 @@ struct QuantizeResult {
   MetricOptions scoring;  // As in the options, for the report.
 };
 
-// Calibrates and quantizes a float model, then measures the two side by side. If the comparison is
-// poor, it looks for the few layers that cause that, and keeps them in float if that mends it,
+// Calibrates and quantizes a float model, then measures the two side by side. If any margin_db is
+// under 5, it looks for the few layers that cause that, and keeps them in float if that helps,
 // unless settings.no_fallback is set. A collapse is reported in the result, not thrown.
 QuantizeResult quantize(const Model& model, const Dataset& dataset,
                         const QuantizeOptions& options = {});

@@ -42,7 +42,7 @@ class InferQueue {
   using Callback = std::function<void(const FinishedJob&)>;
 
   // The model's threads are divided among the requests, with at least one for each. 0 requests
-  // means one for each thread, which gives the most throughput. The callback may be empty.
+  // means one for each thread, which favours throughput. The callback may be empty.
   InferQueue(const CompiledModel& model, Callback callback, int requests = 0);
 
   // Waits for the jobs, and drops any error that has not been thrown.
@@ -53,9 +53,9 @@ class InferQueue {
   int requests() const;
   int threads_per_request() const;
 
-  // Adds a job. It blocks while the queue holds two jobs for each request. The inputs are not
-  // copied, and must not change until the job has finished. If this throws, the job was not added.
-  // When the queue's own callback calls it, it neither blocks nor throws other jobs' errors.
+  // Adds a job. It blocks while two jobs for each request are waiting or running. The inputs are
+  // not copied, and must not change until the job has finished. If this throws, the job was not
+  // added. When the queue's own callback calls it, it neither blocks nor throws other jobs' errors.
   void start(const std::vector<Tensor>& inputs, std::any user_data = {});
 
   // Like start(), but writes into the given outputs, as InferRequest::set_output() does.

@@ -17,16 +17,18 @@
 namespace OCTAVO_PUBLIC octavo {
 
 // How a model is to be quantized, with the values that the command line takes. An empty field has
-// the recipe's value, if a recipe is given, and otherwise the first value that is listed here.
+// the recipe's value, if a recipe is given, and otherwise the first value that is listed here. If
+// `target` is not the recipe's, an empty scheme is the new target's default.
 struct RecipeOptions {
   std::string method;  // For ranges: "auto", "minmax", "trimmed", "percentile", "kl" or "mse".
   std::optional<double> threshold;  // The percentage that "trimmed" or "percentile" keeps.
 
-  // "asymmetric", "symmetric" (the default for TensorRT), "symmetric-uint8" or "power-of-two".
+  // How a range maps to integers: "asymmetric", "symmetric" (the default for TensorRT),
+  // "symmetric-uint8" or "power-of-two".
   std::string scheme;
-  std::string target;     // "octavo", "onnxruntime", "openvino" or "tensorrt".
+  std::string target;     // What runs the result: "octavo", "onnxruntime", "openvino", "tensorrt".
   std::string precision;  // Of the layers that are not left in float: "int8", "int16" or "fp16".
-  bool per_tensor_weights = false;
+  bool per_tensor_weights = false;  // One scale for a layer's weights, not one for each channel.
 
   // The tensors that get 16 bits, and the layers that stay in float. These are patterns, in which *
   // stands for any text and ? for one character. Each must match something.
@@ -43,9 +45,10 @@ struct RecipeOptions {
 // cheap.
 class Recipe {
  public:
-  int64_t samples() const;
+  int64_t samples() const;  // How many it was calibrated on.
 
-  // The ranges of the tensors that are quantized, in the order of the graph.
+  // The ranges of the tensors that are quantized, in the order of the graph. Of tensors that share
+  // a range, only the first is listed.
   struct Range {
     std::string tensor;
     float low = 0;
@@ -71,19 +74,20 @@ class Recipe {
 
 Recipe read_recipe(const std::string& path);
 
-// Merges the recipes of a dataset's parts into exactly that of the whole, provided that the parts
-// left out the same outliers as the whole would (see shards.h). Warns if parts overlap.
+// Merges the recipes of a dataset's parts, which must have the same settings. The result is exactly
+// that of the whole if the parts ran on one instruction set, left out the outliers that the whole
+// would (see shards.h), and did not have to fill a fixed batch. Warns if parts overlap.
 Recipe merge_recipes(const std::vector<Recipe>& recipes, const Observer& observer = {});
 
 struct CalibrateOptions {
-  int64_t samples = 0;  // The most to use, chosen as quantize() would. 0 means all.
+  int64_t samples = 0;  // The most to use, chosen by a hash of their contents. 0 means all.
   RecipeOptions settings;
   CompileOptions engine;
-  uint64_t memory_limit = 0;  // The most bytes that the process is to hold, or 0.
+  uint64_t memory_limit = 0;  // The most bytes that the process is to hold; 0 for no limit.
   Observer observer;
 };
 
-// Runs a float model once on each sample. A sample that is not finite is refused, and an outlier is
+// Runs a float model on the samples. A sample with a NaN or an infinity throws, and an outlier is
 // named in a warning and left out: a sample whose largest magnitude in a float input is over 8
 // times the 90th percentile of that figure over all samples.
 Recipe calibrate(const Model& model, const Dataset& dataset, const CalibrateOptions& options = {});

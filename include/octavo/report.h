@@ -30,8 +30,8 @@ std::string report_page(const CheckResult& result, const ReportOptions& options 
 std::string report_page(const Profile& profile, const ReportOptions& options = {});
 
 // These take the model and the dataset that gave the result, and run both models again on held-out
-// samples: on up to 200 to rank them, and on up to 8 to compare the layers. Without a dataset, the
-// layers only have times.
+// samples: on up to 200 to find those whose outputs changed most, and on up to 8 to compare the
+// layers. Without a dataset, the layers only have times.
 std::string report_page(const QuantizeResult& result, const Model& original, const Dataset* dataset,
                         const ReportOptions& options = {});
 std::string report_page(const TuneResult& result, const Model& original, const Dataset& dataset,

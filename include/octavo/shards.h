@@ -14,11 +14,12 @@
 
 namespace OCTAVO_PUBLIC octavo {
 
-// The most samples that quantize() holds out for its comparison, beyond QuantizeOptions::samples.
+// The most samples that quantize() holds out, beyond QuantizeOptions::samples. Outliers are extra.
 inline constexpr int64_t kMaxHeldOutSamples = 200;
 
-// Returns a hash of a sample's inputs. Unless a dataset is read from files, calibrate() and
-// quantize() take the samples with the lowest keys, so the reader of a stream need keep no others.
+// Returns a hash of a sample's inputs. calibrate() and quantize() take the samples with the lowest
+// keys, so the reader of a stream need keep no others. But an image from open_dataset() is keyed by
+// its file's bytes, and a dataset of over 10,000 samples and 1 GiB is first thinned by their names.
 uint64_t sample_key(const Sample& sample);
 
 // Returns the ascending indices that DatasetOptions::samples = `count` takes of `size` samples.
@@ -28,7 +29,7 @@ std::vector<int64_t> spread_samples(int64_t size, int64_t count);
 std::shared_ptr<Dataset> make_shard(std::shared_ptr<const Dataset> dataset,
                                     std::vector<int64_t> indices);
 
-// peaks[sample][input] is the greatest magnitude in that input of that sample.
+// peaks[sample][input] is the greatest magnitude in that input of that sample; 0 unless a float.
 using SamplePeaks = std::vector<std::vector<float>>;
 
 struct ShardCalibration {
@@ -36,10 +37,10 @@ struct ShardCalibration {
   SamplePeaks peaks;
 };
 
-// Calibrates on all of `shard` except the samples in `outliers`. An outlier is a sample whose peak
-// is far above those of most samples in all the shards. So calibrate each shard with no outliers,
-// give all their peaks to find_outliers(), calibrate again the shards that hold one, and call
-// merge_recipes().
+// Calibrates on all of `shard` except the samples at the indices `outliers`; options.samples must
+// be 0. An outlier is a sample whose peak is far above those of most samples in all the shards. So
+// calibrate each shard with no outliers, give all their peaks to find_outliers(), calibrate again
+// the shards that hold one, and call merge_recipes().
 ShardCalibration calibrate_shard(const Model& model, const Dataset& shard,
                                  const std::vector<int64_t>& outliers,
                                  const CalibrateOptions& options = {});
@@ -51,8 +52,8 @@ std::vector<int64_t> find_outliers(const SamplePeaks& peaks);
 std::vector<int64_t> find_outliers(const SamplePeaks& peaks, const Model& model,
                                    const Dataset& dataset, const Observer& observer);
 
-// Compares outcomes with their reference outputs as evaluate() does, but computes no metrics;
-// StreamingEvaluator does both. Copies share their state.
+// Compares each Outcome's `outputs` with its `reference`, which the caller fills in, as evaluate()
+// does. It computes no metrics and no cosine; StreamingEvaluator does. Copies share their state.
 class ShardComparison {
  public:
   ShardComparison(const CompiledModel& model, const CompiledModel& reference, LabelKind labels,

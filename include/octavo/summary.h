@@ -29,7 +29,7 @@ struct QuantizeSummary {
   std::string precision;
   double speedup = 0;            // Float's latency over the quantized model's; NaN if not timed.
   std::vector<SummaryRow> rows;  // The evaluation's, then the size and, if timed, the latency.
-  std::string remedy;            // Advice if accuracy collapsed and no layer is a suspect.
+  std::string remedy;            // Advice if accuracy collapsed and `suspects` is empty.
 };
 
 QuantizeSummary summarize(const QuantizeResult& result);

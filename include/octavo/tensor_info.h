@@ -35,7 +35,7 @@ struct TensorInfo {
   std::optional<PartialShape> shape;  // None if even the rank is unknown.
   Layout layout;                      // As the file or the user gave it; never a guess.
 
-  // For a quantized tensor, real = (stored - zero_point) * scale. Otherwise the scale is 0.
+  // If it is quantized with one scale, real = (stored - zero_point) * scale. Else the scale is 0.
   float scale = 0;
   int32_t zero_point = 0;
 };

@@ -1,4 +1,4 @@
-// Searches for the fastest quantized model within an accuracy budget.
+// Searches for the fastest quantized model within an accuracy budget. See docs/reference/tune.md.
 #pragma once
 
 #include <cstdint>
@@ -14,42 +14,46 @@
 
 namespace OCTAVO_PUBLIC octavo {
 
-// A candidate model that was scored on all the search's samples: those that are not held out.
+// A candidate model that was scored on all the search's samples. These are the samples that are
+// neither held out nor calibrate. If the calibration samples are more, they are used as well.
 struct TunePoint {
   std::string label;  // The change that produced it.
   double value = 0;   // The score that the first goal is about.
   double latency_ms = 0;
-  bool within_budget = false;
-  bool chosen = false;
+  bool within_budget = false;  // It meets every goal on the search's samples.
+  bool chosen = false;         // The search took it for the best.
 };
 
 struct TuneStatus {
   TunePoint best;
-  std::string metric;
-  double reference = 0;  // The float model's score.
-  int64_t candidates = 0;
+  std::string metric;       // The name of the score in best.value.
+  double reference = 0;     // The float model's score.
+  int64_t candidates = 0;   // How many have been tried.
   double seconds_left = 0;  // An estimate.
 };
 
 struct TuneOptions {
-  // Where the search starts. The goals are about the main score of the first of its metrics.
+  // Where the search starts. max_drop and target_accuracy are about its first metric's first score.
   QuantizeOptions quantize;
 
-  // The goals, which make up the budget. All that are given must hold. max_drop limits the loss
-  // against the float model's score. With no goal, labelled data gets a max_drop of 1.
+  // The goals, which make up the budget. All that are given must hold. The loss against the float
+  // model's score must be zero or under max_drop. With no goal, labelled data gets a max_drop of 1.
   std::optional<double> max_drop;         // In points for a percentage, else relative in %.
   std::optional<double> target_accuracy;  // In the metric's own units.
-  std::optional<double> min_agreement;    // Percent.
-  std::optional<double> min_sqnr_db;
+  std::optional<double> min_agreement;    // Percent of classes or boxes equal to the float model's.
+  std::optional<double> min_sqnr_db;      // Of the worst output.
 
-  std::optional<bool> metric_is_percentage;  // Needed only for a custom metric.
+  std::optional<bool> metric_is_percentage;  // Sets max_drop's unit, for a custom metric.
 
   // How many samples are kept from the search, for the verdict. By default, half.
   std::optional<int64_t> holdout;
 
-  std::string strategy = "guided";  // Or "sweep" or "halving".
-  std::string raise_to;  // For "guided": layers go to "fp32" or "int16". Empty: it chooses.
-  // For "sweep", which tries ranges that keep 100% of the values, then less by this step, down to
+  // "guided" makes the cheapest changes that meet the goals, by each layer's error and time.
+  // "sweep" trims all ranges, and then returns the worst layers to float. "halving" narrows one
+  // tensor's range at a time. Only "guided" seeks speed.
+  std::string strategy = "guided";
+  std::string raise_to;  // For "guided": layers that need it go to "fp32" (if empty) or "int16".
+  // For "sweep", which tries ranges that cover 100% of the samples, then less by this step, down to
   // the boundary. Both are in percent.
   double threshold_step = 0.5;
   double threshold_boundary = 95;
@@ -58,11 +62,11 @@ struct TuneOptions {
   int64_t max_iter_per_node = 3;
   double acc_drop_skip = 5;
 
-  std::optional<double> time_limit_seconds;
-  uint64_t cache_bytes = uint64_t{1} << 30;  // For inputs and inner values; 0 keeps none.
+  std::optional<double> time_limit_seconds;  // For the whole call. A short one may be overrun.
+  uint64_t cache_bytes = uint64_t{1} << 30;  // For reusing samples and activations; 0 keeps none.
 
-  // A file that keeps what has been measured, and is removed once the search has run to its end. If
-  // it exists, tune() continues from it with `resume`, and throws without.
+  // An optional file that keeps what has been measured, and is removed once the search has run to
+  // its end. If it exists, tune() continues from it with `resume`, and throws without.
   std::string checkpoint;
   bool resume = false;
 
@@ -75,7 +79,7 @@ struct TuneVerdict {
   std::string metric;
   double limit = 0;
   double measured = 0;  // What the limit applies to: the drop, or else the score.
-  double low = 0;       // Its 95% confidence interval. That of a drop is paired.
+  double low = 0;       // Its 95% confidence interval. For a drop, the samples are paired.
   double high = 0;
   bool relative = false;  // The drop is in percent of the float model's score.
   bool met = false;
@@ -88,7 +92,9 @@ struct TuneVerdict {
 // One way in which the result differs from the model that the search started from.
 struct TuneChange {
   std::string name;  // A layer's, or a tensor's.
-  std::string kind;  // "range", "weight_range", "precision" or "headroom" (see docs/glossary.md)
+  // "range" (of an activation), "weight_range" (to which a layer's weights are clipped),
+  // "precision", or "headroom" (see docs/glossary.md).
+  std::string kind;
   std::string from;
   std::string to;
   std::string reason;
@@ -100,17 +106,17 @@ struct TuneResult {
   // The best model and its recipe, compared with the float model on the held-out samples.
   QuantizeResult quantized;
 
-  bool budget_met = false;
+  bool budget_met = false;  // Every verdict is met. quantized.collapsed may still be set.
   TuneEnd end = TuneEnd::kFinished;
   std::vector<TuneVerdict> verdicts;
   std::vector<TuneChange> changes;
-  std::vector<TunePoint> points;  // In the order found. None if the search was stopped early.
+  std::vector<TunePoint> points;  // In the order found. Empty if it was stopped before the first.
 
-  std::vector<int64_t> search_indices;  // Into the dataset.
+  std::vector<int64_t> search_indices;  // The search's samples, as indices into the dataset.
   double search_reference = 0;  // The float model's score on them, to set the points against.
 
-  int64_t candidates = 0;
-  double passes = 0;  // The search's inference, counted in whole runs over all its samples.
+  int64_t candidates = 0;  // How many were tried, including those judged on only some samples.
+  double passes = 0;       // The search's inference, counted in whole runs over all its samples.
 };
 
 // If the observer cancels once there is a quantized model, this returns the best so far rather

@@ -28,7 +28,7 @@ template <class... Args>
   detail::throw_error(ErrorKind::kUnsupported, format, fmt::make_format_args(args...));
 }
 
-// Throws `error` again as "place: message".
+// Throws `error` again as "place: message". An interruption is thrown unchanged.
 [[noreturn]] void rethrow_at(std::string_view place, const Error& error);
 
 // Calls `body`, and puts "place: " before the message of any Error that it throws.

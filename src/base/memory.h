@@ -18,7 +18,7 @@ std::shared_ptr<std::byte> allocate(size_t bytes);
 // A thread-safe bump allocator with the guarantees of allocate(), for memory that every inference
 // streams through. Once 32 MiB have been asked for in all, it cuts blocks from slabs of transparent
 // huge pages, where the system has them, which avoids most TLB misses. A slab is unmapped when all
-// of its blocks have been freed.
+// of its blocks have been freed and the allocator has moved on to another, or is gone.
 class HugePages {
  public:
   std::shared_ptr<std::byte> allocate(size_t bytes);

@@ -10,7 +10,7 @@
 
 namespace octavo {
 
-// Counts the steps of one stage of work for an Observer, from any number of threads.
+// Counts the finished units of one stage of work for an Observer, from any number of threads.
 class Progress {
  public:
   Progress(const Observer& observer, std::string stage, int64_t total);

@@ -48,7 +48,7 @@ class SampleRunner {
   int64_t capacity_;
 };
 
-// Converts quantized and 16-bit float tensors to float32. Other integers, such as classes, stay.
+// Converts quantized tensors and all floats to float32. Other integers, such as classes, stay.
 std::vector<Tensor> as_real(std::vector<Tensor> tensors, const std::vector<TensorInfo>& infos);
 
 // Returns, for each output of the model, the index of the reference's matching output. They match

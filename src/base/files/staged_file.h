@@ -1,5 +1,5 @@
 // Atomic replacement of files. A file is written without a name (O_TMPFILE), and is linked into its
-// folder only when it is complete, so that not even a killed process leaves a partial file.
+// folder only when it is complete, so that not even a killed process leaves part of it at its path.
 #pragma once
 
 #include <sys/types.h>

@@ -17,9 +17,9 @@ struct OutputsOfRun {
   std::vector<std::vector<Tensor>> probed;  // The reference's outputs on probe_inputs(), if any.
 };
 
-// Returns four variants of the inputs: each float32 tensor is zeroed, negated, or rotated and
-// scaled. The reference's outputs on them show which part of an output is a constant offset, which
-// SQNR must not count as signal. The result is empty if no input is float32.
+// Returns four variants of the inputs: the elements of each float32 tensor are zeroed, negated,
+// shifted cyclically, or shifted and doubled. The reference's outputs on them show which part of an
+// output is a constant offset, which SQNR must not count as signal. Empty if no input is float32.
 std::vector<std::vector<Tensor>> probe_inputs(const std::vector<Tensor>& inputs);
 
 // Returns a check for each output or part of one; with `options.detections`, one for all boxes.

@@ -1,5 +1,6 @@
 // Compares two lists of detections for `check`, allowing for harmless changes of order and length.
-// Two rows match if image and label are equal, and score and corners are within "box_tolerance".
+// Two rows match if image and label are equal, and the score and each corner differ by at most the
+// limit "box_tolerance" / 100.
 #pragma once
 
 #include <array>

@@ -41,7 +41,7 @@ class ClassAgreement {
 
   // Returns the disagreement divided by that of guessing by the reference's class frequencies:
   // about 1 - Cohen's kappa, so a segmentation that loses a rare class scores badly. The divisor is
-  // at least 0.1% and at least 10 decisions' share. After add_sets() alone it is 1.
+  // at least 0.1% and at least 10 decisions' share. After add_sets() alone, the divisor is 1.
   double relative_disagreement(bool lower_bound) const;
 
  private:

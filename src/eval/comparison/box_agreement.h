@@ -1,8 +1,9 @@
 // Compares two detectors by their boxes, without labels.
 //
-// Each box of either model that scores 0.3 or more after non-maximum suppression is one decision.
-// It agrees if the other model has a box of the same class, with a score within 0.2 and an IoU of
-// at least 0.7. That box may be a suppressed one, since the least change can make a neighbour win.
+// Each box of either model that scores 0.3 or more after non-maximum suppression is one decision,
+// up to 100 for each model and image. It agrees if the other model has a box of the same class,
+// with a score within 0.2 and an IoU of at least 0.7. That box may be a suppressed one, since the
+// least change can make a neighbour win.
 #pragma once
 
 #include <optional>
@@ -36,7 +37,7 @@ class BoxAgreement {
   // Returns nothing unless the reference was a detector of the same layout on every sample.
   std::optional<DetectorLayout> layout() const { return is_detector_ ? layout_ : std::nullopt; }
 
-  // Whether the model sorts or suppresses its boxes, so that its elements cannot be compared.
+  // Whether the reference sorts or suppresses its boxes, so that its elements cannot be compared.
   bool is_suppressed() const { return is_suppressed_; }
 
   const Agreement& counts() const { return counts_; }

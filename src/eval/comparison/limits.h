@@ -27,7 +27,7 @@ OutputComparison judge_class_scores(const Energy& energy, const ClassAgreement& 
 OutputComparison judge_classes(const ClassAgreement& classes, bool is_ranking, Estimate estimate);
 OutputComparison judge_boxes(const Agreement& boxes, Estimate estimate);
 
-// Marks `result` as failed, because the output's shape differed from the reference's.
+// Marks `result` as failed, because the output's number of elements differed from the reference's.
 void fail_for_shape(OutputComparison& result, int64_t mismatched_samples, int64_t samples);
 
 // A score on labelled samples, beside the reference's.

@@ -27,7 +27,7 @@ bool are_whole_numbers(std::span<const float> values);
 // Whether each row holds corners, a score and a class, as in YOLOv10. More columns may follow.
 bool is_end_to_end_table(const Tensor& tensor);
 
-// Whether the channels are objectness, four raw box values, and a softmax over the classes.
+// Whether [1, c, h, w] has objectness, four raw box values, and class scores from 0 to 1.
 bool is_fastestdet_grid(const Tensor& tensor);
 
 // Returns how many mask weights end each row of a segmenting YOLO: n for prototypes [1, n, h, w].
@@ -35,8 +35,8 @@ int64_t mask_weights(const std::vector<Tensor>& outputs);
 
 bool is_batched_table(const Tensor& tensor);     // [1, n, m]
 bool is_table(const Tensor& tensor);             // [1, n, m] or [n, m]
-bool is_detection_output(const Tensor& tensor);  // [1, 1, n, 7], of SSD's DetectionOutput layer
-bool holds_detections(const Tensor& tensor);     // That shape, and columns 0 and 1 are integers
+bool is_detection_output(const Tensor& tensor);  // [b, 1, n, 7], of SSD's DetectionOutput layer
+bool holds_detections(const Tensor& tensor);     // [1, 1, n, 7], and columns 0 and 1 are integers
 bool is_box_table(const Tensor& tensor);         // [1, n, 4]
 
 // Returns text such as "[1,100,4], [1,100,92]", for messages.

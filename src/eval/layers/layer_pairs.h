@@ -1,4 +1,5 @@
 // Cuts a model and its reference into corresponding layers, at the values that both graphs have.
+// Here a layer is the nodes between such values, whether or not they have weights.
 #pragma once
 
 #include <string>
@@ -13,7 +14,7 @@ struct LayerPair {
   ValueId value;           // The layer's output in the model.
   ValueId reference;       // Its output in the reference.
   std::string value_name;  // The metadata key of the factors by which its channels were equalized.
-  ValueId factors;         // The constant of a Mul that scales its channels before the quantizer.
+  ValueId factors;         // The constant of any Mul that scales its channels before the quantizer.
 
   const Node* main = nullptr;           // The reference's node that does most of its work.
   Strings nodes;                        // All of the reference's nodes that it covers.

@@ -26,6 +26,7 @@ class Batcher {
  public:
   explicit Batcher(const Graph& graph);
 
+  // For each input, the type, shape and image settings that samples are converted to.
   const std::vector<FeedTarget>& targets() const { return targets_; }
 
   // For comparing two models on the same data: an input without settings of its own takes those of
@@ -35,6 +36,7 @@ class Batcher {
   // Throws if the sample has an image for a float input whose pixel range is unknown.
   void require_pixel_range(const Sample& sample) const;
 
+  // Returns the sample's input tensors, before batching.
   Feed convert(const Sample& sample) const;
 
   // Converts sample `index` of `dataset`, and names it in errors.

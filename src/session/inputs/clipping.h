@@ -22,7 +22,7 @@ class ClippingProbe {
  public:
   explicit ClippingProbe(const Graph& graph);
 
-  // `converted` is batcher.convert(sample).
+  // `converted` is batcher.convert(sample). Values that this quantized for an integer input count.
   ClipCount count(const Batcher& batcher, const Sample& sample, const Feed& converted) const;
 
  private:
