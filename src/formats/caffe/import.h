@@ -1,5 +1,5 @@
-// Imports a Caffe network in its test phase. `path` is the .prototxt; the .caffemodel is found
-// beside it, unless the options name the weights.
+// Imports a Caffe network in its test phase. `path` is the .prototxt. Unless the options name the
+// weights, they are the .caffemodel of the same stem, or else the only unpaired one in its folder.
 #pragma once
 
 #include <string>

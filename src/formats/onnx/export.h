@@ -8,12 +8,13 @@
 
 namespace octavo {
 
-// Writes standard ONNX, in the lowest opset from 17 up that can express the graph. The same graph
-// always gives the same bytes. A model too large for one file keeps its weights beside it, in
-// `path` + ".data". A failure leaves an earlier export as it was.
+// Writes ONNX, in the lowest opset from 17 up that can express the graph. All operators are
+// standard, except that custom ones keep their domains. The same graph always gives the same bytes.
+// Weights of over 2 GB in all go into `path` + ".data". A failure leaves an earlier export as it
+// was, except that without an OutputFiles object the ".data" file may already have been replaced.
 void export_onnx(const Graph& graph, const std::string& path);
 
-// Returns the number of bytes that export_onnx() would write, weights included.
+// Returns the number of bytes that export_onnx() would write to "model.onnx", weights included.
 uint64_t onnx_size(const Graph& graph);
 
 }  // namespace octavo

@@ -1,7 +1,8 @@
 // Layer-wise reconstruction. The float and the quantized network run side by side, and each INT8
-// layer in turn gets the integer weights Q that minimize |X W - X' Q|^2, where W is its float
+// layer in turn gets integer weights Q that keep |X W - X' Q|^2 small, where W is its float
 // weights, X its float input and X' its input in the network as quantized so far
-// (weights/reconstruct_weights.h). Bias correction (Nagel et al. 2019) then restores each channel's
+// (weights/reconstruct_weights.h). A transposed convolution, or a layer too large for the memory,
+// is only rounded to nearest. Bias correction (Nagel et al. 2019) then restores each channel's
 // mean, before the activation and after a Relu or Clip. A sixth of the samples is held out, and a
 // correction is kept only if it helps there.
 #pragma once
@@ -12,7 +13,8 @@
 
 namespace octavo {
 
-// Returns an entry for each layer, and writes the int16 accumulation depth of each into `choices`.
+// Returns an entry for each layer, which is empty unless the layer is INT8. Writes into `choices`
+// each INT8 layer's accumulation depth: how many pairs of products a kernel may add up in int16.
 std::vector<ReconstructedLayer> reconstruct_layers(const PlacedNetwork& network,
                                                    quant::Choices& choices, ReconstructionSet set,
                                                    const QuantizerOptions& options,
