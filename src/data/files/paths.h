@@ -27,7 +27,8 @@ bool is_folder(const std::string& path);
 // as written is not found, its backslashes are taken for slashes.
 std::string find_file(std::string_view folder, std::string_view written);
 
-// Returns the names of the visible files and folders directly in `folder`, in byte order.
+// Returns the names directly in `folder`, in byte order, without the hidden ones. A name is hidden
+// if it starts with a dot, or is that of a system's folder, as for thumbnails or deleted files.
 std::vector<std::string> names_in(const std::string& folder);
 
 struct FolderContents {
@@ -35,8 +36,8 @@ struct FolderContents {
   std::vector<std::string> folders;  // Only the direct subfolders.
 };
 
-// Lists a folder recursively, in byte order, following links. It does not enter hidden folders, or
-// those in which a system keeps thumbnails or deleted files.
+// Lists a folder recursively, in byte order, following links. It leaves out hidden folders and
+// their contents, but it does list hidden files.
 FolderContents list_folder(const std::string& folder);
 
 }  // namespace octavo

@@ -22,7 +22,7 @@ Limits with_overrides(Limits limits, const Limits& overrides);
 // With d = |result - expected|, returns max_error, mean_error and l2_error (the maximum, mean and
 // RMS of d, in percent of max |expected|), wrong_values (the percentage of elements whose d, in
 // that unit, is over the limit "tolerance") and sum_difference (the sum of d, which has no limit).
-// An infinity matches only itself, and a NaN nothing.
+// An infinity matches only itself. A NaN on either side makes every measure NaN.
 std::vector<Measure> measure_closeness(std::span<const float> result,
                                        std::span<const float> expected, const Limits& limits);
 

@@ -47,7 +47,7 @@ struct StateOutput {
 // A streaming model keeps its state between runs in resource variables, and Octavo's models keep
 // none. This takes the variables' operators out of the network, adds an input "state_NAME" for each
 // variable that is read before it is assigned, and returns the matching outputs "next_state_NAME"
-// for the caller to add. A variable that is never assigned becomes its initial value.
+// for the caller to add. One that is never assigned becomes its initial value, if it has one.
 std::vector<StateOutput> expose_variables(SubgraphInfo& network, const Model& model,
                                           Converter& converter, const Observer& observer);
 

@@ -35,7 +35,7 @@ class OutlierFilter {
   const Batcher& batcher() const { return batcher_; }
   const Dataset& dataset() const { return dataset_; }
 
-  // These also return outliers. They throw, naming the sample, if an input is not finite.
+  // These do not filter out outliers. They throw, naming the sample, if an input is not finite.
   Feed read(int64_t index) { return convert(dataset_.read(index), index); }
   Feed convert(const Sample& sample, int64_t index);
 

@@ -27,7 +27,7 @@ class CandidateBuilder {
   QuantizerOptions options_;
   std::optional<ReconstructionSet> refitting_set_;
   std::optional<ReconstructedNetwork> nearest_;
-  std::list<std::pair<quant::Choices, QuantizedGraph>> refitted_;  // The latest first.
+  std::list<std::pair<quant::Choices, QuantizedGraph>> refitted_;  // The latest fit first.
 };
 
 }  // namespace octavo::tuning

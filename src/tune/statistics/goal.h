@@ -17,7 +17,7 @@ struct Goal {
   std::string metric;
   bool percentage = true;
   bool higher_is_better = true;
-  bool needs_reference = false;  // Whether the metric reads Outcome::reference.
+  bool needs_reference = false;  // Whether the metric reads the float model's outputs.
   MakeMetric make;
   int64_t held_out = 0;  // The number of samples that will give the verdict; 0 if unknown.
 
