@@ -19,11 +19,12 @@ std::string format_shape(const Shape& shape);
 std::string describe_engine(const CompileOptions& engine);
 
 // Returns the table of `rows`, then a table of the evaluation's worst outputs if it has several.
-// `reference` and `model` are the titles of the two columns, shown if two models were compared.
+// A last line names the box decoder, if there is one. `reference` and `model` are the titles of the
+// two columns, shown if two models were compared.
 std::string summary_table(const std::vector<SummaryRow>& rows, const Evaluation& evaluation,
                           const std::string& reference, const std::string& model);
 
-void add_to_json(Json& json, const Evaluation& evaluation);
-Json class_json(const ClassScore& best);
+void add_to_json(Json& json, const Evaluation& evaluation);  // Adds "samples", "metrics" and so on.
+Json class_json(const ClassScore& best);  // Has "class", "score" and, if it is known, "name".
 
 }  // namespace octavo::cli

@@ -30,7 +30,8 @@ class RowLabels {
   std::vector<int64_t> classes_;
 };
 
-// Reads one label for each of `samples` samples from an .npy, .npz, IDX or text file.
+// Reads one label for each of `samples` samples from an .npy, .npz, IDX or text file. If an .npz
+// has several arrays, the labels are the one that is_label_key() accepts.
 RowLabels read_row_labels(const std::string& path, int64_t samples);
 
 }  // namespace octavo

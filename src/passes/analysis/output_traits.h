@@ -15,14 +15,14 @@ struct OutputTraits {
   enum class Kind : uint8_t {
     kUnknown,      // There is no graph to ask, so the element type decides.
     kValues,       // Real numbers, which are compared by their error.
-    kClassScores,  // The result of a softmax along `class_axis`.
+    kClassScores,  // The result of a softmax or a log-softmax along `class_axis`.
     kClasses,      // Class numbers or truth values, which are equal or not.
     kRanking,      // The indices of a TopK, which form a set along the last axis.
   };
 
   std::string name;
   Kind kind = Kind::kUnknown;
-  int64_t class_axis = -1;
+  int64_t class_axis = -1;  // It counts from 0, and is -1 for any kind but kClassScores.
 
   // The axes whose size the graph leaves open, such as a batch or a sequence.
   Ints dynamic_axes;
@@ -30,7 +30,8 @@ struct OutputTraits {
   // For each axis along which a Concat joins the output: the index at which each part ends.
   std::map<int64_t, Ints> concat_ends;
 
-  // Whether it ends in an activation or a normalization, so that its channels share one unit.
+  // Whether it ends in a normalization or a unary function (Relu, Exp...), so that its channels
+  // share one unit. Pools, means, resizes, reshapes, transposes and casts may follow that.
   bool is_activation = false;
 
   // The output channels of the last Conv, ConvTranspose or MatMul, or 0 if that is not known.

@@ -7,7 +7,7 @@
 // the float margins lie around 0 is chance. So flips are averaged over all thresholds near 0.
 //
 // With labels most flips cancel, since a near tie is as often won as lost, and their net count is
-// mostly chance. Each flip is therefore weighted by the probability that it is a loss.
+// mostly chance. So each flip counts as P(loss) - P(gain), by temperature scaling of the margins.
 #pragma once
 
 #include <optional>
@@ -20,7 +20,7 @@ namespace octavo::tuning {
 
 struct LogitMargin {
   double logits = 0;  // m. NaN if the true class has no score.
-  // Whether the true class ranks k-th or next. Only such samples fit the probability of a loss.
+  // Whether the true class ranks k-th or next. The temperature is fitted to such samples only.
   bool at_edge = true;
 };
 
