@@ -6,7 +6,7 @@
 
 namespace octavo {
 
-// Checks the request, splits the samples unless `split` is given, and calibrates unless the options
+// Checks the options, splits the samples unless `split` is given, and calibrates unless the options
 // have a recipe. The dataset must outlive the result, and may be null only with a recipe or for
 // fp16. `work` is what the memory limit must cover. `policy` says whether outliers calibrate.
 CalibratedModel calibrate_model(const Model& model, const Dataset* dataset,

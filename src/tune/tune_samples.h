@@ -8,6 +8,7 @@
 namespace octavo {
 
 // By default, half of the samples are held out, if possible none that calibrated the given recipe.
+// Of the others, a third calibrate, or 64 if that is more, up to `options.quantize.samples`.
 SampleSplit split_for_tuning(const Dataset& dataset, const TuneOptions& options,
                              const Observer& observer);
 

@@ -25,8 +25,8 @@ struct CalibrationSet {
 };
 
 // Writes the statistics and hashes of the samples into `recipe`, unless the model came with a
-// recipe. Outliers on which such a recipe was calibrated stay where they are in the split. The
-// dataset of `filter` must outlive the result.
+// recipe. If the statistics of such a recipe include an outlier, no outlier is moved in the split.
+// The dataset of `filter` must outlive the result.
 CalibrationSet collect_statistics(const PreparedModel& model,
                                   const std::shared_ptr<OutlierFilter>& filter, SampleSplit split,
                                   Outliers policy, quant::Recipe& recipe);

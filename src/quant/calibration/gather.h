@@ -1,4 +1,4 @@
-// Collects the statistics of every tensor that may be quantized, in one pass over the samples.
+// Collects the statistics from which activations' ranges are chosen, in one pass over the samples.
 #pragma once
 
 #include "quant/calibration/statistics.h"

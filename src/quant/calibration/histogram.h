@@ -1,5 +1,5 @@
-// A histogram of a tensor's values, in integer counts on a fixed logarithmic grid. Its size does
-// not grow with the data, and neither the order of the samples nor the threads can change it.
+// A histogram of a tensor's values, in integer counts on a fixed logarithmic grid. Its size is
+// bounded, and neither the order of the samples nor the threads can change it.
 #pragma once
 
 #include <array>

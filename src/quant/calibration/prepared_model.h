@@ -18,9 +18,9 @@ struct PreparedModel {
   Graph graph;
   std::map<std::string, PartialShape> fixed_shapes;  // The inputs' shapes before that, or none.
 
-  AudioFrontEnd audio_front_end;
-  bool takes_images = false;  // Whether the samples are images, which need preprocessing.
-  bool has_recipe = false;    // Whether a recipe was given, so that no statistics are collected.
+  AudioFrontEnd audio_front_end;  // Waveform inputs, and the layers near them that need float.
+  bool takes_images = false;      // Whether the samples are images, which need preprocessing.
+  bool has_recipe = false;  // Whether a recipe was given, so that no statistics are collected.
   QuantizerOptions options;
 };
 

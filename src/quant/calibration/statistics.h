@@ -1,5 +1,5 @@
-// The statistics that calibration collects on a float network's tensors. They do not grow with the
-// samples, and those of the parts of a dataset merge into exactly those of the whole, in any order.
+// The statistics that calibration collects on a float network's tensors. Their size is bounded, and
+// those of the parts of a dataset merge into exactly those of the whole, in any order.
 #pragma once
 
 #include "quant/calibration/histogram.h"
@@ -27,7 +27,8 @@ struct TensorStatistics {
   void merge(const TensorStatistics& other);
 
   // Each end of each channel keeps the least extreme `threshold` percent of the samples, rounded
-  // down, and at least one. The result covers all the channels, and 0.
+  // down, and at least one. The result covers all the channels, and 0. It may be wider than that if
+  // more than TopK::kDepth samples are dropped.
   Range trimmed(double threshold) const;
 };
 

@@ -15,7 +15,7 @@
 
 namespace octavo {
 
-// The statistics of a tensor's channels on one sample.
+// The statistics of a tensor's channels on one sample. A pixel is one position, in all channels.
 struct ChannelSample {
   static constexpr int64_t kPixels = 4;
 
@@ -33,7 +33,7 @@ struct ReaderSketch {
   struct Row {
     int64_t first_channel;  // The input channel that peaks[0] belongs to.
     Floats peaks;           // The row's largest absolute weight on each input channel.
-    double importance;
+    double importance;  // The weight of its squared error, times the rows and taps it stands for.
   };
 
   // `importance` weights the squared error of each of the layer's output channels.

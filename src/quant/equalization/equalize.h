@@ -1,7 +1,7 @@
 // Channel equalization, as in cross-layer equalization (Nagel et al. 2019) and SmoothQuant (Xiao et
 // al. 2023). An activation x has one quantization scale, so a channel that is much weaker than the
-// strongest gets few levels. Each channel c is therefore multiplied by an equalization scale s[c] >
-// 0 where it is produced, and divided by it in the weights W [out, in] that read it:
+// strongest gets few levels. Each channel c is therefore multiplied by an equalization scale
+// s[c] > 0 where it is produced, and divided by it in the weights W [out, in] that read it:
 //
 //   W x = (W diag(s)⁻¹) (diag(s) x)
 //
@@ -15,8 +15,8 @@
 namespace octavo {
 
 // Equalizes the tensors whose estimated error it lowers enough, and updates their ranges in
-// `choices`. It skips tensors with a pinned (fixed) range, and all with fewer than 12 samples.
-// Throws, naming the sample, if a layer's input is not finite.
+// `choices`. It needs 12 samples, and skips a tensor with a pinned (fixed) range and those that
+// share its scales. Throws, naming the sample, if an integer layer's input is not finite.
 void equalize_channels(Graph& graph, quant::Choices& choices, const Samples& samples,
                        const QuantizerOptions& options, ThreadPool& pool);
 

@@ -1,4 +1,4 @@
-// The options that every stage of the quantizer takes, and the graph that the last stage returns.
+// The options that the stages of the quantizer share, and the graph that the last stage returns.
 #pragma once
 
 #include "data/samples.h"
@@ -22,7 +22,7 @@ struct QuantizerOptions {
 struct LayerDecision {
   std::string name;
   std::string op;
-  int64_t multiplications = 0;  // For the first sample.
+  int64_t multiplications = 0;  // For the first sample. In a body, times its runs per sample.
   std::string float_reason;     // Why it is not INT8; empty if it is.
   quant::Precision precision = quant::Precision::kFloat32;
   bool has_weights = true;  // False for a product of two activations.

@@ -16,9 +16,9 @@ struct NetworkState {
   quant::Choices choices;
   Strings notes;                              // Sentences for the report.
   std::vector<LayerDecision> body_layers;     // The layers inside If, Loop and Scan.
-  std::vector<LayerDecision> float_products;  // The multiplications that cannot be quantized.
+  std::vector<LayerDecision> float_products;  // From count_float_products(): left as they are.
 
-  // Each has an entry for each layer of survey_layers(graph), or none if there were no samples.
+  // Each has an entry for each layer of survey_layers(graph), or none if no sample ran.
   std::vector<Shape> input_shapes;
   std::vector<ReconstructedLayer> weights;
 };
@@ -39,7 +39,8 @@ class ReconstructedNetwork {
   // With the equalized ranges and the chosen accumulation depths, by the names in float_graph().
   const quant::Choices& choices() const { return state_.choices; }
 
-  // It has the source's outputs, but its inner values are equalized, as in the graphs of build().
+  // Its inner values are equalized, as in the graphs of build(), which changes no output. Its
+  // embedding tables and the layers in its bodies are quantized already.
   const Graph& float_graph() const { return state_.graph; }
 
   // Layers inside If, Loop and Scan are quantized already, and build()'s choices do not reach them.
@@ -49,12 +50,12 @@ class ReconstructedNetwork {
   const RoundingErrors& rounding_errors(size_t layer) const { return state_.weights[layer].errors; }
 
   // Reads no samples, and may be called from several threads. Ranges are used as they are. A layer
-  // keeps its weights, the very same tensor, unless its WeightGrid changes; then they are rounded
-  // to nearest, with the mean output kept.
+  // keeps its weights, the very same tensor, unless its WeightGrid changes or its bias no longer
+  // fits int32; then they are rounded to nearest, with the mean output kept.
   QuantizedGraph build(const quant::Choices& choices) const;
 
   // A reconstructed layer makes up for the errors of those before it, so removing one layer's error
-  // spoils the later ones. To "refit" is to reconstruct them all again, on this smaller set.
+  // spoils the later ones. To "refit" is to reconstruct them all again, on up to 64 samples.
   ReconstructionSet refitting_set(Samples samples, const QuantizerOptions& options) const;
 
   // Builds the graph with a recipe's tuning applied, and refits it if the tuning says so.

@@ -13,8 +13,8 @@ namespace octavo {
 // convolution's groups share their scales, so its matrix is [outputs, groups * taps * inputs].
 struct WeightedLayer {
   const Node* node = nullptr;
-  const Node* bias_add = nullptr;
-  ValueId bias;
+  const Node* bias_add = nullptr;  // The Add of a MatMul's bias, if it has one.
+  ValueId bias;                    // Null if there is none.
   int64_t groups = 1;
   int64_t inputs = 0;   // The input channels of one group.
   int64_t outputs = 0;  // The output channels of one group.
@@ -28,10 +28,10 @@ struct WeightedLayer {
   // The rank of a convolution's input, its "feature map"; 0 for a dense layer.
   int64_t map_rank() const { return dense() ? 0 : std::ssize(kernel) + 2; }
   int64_t taps() const { return element_count(kernel); }
-  int64_t depth() const { return taps() * inputs; }
+  int64_t depth() const { return taps() * inputs; }  // The weights of one output channel.
   int64_t channels() const { return groups * outputs; }
   int64_t rows() const { return transposed ? outputs : channels(); }
-  int64_t scale_axis() const { return dense() || transposed ? 1 : 0; }
+  int64_t scale_axis() const { return dense() || transposed ? 1 : 0; }  // Of the stored weights.
 
   // Where an output channel's depth() weights start in the matrix.
   int64_t channel_offset(int64_t channel) const {

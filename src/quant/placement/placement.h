@@ -28,10 +28,11 @@ struct Placement {
 };
 
 // Every integer layer's input gets a quantizer, and so does whatever only flows into such inputs
-// through operators that select elements. Nothing else does: what follows a layer, up to the next
-// one, fuses into it or runs in float. That leaves detectors' heads, attention masks and the
-// residual streams of transformers at full precision. A convolution's input, unless it is a graph
-// input, is 8-bit for its other readers too, which keeps shortcuts small.
+// through operators that select elements, such as Reshape or MaxPool. For the default target,
+// nothing else does: what follows a layer, up to the next one, fuses into it or runs in float. That
+// leaves detectors' heads, attention masks and the residual streams of transformers at full
+// precision. A convolution's input, unless it is a graph input, is quantized for readers that are
+// not layers too, which keeps shortcuts small.
 //
 // A target's profile may ask for more points between convolutions. Taking a layer out of INT8 never
 // adds a point, so one calibration serves every choice of precisions.

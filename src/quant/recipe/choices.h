@@ -12,6 +12,7 @@ namespace octavo::quant {
 enum class Scheme : uint8_t { kAsymmetric, kSymmetric, kSymmetricUInt8, kPowerOfTwo };
 // An index into target_profiles(). Only the default has a name here.
 enum class Target : uint8_t { kOctavo };
+// kInt16 has 16-bit weights and input. kFloat16 only stores the weights so, and computes in fp32.
 enum class Precision : uint8_t { kInt8, kInt16, kFloat16, kFloat32 };
 
 struct TensorChoice {
@@ -29,10 +30,10 @@ struct LayerChoice {
 
   // The int16 accumulation depth (a recipe's `span`): how many sums of two products a kernel may
   // add up in int16. Each of 1, 2, 4 and 8 needs a tighter bound on the weights; 0 means no bound.
-  static constexpr int kMeasuredDepth = -1;  // Layer-wise reconstruction chooses it.
+  static constexpr int kMeasuredDepth = -1;  // Fitting chooses it, or else the target's default.
   int int16_depth = kMeasuredDepth;
 
-  float weight_limit = 0;  // Unless it is 0, larger weights are clipped to this magnitude.
+  float weight_limit = 0;  // Unless it is 0, scales are chosen as if no weight were larger.
   std::string reason;      // Why the layer is not INT8.
 
   friend bool operator==(const LayerChoice&, const LayerChoice&) = default;

@@ -8,9 +8,9 @@
 
 namespace octavo::quant {
 
-// Returns the graph in float32, with nothing unused, and with a unique name for every node and for
-// every value that is not a constant. Where a name is shared, a layer with weights or a graph input
-// or output keeps it. Each body of an If, Loop or Scan has its own names.
+// Returns the graph with 16-bit floats widened, nothing unused, and a unique name for every node
+// and every value that is not a constant. Where a name is shared, a layer with weights or a graph
+// input or output keeps it. Each body of an If, Loop or Scan has its own names.
 Graph with_unique_names(const Graph& graph);
 
 // In a pattern, * stands for any text, ? for any one byte, and every other character for itself.
@@ -22,7 +22,8 @@ Strings weighted_layer_names(const Graph& graph);
 
 // These return the nodes of `graph` that match by name or by type, or into which such a node was
 // fused. `source` is the graph before it was optimized, whose nodes are matched too. The Add of a
-// layer's bias stands for the layer. Both throw if nothing matches.
+// layer's bias stands for the layer. A pattern that is a node's exact name matches only that name.
+// Types ignore case, and Gemm or InnerProduct means MatMul. Both throw if nothing matches.
 std::set<std::string> nodes_named(const Graph& graph, const Graph& source,
                                   const std::string& pattern);
 std::set<std::string> nodes_of_type(const Graph& graph, const Graph& source,

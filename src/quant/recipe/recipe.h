@@ -10,7 +10,7 @@ namespace octavo::quant {
 
 struct Recipe {
   uint64_t fingerprint = 0;                                                 // See fingerprint_of().
-  std::map<std::string, std::map<std::string, std::string>> preprocessing;  // By input.
+  std::map<std::string, std::map<std::string, std::string>> preprocessing;  // Options, by input.
   RangeRule rule;
   Choices choices;
   Tuning tuning;
@@ -28,9 +28,9 @@ struct Recipe {
   std::vector<Chosen> chosen;
 };
 
-// A hash of what a graph computes: its weights, its operators and their windows. Shapes, and the
-// operators that only move elements, do not count, so that the batch size cannot change it. Recipes
-// store it: it must stay the same from release to release.
+// A hash of what a graph computes: its constants, its operators and their list attributes, such as
+// strides. Reshape, Transpose, Expand and all that is int32 or int64 do not count, so that the
+// batch size cannot change it. Recipes store it: it must stay the same from release to release.
 uint64_t fingerprint_of(const Graph& graph);
 
 // Combines the choices for a group's tensors: an edited range wins, and so do the most bits.
@@ -41,7 +41,7 @@ TensorChoice choice_for_group(const Recipe& recipe, size_t group);
 // others unless the method is kAuto.
 void refresh_ranges(Recipe& recipe);
 
-// Adds the statistics of another part of the data. Throws unless all else is the same.
+// Adds the statistics of more data, and selects ranges again. Throws if settings or edits differ.
 void merge(Recipe& recipe, const Recipe& other);
 
 // docs/reference/recipes.md describes the format. Errors start with the file name `source`.

@@ -6,8 +6,8 @@
 
 namespace octavo {
 
-// Returns the `given` recipe, or a new one, with the settings written into it. Throws for a setting
-// that could not be carried out after calibrating, and if `given` does not match the model's graph.
+// Returns the `given` recipe, or a new one, with the settings written into it. Throws now, before
+// any calibration, if a setting cannot be applied or `given` does not match the graph.
 quant::Recipe start_recipe(const PreparedModel& model, const RecipeOptions& options,
                            const std::optional<Recipe>& given = {});
 

@@ -7,7 +7,7 @@
 namespace octavo {
 
 struct ReconstructionSet {
-  std::vector<std::vector<Tensor>> inputs;  // [sample][graph input]. Empty if no sample fits.
+  std::vector<std::vector<Tensor>> inputs;  // [sample][graph input]. Empty if memory holds none.
   Strings names;                            // Of the samples, for messages.
   std::vector<Shape> shapes;  // Of each WeightedLayer's input on the first sample, channels last.
   uint64_t im2col_bytes = 0;  // The memory that is reserved for one layer's im2col rows.
@@ -19,8 +19,8 @@ struct ReconstructionSet {
   Samples samples() const;
 };
 
-// Takes samples at even intervals, as many as are worth their time and fit in the memory limit. The
-// choice does not depend on the threads. `samples` must not be empty.
+// Takes samples at even intervals, as far as they fit in the memory limit: up to 256, or as few as
+// 48 for a large network. The choice does not depend on the threads. `samples` must not be empty.
 ReconstructionSet take_reconstruction_set(const Graph& graph, const Samples& samples,
                                           const QuantizerOptions& options, ThreadPool& pool);
 

@@ -1,7 +1,7 @@
 // Runs a graph over a set of samples, a few nodes at a time, on the real engine. A layer's integer
 // weights can thus be fitted to the inputs that it will really get, before any node after it runs.
-// Each node but a DequantizeLinear runs once for each sample, and only values still needed are
-// held.
+// Apart from preview(), each node but a DequantizeLinear runs once for each sample, and only values
+// still needed are held.
 #pragma once
 
 #include <set>

@@ -23,16 +23,17 @@ struct KeyedSample {
 std::vector<KeyedSample> content_order(const Dataset& dataset, int64_t needed, int threads,
                                        const Observer& observer);
 
-// Indices into a dataset, each list in the order of content_order().
+// Indices into a dataset. No sample is in two of the lists.
 struct SampleSplit {
   Ints calibration;
-  Ints held_out;  // Empty only if the dataset has a single sample.
+  Ints held_out;  // split_samples() leaves it empty only for a dataset of one sample.
   Ints rest;      // Spare samples, which a search may use.
 };
 
-// Takes up to `wanted` samples to calibrate. `seen` are the keys, in rising order, of samples that
-// a recipe was calibrated on. They are held out only if there are too few others. A dataset that
-// marks its own training samples keeps that split, and `seen` is ignored.
+// Takes up to `wanted` samples to calibrate, in the order of content_order(). It holds out from
+// min(a fifth of the dataset, 32) to 200 samples. `seen` are the keys, in rising order, of samples
+// that a recipe was calibrated on. They are held out only if there are too few others. A dataset
+// that marks its own training samples keeps that split, and `seen` is ignored.
 SampleSplit split_samples(const Dataset& dataset, int64_t wanted, int threads,
                           const Observer& observer, std::span<const uint64_t> seen = {});
 

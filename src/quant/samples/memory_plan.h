@@ -10,8 +10,8 @@ namespace octavo {
 enum class Work : uint8_t { kCalibrating, kQuantizing, kTuning };
 
 struct MemoryPlan {
-  int threads = 0;
-  uint64_t reconstruction_bytes = 0;  // 0 for the default.
+  int threads = 0;                    // Those asked for, or fewer if their memory would not fit.
+  uint64_t reconstruction_bytes = 0;  // 0 for the default, which is 1 GiB.
 };
 
 // The plan depends only on sizes, and reconstruction gets the same bytes for any number of threads,

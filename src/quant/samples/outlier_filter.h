@@ -26,7 +26,7 @@ std::vector<Outlier> outliers_among(const std::vector<Floats>& peaks);
 std::set<int64_t> report_outliers(const std::vector<Outlier>& outliers, const Dataset& dataset,
                                   const Batcher& batcher, const Observer& observer);
 
-// Reads samples as a model's inputs, and records their peaks and labels. It is thread-safe.
+// Reads samples as inputs, and records their peaks and labels. Reading is thread-safe.
 class OutlierFilter {
  public:
   OutlierFilter(const Graph& graph, const Dataset& dataset)

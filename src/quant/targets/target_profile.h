@@ -16,9 +16,9 @@ struct TargetProfile {
   Scheme default_scheme = Scheme::kAsymmetric;
   bool has_unsigned_activations = true;  // If false, only int8 with a zero point of 0 is allowed.
   bool prefers_uint8 = false;            // An int8 activation is written as the equal uint8 one.
-  bool has_int16 = true;
-  bool has_int8_tables = true;  // Gather can read an int8 embedding table.
-  DType bias_type = DType::kInt32;
+  bool has_int16 = true;                 // It takes 16-bit integer weights and activations.
+  bool has_int8_tables = true;           // Gather can read an int8 embedding table.
+  DType bias_type = DType::kInt32;       // Of an INT8 layer's bias: kInt32 or kFloat32.
 
   // How many sums of two products a kernel may add in int16; more needs smaller weights
   // (LayerChoice::int16_depth). At 1, no x86 runtime saturates.
@@ -26,10 +26,10 @@ struct TargetProfile {
   bool chooses_int16_depth = false;  // Whether the quantizer picks a depth for each layer.
 
   // Where quantizers go, besides on the inputs of the integer layers.
-  bool quantizes_between_convolutions = true;  // Around sums, pools and activations too.
+  bool quantizes_between_convolutions = true;  // Around sums, pools and activation functions.
   bool quantizes_conv_outputs = false;         // Its integer Conv has no float output.
 
-  // What the runtime fuses.
+  // What the runtime fuses. Here an "activation" is an activation function.
   bool fuses_activations = true;      // If false, only a Relu or Clip, into the quantizer after it.
   bool fuses_residual_sums = false;   // An Add, into one of the convolutions before it.
   bool fuses_channel_scales = false;  // A Mul by a constant for each channel, after an activation.
@@ -52,7 +52,8 @@ const TargetProfile& profile_of(Target target);
 // Throws if the target cannot take the scheme or one of the precisions.
 void check_choices(const Choices& choices);
 
-// Throws, naming the node, if the target would refuse the graph or run an INT8 layer in float.
+// Throws, naming the node, if the graph breaks a rule of all targets or of this one's profile. The
+// rules are the known causes for a target to refuse a graph or to run an INT8 layer in float.
 void check_target(const Graph& graph, Target target);
 
 bool is_qdq_node(const Node& node);  // A QuantizeLinear or a DequantizeLinear.

@@ -7,11 +7,11 @@
 
 namespace octavo {
 
-// What the comparison needs besides the two models. Labels "do not suit" if the default metrics
-// cannot score the model's outputs with them.
+// What the comparison needs besides the two models. `options.engine` has its defaults filled in.
+// Labels "do not suit" if the default metrics cannot score the model's outputs with them.
 struct ComparisonSetup {
-  QuantizeOptions options;  // The engine is resolved. `metrics` is empty if the labels do not suit.
-  uint64_t float_bytes = 0;                // The size of the float model as an ONNX file.
+  QuantizeOptions options;   // `metrics` is set to an empty list if the labels do not suit.
+  uint64_t float_bytes = 0;  // The size of the float model as an ONNX file.
   std::shared_ptr<const Dataset> dataset;  // It may be null, and has no labels if they do not suit.
 };
 
@@ -33,7 +33,8 @@ void add_dataset(const PreparedModel& source, OutlierFilter& filter, const Sampl
 // Compiles the float model, as it takes the dataset's samples. It is not kept, to save memory.
 CompiledModel compile_reference(const PreparedModel& source, const QuantizeOptions& options);
 
-// Measures accuracy, size and latency, on the samples at `indices` or else on the held-out ones.
+// Measures accuracy, size and latency, on the samples at `indices` or else on the held-out ones. If
+// there are none, the calibration samples serve. It scores `more_metrics` after the usual ones.
 QuantizeResult compare_with_float(const CalibratedModel& model, QuantizedGraph quantized,
                                   const std::optional<Ints>& indices = std::nullopt,
                                   const std::vector<MetricFactory>& more_metrics = {});

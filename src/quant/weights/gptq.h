@@ -21,7 +21,7 @@
 
 namespace octavo {
 
-// Factorizes H once, from the training rows. The result serves for any weights that read them.
+// Factorizes H once, from the training rows (im2col.h). It serves for any weights that read them.
 class Gptq {
  public:
   Gptq(const WeightedLayer& layer, const Im2colRows& im2col, const Algebra& algebra);

@@ -27,10 +27,10 @@ class Headroom {
   // max_accumulation_depth().
   Headroom(const WeightedLayer& layer, int int16_depth);
 
-  // Returns the scale with the least squared error, at which the few tightest bounds clip a little.
+  // Returns the scale with the least estimated squared error. The tightest bounds clip a little.
   double best_scale(std::span<const float> row) const;
 
-  // Writes the integers within the bounds that are nearest to row / scale.
+  // Rounds row / scale to nearest, and then shrinks weights greedily until all bounds hold.
   void round(std::span<const float> row, float scale, std::span<int8_t> integers) const;
 
   // Returns the integer nearest to `value` that row[index] can take with the row kept in bounds.

@@ -18,7 +18,7 @@ struct Im2colRows {
   Tensor inputs;        // X: uint8 [rows, groups * depth], as the quantized network has it.
   Tensor input_errors;  // The input errors, the float network's X less `inputs`; or empty.
   int64_t zero_point = 0;
-  int64_t training = 0;  // The number of training rows. The rest are from held-out samples.
+  int64_t training = 0;  // The number of rows that are fitted to. The held-out rest validate.
 
   int64_t width() const { return inputs.shape()[1]; }
   int64_t held_out() const { return inputs.shape()[0] - training; }
@@ -30,7 +30,7 @@ struct LayerInputs {
   std::vector<Tensor> integers;  // In the quantized network.
   std::vector<Tensor> floats;    // In the float network. Needed only for input errors.
   Quantizer quantizer;
-  int64_t training = 0;  // The number of training samples. The rest are held out.
+  int64_t training = 0;  // The number of samples that are fitted to. The rest validate the fit.
 };
 
 // Takes about `wanted` rows, shared evenly among the samples. Not for transposed convolutions.

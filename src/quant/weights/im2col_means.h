@@ -1,5 +1,5 @@
 // The column means of a layer's im2col matrix (im2col.h), for bias correction. A layer is linear,
-// so its mean output is its weights times these means.
+// so its mean output is its weights times these means, plus its bias.
 #pragma once
 
 #include <vector>

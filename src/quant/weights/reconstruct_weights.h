@@ -1,6 +1,6 @@
 // Fits one layer's integer weights to its float output, by rounding to nearest, GPTQ (gptq.h), or
 // GPTQ with a ridge correction that undoes the error of the layer's inputs. Each is tried on a few
-// output channels, and scored by the output's error on held-out im2col rows.
+// output channels, and scored by the output's error on im2col rows kept for validation.
 //
 // It also trades noise for time. A greater int16 accumulation depth (kernels/gemm/headroom.h) makes
 // a layer faster on AVX2, and its weights coarser, so each layer minimizes noise + lambda * time.
@@ -36,8 +36,8 @@ struct ReconstructedLayer {
   std::vector<double> im2col_means;  // Of its quantized input, in real units. Empty if unknown.
 };
 
-// Rounds in the way that errs least, with no bias correction. It takes a greater accumulation depth
-// than `grid.int16_depth` if that adds at most this much noise:
+// Rounds in the way that errs least, with no bias correction. A ridge correction must gain 2%. It
+// takes a greater accumulation depth than `grid.int16_depth` if that adds at most this noise:
 //   lagrange_weight * (the layer's noise on `grid`) * (the share of its time that is saved)
 ReconstructedLayer reconstruct_weights(const FloatWeights& floats, const WeightGrid& grid,
                                        double lagrange_weight, float input_scale,

@@ -1,5 +1,5 @@
 // Resumes an interrupted search by memoization. A search is a pure function of its evaluator's
-// answers, so a new one replays the saved answers, and gets to the same place without inference.
+// answers, so a new one replays the saved answers, and measures nothing a second time.
 #pragma once
 
 #include <functional>
@@ -23,7 +23,7 @@ class Checkpoint : public Evaluator {
   // Throws if the file is damaged, or is of another job.
   void load();
 
-  // Writes the file. New answers also trigger this, about once a second.
+  // Writes the file. New answers also trigger this, at most once a second.
   void save();
 
   int64_t samples() const override { return inner_.samples(); }

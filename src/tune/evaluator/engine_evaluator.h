@@ -32,7 +32,7 @@ struct EvaluationSet {
 struct EngineSettings {
   int threads = 1;
   Isa isa = best_isa();
-  uint64_t cache_bytes = 0;  // The budget for the tensors that are kept for later candidates.
+  uint64_t cache_bytes = 0;  // The memory for the tensors that are kept for later candidates.
 
   // Called often, from any thread. It stops the work by throwing.
   std::function<void()> check_progress = [] {};
@@ -54,7 +54,7 @@ class EngineEvaluator : public Evaluator {
   std::vector<Doubles> layer_costs(const std::vector<Choices>& variants) override;
   double latency_ms(const Choices& choices) override;
 
-  // The inference done so far, in units of one whole network run on all samples.
+  // The inference so far, without timing and fitting, in runs of a whole network on all samples.
   double passes() const;
 
   uint64_t cached_bytes() { return runner_.store().bytes(); }

@@ -1,5 +1,6 @@
 // The measurements that a search can ask for about a candidate: its quantization choices, and the
 // weights that it is built with. A `count` limits a measurement to the first `count` samples.
+// `variants` are several sets of choices, and the layers are those of SearchSpace::layers.
 #pragma once
 
 #include <vector>
@@ -37,11 +38,11 @@ class Evaluator {
   // labels, and far fewer samples than a task's metric to tell two models apart.
   virtual Doubles noise(const Choices& choices, Weights weights, int64_t count) = 0;
 
-  // Returns errors [variant][layer of the search space], with weights rounded to nearest.
+  // Returns errors [variant][layer], with weights rounded to nearest.
   virtual std::vector<std::vector<LocalError>> local_errors(const std::vector<Choices>& variants,
                                                             int64_t count) = 0;
 
-  // Returns microseconds [variant][layer]. Other operators count towards the layer after them.
+  // Returns microseconds [variant][layer]. Other operators count towards the next or last layer.
   virtual std::vector<Doubles> layer_costs(const std::vector<Choices>& variants) = 0;
 
   virtual double latency_ms(const Choices& choices) = 0;  // The median time of one run.

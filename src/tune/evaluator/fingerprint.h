@@ -50,7 +50,7 @@ std::vector<uint64_t> value_fingerprints(const Graph& graph);
 // The fingerprint that value_fingerprints() gives to the graph's input at this position.
 inline uint64_t input_fingerprint(size_t input) { return input + 1; }
 
-uint64_t fingerprint_of(const Graph& graph);
+uint64_t fingerprint_of(const Graph& graph);  // Of its outputs. A recipe's fingerprint differs.
 
 // Hashes the choices for tensors and layers, except `reason` and `pinned`; not scheme or target.
 uint64_t fingerprint_of(const quant::Choices& choices);

@@ -10,7 +10,7 @@
 
 namespace octavo::tuning {
 
-// Returns times [program][layer], in which other operators count towards the layer after them. The
+// Returns times [program][layer], where other operators count towards the next or last layer. The
 // programs take turns, and a layer's fastest turn counts, since other load only adds time.
 std::vector<std::vector<double>> layer_microseconds(
     const std::vector<std::shared_ptr<const Program>>& programs, const SearchSpace& space,

@@ -1,4 +1,4 @@
-// A cache of the tensors that candidates have computed, within a budget of bytes.
+// A cache of the tensors that candidates have computed, which holds at most `budget_bytes`.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +22,7 @@ class ValueStore {
   Tensor find(uint64_t value, int64_t run);
 
   // Stores a copy if there is room, or if evicting values of lower priority, or inner values that
-  // this pass has not used, makes room. Inputs get at most half of the budget.
+  // this pass has not used, makes room. Inputs get at most half of `budget_bytes`.
   void offer(uint64_t value, int64_t run, const Tensor& tensor, CachePriority priority);
 
   // Starts a pass over the samples. Inner values that it uses do not evict each other. With plain

@@ -28,7 +28,8 @@ struct HalvingOptions {
 void halving_search(Search& search, const quant::Statistics& statistics,
                     const HalvingOptions& options);
 
-// Returns a range half as wide, shrunk towards `average` in an asymmetric scheme, else towards 0.
+// In the asymmetric scheme, moves both ends halfway to `average`, the tensor's mean. In the others,
+// halves the larger magnitude and returns that on both sides of 0, or above 0 only if unsigned.
 quant::Range halved(quant::Range range, double average, quant::Scheme scheme);
 
 }  // namespace octavo::tuning

@@ -1,9 +1,9 @@
-// The default search: the fastest mixed-precision model that meets the goals with a safety margin.
+// The default search, for a fast mixed-precision model that meets the goals with a safety margin.
 //   1. Sensitivity analysis estimates each layer's share of the output noise (sensitivity.h).
-//   2. Activation ranges are tuned, since that costs no inference time (range_search.h).
+//   2. If that margin is missed, ranges are tuned, which costs no inference time (range_search.h).
 //   3. Layers are upgraded, by the noise removed per microsecond, until the goals are met
 //      (knapsack.h). Successive halving first checks the estimates of the larger upgrades.
-//   4. Layers are downgraded again while the goals still hold.
+//   4. Layers are downgraded to faster options while the goals still hold.
 #pragma once
 
 #include <vector>
@@ -18,7 +18,7 @@ struct GuidedOptions {
 };
 
 // An upgrade gives a layer a higher precision or finer weights. The safety margin is 1.28 standard
-// errors of the score, to pass on about nine in ten other sets of samples.
+// errors of the forecast, with a cap (goal.h), to pass on about nine in ten other sets of samples.
 void guided_search(Search& search, const GuidedOptions& options);
 
 // Returns the fastest scored candidate that met the goals but not the safety margin, or null unless

@@ -1,5 +1,5 @@
 // Mixed precision as a multiple-choice knapsack problem: choose one option for each layer, so as to
-// minimize sum(cost) subject to sum(expected_mse) <= a budget. Both sums hold approximately, since
+// minimize sum(cost) subject to sum(expected_mse) <= a limit. Both sums hold approximately, since
 // rounding errors are nearly independent. It is solved greedily, by the ratio of the two changes.
 #pragma once
 
@@ -32,7 +32,7 @@ double total_of(const NetworkOptions& plan, double LayerOption::*field);
 // Lowers the expected MSE by `wanted`, or as far as it can, taking the most per microsecond first.
 NetworkOptions reduce_mse(NetworkOptions plan, double wanted);
 
-// Saves as much time as it can while the expected MSE grows by at most `slack`.
+// Saves time, the most per added MSE first, while the expected MSE grows by at most `slack`.
 NetworkOptions reduce_cost(NetworkOptions plan, double slack);
 
 }  // namespace octavo::tuning

@@ -19,10 +19,10 @@ enum class Weights : uint8_t {
 struct SearchSpace {
   struct Layer {
     std::string name;
-    size_t group = 0;  // The index of its input's group.
-    float largest_weight = 0;
-    std::string input;      // The name of a value in the float graph, as is `output`.
-    std::string output;     // After the activation, if one follows.
+    size_t group = 0;          // The index of its input's group.
+    float largest_weight = 0;  // The largest magnitude among its float weights.
+    std::string input;         // The name of a value in the float graph, as is `output`.
+    std::string output;        // After the activation function, if that is its only reader.
     RoundingErrors errors;  // What rounding its inputs and weights adds to its output's variance.
   };
 

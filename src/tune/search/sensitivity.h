@@ -1,6 +1,7 @@
 // Sensitivity analysis: estimates each layer's share of the output noise, the normalized squared
 // error against the float model. It uses 8 samples, or 24 if the outputs have under 64 elements.
 //   share[i] = noise(only layer i quantized) - noise(all layers in float), normalized to sum to 1
+// A hundredth comes from the layers' own errors, to rank those whose noise no output shows.
 #pragma once
 
 #include <vector>

@@ -13,13 +13,13 @@ struct Goal {
   enum class Kind : uint8_t { kMaxDrop, kTargetAccuracy, kMinAgreement, kMinSqnr };
 
   Kind kind = Kind::kMaxDrop;
-  double limit = 0;  // The largest drop() for kMaxDrop, and else the score to reach.
-  std::string metric;
-  bool percentage = true;
+  double limit = 0;        // The largest drop() for kMaxDrop, and else the score to reach.
+  std::string metric;      // The name of the score, such as "agreement".
+  bool percentage = true;  // Whether the score is in percent.
   bool higher_is_better = true;
   bool needs_reference = false;  // Whether the metric reads the float model's outputs.
-  MakeMetric make;
-  int64_t held_out = 0;  // The number of samples that will give the verdict; 0 if unknown.
+  MakeMetric make;               // Makes a new instance of the metric.
+  int64_t held_out = 0;          // The number of samples that will give the verdict; 0 if unknown.
 
   // Whether the score is a percentage of hits, which are samples that the model gets right.
   bool counts_hits() const;
