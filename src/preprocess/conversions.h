@@ -8,10 +8,10 @@
 
 namespace octavo {
 
-// Floats are rounded, and clamped for integers of up to 16 bits. Anything else is a plain Cast.
+// A Cast. From float to integer it rounds first, and clamps if the integer has up to 16 bits.
 ValueId convert_type(Builder& builder, ValueId value, DType dtype);
 
-// Axes of size 1 are added or dropped where the layouts differ in rank.
+// Transposes. Axes of size 1 are added or dropped where the layouts differ in rank.
 ValueId convert_layout(Builder& builder, ValueId value, const Layout& from, const Layout& to);
 
 bool is_yuv(ColorFormat format);
@@ -21,7 +21,7 @@ int64_t channel_count(ColorFormat format);
 
 // One of the graph inputs that hold a picture. A YUV format may have up to three.
 struct Plane {
-  // Follows the input's name, as in "image/uv".
+  // Follows the input's name, as "/uv" in "image/uv". It is empty for a format of one plane.
   std::string suffix;
   Dims dims;
 };

@@ -39,6 +39,6 @@ void inflate_raw(ByteSpan bytes, uint64_t size, Spool& spool);
 // Throws if `size` is past the limit on what one file may decompress to.
 void check_unpacked_size(uint64_t size);
 
-uint32_t crc32_of(ByteSpan bytes, uint32_t so_far = 0);
+uint32_t crc32_of(ByteSpan bytes, uint32_t so_far = 0);  // `so_far` is that of earlier bytes.
 
 }  // namespace octavo

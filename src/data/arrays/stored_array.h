@@ -11,7 +11,7 @@
 namespace octavo {
 
 struct StoredArray {
-  std::string name;
+  std::string name;  // Its key in an .npz, or empty.
   DType dtype = DType::kUInt8;
   Shape shape;
   bool swapped = false;       // The byte order is not this machine's.
@@ -30,10 +30,10 @@ StoredArray as_stored_array(const Tensor& tensor);
 enum class ArrayFormat { kNone, kNpy, kNpz, kIdx };
 
 // Recognises the format by the contents, or else by the extension, so that a damaged file gets its
-// format's message. Any gzipped file counts as IDX.
+// format's message. A gzipped file counts as IDX, unless it is named .npy or .npz.
 ArrayFormat array_format(const std::string& path, ByteSpan bytes);
 
-// Only arrays from an .npz have names. Errors start with the path.
+// Returns the arrays of a file, of which only an .npz may have several. Errors start with the path.
 std::vector<StoredArray> open_arrays(const std::string& path, ArrayFormat format);
 
 // Parses an .npy file for open_arrays(). Its errors do not name the path.

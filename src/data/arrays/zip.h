@@ -28,7 +28,7 @@ class ZipWriter {
 
   // The member's contents are `head` followed by `body`.
   void add(const std::string& name, ByteSpan head, ByteSpan body);
-  void commit();
+  void commit();  // Ends the archive. Only then does the file appear at `path`.
 
  private:
   AtomicFile file_;

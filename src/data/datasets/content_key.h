@@ -13,7 +13,8 @@ class KeyedDataset : public Dataset {
   virtual uint64_t key(int64_t index) const = 0;
 };
 
-// A hash of the sample's inputs, or of the image file that they come from.
+// A hash of the bytes of the sample's inputs. The second form asks a KeyedDataset for its key,
+// which for an image file is a hash of the file, so the two forms can differ.
 uint64_t content_key(const Sample& sample);
 uint64_t content_key(const Dataset& dataset, int64_t index);
 

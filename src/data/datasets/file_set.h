@@ -16,8 +16,8 @@ namespace octavo {
 
 struct FileEntry {
   std::string path;
-  int64_t line = 0;  // The line of the list file that names it, or 0.
-  Annotation truth;
+  int64_t line = 0;         // The line of the list file that names it, or 0.
+  Annotation truth;         // Its labels, if the reader has them already.
   std::string label_file;   // A mask, YOLO boxes or an array, to be read with the sample.
   int64_t image_width = 0;  // The image size that the boxes in `truth` assume, or 0 if not stated.
   int64_t image_height = 0;

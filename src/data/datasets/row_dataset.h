@@ -25,11 +25,11 @@ struct RowDataset final : Dataset {
   }
 
   std::string path;
-  std::vector<StoredArray> arrays;  // One for each input.
+  std::vector<StoredArray> arrays;  // One for each input. Any named "label(s)" is here too.
   SampleInput::Kind input_kind = SampleInput::Kind::kTensor;
   std::optional<RowLabels> labels;
-  DatasetInfo classes;
-  Ints lines;  // For a table, the line number of each row.
+  DatasetInfo classes;  // The class names, if a table's labels are words.
+  Ints lines;           // For a table, the line number of each row.
 };
 
 }  // namespace octavo

@@ -12,7 +12,7 @@
 
 namespace octavo {
 
-// Describes one input of a model: the target of a conversion.
+// One input of a model, to which a sample is converted. "Target" here does not mean a runtime.
 struct FeedTarget {
   std::string name;
   DType dtype = DType::kFloat32;
@@ -36,7 +36,8 @@ struct Feed {
   ImagePlacement placement;     // Where the first image lies within its tensor.
 };
 
-// Matches the sample's inputs to the targets, by name or else in order, and converts each.
+// Matches the sample's inputs to the targets by name, and converts each. Those without a name, or
+// called "arr_N", fill the other targets in order. A lone target takes any name but "label(s)".
 //
 // An image, or an array that lacks the batch axis, gives a batch of one, even where the target
 // fixes another batch size. Values for a float input may be rounded, and floats for an input with a

@@ -46,7 +46,7 @@ struct Blob {
   void release(uint64_t offset, uint64_t length) const;
 };
 
-// Maps a whole file. `path` only names an already opened file in errors.
+// Maps a whole file. The first form maps `opened`, and uses `path` only in errors.
 Blob map_file(const std::string& path, Descriptor opened);
 inline Blob map_file(const std::string& path) { return map_file(path, open_to_read(path)); }
 

@@ -16,11 +16,12 @@ using Strings = std::vector<std::string>;
 std::string read_text(const std::string& path);
 
 struct Line {
-  int64_t number = 0;
+  int64_t number = 0;  // From 1, counting blank lines too.
   std::string_view text;
 };
 
-// Returns the lines that are not blank, without leading spaces or trailing separators.
+// Returns the lines, without leading spaces or trailing separators (see split_words()). A line of
+// only separators and double quotes counts as blank, and is left out.
 std::vector<Line> nonblank_lines(std::string_view text);
 
 // The non-empty parts between spaces, tabs, commas and semicolons.

@@ -14,21 +14,22 @@ enum class ResizeMode {
   kLetterbox,    // Keeps the aspect and fits inside the input, with borders of `pad_value`.
                  // For a dynamic input, it fits inside width x height.
   kFitHeight,    // Keeps the aspect at the input's height, and pads on the right, as OCR does.
+                 // A wider image is squeezed. If that height is dynamic, it is `height`.
 };
 
 enum class Interpolation { kNearest, kBilinear, kBicubic, kArea };
 
-// Pillow antialiases, by widening its filters when it shrinks an image; OpenCV does not.
+// Pillow antialiases, by widening its filters (kNearest aside) to shrink; OpenCV does not.
 enum class ResizeStyle { kPillow, kOpenCv };
 
 enum class ChannelOrder { kRgb, kBgr };
 
-// The steps, in order: central fraction, resize, centre crop, a stretch to the input's size if
-// that still differs, channel order or grey, (pixel - mean) / scale.
+// The steps, in order: grey, central fraction, resize, centre crop, padding (for kLetterbox and
+// kFitHeight) or else a stretch to the input's size, channel order, (pixel - mean) / scale.
 struct ImageSettings {
   double central_fraction = 1;  // The fraction of each side that is kept.
   ResizeMode resize = ResizeMode::kStretch;
-  int64_t width = 0;
+  int64_t width = 0;  // With `height`, a size in pixels, which ResizeMode explains.
   int64_t height = 0;
   int64_t crop_width = 0;  // 0 for no crop. With no resize asked for, it is cut from the original.
   int64_t crop_height = 0;
@@ -37,7 +38,7 @@ struct ImageSettings {
   int64_t size_multiple = 1;  // Dynamic sides of the input become multiples of this.
   Interpolation interpolation = Interpolation::kBilinear;
   ResizeStyle style = ResizeStyle::kPillow;
-  int pad_value = 114;
+  int pad_value = 114;  // The pixel value of the borders.
   ChannelOrder channel_order = ChannelOrder::kRgb;
   bool grey = false;         // Grey in every channel. An input of one channel is grey anyway.
   std::vector<float> mean;   // On 0..255, in the model's channel order: none, one, or per channel.
@@ -45,7 +46,7 @@ struct ImageSettings {
   std::string layout;        // "NCHW", "NHWC", "CHW", "HWC", "NHW", "NWHC"...; empty to guess.
 
   // False if no option has said what range of values the model takes. If it is true and there is no
-  // mean or scale, the model takes 0..255.
+  // mean or scale, the model takes 0..255, or pixel - 128 if its input is int8.
   bool has_range = true;
 
   bool operator==(const ImageSettings&) const = default;
@@ -53,7 +54,7 @@ struct ImageSettings {
 
 // Sets one setting from text. Throws, with the choices or a suggestion, for a bad key or value.
 //
-//   preset            imagenet
+//   preset            imagenet: resize=256, crop=224, nominal-size=224, ImageNet's mean and scale
 //   resize            N (the shorter side), WxH, stretch, letterbox, letterbox:WxH, fit-height,
 //                     fit-height:H
 //   size-multiple     N
@@ -64,7 +65,8 @@ struct ImageSettings {
 //   pad-value         0..255
 //   channel-order     rgb, bgr, grey
 //   mean, scale       a or a,b,c
-//   range             0to1, neg1to1, 0to255, neg128to127; sets mean and scale. Or unstated.
+//   range             0to1, neg1to1, 0to255, neg128to127 set mean and scale to map pixels there;
+//                     unstated only clears `has_range`
 //   layout            as above
 //   nominal-size      N
 //

@@ -30,8 +30,9 @@ struct FittedImage {
   ImagePlacement placement;
 };
 
-// Brings `image`, uint8 [height, width, 1 or 3], to the size of a model's input. If `height` or
-// `width` is dynamic (not positive), it comes from the settings, or else from the image.
+// Brings `image`, uint8 [height, width, 1 or 3], to the size of a model's input. A dynamic (not
+// positive) side comes from the settings, or else from the image. A letterbox, and the height for
+// kFitHeight, need it in the settings.
 FittedImage fit_to_input(const Tensor& image, const ImageSettings& settings, int64_t height,
                          int64_t width);
 

@@ -39,9 +39,9 @@ struct ModelClasses {
 
 // Returns the model's number for each class of the data. Classes are matched by name if all names
 // match; a class without a name then gets -1. Otherwise they keep their order, if no name
-// contradicts it and the counts agree or the model's is unknown. Data that numbers its own classes
-// may have fewer than a model without names. COCO's 80 classes count as agreeing with its 90 or 91
-// ids. Throws, naming both sides, if neither applies.
+// contradicts it and the counts agree or the model's is unknown. If the model has no names, data
+// with explicit class numbers may have fewer classes. For a model of 90 or 91 classes, COCO's 80
+// get their COCO ids (less 1 for 90). Throws, naming both sides, if neither names nor order fit.
 Ints match_classes(const DatasetInfo& data, const ModelClasses& model);
 
 // Returns the path of a folder's classes.txt, or else of its only Darknet NAME.names, or else "".

@@ -14,8 +14,8 @@ namespace octavo {
 // Whether an array of this name in an .npz holds labels, not an input.
 inline bool is_label_key(std::string_view name) { return name == "label" || name == "labels"; }
 
-// An array whose rows are the labels of successive samples. A whole number or a one-hot row is a
-// class, a matrix of integers is a mask, and anything else is values to be predicted.
+// An array with a label in each row. If each row is one whole number, or each is one-hot, they are
+// classes. Matrices of integers are masks. Anything else is values to be predicted.
 class RowLabels {
  public:
   // Throws unless there is a row for each sample.

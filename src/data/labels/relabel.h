@@ -10,17 +10,17 @@ namespace octavo {
 
 using SharedSamples = std::shared_ptr<const Dataset>;
 
-// Renumbers the classes to the model's by match_classes(), and gives them the model's names.
+// Gives classes the model's names and numbers, by match_classes(). Masks keep their numbers.
 std::shared_ptr<Dataset> with_classes_of(SharedSamples dataset, const ModelClasses& model);
 
-// Adds `offset` to each label. In a mask, 255 (unlabelled) stays, and negative results become 255.
+// Adds `offset` to each class number. In a mask, 255 (unlabelled) stays, and negatives become 255.
 std::shared_ptr<Dataset> with_label_offset(SharedSamples dataset, int64_t offset);
 
 std::shared_ptr<Dataset> without_labels(SharedSamples dataset);
 
-// Turns black-and-white masks (0 and 255) into masks of 0 and 1. It inspects up to 64 masks to tell
-// them from masks of class numbers, in which 255 marks unlabelled pixels, and which it leaves
-// unchanged.
+// Turns black-and-white masks (0 and 255, perhaps with blurred edges) into masks of 0 and 1. It
+// inspects up to 64 masks to tell them from masks of class numbers, in which 255 marks unlabelled
+// pixels, and which it leaves unchanged.
 SharedSamples with_binary_masks(SharedSamples dataset);
 
 }  // namespace octavo

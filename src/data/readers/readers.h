@@ -17,12 +17,14 @@ namespace octavo {
 std::shared_ptr<Dataset> open_array_dataset(const std::string& path, ArrayFormat format,
                                             const std::string& labels);
 
-// A table is a CSV file of numbers, with a row for each sample. Its labels are in the column that
-// the options name, or else in one with a title such as "label".
+// A table is a CSV file of numbers, with a row for each sample. Its labels are in the column or
+// file that the option `labels` names, or else in a column with a title such as "label". A file
+// whose last line names a file in `root` is a list, not a table.
 bool is_table_file(const std::string& path, const std::string& root);
 std::shared_ptr<Dataset> open_table(const std::string& path, OpenContext& context);
 
-// The paths in a list or COCO file are relative to `root`, or to the file if `root` is empty.
+// The paths in a list or COCO file are relative to `root`, or to the file if `root` is empty. In
+// that case, COCO's images are also looked for in the usual folders, such as ../val2017.
 FileSet read_list_file(const std::string& path, const std::string& root, OpenContext& context);
 FileSet read_coco_file(const std::string& path, const std::string& root, OpenContext& context);
 
@@ -30,7 +32,8 @@ FileSet read_coco_file(const std::string& path, const std::string& root, OpenCon
 // that each have one of these layouts.
 FileSet scan_folder(const std::string& folder, OpenContext& context);
 
-// Lists the samples at any depth below `folder`, and does not take its subfolders for classes.
+// Lists the files of the commonest kind (images, arrays or raw) below `folder`, and does not take
+// subfolders for classes. It leaves out the subfolders unless they hold most of those files.
 FileSet scan_images(const std::string& folder, OpenContext& context);
 
 // Gives each sample the YOLO text file, mask or array in `folder` that has the sample's name.
@@ -47,7 +50,7 @@ FileSet read_data_yaml(const std::string& path, OpenContext& context);
 std::vector<LabelledBox> read_yolo_boxes(const std::string& path, int64_t image_width,
                                          int64_t image_height, bool has_keypoints);
 
-// If the set has no labels, gives each images/NAME.jpg the file labels/NAME.txt, where that exists.
+// Unless the set or options have labels, gives each images/NAME.jpg its labels/NAME.txt, if any.
 void attach_parallel_labels(FileSet& set, OpenContext& context);
 
 // Takes the class names from the data.yaml or the class file that goes with the set's label files.
@@ -61,8 +64,8 @@ std::optional<Split> split_named(std::string_view name);
 
 using SplitReaders = std::map<Split, std::function<FileSet()>>;
 
-// Reads the split that the options name, or else the splits that suit DatasetOptions::use. If there
-// was a choice, a note to the observer says which.
+// Reads the split that the options name, or else the splits that suit DatasetOptions::use. In the
+// second case, if there are several, a note to the observer says which it read.
 FileSet read_splits(const std::string& source, const SplitReaders& readers, OpenContext& context);
 
 }  // namespace octavo

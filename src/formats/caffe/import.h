@@ -1,5 +1,5 @@
-// Imports a Caffe network in its test phase. `path` is the .prototxt. Unless the options name the
-// weights, they are the .caffemodel of the same stem, or else the only unpaired one in its folder.
+// Imports a Caffe .prototxt in its test phase (inference). Unless the options name the weights,
+// they are the .caffemodel of its stem, or else the only one beside it that has no .prototxt.
 #pragma once
 
 #include <string>

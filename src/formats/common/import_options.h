@@ -11,7 +11,7 @@
 namespace octavo {
 
 struct ImportOptions {
-  // A separate weights file, for the formats that have one. Empty: look beside the model.
+  // The weights of a Caffe, TensorFlow or OpenVINO model. Empty: look beside the model.
   std::string weights;
 
   // Seeded random weights in place of missing ones, to time a network. Only Caffe has them.

@@ -21,8 +21,8 @@ class TextFields {
 
   bool has(std::string_view name) const;
 
-  // Returns all values of a name. T is int64_t, float or std::string, and for find() and get() also
-  // bool. Text that does not parse as a T throws.
+  // Returns all values of a name, and marks them as read; has() does not. T is int64_t, float or
+  // std::string, and for find() and get() also bool. Text that does not parse as a T throws.
   template <class T>
   std::vector<T> list(std::string_view name);
 

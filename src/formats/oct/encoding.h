@@ -16,7 +16,8 @@ inline constexpr std::string_view kDataTag = "DATA";
 // How deeply control-flow bodies may nest. The reader recurses, so the file must not decide this.
 inline constexpr int kMaxDepth = 64;
 
-enum class DimKind : uint8_t { kUnknown, kNumber, kNamed, kAnonymous };  // As for a Dim.
+// The kind of a Dim (ir/type.h). The last two are symbols, with and without a name.
+enum class DimKind : uint8_t { kUnknown, kNumber, kNamed, kAnonymous };
 
 // The type code that precedes the value of an operator's field. An optional has its value's code.
 template <class T>

@@ -10,8 +10,9 @@ namespace octavo {
 
 // Writes ONNX, in the lowest opset from 17 up that can express the graph. All operators are
 // standard, except that custom ones keep their domains. The same graph always gives the same bytes.
-// Weights of over 2 GB in all go into `path` + ".data". A failure leaves an earlier export as it
-// was, except that without an OutputFiles object the ".data" file may already have been replaced.
+// If the weights exceed 2 GB, all but the smallest go into `path` + ".data". A failure leaves an
+// earlier export as it was, except that without an OutputFiles object (octavo/output_files.h) the
+// ".data" file may already have been replaced.
 void export_onnx(const Graph& graph, const std::string& path);
 
 // Returns the number of bytes that export_onnx() would write to "model.onnx", weights included.

@@ -1,4 +1,4 @@
-// Imports an ONNX model. Weights in external files are mapped, not copied.
+// Imports an ONNX model. Weights in external files are mapped where their type and alignment allow.
 #pragma once
 
 #include <string>

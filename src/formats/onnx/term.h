@@ -46,7 +46,7 @@ Term less(Term a, Term b);
 Term where(Term condition, Term yes, Term no);
 Term maximum(Term a, Term b);
 Term minimum(Term a, Term b);
-Term modulo(Term a, Term b);
+Term modulo(Term a, Term b);  // The result has the sign of `b`.
 Term matmul(Term a, Term b);
 Term cast(Term x, DType dtype);
 
@@ -71,7 +71,7 @@ Term expand(Term x, Term shape);
 Term squeeze(Term x, const Ints& axes);
 Term unsqueeze(Term x, const Ints& axes);
 Term transpose(Term x, const Ints& perm);
-Term swap_axes(Term x, int64_t first, int64_t second);
+Term swap_axes(Term x, int64_t first, int64_t second);  // The rank must be known.
 Term concat(const Terms& parts, int64_t axis = 0);
 Term gather(Term x, Term indices, int64_t axis = 0);
 

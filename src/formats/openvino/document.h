@@ -16,7 +16,7 @@ struct PortText {
   int64_t id = 0;
   Strings names;  // The names of the tensor at this input or output of a layer.
   Dims dims;
-  std::string layout;
+  std::string layout;  // Such as "NCHW", or empty if the file states none.
 };
 
 // Identifies a layer's output by the index of the layer and the index of the output.

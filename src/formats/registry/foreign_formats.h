@@ -1,5 +1,5 @@
-// Reads the formats of other tools, and writes ONNX. The runtime library links oct_only.cpp
-// instead, in which both functions throw, so that it needs no importer or exporter.
+// Reads the formats of other tools, with what read_model_info() finds, and writes ONNX. The runtime
+// library links oct_only.cpp, in which both functions throw, so it has no importer or exporter.
 #pragma once
 
 #include <string>

@@ -1,6 +1,6 @@
 // Imports a TensorFlow GraphDef, a checkpoint's .meta file or a SavedModel's saved_model.pb, binary
-// or text. ImportOptions::weights is the prefix of a checkpoint to take the variables from. Errors
-// name the checkpoint's files, but not `path`: the caller adds that.
+// or text. ImportOptions::weights is the prefix of the variables' checkpoint, if not the model's
+// own. Errors name the checkpoint's files, but not `path`: the caller adds that.
 #pragma once
 
 #include <string>

@@ -17,8 +17,8 @@ class Converter {
 
   static bool supports(const Operator& op);
 
-  // Whether an operator's input has no value: it is left out, or it is a recurrent state, which
-  // starts from zeros in each run.
+  // Whether an operator's input has no value: it is left out, or it is a recurrent operator's own
+  // memory (TensorInfo::is_state), which starts from zeros in each run.
   static bool is_absent(const SubgraphInfo& subgraph, int64_t tensor);
 
   ValueIds convert(const SubgraphInfo& subgraph, const Operator& op, const ValueIds& inputs,

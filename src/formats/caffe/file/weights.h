@@ -12,7 +12,8 @@
 
 namespace octavo::caffe {
 
-// How to draw a missing array at random, so that activations neither vanish nor explode.
+// How to draw a missing array at random, so that activations neither vanish nor explode. Each is
+// uniform: within sqrt(6 / fan-in) of 0, within 0.1 of 0, or within 0.1 of 1.
 enum class Filler { kWeights, kNearZero, kNearOne };
 
 class Weights {

@@ -1,5 +1,5 @@
-// One Caffe layer as the rule that converts it sees it, and the families of rules. Caffe calls a
-// layer's inputs "bottoms", and its outputs "tops".
+// One Caffe layer as the rule that converts it sees it, and the families of rules. Caffe calls any
+// node a "layer", its inputs "bottoms", and its outputs "tops".
 #pragma once
 
 #include <map>

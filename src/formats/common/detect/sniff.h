@@ -9,8 +9,8 @@ enum class FileKind {
   kUnknown,
   kOct,
   kOnnx,
-  kCaffe,
-  kCaffeWeights,
+  kCaffe,         // A .prototxt.
+  kCaffeWeights,  // A .caffemodel.
   kTensorFlow,
   kTfLite,
   kOpenVino,
@@ -22,9 +22,9 @@ enum class FileKind {
   kCoreMl,
   kEdgeTpu,
   kTensorFlowJs,
-  kLfsPointer,
-  kWebPage,
-  kArchive,
+  kLfsPointer,  // The stub that Git LFS leaves for a file that it has not fetched.
+  kWebPage,     // HTML, as a failed download leaves.
+  kArchive,     // ZIP, gzip or tar.
 };
 
 // The first bytes of an .oct file. As in PNG, a transfer in text mode changes them.

@@ -16,8 +16,8 @@ struct EqualizationScales {
   Floats factors;
 };
 
-// Stores the scales as fp16. A second call for the same name, with as many scales, multiplies them
-// into the earlier ones. Scales that are all 1, and unnamed values, are not recorded.
+// Stores the scales as fp16. A second call for the same name multiplies them into the earlier ones,
+// or replaces those if the counts differ. Scales that are all 1, and unnamed values, are ignored.
 void record_equalization_scales(Graph& graph, const std::string& value_name, int64_t axis,
                                 const Floats& scales);
 

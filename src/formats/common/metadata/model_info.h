@@ -13,16 +13,17 @@ namespace octavo {
 
 inline constexpr const char* kClassNamesKey = "octavo.class_names";  // One a line.
 inline constexpr const char* kStrideKey = "octavo.stride";    // The network's largest downsampling.
-inline constexpr const char* kDecoderKey = "octavo.decoder";  // The name of a detector's decoder.
+inline constexpr const char* kDecoderKey = "octavo.decoder";  // Names the way to decode its boxes.
 
-// The inputs of the source file that became constants, one a line.
+// The inputs of an ONNX file that have an initializer and so became constants, one a line. The key
+// is left out if there are over 32.
 inline constexpr const char* kFixedInputsKey = "octavo.fixed_inputs";
 
 // Fills in the keys that graph.metadata lacks, from the entries that Ultralytics writes into a
 // model, or else from a YAML file beside the model file `path`: the one of the same stem, or
 // metadata.yaml. It also records the preprocessing that those state, or that a Hugging Face or timm
-// configuration beside the file does (stated_preprocessing.h). Everything is parsed as data and
-// never evaluated. A malformed entry gets a warning.
+// configuration beside the file does (stated_preprocessing.h). Hugging Face's may give class names
+// and a decoder too. Nothing is evaluated as code. A malformed entry gets a warning.
 void read_model_info(Graph& graph, const std::string& path, const Observer& observer);
 
 // Fills in the same keys from a YAML or JSON document. Warnings begin with `place`.

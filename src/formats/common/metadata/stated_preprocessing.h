@@ -31,7 +31,7 @@ struct StatedPreprocessing {
 void state_preprocessing(Graph& graph, const StatedPreprocessing& stated,
                          std::string_view input = {});
 
-// Ultralytics' exports all take RGB in 0..1. `entry` returns the text of a key of their metadata.
+// Returns RGB in 0..1, with the resizing of the model's task. `entry` gives a metadata key's text.
 StatedPreprocessing ultralytics_preprocessing(const Graph& graph,
                                               FunctionRef<std::string(const char*)> entry);
 

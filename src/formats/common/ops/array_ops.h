@@ -41,11 +41,11 @@ ValueId slice(Builder& b, ValueId x, ValueId begin, ValueId size);
 
 // Bit i of each mask applies to entry i of begin, end and strides.
 struct SliceMasks {
-  int64_t begin = 0;
-  int64_t end = 0;
-  int64_t ellipsis = 0;
-  int64_t new_axis = 0;
-  int64_t shrink_axis = 0;
+  int64_t begin = 0;        // The entry's begin is ignored, as in NumPy's [:end].
+  int64_t end = 0;          // Its end is ignored, as in [begin:].
+  int64_t ellipsis = 0;     // It stands for all the axes that no other entry covers.
+  int64_t new_axis = 0;     // It adds an axis of size 1.
+  int64_t shrink_axis = 0;  // It takes the one element at its begin, and drops the axis.
 
   // Whether a backward slice from before the first element takes it, as in ONNX and OpenVINO.
   bool clamps_begin = false;
@@ -69,8 +69,8 @@ ValueId select(Builder& b, ValueId condition, ValueId x, ValueId y);
 // Returns the coordinates of the true elements, as int64 [count, rank].
 ValueId true_indices(Builder& b, ValueId condition);
 
-// `op` is a Reduce... operator; set its noop_with_empty_axes. Booleans are reduced as 0 and 1, so
-// ReduceMax serves for Any and ReduceMin for All.
+// `op` is a Reduce... operator, whose noop_with_empty_axes the caller must set: empty `axes` reduce
+// nothing. Booleans are reduced as 0 and 1, so ReduceMax serves for Any and ReduceMin for All.
 ValueId reduce(Builder& b, Op op, ValueId x, ValueId axes);
 
 // The batched product, with the last two axes of either side swapped first if asked.
@@ -81,8 +81,8 @@ ValueId floor_div(Builder& b, ValueId x, ValueId y);
 ValueId floor_mod(Builder& b, ValueId x, ValueId y);
 
 // TensorFlow's fake quantization. Rounds `x` to 2^bits levels (one fewer if `narrow`) over [min,
-// max], nudged so that 0 is a level. There is one range, or one for each index of the last axis. Up
-// to 8 bits, the result is a QuantizeLinear and a DequantizeLinear.
+// max], shifted so that 0 is a level. There is one range, or one for each index of the last axis.
+// Up to 8 bits, the result is a QuantizeLinear and a DequantizeLinear, perhaps after a clamp.
 ValueId fake_quant(Builder& b, ValueId x, const Floats& min, const Floats& max, int64_t bits,
                    bool narrow);
 

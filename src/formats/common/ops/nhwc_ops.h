@@ -1,6 +1,6 @@
 // Builds the image operators of TensorFlow and TFLite from Octavo's. They take and return channels
-// last (N, spatial..., C): each wraps a channels-first operator in Transposes, which a later pass
-// cancels. Operands are checked, and what cannot be expressed throws.
+// last (N, spatial..., C): most wrap a channels-first operator in Transposes, which a later pass
+// cancels where it can. Operands are checked, and what cannot be expressed throws.
 #pragma once
 
 #include <string>
@@ -11,7 +11,7 @@
 
 namespace octavo::nhwc {
 
-// Whether `op` is in a fixed list of common elementwise operators. Others return false too.
+// Whether `op` is in a fixed list of common elementwise operators. It is false for rarer ones.
 bool is_elementwise(const Op& op);
 
 // These transpose a tensor of this rank to channels first, and to channels last.
@@ -39,13 +39,14 @@ ValueId conv(Builder& b, ValueId x, ValueId weights, ValueId bias, ops::Window w
 ValueId conv_transpose(Builder& b, ValueId x, ValueId weights, ValueId bias, ValueId output_shape,
                        ops::Window window);
 
-// `op` is a MaxPool, AveragePool or LpPool.
+// `op` is a MaxPool, AveragePool or LpPool, and `rank` is that of `x`.
 ValueId pool(Builder& b, ValueId x, Op op, int64_t rank = 4);
 
 // x / (bias + alpha * (sum of squares over 2 * radius + 1 channels)) ^ beta
 ValueId local_response(Builder& b, ValueId x, int64_t radius, float bias, float alpha, float beta);
 
-// `mode` is "nearest", "linear" or "cubic"; `size` holds the new height and width.
+// `mode` is "nearest", "linear" or "cubic"; `size` holds the new height and width. At most one flag
+// may be set: the first aligns the corner pixels' centres, the second the images' edges.
 ValueId resize(Builder& b, ValueId x, ValueId size, const std::string& mode, bool align_corners,
                bool half_pixel_centers);
 
@@ -82,8 +83,9 @@ bool picks_same_pixels(const Builder& b, ValueId x, ValueId size, const ops::Res
 // Resizes by `rule` exactly: computes the indices in the graph, and gathers rows and then columns.
 ValueId gather_nearest(Builder& b, ValueId x, ValueId size, NearestRule rule);
 
-// Gives the layout "NHWC" to each graph input or output that one of the operators above reads or
-// writes as an image, with only elementwise nodes, Pad, Concat or Softmax in between.
+// Gives the layout "NHWC" to each graph input or output that a convolution, a pooling, Resize, LRN,
+// DepthToSpace or SpaceToDepth reads or writes through to_first() or to_last() of rank 4, with only
+// elementwise nodes, Pad, Concat or Softmax in between.
 void mark_layouts(Graph& graph);
 
 }  // namespace octavo::nhwc

@@ -16,14 +16,14 @@ struct Size {
   float height = 0;
 };
 
-// The boxes of one cell: for each of `min_sizes` a square, a larger square if there are
-// `max_sizes`, and a box for each aspect ratio.
+// The boxes of one cell: for each of `min_sizes` a square of that side, one of side sqrt(min * max)
+// if there are `max_sizes`, and a box of the first square's area for each aspect ratio but 1.
 struct PriorSizes {
   Floats min_sizes;
   Floats max_sizes;
   Floats aspect_ratios;
   bool flip = false;  // Whether each aspect ratio also gives a box of the inverse ratio.
-  bool larger_square_last = false;  // Whether it follows the aspect ratios' boxes.
+  bool larger_square_last = false;  // Whether the max square follows the aspect ratios' boxes.
 };
 std::vector<Size> prior_sizes(const PriorSizes& sizes);
 
@@ -49,19 +49,20 @@ struct DetectionOutput {
   bool share_location = true;  // Whether all classes share one set of offsets.
   BoxCode code = BoxCode::kCorner;
   bool variance_in_target = false;  // If true, the offsets are not multiplied by the variances.
-  Size image;  // If not 0, each prior is an image index and four corners in pixels.
-  float score_threshold = 0;
+  Size image;  // If not 0, each prior is an ignored index and four corner coordinates in pixels.
+  float score_threshold = 0;    // Boxes that score lower are dropped.
   float overlap_threshold = 0;  // The intersection over union above which a box is suppressed.
   int64_t max_per_class = -1;   // Before suppression. 0 or less is no limit, here and below.
-  int64_t max_per_image = -1;
-  bool clip_before = false;  // These clamp the corners to [0, 1], before or after suppression.
+  int64_t max_per_image = -1;   // After suppression.
+  bool clip_before = false;     // These clamp the corners to [0, 1], before or after suppression.
   bool clip_after = false;
 };
 
-// `priors` is as from prior_boxes(), with a batch axis in front, and all shapes must be static.
-// Returns [1, 1, rows, 7]: image, class, score, left, top, right, bottom, ordered by the first
-// three. There is a row for each possible detection. Unused rows are zeros, except that the first
-// of them has image -1.
+// All shapes must be static. `priors` is as from prior_boxes(), with a batch axis in front. For
+// each image and prior, `scores` has a number per class, and `offsets` four, or four per class
+// without `share_location`. Returns [1, 1, rows, 7]: image, class, score, left, top, right, bottom,
+// ordered by image, class and falling score. There is a row for each possible detection. Unused
+// rows are zeros, except that the first of them has image -1.
 ValueId detection_output(Builder& b, const DetectionOutput& layer, ValueId offsets, ValueId scores,
                          ValueId priors);
 

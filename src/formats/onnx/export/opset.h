@@ -16,7 +16,7 @@ struct NodeForm {
   Ints appended_input;  // Unless empty, the elements of one more input, a constant.
 };
 
-// Throws if ONNX has no such operator.
+// Throws if the operator is neither one of ONNX's nor a custom one.
 NodeForm form_of(const Graph& graph, const Node& node, int64_t opset);
 
 }  // namespace octavo::onnx

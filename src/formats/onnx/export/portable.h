@@ -1,5 +1,6 @@
-// Rewrites a graph, bodies included, into the forms that most runtimes load and run best: operators
-// of late opsets are decomposed into older ones, and a dense layer becomes a Gemm.
+// Rewrites a graph, bodies included, into the forms that most runtimes load and run best: Gelu,
+// Mish, Swish, RMSNormalization and GroupNormalization are decomposed where their ranks allow, a
+// 2-D MatMul by weights with the Add of its bias becomes a Gemm, and sizes and axes become int64.
 #pragma once
 
 #include "ir/graph.h"

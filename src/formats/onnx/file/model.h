@@ -17,7 +17,7 @@ namespace octavo::onnx {
 inline constexpr int64_t kNewestOpset = 29;
 
 // Keys of Graph::metadata. The model's own fields, such as its producer, go under the first prefix.
-// The layout of a port goes under the second, followed by "input." or "output." and its name.
+// The second is for layouts, and is followed by "input." or "output." and the name of that tensor.
 inline const std::string kFieldPrefix = "octavo.onnx.";
 inline const std::string kLayoutPrefix = "octavo.layout.";
 
@@ -72,7 +72,7 @@ struct FunctionDef {
 };
 
 struct ModelDef {
-  int64_t opset = 0;
+  int64_t opset = 0;  // The version of the standard domain.
   GraphDef graph;
   std::map<std::string, FunctionDef> functions;  // By the type of the nodes that call them.
   std::map<std::string, std::string> metadata;
@@ -92,7 +92,7 @@ ModelDef read_model(const std::string& path);
 // Reads a file that holds one tensor, as in ONNX's test data.
 Tensor read_tensor(const std::string& path);
 
-// Weights larger than this in total go into a separate file: protobuf cannot parse 2 GiB.
+// Protobuf cannot parse 2 GiB, so past this total, weights of 1 KiB or more go to `path` + ".data".
 inline constexpr uint64_t kMaxInlineBytes = 2'000'000'000;
 
 void write_model(const ModelDef& model, const std::string& path,

@@ -14,7 +14,8 @@ using BodyCounts = std::map<const GraphDef*, int>;
 SourceGraph source_of(const GraphDef& graph, BodyCounts& counts);
 
 // If, Loop and Scan have bodies (subgraphs), which in ONNX may read any name of the enclosing
-// graph. Octavo's bodies read only their inputs, so each name returned here becomes one more input.
+// graph. Octavo's bodies read only their inputs, so each name returned here becomes one more input,
+// unless it is a constant, which is copied in.
 Strings captured_names(const NodeDef& node);
 
 bool has_bodies(std::string_view type);

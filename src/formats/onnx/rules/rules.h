@@ -42,13 +42,13 @@ struct Call {
 
 struct ImportRule {
   Terms (*convert)(Call&) = nullptr;
-  size_t max_inputs = 0;  // 0 leaves the check to the operator.
+  size_t max_inputs = 0;  // A node with more is refused. 0 leaves the check to the operator.
   std::string_view note;  // For the list in the docs.
 };
 
 using ImportRules = std::map<std::string, ImportRule, std::less<>>;
 
-// Each file of this folder has the rules of one family.
+// Each of these returns the rules of one family, and has its own file in this folder.
 ImportRules version_rules();
 ImportRules composite_rules();
 ImportRules attention_rules();

@@ -1,4 +1,4 @@
-// One OpenVINO layer as the rule that converts it sees it, and the families of rules.
+// One OpenVINO layer (its word for any node) as its import rule sees it, and the families of rules.
 #pragma once
 
 #include <map>
@@ -59,14 +59,14 @@ struct Layer {
 
 struct Rule {
   ValueIds (*convert)(const Layer& layer);
-  size_t max_inputs;
+  size_t max_inputs;  // A layer with more is refused.
 };
 using Rules = std::map<std::string_view, Rule>;
 
 Rules array_rules();
 Rules detection_rules();
 Rules elementwise_rules();
-Rules filter_rules();
+Rules filter_rules();  // Convolutions, pooling and matrix products.
 Rules normalization_rules();
 Rules quantization_rules();
 Rules recurrent_rules();

@@ -1,6 +1,6 @@
 // Recovers the integers of quantized weights. OpenVINO IR has no dequantize operator: it writes
-// such a weight as Convert, Subtract and Multiply on constants, which fold to floats. This records
-// the scale and zero point of each such tensor, so that its reader can get the integers.
+// such a weight as Convert, Subtract and Multiply, or FakeQuantize, on constants, which fold to
+// floats. This records its scale and zero point, so that a rule that reads it can get the integers.
 #pragma once
 
 #include <map>

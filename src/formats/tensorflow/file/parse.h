@@ -8,7 +8,7 @@
 namespace octavo::tensorflow {
 
 // Parses a GraphDef, MetaGraphDef or SavedModel, binary or text. Of a SavedModel's graphs it takes
-// the one tagged "serve", or else the first.
+// the one whose only tag is "serve", or else the first.
 Model parse_model(std::string_view contents);
 
 // Where a checkpoint keeps one tensor.

@@ -66,7 +66,7 @@ struct NodeDef {
   void become_fork();  // Turns a Switch into a node that copies its data to both outputs.
 };
 
-// The steps that callers pass to Nodes::spend() for each unit of copy_cost().
+// The work that callers pass to Nodes::spend() for each unit of copy_cost().
 constexpr uint64_t kCopySteps = 128;
 
 // The nodes of a graph in the file's order, indexed by name. Pointers to them survive additions.
@@ -92,8 +92,8 @@ class Nodes {
   // stops at the tensors in `cut`, and follows control dependencies only `with_controls`.
   std::vector<NodeDef*> needed(const Strings& tensors, const Strings& cut, bool with_controls);
 
-  // Counts work that a file could make quadratic in its size, and throws at the limit. Each find()
-  // counts as one step.
+  // Counts work that a file could make quadratic in its size, and throws once the total passes
+  // limits::kSearchSteps. Its unit, a search step, is the work of one find().
   void spend(uint64_t steps) const;
 
   int64_t copy_cost() const;  // Of all nodes.
@@ -136,7 +136,7 @@ struct Model {
 };
 
 // Inlines each call but those of branches and loops. The call becomes an IdentityN of the results.
-// It adds the copy_cost() of the new nodes to `cost`, and throws if that passes the limit.
+// It adds the copy_cost() of the new nodes to `cost`, and throws if that passes limits::kNodes.
 void inline_calls(Nodes& nodes, const Library& functions, int64_t& cost);
 
 }  // namespace octavo::tensorflow

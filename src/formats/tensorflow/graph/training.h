@@ -28,7 +28,7 @@ using Predicate = std::function<std::optional<bool>(const std::string& tensor)>;
 void resolve_switches(Nodes& nodes, const Strings& outputs, const Strings& cut,
                       const Predicate& predicate);
 
-// Throws if running the `outputs` and `controls` would change a variable that the outputs read.
+// Throws if running the `outputs` or the nodes `controls` changes a variable that the outputs read.
 void expect_stateless(Nodes& nodes, const Strings& outputs, const Strings& controls,
                       const Strings& cut);
 

@@ -36,10 +36,10 @@ struct Quantization {
 struct TensorInfo {
   std::string name;  // Unique in its subgraph, and never empty.
   ElementType element;
-  Shape shape;               // Holds a placeholder for each dynamic dimension.
-  std::optional<Dims> dims;  // Dynamic dimensions are unknown here. Empty if the rank is.
+  Shape shape;               // Holds a stand-in size for each dynamic dimension.
+  std::optional<Dims> dims;  // Dynamic dimensions are unknown here. Nullopt for an unknown rank.
   Quantization quantization;
-  bool is_state = false;     // The state of a recurrent operator.
+  bool is_state = false;     // A recurrent operator's own memory: TFLite's is_variable.
   bool is_external = false;  // Stored in another file, which is not supported.
   Bytes data;                // The stored bytes of a constant. Empty for any other tensor.
   const schema::SparsityParameters* sparsity = nullptr;
@@ -104,11 +104,11 @@ class Model {
 };
 
 // Returns an operator's options. Those of a builtin one have their names and defaults from
-// schema.fbs. A field that the schema lacks is one that no rule can read, so the operator is
-// refused.
+// schema.fbs. If the file sets a field that the schema lacks, no rule can read it, so the operator
+// is refused.
 Attributes read_options(const Model& model, const Operator& op);
 
-// Expands a sparse tensor, given as its index and its stored `values`, to a dense one.
+// Expands a sparse tensor, given as its stored `values` and their places, to a dense one.
 Tensor densify(const FlatBuffer& file, const schema::SparsityParameters& sparsity, DType dtype,
                const Shape& shape, Bytes values);
 
