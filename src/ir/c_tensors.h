@@ -6,7 +6,7 @@
 
 namespace octavo {
 
-// Unknown dimensions, and an unknown rank, are -1. Throws if there are too many axes.
+// Unknown dimensions, and an unknown rank, are -1. Throws if there are over 8 axes.
 octavo_tensor to_c(const TensorType& type);
 
 // Points at the tensor's elements, and allocates nothing.

@@ -1,4 +1,4 @@
-// Copies subgraphs from one graph into another.
+// Copies parts of one graph into another, and folds constants on the way (see Builder).
 #pragma once
 
 #include <map>

@@ -1,8 +1,9 @@
 // Limits the memory and the time that constant folding may take.
 //
-// Without a limit, a few hundred bytes of nodes could ask for terabytes. The budget grows with the
-// weights that a model stores, so that converting all of them is always within it. A node that
-// exceeds the budget stays in the graph, and runs with the model.
+// Without a limit, a few hundred bytes of nodes could ask for terabytes. The budget for memory is
+// 128 MiB, plus 8 bytes for each byte of stored weights, so that all of them can be converted. The
+// budget for time is in proportion. A node that exceeds the budget stays in the graph, and runs
+// with the model.
 #pragma once
 
 #include <span>

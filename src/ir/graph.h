@@ -2,7 +2,8 @@
 // assignment form, and nodes in the order in which they run.
 //
 // Operators have the meanings of the newest ONNX opset; importers convert other versions and
-// layouts. A constant is a value without a node. Ids stay valid in copies and across rewrites.
+// layouts. A stored constant is a value that needs no node. An id means the same value in a copy of
+// the graph, and after rewrite() unless that replaced or dropped it.
 #pragma once
 
 #include <cstdint>
@@ -39,7 +40,7 @@ struct Node {
   ValueIds inputs;
   ValueIds outputs;
   std::string name;
-  Strings fused;  // The names of the source model's other nodes that were fused into this one.
+  Strings fused;  // The names of up to 64 other source nodes that were fused into this one.
 
   // Returns a null id if the input is omitted.
   ValueId input(size_t index) const { return index < inputs.size() ? inputs[index] : ValueId(); }
@@ -77,7 +78,7 @@ class Graph {
   const Value& value(ValueId id) const;
   const TensorType& type(ValueId id) const { return value(id).type; }
 
-  // Both return null if the id is null, or if the value is not a constant or has no producer.
+  // The value's tensor if it is constant, and the node that makes it. Null if there is none.
   const Tensor* constant(ValueId id) const;
   const Node* producer(ValueId id) const;
 

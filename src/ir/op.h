@@ -99,7 +99,8 @@ class Op {
   // The fields must only be read. To change one, use clone().
   std::vector<Field> fields() const { return impl_->fields(); }
 
-  // A copy that shares nothing, whose fields() may be set until it is first copied or used.
+  // A copy whose fields() may be assigned until it is first copied or used. It still shares the
+  // bodies, and the elements of tensors.
   Op clone() const { return impl_->clone(); }
 
   // The bodies, in the order of the fields.

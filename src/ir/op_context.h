@@ -26,7 +26,8 @@ struct ValueInfo {
 // The argument of an operator's infer(). Shape inference must work with whatever is known, even
 // with unknown ranks. From static shapes and constant inputs it must give static shapes, unless
 // they depend on the data (NonZero, If). Nothing else validates a node, so infer() throws for any
-// input that run() could not handle.
+// type, shape or attribute that run() could not handle. run() itself throws for bad data, such as
+// an index out of range.
 class InferContext {
  public:
   // An optional input that is left out is null.

@@ -12,8 +12,8 @@ namespace octavo {
 enum class Granularity : uint8_t {
   kTensor,
   kAxis,   // Elements with the same index along `axis`: per-channel quantization.
-  kBlock,  // Each `block_size` consecutive elements along `axis`.
-  kRow,    // The elements of one row of the last axis: per-token quantization.
+  kBlock,  // Each `block_size` consecutive elements along `axis`. Not used at present.
+  kRow,    // The elements of one row of the last axis: per-token quantization. Not used either.
 };
 
 struct QuantSpec {

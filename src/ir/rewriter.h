@@ -1,4 +1,4 @@
-// Graph rewriting, on which every pass is built. One sweep offers each node, in order, to a rule
+// Graph rewriting, on which most passes are built. One sweep offers each node, in order, to a rule
 // that may replace it.
 #pragma once
 
@@ -28,7 +28,7 @@ bool rewrite(Graph& graph, const Rule& rule);
 void rewrite_bodies(Graph& graph, const std::function<void(Graph&)>& transform);
 
 // What a rule adds its nodes with. New nodes take the name of the offered node, unless
-// set_node_name() gives another. New values take the names of the values that they replace.
+// set_node_name() gives another. A new, unnamed value takes the name of the one that it replaces.
 class Rewriter : public Builder {
  public:
   // Whether exactly one node input or graph output reads the value.

@@ -3,7 +3,7 @@
 // inputs, and the body receives them as its own last inputs. "Carried" values pass from one trip of
 // a loop to the next, "scanned" inputs give one slice to each trip, and "stacked" outputs join one
 // result of each trip along a new axis. The comments below list inputs -> outputs, with ? after an
-// optional one; the field `captured` is the number of captured values.
+// optional one; `captured` counts the captured values, and the other fields are ONNX's attributes.
 #pragma once
 
 #include "ir/op.h"

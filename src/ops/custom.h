@@ -20,8 +20,8 @@ struct Custom {
   void add_attribute(std::string name, const Attribute& value);
   std::vector<std::pair<std::string, Attribute>> attributes() const;
 
-  std::string type;  // The domain, a dot and the name.
-  int64_t opset = 1;
+  std::string type;   // The domain, a dot and the name.
+  int64_t opset = 1;  // The version of that domain that the model uses.
 
   // For each attribute: its name, the index of its type in Attribute, and how many items of `ints`,
   // `floats` or `strings` belong to it.

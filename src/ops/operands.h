@@ -10,7 +10,7 @@
 
 namespace octavo::ops {
 
-// Sets of element types.
+// Sets of element types. kNumbers is every type but bool.
 enum class Kinds : uint8_t { kFloats, kIntegers, kBools, kNumbers, kAny };
 
 // These throw unless the input is as expected, and do nothing if it is left out. `input` and

@@ -12,8 +12,8 @@ namespace octavo::ops {
 class Registry {
  public:
   struct Entry {
-    Op defaults;
-    std::string_view family;  // The group of related operators that share its source file.
+    Op defaults;              // The operator with its default attributes.
+    std::string_view family;  // The name of the header that declares it, such as "unary".
   };
 
   template <class... Ts>

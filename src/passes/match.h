@@ -7,7 +7,8 @@
 
 namespace octavo::passes {
 
-// Whether the node is an elementwise function of input 0, whose other inputs are all scalars.
+// Whether the node is Identity, an operator of unary.h or activation.h other than PRelu, or a
+// QuantizeLinear or DequantizeLinear with one scale. An Add or Mul with a scalar does not count.
 bool is_unary(const Graph& graph, const Node& node);
 
 // Whether the operator is an elementwise function of all its inputs, with broadcasting.
@@ -29,7 +30,7 @@ std::optional<Ints> transpose_perm(const Graph& graph, const Node* node);
 std::optional<Ints> constant_ints(const Graph& graph, ValueId id);
 std::optional<double> constant_scalar(const Graph& graph, ValueId id);
 
-// Input `index` of a broadcasting node, if it is a constant of one element that adds no axes.
+// Input `index` of a two-input node, if it is a constant of one element that adds no axes.
 std::optional<double> scalar_operand(const Graph& graph, const Node& node, size_t index);
 
 // Whether the two are sure to have one shape.

@@ -5,14 +5,14 @@
 
 namespace octavo::passes {
 
-// simplify.cpp
+// simplify.cpp: removes work that need not be done at run time.
 ValueIds fold_constants(Rewriter& r, const Node& node);
 ValueIds drop_no_op(Rewriter& r, const Node& node);
 // Drops an Expand whose reader broadcasts anyway, or moves it after arithmetic that can then be
 // folded.
 ValueIds delay_expansion(Rewriter& r, const Node& node);
 ValueIds inline_constant_if(Rewriter& r, const Node& node);
-// Merges chains of reshapes and of transposes, makes targets constant, and folds both into weights.
+// Merges chains of reshapes and of transposes, makes shapes constant, and folds both into weights.
 ValueIds simplify_view(Rewriter& r, const Node& node);
 
 // merge_duplicates.cpp: common subexpression elimination. These rules remember the nodes that they
@@ -21,15 +21,17 @@ Rule duplicate_merger();
 // Reads each symbolic shape from the first tensor that has it, and folds comparisons of shapes.
 Rule dimension_sharer();
 
-// canonicalize.cpp: rewrites equivalent forms into one.
+// canonicalize.cpp: the first splits Sum, Mean, Max and Min into pairs, and puts constants second
+// where the order is free. The second makes float clamps one Clip or Relu. The third makes a mean
+// over all spatial axes a GlobalAveragePool.
 ValueIds canonicalize_arithmetic(Rewriter& r, const Node& node);
 ValueIds canonicalize_clip(Rewriter& r, const Node& node);
 ValueIds recognize_global_pool(Rewriter& r, const Node& node);
 
-// matrix_products.cpp: Gemm and Einsum become MatMul.
+// matrix_products.cpp: Gemm becomes MatMul, and so does an Einsum that is one matrix product.
 ValueIds canonicalize_matrix_product(Rewriter& r, const Node& node);
 
-// fold_affine.cpp: constant scales and shifts go into the layer before them.
+// fold_affine.cpp: constant scales and shifts go into the layer before them, or else merge.
 ValueIds fold_affine(Rewriter& r, const Node& node);
 
 // fold_padding.cpp: zero padding goes into the convolution or pool after it.
@@ -38,10 +40,11 @@ ValueIds fold_padding(Rewriter& r, const Node& node);
 // fold_into_conv.cpp: scales, shifts and channel orders go into the Conv after them.
 ValueIds fold_into_conv(Rewriter& r, const Node& node);
 
-// fold_channel_scales.cpp: a depthwise Conv's input gets one quantizer for all its channels.
+// fold_channel_scales.cpp: where a depthwise Conv's input is quantized with a scale for each
+// channel, it gets one scale. A Mul before it and the Conv's weights make up the difference.
 ValueIds fold_channel_scales(Rewriter& r, const Node& node);
 
-// recognize_activations.cpp: an activation that is written out in arithmetic becomes one operator.
+// recognize_activations.cpp: a spelt-out activation function becomes one operator.
 ValueIds recognize_activation(Rewriter& r, const Node& node);
 
 // recognize_normalizations.cpp: the same for softmax, and layer and RMS normalization.

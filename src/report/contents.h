@@ -26,13 +26,14 @@ struct PageContents {
   std::string headline;
   std::string detail;
 
-  std::vector<Json> tiles;  // The key figures under the banner.
-  std::vector<Finding> findings;
+  std::vector<Json> tiles;         // The key figures under the banner.
+  std::vector<Finding> findings;   // Problems that were found, each with its remedy.
   std::vector<Json> layers;        // The rows of the table, which are also the nodes of the graph.
   std::vector<Ints> layer_inputs;  // For each layer, the earlier layers that it reads.
-  std::vector<std::pair<const char*, Json>> sections;  // The members that only some pages have.
+  std::vector<std::pair<const char*, Json>> sections;  // More JSON members, on some pages only.
 
-  // `reference` is the float model's value, which the tile then shows beside `value`.
+  // The unit "B" is scaled to kB, MB or GB. `note` is a remark on the figure. `reference` is the
+  // float model's value, which the tile then shows beside `value`.
   void add_tile(const std::string& title, double value, const std::string& unit,
                 const std::string& note, std::optional<double> reference = std::nullopt);
   void add_tile(const std::string& title, const std::string& text, const std::string& note);
@@ -45,12 +46,13 @@ struct PageContents {
   std::string render(const ReportOptions& options) const;
 };
 
-Json class_json(const ClassScore& best);
+Json class_json(const ClassScore& best);  // Has "index", "score" and "name".
 
 // Applies shareable_path() to each path in a sample's name, such as "labels.txt: line 3: a.jpg".
 std::string shareable_name(const std::string& name);
 
-// Reports the steps that have no fast kernel, run far below the CPU's peak rate, or only move data.
+// Reports the steps that have no fast kernel. It also reports those that run far below the CPU's
+// peak rate, and those that only move data, if they take a large share of the time.
 std::vector<Finding> speed_findings(const Profile& profile);
 
 // The contents of quantize's page, which tune's page extends. `original` is the float model.
@@ -71,7 +73,8 @@ Json detection_section(const Model& model, const CompiledModel& compiled,
                        const MetricOptions& scoring, const ReportOptions& options);
 
 // Returns the section "samples": up to seven samples on which `compiled` differs most from
-// `reference`. Here and above, `model` is the source of `compiled`, and supplies the class names.
+// `reference`; a changed top class ranks first. `evaluation` says whether the first output holds
+// class scores. Here and above, `model` is the source of `compiled`, and supplies the class names.
 Json most_changed_samples(const Model& model, const CompiledModel& compiled,
                           const CompiledModel& reference, const Dataset& dataset,
                           const Evaluation& evaluation, const ReportOptions& options);

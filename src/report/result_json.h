@@ -1,4 +1,4 @@
-// The JSON of the results that both `--json` and the HTML report show. Scripts read these keys.
+// The JSON of results that both `--json` and the HTML report show. Users' scripts read these keys.
 #pragma once
 
 #include <nlohmann/json.hpp>

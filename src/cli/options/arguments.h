@@ -25,7 +25,7 @@ enum class OptionKind : uint8_t {
 struct Option {
   std::string_view name;  // Without dashes.
   OptionKind kind;
-  std::string_view placeholder;
+  std::string_view placeholder;  // Stands for the value in --help, such as FILE.
   std::string_view help;
 
   bool is_path() const { return kind == OptionKind::kPath || kind == OptionKind::kPaths; }
@@ -77,9 +77,9 @@ enum class ExitStatus : uint8_t {
 
 struct Command {
   std::string_view name;
-  std::string_view operands;  // What follows the name in the line of usage.
-  std::string_view summary;
-  std::string_view description;
+  std::string_view operands;     // What follows the name in the line of usage.
+  std::string_view summary;      // The command's line in `octavo --help`.
+  std::string_view description;  // The paragraph in its own --help.
   std::string_view example;
   std::vector<OptionGroup> groups;
   ExitStatus (*run)(const Arguments&);

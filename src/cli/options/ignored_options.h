@@ -1,4 +1,5 @@
-// Options that a command accepts but that have no effect. Giving one always draws a warning.
+// Options that a command accepts but that have no effect. One that is given on the command line
+// draws a warning; one in a job file (--config) may be ignored silently.
 #pragma once
 
 #include <initializer_list>

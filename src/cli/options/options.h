@@ -17,7 +17,7 @@ std::vector<OptionGroup> with_common_options(std::vector<OptionGroup> own);
 // The general options of a command that takes no model.
 OptionGroup modelless_options();
 
-OptionGroup data_options();
+OptionGroup data_options();  // --data, and the options on its labels and its metrics.
 
 // --raw, which says what headerless .bin files hold. Every command that reads samples has it.
 Option raw_option();

@@ -27,7 +27,8 @@ std::vector<Group> parse_groups(std::string_view text);
 void for_each_group(const Arguments& arguments, std::string_view option,
                     const std::function<void(const Group&)>& read);
 
-// Reads "1,3,224,224" or "1x3x224x224". A dynamic size is ?, -1, a range such as 8..64, or a name.
+// Reads "1,3,224,224" or "1x3x224x224". A dynamic size is ?, -1, a name, or a range such as 8..64,
+// whose bounds are dropped. A range of one size, such as 8..8, is that size.
 PartialShape parse_shape(std::string_view text);
 Dimension parse_dimension(std::string_view text);
 

@@ -10,9 +10,9 @@
 namespace octavo::cli {
 
 Option report_option();
-Option report_images_option();
+Option report_images_option();  // --report-images, which puts thumbnails of samples in the page.
 
-// Throws if the page could not be written. Call it before the long work.
+// Throws unless --report, if given, names a writable HTML file. Call it before the long work.
 void check_report_file(const Arguments& arguments);
 
 // If --report is given, calls `make_page` and writes the HTML that it returns.

@@ -1,5 +1,5 @@
-// All of the program's printing. Results go to standard output; progress, warnings and errors go to
-// standard error.
+// The program's printing, apart from that of signals.h. Results go to standard output; progress,
+// warnings and errors go to standard error.
 #pragma once
 
 #include <cstdint>

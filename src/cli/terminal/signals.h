@@ -4,6 +4,7 @@
 namespace octavo::cli {
 
 // From here on, SIGINT, SIGTERM and SIGHUP end the process at once, with status 130, 143 and 129.
+// SIGHUP stays ignored under nohup. SIGPIPE and SIGXFSZ are ignored, so that the write fails.
 void exit_on_interrupt();
 
 // While a guard lives, those signals do not end the process: they make console_observer() cancel
@@ -25,8 +26,8 @@ inline constexpr const char* kOutOfMemory =
     "out of memory; try a smaller --shape or --batch, or fewer --threads";
 
 // From here on, two faults that no catch block sees end the process with a message and status 2:
-// SIGBUS from a mapped file that is cut short, and a lack of memory where nothing may throw. With
-// `json`, the message is also printed as a JSON object.
+// SIGBUS from a mapped file that is cut short, and a lack of memory where nothing may throw. Any
+// other call of std::terminate() gives status 3. With `json`, it also prints a JSON object.
 void install_fatal_signal_handler(bool json);
 
 }  // namespace octavo::cli

@@ -59,7 +59,8 @@ std::string joined(const Strings& parts, std::string_view separator = ", ");
 // Returns "; did you mean 'x'?" if `word` looks like a misspelling of the name x, and else "".
 std::string did_you_mean(std::string_view word, const Strings& names);
 
-// These throw unless the whole of `text` is a number, or a list of numbers with commas.
+// These throw unless the whole of `text` is a number, or a list of them with commas. A real number
+// must be finite in float32.
 int64_t parse_integer(std::string_view text);
 double parse_number(std::string_view text);
 std::vector<float> parse_numbers(std::string_view text);

@@ -34,12 +34,12 @@ OCTAVO_PLAIN_OP(LessOrEqual);
 OCTAVO_PLAIN_OP(Where);
 
 struct Mod {
-  bool fmod = false;
+  bool fmod = false;  // Whether the result has the dividend's sign, and not the divisor's.
   OCTAVO_OP(Mod, fmod);
 };
 
 struct BitShift {
-  std::string direction;
+  std::string direction;  // LEFT or RIGHT.
   OCTAVO_OP(BitShift, direction);
 };
 

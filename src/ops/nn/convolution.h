@@ -1,5 +1,5 @@
-// ONNX's convolutions, over one to three spatial axes, with channels first. The comments in
-// parentheses list an operator's inputs, with ? after an optional one.
+// ONNX's convolutions, over one or more spatial axes, with channels first and ONNX's attributes.
+// The comments in parentheses list an operator's inputs, with ? after an optional one.
 #pragma once
 
 #include "ir/op.h"

@@ -1,4 +1,4 @@
-// ONNX's matrix products, and the determinant.
+// ONNX's matrix products, and the determinant. The fields are ONNX's attributes.
 #pragma once
 
 #include "ir/op.h"

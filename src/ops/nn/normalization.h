@@ -1,5 +1,5 @@
-// ONNX's softmax and normalization operators, in inference mode. A comment such as (x, bias?) lists
-// an operator's inputs, with ? after an optional one.
+// ONNX's softmax and normalization operators, in inference mode, with ONNX's attributes. A comment
+// such as (x, bias?) lists an operator's inputs, with ? after an optional one.
 #pragma once
 
 #include "ir/op.h"

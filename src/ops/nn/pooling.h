@@ -1,4 +1,4 @@
-// ONNX's pooling operators, over one to three spatial axes, with channels first.
+// ONNX's pooling operators, over any spatial axes, with channels first and ONNX's attributes.
 #pragma once
 
 #include "ir/op.h"
@@ -10,7 +10,7 @@ namespace octavo::ops {
 struct MaxPool {
   Window window;
   bool ceil_mode = false;
-  int64_t storage_order = 0;
+  int64_t storage_order = 0;  // How the indices count within a plane: 0 row-major, 1 column-major.
   OCTAVO_OP(MaxPool, window.auto_pad, window.kernel_shape, window.strides, window.pads,
             window.dilations, ceil_mode, storage_order);
 };
@@ -39,6 +39,7 @@ struct GlobalLpPool {
   OCTAVO_OP(GlobalLpPool, p);
 };
 
+// (x, indices, output shape?). It supports neither auto_pad nor dilations.
 struct MaxUnpool {
   Window window;
   OCTAVO_OP(MaxUnpool, window.auto_pad, window.kernel_shape, window.strides, window.pads,

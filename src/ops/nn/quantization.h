@@ -8,9 +8,9 @@ namespace octavo::ops {
 
 // (x, scale, zero_point?)
 struct QuantizeLinear {
-  int64_t axis = 1;
-  int64_t block_size = 0;
-  std::optional<DType> output_dtype;
+  int64_t axis = 1;                   // The axis along which the scales vary, if there are several.
+  int64_t block_size = 0;             // If not 0, this many neighbours along `axis` share a scale.
+  std::optional<DType> output_dtype;  // By default the zero point's type, or uint8 without one.
   OCTAVO_OP(QuantizeLinear, axis, block_size, output_dtype);
 };
 

@@ -6,7 +6,7 @@
 
 namespace octavo::ops {
 
-// The attributes that the three layers share.
+// The attributes that the three layers share, with ONNX's meanings.
 struct Recurrence {
   Floats activation_alpha;
   Floats activation_beta;
@@ -14,7 +14,7 @@ struct Recurrence {
   std::optional<float> clip;
   std::string direction = "forward";
   std::optional<int64_t> hidden_size;
-  int64_t layout = 0;
+  int64_t layout = 0;  // 0 if x is [time, batch, features], and 1 if the batch comes first.
 };
 
 // (x, w, r, bias?, lengths?, h?, c?, peepholes?) -> y, h, c

@@ -16,7 +16,7 @@ OCTAVO_PLAIN_OP(Range);
 
 struct EyeLike {
   std::optional<DType> dtype;
-  int64_t k = 0;
+  int64_t k = 0;  // The diagonal that holds the ones; 0 is the main one, and 1 lies above it.
   OCTAVO_OP(EyeLike, dtype, k);
 };
 

@@ -1,4 +1,5 @@
-// ONNX's operators that gather or scatter elements by indices or by a condition.
+// ONNX's operators that gather or scatter elements by indices or by a condition, with ONNX's
+// attributes. A `reduction` is none, add, mul, max or min as in ONNX, or mean.
 #pragma once
 
 #include "ir/op.h"

@@ -1,5 +1,5 @@
-// ONNX's operators that copy elements in a pattern which does not depend on their values. A comment
-// such as (x, axes?) lists an operator's inputs, with ? after an optional one.
+// ONNX's operators that copy elements in a pattern which does not depend on their values, with its
+// attributes. A comment such as (x, axes?) lists the inputs, with ? after an optional one.
 #pragma once
 
 #include "ir/op.h"

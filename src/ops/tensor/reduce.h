@@ -1,4 +1,4 @@
-// ONNX's reductions and cumulative operators along axes.
+// ONNX's reductions and cumulative operators along axes. The fields are ONNX's attributes.
 #pragma once
 
 #include "ir/op.h"

@@ -1,4 +1,4 @@
-// ONNX's operators that read or change a shape, and leave the elements in their order.
+// ONNX's operators that read or change a shape, with its attributes. Elements keep their order.
 #pragma once
 
 #include "ir/op.h"

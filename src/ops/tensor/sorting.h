@@ -1,4 +1,4 @@
-// ONNX's operators that sort elements.
+// ONNX's operators that sort elements. The fields are ONNX's attributes.
 #pragma once
 
 #include "ir/op.h"
@@ -9,7 +9,7 @@ namespace octavo::ops {
 struct TopK {
   int64_t axis = -1;
   bool largest = true;
-  bool sorted = true;
+  bool sorted = true;  // The result is sorted either way.
   OCTAVO_OP(TopK, axis, largest, sorted);
 };
 

@@ -5,7 +5,7 @@
 
 namespace octavo::ops {
 
-// (x, roi?, scales?, sizes?)
+// (x, roi?, scales?, sizes?), where ? marks an optional input. The fields are ONNX's attributes.
 struct Resize {
   bool antialias = false;
   Ints axes;

@@ -1,4 +1,4 @@
-// ONNX's operators that sample a feature map at coordinates which are given as an input.
+// ONNX's operators, with its attributes, that sample a feature map at coordinates given as input.
 #pragma once
 
 #include "ir/op.h"

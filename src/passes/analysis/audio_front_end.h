@@ -3,8 +3,9 @@
 // span 60 dB or more between loud and quiet sounds, and between strong and weak bands. Eight bits
 // span 48 dB, whatever the calibration samples show.
 //
-// The analysis is a forward data-flow pass from the float inputs, which stops at the first learned
-// nonlinearity. It goes by operators and shapes, never by names.
+// The analysis is a forward data-flow pass from the float inputs, which stops at a logarithm, at a
+// layer that follows a rectified one, and at any operator that a front end does not use. It goes by
+// operators and shapes, never by names.
 #pragma once
 
 #include <map>

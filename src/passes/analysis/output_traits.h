@@ -14,10 +14,10 @@ namespace octavo {
 struct OutputTraits {
   enum class Kind : uint8_t {
     kUnknown,      // There is no graph to ask, so the element type decides.
-    kValues,       // Real numbers, which are compared by their error.
+    kValues,       // Floats, or integers that are not classes. They are compared by their error.
     kClassScores,  // The result of a softmax or a log-softmax along `class_axis`.
     kClasses,      // Class numbers or truth values, which are equal or not.
-    kRanking,      // The indices of a TopK, which form a set along the last axis.
+    kRanking,      // The indices of a TopK, which are taken as a set along the last axis.
   };
 
   std::string name;
@@ -31,7 +31,7 @@ struct OutputTraits {
   std::map<int64_t, Ints> concat_ends;
 
   // Whether it ends in a normalization or a unary function (Relu, Exp...), so that its channels
-  // share one unit. Pools, means, resizes, reshapes, transposes and casts may follow that.
+  // share one unit. Pools, means, resizes, reshapes, transposes, casts and quantizers may follow.
   bool is_activation = false;
 
   // The output channels of the last Conv, ConvTranspose or MatMul, or 0 if that is not known.

@@ -10,7 +10,7 @@
 namespace octavo::passes {
 
 struct Affine {
-  // Whether any scale differs from 1, and whether any shift differs from 0.
+  // Whether any scale differs from 1 by over 2^-24, and whether any shift differs from 0.
   bool scales() const;
   bool shifts() const;
 

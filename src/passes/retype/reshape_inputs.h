@@ -10,8 +10,8 @@ namespace octavo {
 
 // Gives the named inputs new dimensions, and infers all types again. Exporters often write a fixed
 // batch size into constant Reshape shapes and Resize sizes; these follow the new batch size.
-// Throws, and leaves the graph as it was, if there is no such input or a node cannot take the new
-// shapes.
+// Throws, and leaves the graph as it was, if there is no such input, its rank would change, a node
+// cannot take the new shapes, or an output is found not to follow the batch.
 void reshape_inputs(Graph& graph, const std::map<std::string, Dims>& dims_by_input);
 
 // Calls reshape_inputs() to change the first dimension of every input that has one.

@@ -1,4 +1,4 @@
-// Converts a 16-bit float model to float32, which is the only float type that the engine runs.
+// Converts a 16-bit float model to float32, the only float type for which the engine has kernels.
 #pragma once
 
 #include "ir/graph.h"
@@ -6,7 +6,7 @@
 namespace octavo {
 
 // Makes all float16 and bfloat16 tensors float32, in the bodies of If, Loop and Scan too. The
-// graph's inputs and outputs keep their types, through a Cast each.
+// inputs and outputs of the graph, and of a BitCast, keep their types, through a Cast each.
 void widen_floats(Graph& graph);
 
 }  // namespace octavo
