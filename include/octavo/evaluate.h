@@ -33,8 +33,8 @@ struct EvaluateOptions {
   Observer observer;
 
   // Says which output the labels are for, and which decoder reads a detector's boxes. It serves to
-  // match class names and to compare with the reference. The metrics do not see it: give their
-  // options to make_metric().
+  // match class names and to compare with the reference, and the default metrics are made with it.
+  // Those in `metrics` do not see it: give their options to make_metric().
   MetricOptions scoring;
 };
 

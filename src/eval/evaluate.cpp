@@ -80,8 +80,8 @@ class Evaluator {
       : probe_(std::move(probe)),
         options_(options),
         runner_(model, options.reference, *probe_),
-        factories_(
-            options.metrics.value_or(built_in_metrics(default_metrics(probe_->label_kind())))),
+        factories_(options.metrics.value_or(
+            built_in_metrics(default_metrics(probe_->label_kind()), options.scoring))),
         clipping_indices_(spread_indices(probe_->size(), kClippingSamples)),
         progress_(options.observer, options.reference ? "comparing" : "evaluating", total) {
     if (!options.reference) return;
@@ -192,7 +192,7 @@ class Evaluator {
   std::mutex mutex_;  // Guards all that follows.
   Scorer scorer_{factories_};
   Scorer reference_scorer_{factories_};
-  Scorer cosine_{built_in_metrics({"cosine"})};
+  Scorer cosine_{built_in_metrics({"cosine"}, {})};
   OutputComparator comparator_;
   ClipCount clipping_;
   int64_t classes_ = 0;
@@ -223,7 +223,7 @@ SharedSamples scored_samples(const CompiledModel& model, const Dataset& dataset,
     SharedSamples labelled = labelled_for(model, dataset, options.scoring);
     if (dataset.label_kind() != LabelKind::kBoxes) return labelled;
     const auto probe = subset(labelled, spread_indices(dataset.size(), kProbedSamples));
-    evaluate_labelled(model, probe, {}, Estimate::kExact);
+    evaluate_labelled(model, probe, {.scoring = options.scoring}, Estimate::kExact);
     return labelled;
   } catch (const Error& error) {
     if (!can_skip(error)) throw;

@@ -8,9 +8,11 @@
 
 namespace octavo {
 
-inline std::vector<MetricFactory> built_in_metrics(const std::vector<std::string>& names) {
+inline std::vector<MetricFactory> built_in_metrics(const std::vector<std::string>& names,
+                                                   const MetricOptions& options) {
   std::vector<MetricFactory> factories;
-  for (const auto& name : names) factories.emplace_back([name] { return make_metric(name); });
+  for (const auto& name : names)
+    factories.emplace_back([name, options] { return make_metric(name, options); });
   return factories;
 }
 

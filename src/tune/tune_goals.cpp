@@ -36,7 +36,8 @@ MetricFactory main_metric(const CalibratedModel& model, const Dataset& dataset) 
         "the labels do not suit this model, so its accuracy cannot be measured; set the goal with "
         "`min_agreement` or `min_sqnr`");
   }
-  return built_in_metrics(default_metrics(dataset.label_kind())).at(0);
+  const MetricOptions& scoring = model.comparison.options.scoring;
+  return built_in_metrics(default_metrics(dataset.label_kind()), scoring).at(0);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ops/elementwise/unary.h"
 #include "ops/nn/quantization.h"
 #include "support/checks.h"
 #include "support/models.h"
@@ -40,6 +41,18 @@ TEST(Evaluate, ScoresEverySampleWhateverTheBatchAndTheThreads) {
       EXPECT_EQ(result.agreement, 100);
     }
   }
+}
+
+TEST(Evaluate, TheDefaultMetricsScoreTheChosenOutput) {
+  Graph graph;
+  Builder b(graph);
+  const ValueId x = graph.add_input("a", {DType::kFloat32, Dims{1, kClasses}});
+  graph.add_output("negated", b.add(ops::Neg{}, {x}));
+  graph.add_output("scores", b.add(ops::Relu{}, {x}));
+  const Model model = model_of(graph);
+  EXPECT_LE(score_model(model, labelled_scores(20)).metrics[0].value, 25);
+  EXPECT_EQ(score_model(model, labelled_scores(20), {.scoring = {.output = 1}}).metrics[0].value,
+            75);
 }
 
 TEST(Evaluate, TakesAMetricOfTheCallers) {

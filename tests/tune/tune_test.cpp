@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "ops/elementwise/unary.h"
 #include "ops/nn/matrix.h"
 #include "quant/samples/holdout.h"
 #include "support/checks.h"
@@ -86,6 +87,21 @@ TEST(Tune, KeepsTheHeldOutSamplesFromTheSearch) {
   EXPECT_EQ(misled.quantized.recipe.to_yaml(), honest.quantized.recipe.to_yaml());
   EXPECT_EQ(misled.search_reference, 100);
   EXPECT_LT(misled.quantized.evaluation.reference_metrics.at(0).value, 90);
+}
+
+TEST(Tune, TheDefaultMetricsScoreTheChosenOutput) {
+  Sketch s;
+  const ValueId x = s.input({1, 24});
+  const ValueId scores = s(ops::MatMul{}, {x, s.random({24, 10})});
+  Graph alone = s.graph;
+  alone.add_output("y", scores);
+  s.graph.add_output("negated", s(ops::Neg{}, {scores}));
+  s.graph.add_output("y", scores);
+  const TuneResult result =
+      tune(model_of(s.graph), samples_for(model_of(alone), 40),
+           on_one_thread({.quantize = {.scoring = {.output = 1}}, .max_drop = 20}));
+  EXPECT_EQ(result.search_reference, 100);
+  EXPECT_EQ(result.quantized.evaluation.reference_metrics.at(0).value, 100);
 }
 
 TEST(Tune, ItsRecipeGivesTheSameModelAgain) {

@@ -181,8 +181,8 @@ QuantizeResult compare_with_float(const CalibratedModel& model, QuantizedGraph q
                              compile_for_samples(model.source, plain, options)};
   const Ints& compared = held_out.empty() ? calibration.split.calibration : held_out;
   if (dataset != nullptr) {
-    std::vector<MetricFactory> metrics =
-        options.metrics.value_or(built_in_metrics(default_metrics(dataset->label_kind())));
+    std::vector<MetricFactory> metrics = options.metrics.value_or(
+        built_in_metrics(default_metrics(dataset->label_kind()), options.scoring));
     metrics.insert(metrics.end(), more_metrics.begin(), more_metrics.end());
     result.evaluation =
         evaluate_on(model, models[1], compared,
