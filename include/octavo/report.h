@@ -23,7 +23,8 @@ struct ReportOptions {
 };
 
 // Hides the user's folders from the page's readers. An absolute path becomes relative if it lies in
-// the working folder, and else is cut to its last name. A relative path stays as it is.
+// the working folder, and else is cut to its last name. A relative path is cut likewise if it
+// leaves the working folder by "..", and else stays as it is.
 std::string shareable_path(const std::string& path);
 
 std::string report_page(const CheckResult& result, const ReportOptions& options = {});

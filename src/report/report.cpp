@@ -3,14 +3,15 @@
 #include <map>
 
 #include "base/files/file.h"
+#include "eval/metrics/classification.h"
 #include "report/contents.h"
 
 namespace octavo {
 
 std::string shareable_path(const std::string& path) {
-  if (!path.starts_with('/')) return path;
-  std::error_code ignored;
   std::filesystem::path whole = std::filesystem::path(path).lexically_normal();
+  if (whole.empty() || (whole.is_relative() && *whole.begin() != "..")) return path;
+  std::error_code ignored;
   if (!whole.has_filename()) whole = whole.parent_path();
   const std::filesystem::path folder = std::filesystem::current_path(ignored);
   const std::filesystem::path relative = whole.lexically_relative(folder);
@@ -34,7 +35,7 @@ ScoreStyle style_of_score(const std::string& name) {
       {"agreement", {"agreement", "%"}},
       {"sqnr_db", {"SQNR", "dB"}},
       {"clipped_inputs", {"clipped inputs", "%"}}};
-  if (name.starts_with("top")) return {"top-" + name.substr(3), "%"};
+  if (is_top_k(name)) return {"top-" + name.substr(3), "%"};
   const auto found = styles.find(name);
   return found == styles.end() ? ScoreStyle{name, ""} : found->second;
 }

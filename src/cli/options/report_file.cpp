@@ -21,14 +21,15 @@ std::string shell_word(const std::string& word) {
 
 // Applies shareable_path() to PATH, --OPTION=PATH or NAME=PATH. A layer's name may start with a
 // slash too, and is left alone because its folder does not exist.
-std::string without_absolute_path(const std::string& word) {
-  const size_t start = word.starts_with('/') ? 0 : word.find("=/") + 1;
-  const std::filesystem::path path = word.substr(start);
+std::string shareable_word(const std::string& word) {
+  const std::filesystem::path path = word;
   std::error_code ignored;
   const bool is_file =
       std::filesystem::exists(path, ignored) ||
       (path.parent_path() != "/" && std::filesystem::exists(path.parent_path(), ignored));
-  return is_file ? word.substr(0, start) + shareable_path(path) : word;
+  if (is_file) return shareable_path(word);
+  const size_t start = word.find('=') + 1;
+  return start == 0 ? word : word.substr(0, start) + shareable_word(word.substr(start));
 }
 
 std::string last_name_in(std::string path) {
@@ -61,7 +62,7 @@ void write_report(const Arguments& arguments,
                         .observer = console_observer(),
                         .images = arguments.flag("report-images")};
   for (const std::string& word : arguments.all("words"))
-    options.command += " " + shell_word(without_absolute_path(word));
+    options.command += " " + shell_word(shareable_word(word));
   const std::string page = make_page(options);
   const InterruptGuard guard;
   save_report(arguments.text("report"), page);

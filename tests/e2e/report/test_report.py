@@ -206,6 +206,17 @@ def test_names_and_labels_stay_text(octavo, browser, tmp_path):
     assert {shown[0], shown[1], "'" + shown[2]} <= names
 
 
+def test_a_relative_path_names_no_folder_outside_the_working_one(octavo, tmp_path, monkeypatch):
+    for name in ("private", "work"):
+        (tmp_path / name).mkdir()
+    shutil.copy(DEMO, tmp_path / "private/m.onnx")
+    monkeypatch.chdir(tmp_path / "work")
+    octavo("profile", "../private/m.onnx", "--iterations", 2, "--report=../private/r.html")
+    page = (tmp_path / "private/r.html").read_text()
+    assert "octavo profile m.onnx --iterations 2 --report=r.html" in page
+    assert "private/" not in page
+
+
 def test_a_nan_is_shown_as_such(octavo, browser, tmp_path):
     patient = Patient(DEMO)
     patient.scale_weights(patient.convolutions[1], np.inf)
