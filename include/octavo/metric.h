@@ -66,7 +66,9 @@ struct MetricOptions {
   double score_threshold = 0.001;  // For "map": boxes with a lower score are dropped.
   double nms_threshold = 0.6;  // A box that overlaps a better one of its class by more is dropped.
 
-  int64_t ignore_label = 255;  // For "miou": mask pixels that do not count.
+  // For "miou": mask pixels that do not count. For a float output with one channel, 255 is
+  // foreground and always counts.
+  int64_t ignore_label = 255;
 
   // For "map", if keypoints follow a box's class scores: the number of class scores. If it is 0,
   // the number of the model's class names is used.

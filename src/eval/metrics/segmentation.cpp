@@ -132,8 +132,10 @@ class MeanIou : public Metric {
   };
 
   void count(int64_t label, int64_t predicted, const ClassMap& map) {
+    // White is the foreground of a black-and-white mask, although it is the default ignore_label.
+    const bool is_white_foreground = map.binary && label == 255;
+    if (label == options_.ignore_label && !is_white_foreground) return;
     if (map.binary) label = label != 0 ? 1 : 0;
-    if (label == options_.ignore_label) return;
     if (map.classes > 0 && (label < 0 || label >= map.classes)) {
       fail("the mask's label {} is out of range: the model has classes 0 to {}", label,
            map.classes - 1);

@@ -18,8 +18,9 @@ using Scores = std::map<std::string, double>;
 
 Tensor row(const Floats& values) { return Tensor::of({1, std::ssize(values)}, values); }
 
-Scores score(const std::string& name, const std::vector<Outcome>& outcomes) {
-  const std::unique_ptr<Metric> metric = make_metric(name);
+Scores score(const std::string& name, const std::vector<Outcome>& outcomes,
+             const MetricOptions& options = {}) {
+  const std::unique_ptr<Metric> metric = make_metric(name, options);
   for (const Outcome& outcome : outcomes) metric->add(outcome);
   Scores scores;
   for (const Score& entry : metric->scores()) scores[entry.name] = entry.value;
@@ -109,6 +110,19 @@ TEST(MeanIou, ScoresAtTheMasksResolution) {
   }
   const Annotation beyond{.target = Tensor::of<uint8_t>({1, 1}, {3})};
   EXPECT_TRUE(refuses([&] { score("miou", {{0, {scores}, {}, beyond}}); }, {"label 3"}));
+}
+
+TEST(MeanIou, IgnoresTheMasksOwnLabelForAnOutputWithOneChannel) {
+  // Only the pixel with the label 2 is wrong.
+  const Tensor foreground = Tensor::of<float>({1, 1, 1, 5}, {-3, 3, -3, 3, 3});
+  const Annotation truth{.target = Tensor::of<uint8_t>({1, 5}, {0, 1, 2, 3, 255})};
+  const auto accuracy_without = [&](int64_t label) {
+    return score("miou", {{0, {foreground}, {}, truth}}, {.ignore_label = label})
+        .at("pixel_accuracy");
+  };
+  EXPECT_EQ(accuracy_without(2), 100);
+  EXPECT_EQ(accuracy_without(1), 75);
+  EXPECT_EQ(accuracy_without(255), 80);
 }
 
 TEST(MeanIou, LeavesOutWhatWasCroppedAway) {
