@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
+#include "cli/options/ignored_options.h"
 #include "cli/options/paths.h"
 #include "cli/terminal/console.h"
 #include "octavo/output_files.h"
@@ -46,7 +47,8 @@ std::string help(const Command& command) {
                                            option.name, option.placeholder);
       const bool fits = lead.size() < kHelpColumn;
       if (!fits) text += lead + "\n";
-      text += wrapped(fmt::format("{:<{}}", fits ? lead : "", kHelpColumn), option.help, kHelpColumn);
+      text +=
+          wrapped(fmt::format("{:<{}}", fits ? lead : "", kHelpColumn), option.help, kHelpColumn);
     }
   }
   return text;
@@ -86,6 +88,7 @@ ExitStatus dispatch(const Strings& words, bool& json) {
   }
   Arguments arguments = parse_command_line(command, {words.begin() + 1, words.end()});
   if (arguments.has("config")) add_job_file(arguments.text("config"), command, commands, arguments);
+  warn_of_ignored_options(command, arguments);
   arguments.set("words", words);
   json = arguments.flag("json");
   if (command.takes_model && !arguments.has("model")) {

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "cli/options/arguments.h"
-#include "cli/options/ignored_options.h"
 
 namespace octavo::cli {
 namespace {
@@ -80,7 +79,6 @@ Arguments parse_command_line(const Command& command, const Strings& words) {
       refuse("give files with --{} or without, not both", option.name);
     arguments.set(std::string(option.name), values);
   }
-  warn_of_ignored_options(command, arguments);
   return arguments;
 }
 

@@ -735,6 +735,11 @@ def test_an_option_without_effect_says_so(octavo, folder, command):
     assert set(re.findall(r"(--\S+) has no effect", messages)) == set(IDLE[command].split()[::2])
 
 
+def test_an_option_without_effect_says_so_in_a_job_file(octavo, folder):
+    Path("idle.yaml").write_text("isa: scalar\n")
+    assert Lab(octavo, "compile")("--config idle.yaml").messages.count("--isa has no effect") == 1
+
+
 @pytest.mark.parametrize(
     ("command", "options", "cause"),
     [
