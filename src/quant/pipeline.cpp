@@ -2,6 +2,9 @@
 // only what the stages before it returned. docs/internals/quantization.md explains them all.
 #include "quant/pipeline.h"
 
+#include <algorithm>
+#include <iterator>
+
 #include "base/error.h"
 #include "quant/bodies/bodies.h"
 #include "quant/embeddings/embedding_tables.h"
@@ -49,7 +52,8 @@ static NetworkState run_network_stages(NetworkState state, const Samples& sample
   Graph& graph = state.graph;
   quant::Choices& choices = state.choices;
   state.body_layers = quantize_bodies(graph, choices, samples, options);
-  state.notes = quantize_embedding_tables(graph, choices, samples, options);
+  std::ranges::move(quantize_embedding_tables(graph, choices, samples, options),
+                    std::back_inserter(state.notes));
   const LayerSurvey survey = survey_layers(graph);
   refuse_if_quantized(survey);
   state.float_products = count_float_products(graph, survey, samples);
