@@ -95,6 +95,9 @@ ValueId convert_type(Builder& builder, ValueId value, DType dtype) {
   const DType from = builder.type(value).dtype;
   if (from == dtype) return value;
   if (is_float(from) && is_integer(dtype)) {
+    // A 16-bit float does not hold the limits of a 16-bit integer.
+    if (size_of(from) == 2 && size_of(dtype) == 2)
+      return convert_type(builder, convert_type(builder, value, DType::kFloat32), dtype);
     value = builder.add(ops::Round{}, {value});
     // Floats do not hold the limits of the wider types.
     if (size_of(dtype) <= 2) {

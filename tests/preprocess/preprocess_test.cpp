@@ -34,6 +34,18 @@ TEST(Preprocessing, ImpliesTheConversionsOfTypeAndLayout) {
             (Floats{1, 4, 2, 5, 3, 6}));
 }
 
+TEST(Preprocessing, RoundsFloatsAndSaturatesNarrowIntegers) {
+  const auto converted = [](DType from, DType to) {
+    return result(relu_model({{2}}), {.dtype = from, .steps = {step::ConvertType{to}}},
+                  {from_doubles(from, {2}, {2.75, 40960})});
+  };
+  for (const DType from : {DType::kFloat32, DType::kFloat16}) {
+    EXPECT_EQ(converted(from, DType::kUInt8), (Floats{3, 255}));
+    EXPECT_EQ(converted(from, DType::kInt16), (Floats{3, 32767}));
+    EXPECT_EQ(converted(from, DType::kInt32), (Floats{3, 40960}));
+  }
+}
+
 TEST(Preprocessing, RunsItsStepsInTheOrderGiven) {
   const Model model = image_model({1, 3, 1, 1}, "NCHW");
   const std::vector input = {Tensor::of<float>({1, 3, 1, 1}, {10, 20, 30})};
