@@ -43,7 +43,9 @@ std::string page() {
 <!-- Generated. To refresh: OCTAVO_UPDATE_DOCS=1 build/tests/onnx_test --gtest_filter='*Page*' -->
 
 Octavo reads the ONNX operators on this page, in opsets 7 to {}. A model that needs any other is
-refused, with a list of all such nodes. [ONNX](formats/onnx.md) describes how files are read and written.
+refused, unless an [extension](../guide/deployment.md#custom-operators) supplies it. The error has a
+line for each operator and cause, which names the first such node and counts the others.
+[ONNX](formats/onnx.md) describes how files are read and written.
 
 ## Octavo's own operators
 
@@ -51,11 +53,18 @@ Every model format is translated into these. They have ONNX's names and meanings
 fast kernel runs on its reference code, and `octavo profile` shows which those are.
 
 {}
+These operators lack a part of what ONNX defines, and a node that needs that part is refused:
+
 {}
 ## Operators rewritten on import
 
-A quantized operator becomes DequantizeLinear, the float operator and QuantizeLinear, which is the
-form that compiles to integer kernels.
+Each of these is replaced by Octavo's own operators. The table names the main ones, and adds any
+remark after a semicolon. It uses two shorthands:
+
+- "Quantized Conv", and likewise for other operators, means DequantizeLinear, the float operator and
+  QuantizeLinear, which is the form that compiles to integer kernels.
+- "Arithmetic" means the operator's formula, written with simple operators such as Add, Mul, Cos and
+  ReduceMean.
 
 {})",
       onnx::kNewestOpset, family_table(), note_table("Limit", true), note_table("Becomes", false));
