@@ -23,15 +23,16 @@ struct ReportOptions {
 };
 
 // Hides the user's folders from the page's readers. An absolute path becomes relative if it lies in
-// the working folder, and else is cut to its last name. A relative path stays as it is.
+// the working folder, and else is cut to its last name. A relative path is cut likewise if it
+// leaves the working folder by "..", and else stays as it is.
 std::string shareable_path(const std::string& path);
 
 std::string report_page(const CheckResult& result, const ReportOptions& options = {});
 std::string report_page(const Profile& profile, const ReportOptions& options = {});
 
 // These take the model and the dataset that gave the result, and run both models again on held-out
-// samples: on up to 200 to rank them, and on up to 8 to compare the layers. Without a dataset, the
-// layers only have times.
+// samples: on up to 200 to find those whose outputs changed most, and on up to 8 to compare the
+// layers. Without a dataset, the layers only have times.
 std::string report_page(const QuantizeResult& result, const Model& original, const Dataset* dataset,
                         const ReportOptions& options = {});
 std::string report_page(const TuneResult& result, const Model& original, const Dataset& dataset,

@@ -14,8 +14,8 @@ namespace octavo {
 // Whether an array of this name in an .npz holds labels, not an input.
 inline bool is_label_key(std::string_view name) { return name == "label" || name == "labels"; }
 
-// An array whose rows are the labels of successive samples. A whole number or a one-hot row is a
-// class, a matrix of integers is a mask, and anything else is values to be predicted.
+// An array with a label in each row. If each row is one whole number, or each is one-hot, they are
+// classes. Matrices of integers are masks. Anything else is values to be predicted.
 class RowLabels {
  public:
   // Throws unless there is a row for each sample.
@@ -30,7 +30,8 @@ class RowLabels {
   std::vector<int64_t> classes_;
 };
 
-// Reads one label for each of `samples` samples from an .npy, .npz, IDX or text file.
+// Reads one label for each of `samples` samples from an .npy, .npz, IDX or text file. If an .npz
+// has several arrays, the labels are the one that is_label_key() accepts.
 RowLabels read_row_labels(const std::string& path, int64_t samples);
 
 }  // namespace octavo

@@ -1,5 +1,5 @@
-// Imports a Caffe network in its test phase. `path` is the .prototxt; the .caffemodel is found
-// beside it, unless the options name the weights.
+// Imports a Caffe .prototxt in its test phase (inference). Unless the options name the weights,
+// they are the .caffemodel of its stem, or else the only one beside it that has no .prototxt.
 #pragma once
 
 #include <string>

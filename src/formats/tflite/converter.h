@@ -17,8 +17,8 @@ class Converter {
 
   static bool supports(const Operator& op);
 
-  // Whether an operator's input has no value: it is left out, or it is a recurrent state, which
-  // starts from zeros in each run.
+  // Whether an operator's input has no value: it is left out, or it is a recurrent operator's own
+  // memory (TensorInfo::is_state), which starts from zeros in each run.
   static bool is_absent(const SubgraphInfo& subgraph, int64_t tensor);
 
   ValueIds convert(const SubgraphInfo& subgraph, const Operator& op, const ValueIds& inputs,
@@ -47,7 +47,7 @@ struct StateOutput {
 // A streaming model keeps its state between runs in resource variables, and Octavo's models keep
 // none. This takes the variables' operators out of the network, adds an input "state_NAME" for each
 // variable that is read before it is assigned, and returns the matching outputs "next_state_NAME"
-// for the caller to add. A variable that is never assigned becomes its initial value.
+// for the caller to add. One that is never assigned becomes its initial value, if it has one.
 std::vector<StateOutput> expose_variables(SubgraphInfo& network, const Model& model,
                                           Converter& converter, const Observer& observer);
 

@@ -11,7 +11,7 @@ namespace octavo {
 struct QuantizationPoint {
   size_t group = 0;  // The points of a group share a range, so nothing is rounded twice among them.
 
-  // Whether other nodes read the quantized value too, and not only the integer layers.
+  // Whether nodes that are not layers read the quantized value too, as the integer layers do.
   bool for_all = false;
   // Whether even float layers and the graph's outputs read it: the target has no float form of it.
   bool exclusive = false;
@@ -28,10 +28,11 @@ struct Placement {
 };
 
 // Every integer layer's input gets a quantizer, and so does whatever only flows into such inputs
-// through operators that select elements. Nothing else does: what follows a layer, up to the next
-// one, fuses into it or runs in float. That leaves detectors' heads, attention masks and the
-// residual streams of transformers at full precision. A convolution's input, unless it is a graph
-// input, is 8-bit for its other readers too, which keeps shortcuts small.
+// through operators that select elements, such as Reshape or MaxPool. For the default target,
+// nothing else does: what follows a layer, up to the next one, fuses into it or runs in float. That
+// leaves detectors' heads, attention masks and the residual streams of transformers at full
+// precision. A convolution's input, unless it is a graph input, is quantized for readers that are
+// not layers too, which keeps shortcuts small.
 //
 // A target's profile may ask for more points between convolutions. Taking a layer out of INT8 never
 // adds a point, so one calibration serves every choice of precisions.

@@ -26,7 +26,7 @@ std::vector<Outlier> outliers_among(const std::vector<Floats>& peaks);
 std::set<int64_t> report_outliers(const std::vector<Outlier>& outliers, const Dataset& dataset,
                                   const Batcher& batcher, const Observer& observer);
 
-// Reads samples as a model's inputs, and records their peaks and labels. It is thread-safe.
+// Reads samples as inputs, and records their peaks and labels. Reading is thread-safe.
 class OutlierFilter {
  public:
   OutlierFilter(const Graph& graph, const Dataset& dataset)
@@ -35,7 +35,7 @@ class OutlierFilter {
   const Batcher& batcher() const { return batcher_; }
   const Dataset& dataset() const { return dataset_; }
 
-  // These also return outliers. They throw, naming the sample, if an input is not finite.
+  // These do not filter out outliers. They throw, naming the sample, if an input is not finite.
   Feed read(int64_t index) { return convert(dataset_.read(index), index); }
   Feed convert(const Sample& sample, int64_t index);
 

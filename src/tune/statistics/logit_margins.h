@@ -7,7 +7,7 @@
 // the float margins lie around 0 is chance. So flips are averaged over all thresholds near 0.
 //
 // With labels most flips cancel, since a near tie is as often won as lost, and their net count is
-// mostly chance. Each flip is therefore weighted by the probability that it is a loss.
+// mostly chance. So each flip counts as P(loss) - P(gain), by temperature scaling of the margins.
 #pragma once
 
 #include <optional>
@@ -19,8 +19,9 @@
 namespace octavo::tuning {
 
 struct LogitMargin {
-  double logits = 0;    // m. NaN if the true class has no score.
-  bool at_edge = true;  // Whether no class ranks between the two that m compares.
+  double logits = 0;  // m. NaN if the true class has no score.
+  // Whether the true class ranks k-th or next. The temperature is fitted to such samples only.
+  bool at_edge = true;
 };
 
 using LogitMargins = std::vector<LogitMargin>;                            // For each output.
@@ -33,7 +34,7 @@ struct Hits {
 };
 
 // Forecasts the score on `held_out` other samples. Returns nothing if no output's margins explain
-// the scores, as with a custom metric.
+// the scores, as with a custom metric, or if there are fewer than 40 samples.
 std::optional<Forecast> forecast_hits(const Goal& goal, const Hits& model, const Hits& reference,
                                       int64_t held_out);
 
