@@ -24,7 +24,7 @@ NETWORKS = {
     "Vocoder, 1000 frames": partial(vocoder, length=1000),
     "Plain, depthwise, grouped, strided": partial(layer_kinds, side=56),
 }
-ISAS = ["avx512-vnni", "avx-vnni", "avx2", "neon-dot", "neon"]
+ISAS = ["amx", "avx512-vnni", "avx512", "avx-vnni", "avx2", "neon-i8mm", "neon-dot", "neon"]
 
 
 def runs_on(model: Path, isa: str) -> bool:

@@ -10,7 +10,13 @@ namespace octavo {
 
 std::string_view name_of(Isa isa);
 
-// The instruction sets that this CPU and this build can run, from slowest to fastest.
+// Winograd's method saves three quarters of the products, but makes them int16. That is a loss
+// where int8 products are eight or more times as fast. On the portable instruction set, integer
+// layers stay direct as a check on the others.
+bool uses_integer_winograd(Isa isa);
+
+// The instruction sets that this CPU and this build can run, from slowest to fastest. On a CPU with
+// AMX, the first call asks Linux to let the process use it.
 const std::vector<Isa>& available_isas();
 
 inline Isa best_isa() { return available_isas().back(); }

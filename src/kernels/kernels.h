@@ -15,7 +15,7 @@
 namespace octavo {
 
 // The instruction sets that have kernels. kScalar is portable C++ and runs everywhere.
-enum class Isa { kScalar, kAvx2, kAvxVnni, kAvx512Vnni, kNeon, kNeonDot };
+enum class Isa { kScalar, kAvx2, kAvxVnni, kAvx512, kAvx512Vnni, kAmx, kNeon, kNeonDot, kNeonI8mm };
 
 namespace kernels {
 
@@ -65,6 +65,10 @@ struct Kernels {
   void (*column_extremes)(const float* x, int64_t rows, int64_t columns, float* lows, float* highs);
   // Returns the index of the first value outside [low, high], or `count`. All must be finite.
   int64_t (*find_outside)(const float* x, int64_t count, float low, float high);
+
+  // The uint8 x int8 product with sdot, usmmla or AMX, for that instruction's own GemmKernel. It is
+  // null on the other instruction sets.
+  void (*dedicated_gemm)(const GemmBlock&);
 };
 
 }  // namespace kernels

@@ -31,6 +31,8 @@ class Backend {
 };
 
 std::shared_ptr<const Backend> cpu_backend(Isa isa);
+// `kernels` must outlive the backend and all that it prepares.
+std::shared_ptr<const Backend> cpu_backend(const kernels::Kernels& kernels);
 
 // The backend for a name of CompileOptions::device, or null if there is no such device.
 std::shared_ptr<const Backend> find_backend(std::string_view device, Isa isa);

@@ -2,8 +2,11 @@
 #include <gtest/gtest.h>
 
 #include "base/dtype.h"
+#include "base/strided_copy.h"
 #include "compile/compile.h"
 #include "compile/engine.h"
+#include "ir/print.h"
+#include "kernels/emulated_dedicated.h"
 #include "ops/elementwise/activation.h"
 #include "ops/elementwise/binary.h"
 #include "ops/nn/convolution.h"
@@ -94,6 +97,32 @@ TEST(IntegerLayers, UseWinogradWhereTheGeometrySaysSo) {
       EXPECT_EQ(steps.at(0).kernel == "winograd-4x4", tile == 4);
     }
   }
+}
+
+// These CPUs are seldom at hand, so their microkernels run on models of the instructions.
+TEST(IntegerLayers, GiveThePortableResultsWithAmxSdotAndI8mm) {
+  const auto expect_same = [](int64_t side, const Shape& shape, int group = 1) {
+    Sketch s;
+    const ValueId y = conv(s, map(s, side, group * shape[1]), int8_within(shape, 127), group);
+    s.graph.add_output("floats", s.transpose(y, {0, 2, 3, 1}));
+    optimize(s.graph);
+    const std::vector<Tensor> inputs = random_inputs(s.graph);
+    const Tensor expected = Request(compile(s.graph, Isa::kScalar)).run(inputs)[0];
+    for (const auto& [isa, name] : {std::pair(Isa::kAmx, "gemm-amx"),
+                                    {Isa::kNeonDot, "gemm-sdot"},
+                                    {Isa::kNeonI8mm, "gemm-i8mm"}}) {
+      const kernels::Kernels table = with_modelled_gemm(kernels_for(Isa::kScalar), isa);
+      Request request(std::make_shared<const Program>(lower(s.graph), cpu_backend(table)), 3);
+      EXPECT_TRUE(identical(request.run(inputs)[0], expected)) << name << to_text(s.graph);
+      EXPECT_EQ(request.profile(inputs).at(0).kernel, name) << to_text(s.graph);
+    }
+  };
+  expect_same(17, {70, 96, 1, 1});
+  expect_same(9, {35, 3, 7, 7});
+  expect_same(7, {66, 21, 3, 3}, 2);
+  expect_same(26, {16, 64, 3, 3});   // Other CPUs use Winograd here.
+  expect_same(4, {70, 1001, 3, 3});  // These two have several K blocks.
+  expect_same(9, {20, 9001, 1, 1});
 }
 
 TEST(IntegerLayers, WriteStraightIntoAConcatenation) {

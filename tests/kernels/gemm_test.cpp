@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "kernels/emulated_dedicated.h"
+#include "kernels/gemm/amx.h"
 #include "kernels/gemm/headroom.h"
 #include "kernels/gemm/int16_accumulation.h"
 #include "kernels/guarded.h"
@@ -91,6 +93,7 @@ void multiply(const GemmKernel& gemm, const GemmProblem& p, const std::vector<in
       block.bias = block.accumulators;
       block.bias_stride = stride;
       block.is_first_k_block = false;
+      block.k_offset = gemm.column_bytes(cut);
       if (block.segment_count > 0) gemm.run(block);
     }
   }
@@ -275,7 +278,73 @@ TEST_P(Gemm, Int16AccumulationIsExactForAnyWeights) {
   }
 }
 
+TEST_P(Gemm, LayersTakeTheDedicatedKernelOfArm) {
+  const GemmProblem problem{Element::kUInt8, Element::kInt8, 70, 44, 9, 3, 1, 13};
+  const std::string_view name =
+      check([](const CpuInfo& cpu, const GemmProblem& p) { return select_gemm(p, cpu); }, k,
+            {problem, {0, 255}, {-128, 127}});
+  EXPECT_EQ(name == "gemm-sdot", k.isa == Isa::kNeonDot);
+  EXPECT_EQ(name == "gemm-i8mm", k.isa == Isa::kNeonI8mm);
+}
+
 OCTAVO_TEST_EVERY_TABLE(Gemm);
+
+#if defined(__x86_64__)
+// The model on any CPU, and the instructions themselves where they exist.
+std::vector<Kernels> amx_tables() {
+  std::vector<Kernels> tables = {with_modelled_gemm(kEmulatedAvx512, Isa::kAmx)};
+  if (best_isa() == Isa::kAmx) tables.push_back(kernels_for(Isa::kAmx));
+  return tables;
+}
+
+TEST(Amx, CoversEveryTileShapeAndEveryPartialTileAlongK) {
+  const auto expect_exact = [](const GemmProblem& problem, Range inputs, Range weights) {
+    for (const Kernels& table : amx_tables())
+      EXPECT_EQ(check(make_amx_gemm, table, {problem, inputs, weights}), "gemm-amx");
+  };
+  constexpr Element kIn = Element::kUInt8;
+  constexpr Element kWeights = Element::kInt8;
+  for (const int64_t rows : {1, 15, 16, 17, 32, 33, 49, 64, 65, 100}) {
+    for (const int64_t columns : {1, 16, 17, 33, 64, 83})
+      expect_exact({kIn, kWeights, columns, 136, 1, 1, 1, rows}, {0, 255}, {-128, 127});
+  }
+  for (int64_t channels = 61; channels <= 196; ++channels)
+    expect_exact({kIn, kWeights, 19, channels, 1, 1, 1, 3}, {0, 255}, {-128, 127});
+  for (const int64_t channels : {3, 16, 37}) {
+    for (const int64_t adjacent : {1, 7})
+      expect_exact({kIn, kWeights, 35, channels, 49, adjacent, 2, 18}, {0, 255}, {-128, 127});
+  }
+  for (const int weight : {127, -128})
+    expect_exact({kIn, kWeights, 3, 4096, 1, 1, 1, 7}, {255, 255}, {weight, weight});
+}
+
+TEST(Amx, LeavesFewRowsAndShortProductsToVnni) {
+  const auto select = [](const CpuInfo& cpu, const GemmProblem& p) { return select_gemm(p, cpu); };
+  const auto kernel = [&](int64_t rows, int64_t channels) {
+    const GemmProblem problem{Element::kUInt8, Element::kInt8, 64, channels, 1, 1, 1, rows};
+    return check(select, amx_tables()[0], {problem, {0, 255}, {-128, 127}});
+  };
+  EXPECT_EQ(kernel(49, 256), "gemm-amx");
+  EXPECT_NE(kernel(1, 256), "gemm-amx");
+  EXPECT_NE(kernel(49, 32), "gemm-amx");
+}
+
+TEST(Amx, ChecksItselfAgainstThePortableKernel) {
+  Kernels amx = amx_tables()[0];
+  EXPECT_TRUE(amx_gemm_agrees(amx, kernels_for(Isa::kScalar)));
+  amx.dedicated_gemm = faulty_amx_gemm;
+  EXPECT_FALSE(amx_gemm_agrees(amx, kernels_for(Isa::kScalar)));
+}
+
+TEST(Amx, ConfiguresTheTilesOnlyIfAnotherLibraryChangedThem) {
+  configure_tiles_as_another_library();
+  const int64_t before = tile_configuration_loads();
+  for (int run = 0; run < 2; ++run) {
+    EXPECT_TRUE(amx_gemm_agrees(amx_tables()[0], kernels_for(Isa::kScalar)));
+    EXPECT_EQ(tile_configuration_loads(), before + 1);
+  }
+}
+#endif
 
 // A kernel with other tile sizes than any that ships, and the default packing.
 class WideGemm : public GemmKernel {

@@ -78,8 +78,12 @@ TEST(Quantize, RunsEveryLayerOnIntegersWithHeadroom) {
   for (const Isa isa : available_isas()) {
     Strings kernels;
     for (const StepProfile& step : Request(compile(result.graph, isa)).profile(samples.inputs(0))) {
-      if (step.precision == "int8" && step.flops > 0)
-        kernels.push_back(step.kernel.starts_with("gemm-span") ? "gemm-headroom" : step.kernel);
+      if (step.precision != "int8" || step.flops == 0) continue;
+      const bool is_dedicated =
+          step.kernel == "gemm-amx" || step.kernel == "gemm-sdot" || step.kernel == "gemm-i8mm";
+      kernels.push_back(step.kernel.starts_with("gemm-span") ? "gemm-headroom"
+                        : is_dedicated                       ? "gemm"
+                                                             : step.kernel);
     }
     EXPECT_EQ(join(kernels, " "),
               kernels_for(isa).gains_from_headroom

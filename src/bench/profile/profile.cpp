@@ -112,25 +112,28 @@ double undisturbed_rate(const CpuInfo& cpu, Element input_type) {
   std::vector<uint32_t> bias(columns);
   gemm->pack_constants(panel.get(), bias.data());
   const int64_t row_bytes = gemm->padded_columns(0) * kernels::kAccumulatorBytes;
-  const auto accumulators = allocate(kRows * row_bytes);
-  std::array<const std::byte*, kRows> rows{};
-  rows.fill(values.get());
+  const int64_t row_count = gemm->packed_row_count > 0 ? gemm->packed_row_count : kRows;
+  const auto accumulators = allocate(row_count * row_bytes);
+  const std::vector<const std::byte*> rows(row_count, values.get());
   const kernels::KSegment segment{0, gemm->segment_groups()};
-  const kernels::GemmBlock block{rows.data(),
-                                 kRows,
-                                 &segment,
-                                 1,
-                                 panel.get(),
-                                 gemm->padded_columns(0),
-                                 kernels::kZeroBias.data(),
-                                 0,
-                                 accumulators.get(),
-                                 row_bytes};
+  kernels::GemmBlock block{rows.data(),
+                           row_count,
+                           &segment,
+                           1,
+                           panel.get(),
+                           gemm->padded_columns(0),
+                           kernels::kZeroBias.data(),
+                           0,
+                           accumulators.get(),
+                           row_bytes};
+  const auto packed_rows = allocate(gemm->packed_rows_bytes);
+  if (gemm->packed_row_count > 0) gemm->pack_rows(block, packed_rows.get());
+  block.packed_rows = packed_rows.get();
   const auto trial = [&] {
     for (int call = 0; call < kCallsPerTrial; ++call) gemm->run(block);
   };
   const double trial_ms = percentile(time_calls_ms(trial, kSeconds), kPercentile);
-  const int64_t products = kRows * channels * gemm->columns(0);
+  const int64_t products = row_count * channels * gemm->columns(0);
   return 2e-6 * static_cast<double>(kCallsPerTrial * products) / trial_ms;
 }
 

@@ -33,7 +33,8 @@ struct GemmBlock {
   const std::byte* packed_rows;  // What GemmKernel::pack_rows() made of `rows`.
   int64_t panel_index;           // Counted through all the groups of a grouped convolution.
   bool is_first_k_block;         // Whether the segments are the first along K.
-  bool is_cold;  // Whether the next panel's weights are likely to be outside the cache.
+  bool is_cold;      // Whether the next panel's weights are likely to be outside the cache.
+  int64_t k_offset;  // The bytes that the earlier K blocks take in each column of the panel.
 };
 
 // For the broadcast microkernel, a K group fills one SIMD lane, and a panel is [K group][column].

@@ -48,6 +48,9 @@ struct GemmProblem {
   WeightMatrix constant_weights;
 
   bool is_constant() const { return constant_weights.first != nullptr; }
+  bool is_constant_int8() const {
+    return is_constant() && input_type == Element::kUInt8 && weight_type == Element::kInt8;
+  }
 };
 
 // The tile sizes and the packed layout of a kernel, by which its callers block their work.

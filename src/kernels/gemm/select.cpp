@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "kernels/gemm/amx.h"
 #include "kernels/gemm/gemm_kernel.h"
 
 namespace octavo::kernels {
@@ -10,15 +11,20 @@ namespace octavo::kernels {
 GemmFactory make_broadcast_gemm;           // broadcast.cpp
 GemmFactory make_int16_gemm;               // broadcast.cpp
 GemmFactory make_int16_accumulation_gemm;  // int16_accumulation.cpp
+GemmFactory make_sdot_gemm;                // arm.cpp
+GemmFactory make_i8mm_gemm;                // arm.cpp
 
 std::span<GemmFactory* const> gemm_kernels(Isa isa) {
   static const std::map<Isa, std::vector<GemmFactory*>> lists = {
       {Isa::kScalar, {make_broadcast_gemm, make_int16_gemm}},
       {Isa::kAvx2, {make_broadcast_gemm, make_int16_gemm, make_int16_accumulation_gemm}},
       {Isa::kAvxVnni, {make_broadcast_gemm, make_int16_gemm}},
+      {Isa::kAvx512, {make_broadcast_gemm, make_int16_gemm, make_int16_accumulation_gemm}},
       {Isa::kAvx512Vnni, {make_broadcast_gemm, make_int16_gemm}},
+      {Isa::kAmx, {make_broadcast_gemm, make_int16_gemm, make_amx_gemm}},
       {Isa::kNeon, {make_broadcast_gemm, make_int16_gemm, make_int16_accumulation_gemm}},
-      {Isa::kNeonDot, {make_broadcast_gemm, make_int16_gemm}},
+      {Isa::kNeonDot, {make_broadcast_gemm, make_int16_gemm, make_sdot_gemm}},
+      {Isa::kNeonI8mm, {make_broadcast_gemm, make_int16_gemm, make_i8mm_gemm}},
   };
   return lists.at(isa);
 }

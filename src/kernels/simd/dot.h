@@ -148,7 +148,9 @@ struct Int16Dot : IntegerDot {
 struct Int8Dot : IntegerDot {
   static constexpr int tile_rows(int /*vectors*/) { return 4; }
   static OCTAVO_INLINE I32 add(I32 acc, I32 x, I32 w) {
-#if defined(OCTAVO_NEON_DOT)
+#if defined(OCTAVO_NEON_I8MM)
+    return vusdotq_s32(acc, bits_as<uint8x16_t>(x), bits_as<int8x16_t>(w));
+#elif defined(OCTAVO_NEON_DOT)
     // Both operands of sdot are signed, so 128 is taken off the inputs. The second sdot corrects
     // for that, and is the same for all the rows of a tile.
     const auto inputs = bits_as<int8x16_t>(x);

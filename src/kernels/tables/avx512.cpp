@@ -2,12 +2,18 @@
 
 #if defined(__x86_64__)
 #define OCTAVO_AVX512
-#define OCTAVO_VNNI
 #include "kernels/simd/table.h"
 
 namespace octavo::kernels {
 
-constinit const Kernels kAvx512VnniKernels = make_table(Isa::kAvx512Vnni);
+constinit const Kernels kAvx512Kernels = [] {
+  Kernels table = make_table(Isa::kAvx512);
+  // The sparse product has a row in each byte of a vector, and kSparseRows fill no whole number of
+  // 512-bit vectors.
+  table.transpose_rows = [](const TransposeRowsArgs& args) { kAvx2Kernels.transpose_rows(args); };
+  table.sparse_gemm = [](const SparseGemmArgs& args) { kAvx2Kernels.sparse_gemm(args); };
+  return table;
+}();
 
 }  // namespace octavo::kernels
 #endif

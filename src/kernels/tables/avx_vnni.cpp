@@ -3,12 +3,11 @@
 #if defined(__x86_64__)
 #define OCTAVO_AVX2
 #define OCTAVO_VNNI
-#include "kernels/simd/depthwise.h"
-#include "kernels/simd/gemm.h"
+#include "kernels/simd/int8_dot_table.h"
 
 namespace octavo::kernels {
 
-constinit const Int8DotKernels kAvxVnniKernels = {broadcast_gemm, depthwise};
+constinit const Int8DotKernels kAvxVnniKernels = make_int8_dot_table<kAvx2Kernels>();
 
 }  // namespace octavo::kernels
 #endif

@@ -69,7 +69,7 @@ bool is_worth_threads(const OpKernel& kernel, const StaticNode& node) {
 
 class CpuBackend : public Backend {
  public:
-  explicit CpuBackend(Isa isa) : cpu_{kernels_for(isa)} {}
+  explicit CpuBackend(const kernels::Kernels& kernels) : cpu_{kernels} {}
 
   std::optional<OpKernel> prepare(const StaticNode& node) const override {
     const auto found = op_kernels().find(node.op.name());
@@ -88,7 +88,11 @@ class CpuBackend : public Backend {
 
 }  // namespace
 
-std::shared_ptr<const Backend> cpu_backend(Isa isa) { return std::make_shared<CpuBackend>(isa); }
+std::shared_ptr<const Backend> cpu_backend(Isa isa) { return cpu_backend(kernels_for(isa)); }
+
+std::shared_ptr<const Backend> cpu_backend(const kernels::Kernels& kernels) {
+  return std::make_shared<CpuBackend>(kernels);
+}
 
 kernels::Element element_of(DType dtype) {
   if (dtype == DType::kUInt8) return kernels::Element::kUInt8;

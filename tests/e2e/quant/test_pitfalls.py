@@ -18,7 +18,17 @@ from onnx_sketch import Sketch, port, quantize
 from small_networks import layer_kinds, residual, strided, vocoder
 from support import run_onnxruntime, sqnr_db
 
-ISAS = ["avx512-vnni", "avx-vnni", "avx2", "neon-dot", "neon", "scalar"]
+ISAS = [
+    "amx",
+    "avx512-vnni",
+    "avx512",
+    "avx-vnni",
+    "avx2",
+    "neon-i8mm",
+    "neon-dot",
+    "neon",
+    "scalar",
+]
 
 
 def profile(octavo, path, *options):

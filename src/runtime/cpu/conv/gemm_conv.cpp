@@ -250,6 +250,7 @@ class GemmConvKernel {
       args.segments = &segments_[k.first_segment];
       args.segment_count = k.segments;
       args.is_first_k_block = first;
+      args.k_offset = k.offset;
       args.packed_rows = scratch + packed_rows_at_;
       if (writes_output) args.bounds = direct->bounds;
       for (int64_t row = 0; row < task.pixels; row += block) {

@@ -235,8 +235,7 @@ class WinogradKernel {
 std::optional<OpKernel> prepare_winograd_conv(const PrepareContext& node,
                                               const ConvGeometry& geometry) {
   const int64_t m = geometry.winograd_tile(node.cpu.kernels.has_int8_dot);
-  // On the portable instruction set, integer layers stay direct, as a check on the others.
-  if (m == 0 || (geometry.integer && node.cpu.isa() == Isa::kScalar)) return std::nullopt;
+  if (m == 0 || (geometry.integer && !uses_integer_winograd(node.cpu.isa()))) return std::nullopt;
   const auto is_exact = [&] { return is_winograd_exact({node, geometry}); };
   if (geometry.integer && !*node.cache.get("winograd is exact", is_exact)) return std::nullopt;
   return to_op_kernel(WinogradKernel(node, geometry, m));

@@ -1,0 +1,13 @@
+#include "kernels/tables/tables.h"
+
+#if defined(__x86_64__)
+#define OCTAVO_AVX512
+#define OCTAVO_VNNI
+#include "kernels/simd/int8_dot_table.h"
+
+namespace octavo::kernels {
+
+constinit const Int8DotKernels kAvx512VnniKernels = make_int8_dot_table<kAvx512Kernels>();
+
+}  // namespace octavo::kernels
+#endif
