@@ -12,6 +12,7 @@
 #   make test-arm       runs the kernels' tests for aarch64, under qemu
 #   make models         exports the networks that the benchmark and some of the tests use
 #   make benchmark      times Octavo beside ONNX Runtime and OpenVINO
+#   make benchmark-wide times it on 31 architectures, beside LiteRT, MNN and ncnn too
 #   make lint           checks layout, names and types
 
 BUILD ?= build
@@ -32,7 +33,7 @@ configure = $(if $(shell command -v ninja),CMAKE_GENERATOR=Ninja) \
 with_python = -DOCTAVO_PYTHON=ON -DPython_EXECUTABLE="$$python"
 
 .PHONY: all install wheel deb demo test test-all test-sanitize test-arm models benchmark lint clean
-.PHONY: test-avx2 build-packages build-tests
+.PHONY: test-avx2 wide-models benchmark-wide build-packages build-tests build-benchmark
 .NOTPARALLEL:
 
 all: build-packages
@@ -96,11 +97,21 @@ models:
 	python=$$(scripts/python_env.sh export) && \
 	  "$$python" scripts/export_models.py $(if $(sentences),--sentences $(sentences)) $(MODELS)
 
-benchmark: build-packages models
+wide-models:
+	@$(install) python
+	python=$$(scripts/python_env.sh export) && "$$python" scripts/export_wide.py $(MODELS)
+
+build-benchmark: build-packages
 	@$(install) test
 	$(configure) -DOCTAVO_TESTS=ON
 	cmake --build $(BUILD) --parallel $(JOBS) --target octavo
+
+benchmark: build-benchmark models
 	python=$$(scripts/python_env.sh test) && "$$python" benchmarks/speed.py $(MODELS)
+
+benchmark-wide: build-benchmark wide-models
+	scripts/python_env.sh peers >/dev/null
+	python=$$(scripts/python_env.sh test) && "$$python" benchmarks/speed.py $(MODELS) --wide all
 
 lint:
 	scripts/lint.sh

@@ -2,12 +2,15 @@
 
     python benchmarks/quantize_cost.py
     python benchmarks/quantize_cost.py memory limit --network squeezenet11
+    python benchmarks/quantize_cost.py wide --wide-networks mnasnet_100 resnet34
 
 time     `calibrate` beside the float passes alone (`eval` on the same samples), and `quantize`
          beside nncf.quantize with its defaults. They take turns, and medians are compared.
 memory   The peak of `quantize` at so many samples and at ten times as many.
 methods  The peak of `calibrate` at 10 and at 1000 samples, by each method.
 limit    The peak of `quantize` under --memory-limit, from the least that it accepts upwards.
+wide     `quantize` beside nncf.quantize on networks of the wide benchmark: by default, the image
+         classifiers of its held-out half. This part runs only if it is named.
 
 Every side reads the same tensors from .npz files and uses all the cores that this process may.
 Octavo's times are those of the whole program. NNCF's leave out the import of its modules.
@@ -29,12 +32,18 @@ from typing import Any
 
 import numpy as np
 
-from harness.catalogue import NETWORKS, Network
+from harness.catalogue import HALVES, NETWORKS, Network, wide_network
 from harness.measured_run import Run, octavo
 from harness.samples import labelled_files, spread
-from harness.workspace import CORES, cpu_name, table, verdict
+from harness.workspace import CORES, cpu_name, key_of, speed_verdicts, table, verdict
 
 METHODS = ("auto", "minmax", "trimmed", "percentile", "kl", "mse")
+WIDE_BAR = (2.0, 1.5)  # The least geometric mean of the speeds, and the least speed.
+CLASSIFIERS = [
+    *("resnet34", "resnext50_32x4d", "regnetx_016", "densenet169", "mobilenet_v3_large"),
+    *("mnasnet_100", "efficientnet_lite0", "inception_next_atto", "shufflenet_v2_x1_5"),
+    *("vit_small_patch32", "levit_128s"),
+]
 Rows = Iterator[list[str]]
 
 
@@ -47,7 +56,7 @@ class Trial:
 
     def samples(self, count: int) -> Path:
         """A folder of `count` samples. Beyond 400 they are repeated, to spare the disk."""
-        folder = self.folder / str(count)
+        folder = self.folder / f"{key_of(self.network.reader)}-{count}"
         if not folder.exists():
             distinct = min(count, len(self.files), 400)
             folder.mkdir()
@@ -85,18 +94,21 @@ class Trial:
         logging.disable(logging.WARNING)
         start = time.perf_counter()
         with redirect_stdout(sys.stderr):
-            Nncf("defaults").write(self.model, files, self.folder / "nncf.xml")
+            quantizer = Nncf("defaults", transformer=self.network.transformer)
+            quantizer.write(self.model, files, self.folder / "nncf.xml")
         return time.perf_counter() - start
 
-    def time(self) -> Rows:
-        sides: list[Callable[[], float]] = [
-            self.float_passes,
-            lambda: self.calibrate(self.count).seconds,
-            self.nncf,
-            lambda: self.quantize(self.count).seconds,
-        ]
+    def ours(self) -> float:
+        return self.quantize(self.count).seconds
+
+    def medians(self, *sides: Callable[[], float]) -> list[float]:
         rounds = [[side() for side in sides] for _ in range(self.rounds)]
-        passes, calibrate, nncf, quantize = map(statistics.median, zip(*rounds, strict=True))
+        return list(map(statistics.median, zip(*rounds, strict=True)))
+
+    def time(self) -> Rows:
+        passes, calibrate, nncf, quantize = self.medians(
+            self.float_passes, lambda: self.calibrate(self.count).seconds, self.nncf, self.ours
+        )
         yield verdict(
             "`calibrate` takes at most 1.3 times the float passes",
             f"{calibrate:.2f} s / {passes:.2f} s = {calibrate / passes:.2f}",
@@ -132,24 +144,45 @@ def flatness(title: str, few: Run, many: Run) -> list[str]:
     return verdict(f"{title}: peak memory within 10%", figure, abs(change) <= 0.1)
 
 
+def wide_tables(names: list[str], count: int, rounds: int, folder: Path) -> str:
+    rows, speeds = [], {}
+    for name in names:
+        trial = Trial(wide_network(name), count, rounds, folder)
+        nncf, ours = trial.medians(trial.nncf, trial.ours)
+        speeds[name] = nncf / ours
+        rows.append([name, f"{ours:.1f}", f"{nncf:.1f}", f"{speeds[name]:.2f}"])
+        print("timed", *rows[-1], file=sys.stderr)
+    times = table(["Network", "Octavo, s", "NNCF, s", "Speed"], rows)
+    bars = speed_verdicts("`quantize` beside NNCF", speeds, WIDE_BAR)
+    return f"{times}\n{table(['Bar', 'Figure', 'Verdict'], bars)}"
+
+
 def main() -> None:
     parts = ["time", "memory", "methods", "limit"]
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join([*parts, "wide"]))
     parser.add_argument("--network", choices=NETWORKS, default="resnet18")
+    wide = [name for names in HALVES.values() for name in names]
+    parser.add_argument(
+        "--wide-networks", nargs="+", choices=wide, default=CLASSIFIERS, metavar="NAME"
+    )
     parser.add_argument("--samples", type=int, default=300, metavar="N")
     parser.add_argument("--rounds", type=int, default=3, metavar="N", help="for the times")
     args = parser.parse_args()
-    if unknown := set(args.parts) - set(parts):
+    if unknown := set(args.parts) - {*parts, "wide"}:
         parser.error(f"there is no part {unknown.pop()}")
-    network = NETWORKS[args.network]
+    conditions = f"{args.samples} samples, on {CORES} cores of {cpu_name()}"
     with tempfile.TemporaryDirectory() as folder:
-        trial = Trial(network, args.samples, args.rounds, Path(folder))
-        rows = [row for part in args.parts or parts for row in getattr(trial, part)()]
-    print(f"{network.title}, {args.samples} samples, on {CORES} cores of {cpu_name()}\n")
-    print(table(["Bar", "Measured", ""], rows, text_columns=3))
+        if chosen := [part for part in args.parts or parts if part != "wide"]:
+            trial = Trial(NETWORKS[args.network], args.samples, args.rounds, Path(folder))
+            rows = [row for part in chosen for row in getattr(trial, part)()]
+            print(f"{trial.network.title}, {conditions}\n")
+            print(table(["Bar", "Measured", ""], rows, text_columns=3))
+        if "wide" in args.parts:
+            tables = wide_tables(args.wide_networks, args.samples, args.rounds, Path(folder))
+            print(f"{conditions}\n\n{tables}")
 
 
 if __name__ == "__main__":

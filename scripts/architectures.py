@@ -96,7 +96,9 @@ def quartznet() -> nn.Module:
 
     def separable(inputs: int, outputs: int, size: int, last: bool, stride: int = 1) -> nn.Module:
         depthwise = nn.Conv1d(inputs, inputs, size, stride, size // 2, groups=inputs, bias=False)
-        return nn.Sequential(depthwise, conv(inputs, outputs, (1,), nn.Identity if last else nn.ReLU))
+        return nn.Sequential(
+            depthwise, conv(inputs, outputs, (1,), nn.Identity if last else nn.ReLU)
+        )
 
     layers = [separable(64, 256, 33, False, stride=2)]
     widths = pairwise((256, 256, 256, 512, 512, 512))
@@ -194,5 +196,7 @@ class YoloLike(nn.Module):
         grids = [x]
         for halve, down in zip(self.halve, self.down, strict=True):
             grids.append(down(torch.cat([halve(grids[-1]), sides.pop()], 1)))
-        cells = (head(grid).permute(0, 2, 3, 1) for head, grid in zip(self.heads, grids, strict=True))
+        cells = (
+            head(grid).permute(0, 2, 3, 1) for head, grid in zip(self.heads, grids, strict=True)
+        )
         return torch.cat([grid.flatten(1, 2) for grid in cells], 1)

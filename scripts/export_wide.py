@@ -12,13 +12,19 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import architectures
 import timm
 import torch
+from export_models import (
+    MODELS,
+    TIMM_WEIGHTS,
+    random_pictures,
+    settle_batch_norms,
+    staged,
+    write_onnx,
+)
 from torch import Tensor, nn
 from torchvision import models
-
-import architectures
-from export_models import MODELS, TIMM_WEIGHTS, random_pictures, settle_batch_norms, staged, write_onnx
 
 Shape = tuple[int, ...]
 

@@ -5,6 +5,7 @@
 #     scripts/python_env.sh test      the same one, with what the tests and benchmarks need added
 #     scripts/python_env.sh lint      the same one, with ruff and mypy added
 #     scripts/python_env.sh export    PyTorch, for export_models.py and demo/train.py
+#     scripts/python_env.sh peers     the converters and runtimes that only the wide benchmark needs
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -15,13 +16,14 @@ case ${1:-} in
   test) folder=$cache/python lists=(scripts/requirements-wheel.txt tests/e2e/requirements.txt) ;;
   lint) folder=$cache/python lists=(scripts/requirements-{wheel,lint}.txt tests/e2e/requirements.txt) ;;
   export) folder=$cache/python-export lists=(scripts/requirements-export.txt) ;;
-  *) echo "usage: $0 wheel|test|lint|export" >&2 && exit 2 ;;
+  peers) folder=$cache/python-peers lists=(scripts/requirements-peers.txt) ;;
+  *) echo "usage: $0 wheel|test|lint|export|peers" >&2 && exit 2 ;;
 esac
 python=$folder/bin/python
 
 install_with_pip() {
   "$python" -m pip --version &>/dev/null || python3 -m venv --clear "$folder"
-  "$python" -m pip install --quiet --disable-pip-version-check --no-compile -r "$1"
+  "$python" -m pip install --quiet --disable-pip-version-check --no-compile -r "$@"
 }
 
 # PyPI's PyTorch brings gigabytes of CUDA libraries. conda-forge has a build without them.
@@ -33,6 +35,20 @@ install_with_micromamba() {
     python=3.11 pip "${packages[@]}"
 }
 
+# The list says why it needs Python 3.12, and why pip must not look at its packages' dependencies.
+install_peers() {
+  rm -rf "$folder"
+  if command -v micromamba >/dev/null; then
+    micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge \
+      python=3.12 pip
+  elif command -v python3.12 >/dev/null; then
+    python3.12 -m venv "$folder"
+  else
+    echo "The peers' environment needs python3.12 or micromamba; install either." && exit 1
+  fi
+  install_with_pip "$1" --no-deps
+}
+
 # An environment keeps a copy of each list that it has installed in full.
 for list in "${lists[@]}"; do
   installed=$folder/$(basename "$list")
@@ -40,7 +56,9 @@ for list in "${lists[@]}"; do
     continue
   fi
   echo "Installing $list into $folder"
-  if [[ $1 == export ]] && command -v micromamba >/dev/null; then
+  if [[ $1 == peers ]]; then
+    install_peers "$root/$list"
+  elif [[ $1 == export ]] && command -v micromamba >/dev/null; then
     install_with_micromamba "$root/$list"
   else
     install_with_pip "$root/$list"

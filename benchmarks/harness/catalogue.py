@@ -7,7 +7,7 @@ from pathlib import Path
 import onnx
 
 from harness import scores
-from harness.samples import Pictures, Reader, Tokens, labelled_files, spread
+from harness.samples import Pictures, Reader, Shaped, Tokens, labelled_files, spread
 from harness.workspace import MODELS, OCTAVO, SHARED, output_of, required
 
 
@@ -102,9 +102,36 @@ NETWORKS = {
 }
 
 
+# The wide benchmark, which scripts/export_wide.py writes. Kernels are tuned on the first half
+# alone, so that the second shows what a network gets that nobody has looked at.
+HALVES = {
+    "tuning": [
+        *("resnet18", "resnet50", "regnety_008", "densenet121", "mobilenet_v2", "efficientnet_b0"),
+        *("convnext_atto", "shufflenet_v2_x1_0", "deit_tiny", "mobilevit_xxs", "unet", "espcn"),
+        *("conv1d_resnet", "x3d_like", "mlp_wide", "mobilenet_v2_batch16", "mlp_wide_batch16"),
+        *("resnet18_96", "efficientnet_b0_512"),
+    ],
+    "held-out": [
+        *("resnet34", "resnext50_32x4d", "regnetx_016", "densenet169", "mobilenet_v3_large"),
+        *("mnasnet_100", "efficientnet_lite0", "inception_next_atto", "shufflenet_v2_x1_5"),
+        *("vit_small_patch32", "levit_128s", "yolo_like", "edsr", "quartznet", "mc3_18"),
+        *("mlp_deep", "mnasnet_100_batch16", "mlp_deep_batch16", "resnet34_128"),
+        "mobilenet_v3_large_512",
+    ],
+}
+
+
+def wide_network(name: str) -> Network:
+    graph = onnx.load(required(MODELS / "wide" / f"{name}.onnx")).graph
+    shape = tuple(dim.dim_value for dim in graph.input[0].type.tensor_type.shape.dim)
+    attends = any(node.op_type == "Softmax" for node in graph.node)
+    return Network(f"wide/{name}", name, Shaped(IMAGENET, shape), transformer=attends)
+
+
 def has_random_weights(network: Network) -> bool:
     """Whether scripts/export_models.py made the weights up, for want of the trained ones."""
-    if network.name not in ("mobilenet_v2", "mobilenet_v3_large", "efficientnet_b0"):
+    may_lack = ("wide/", "mobilenet_v2", "mobilenet_v3_large", "efficientnet_b0")
+    if not network.name.startswith(may_lack):
         return False
     properties = onnx.load(required(network.source)).metadata_props
     return any((entry.key, entry.value) == ("weights", "random") for entry in properties)

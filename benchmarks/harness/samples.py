@@ -1,7 +1,7 @@
 """Real samples as tensors, made with Pillow so that no side's own preprocessing has a part."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -58,9 +58,32 @@ class Tokens:
         return sample
 
 
+@dataclass(frozen=True)
+class Shaped:
+    """Makes an input of any shape from an image file: a batch of its crops, or else noise."""
+
+    pictures: Pictures
+    shape: tuple[int, ...]
+
+    def __call__(self, path: Path) -> Sample:
+        if len(self.shape) != 4:
+            noise = np.random.default_rng(list(path.name.encode()))
+            return {self.pictures.input: noise.standard_normal(self.shape, np.float32)}
+        batch, _, height, width = self.shape
+        side = max(height, width)
+        zooms = (side + side * index // batch for index in range(batch))
+        crops = [replace(self.pictures, side=side, shorter_side=zoom)(path) for zoom in zooms]
+        values = np.concatenate([crop[self.pictures.input] for crop in crops])
+        return {self.pictures.input: np.ascontiguousarray(values[:, :, :height, :width])}
+
+
 def load(path: Path) -> Sample:
     with np.load(path) as arrays:
         return dict(arrays)
+
+
+def channels_last(sample: Sample) -> Sample:
+    return {name: np.ascontiguousarray(np.moveaxis(array, 1, -1)) for name, array in sample.items()}
 
 
 def folder_of(files: list[Path], reader: Reader) -> Path:

@@ -7,22 +7,30 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from statistics import geometric_mean
 
 ROOT = Path(__file__).resolve().parents[2]
 OCTAVO = Path(os.environ.get("OCTAVO", ROOT / "build/octavo"))
 SHARED = Path(os.environ.get("OCTAVO_SHARED", ROOT.parent / "shared"))
 MODELS = Path(os.environ.get("OCTAVO_MODELS", Path.home() / ".cache/octavo/models"))
 CACHE = MODELS / "benchmark"
+# The optional environment of the peers that read no ONNX, from `scripts/python_env.sh peers`.
+ENVIRONMENTS = Path(os.environ.get("OCTAVO_CACHE", Path.home() / ".cache/octavo"))
+PEERS_PYTHON = ENVIRONMENTS / "python-peers/bin/python"
 CORES = len(os.sched_getaffinity(0))
 
 
 def required(path: Path) -> Path:
     if not path.exists():
         remedy = "run `make`"
-        if path.is_relative_to(MODELS):
+        if path.is_relative_to(MODELS / "wide"):
+            remedy = "run `make wide-models`"
+        elif path.is_relative_to(MODELS):
             remedy = f"run `make models MODELS={path.stem.removesuffix('-sentences')}`"
+        elif path == PEERS_PYTHON:
+            remedy = "run `scripts/python_env.sh peers`, or choose --sides"
         elif path.is_relative_to(SHARED):
             remedy = "set OCTAVO_SHARED to the test material"
         raise SystemExit(f"{path} is absent; {remedy}")
@@ -37,6 +45,12 @@ def output_of(*command: str | Path) -> str:
         line = " ".join(map(str, command[:12]))
         raise SystemExit(f"{done.stdout}{done.stderr}{line}: exit status {done.returncode}")
     return done.stdout
+
+
+def worker_environment() -> dict[str, str]:
+    """For a Python process that imports the harness. NumPy's threads would spin."""
+    search_path = filter(None, [str(ROOT / "benchmarks"), os.environ.get("PYTHONPATH")])
+    return os.environ | {"PYTHONPATH": os.pathsep.join(search_path), "OPENBLAS_NUM_THREADS": "1"}
 
 
 def key_of(*parts: object) -> str:
@@ -88,3 +102,16 @@ def table(header: list[str], rows: Iterable[list[str]], text_columns: int = 1) -
 
 def verdict(bar: str, figure: str, met: bool) -> list[str]:
     return [bar, figure, "met" if met else "**missed**"]
+
+
+def speed_verdicts(
+    title: str, speeds: dict[str, float], bar: tuple[float, float]
+) -> Iterator[list[str]]:
+    """Judges the geometric mean and the worst. A speed of 0 stands for a file that is refused."""
+    if timed := [speed for speed in speeds.values() if speed]:
+        mean = geometric_mean(timed)
+        yield verdict(f"{title}, geometric mean: at least {bar[0]}", f"{mean:.2f}", mean >= bar[0])
+    if speeds:
+        name, worst = min(speeds.items(), key=lambda item: item[1])
+        figure = f"{worst:.2f} ({name})" if worst else f"refused ({name})"
+        yield verdict(f"{title}, worst: at least {bar[1]}", figure, worst >= bar[1])

@@ -21,13 +21,13 @@ def box(x: float, y: float, width: float, height: float, colour: str) -> str:
 
 def bars(result: Result, precision: str, load: Load) -> dict[str, tuple[float, float]]:
     """By side: milliseconds, and the speed where that of the faster peer is 1."""
-    times = {side: found[0] for side in SIDES if (found := result.fastest(side, precision, load))}
+    times = {side: found[0] for side in COLOURS if (found := result.fastest(side, precision, load))}
     unit = min((time for side, time in times.items() if side != "octavo"), default=None)
     return {side: (time, (unit or time) / time) for side, time in times.items()}
 
 
 def chart(results: list[Result], precision: str, caption: str) -> str:
-    loads = [load for load in results[0].times if load.requests == 1]
+    loads = [load for load in results[0].rounds if load.requests == 1]
     panels = [[bars(result, precision, load) for result in results] for load in loads]
     unit = LONGEST_BAR / max(speed for rows in panels for row in rows for _, speed in row.values())
     width, height = LEFT + PANEL * max(len(loads), 2), TOP + ROW * len(results) + 24
@@ -35,9 +35,9 @@ def chart(results: list[Result], precision: str, caption: str) -> str:
     title = f"{precision.upper()} speed at batch 1, relative to the faster peer (longer is faster)"
     parts = [box(0, 0, width, height, "white"), text(16, 28, title, 'font-size="16"')]
     parts.append(text(16, height - 12, caption, 'font-size="11"'))
-    for place, (side, name) in enumerate(SIDES.items()):
+    for place, side in enumerate(COLOURS):
         x = 16 + 130 * place
-        parts += [box(x, 43, BAR, BAR, COLOURS[side]), text(x + BAR + 6, 54, name)]
+        parts += [box(x, 43, BAR, BAR, COLOURS[side]), text(x + BAR + 6, 54, SIDES[side])]
     for place, result in enumerate(results):
         parts.append(text(LEFT - 10, TOP + ROW * place + 25, result.title, 'text-anchor="end"'))
     for column, (load, rows) in enumerate(zip(loads, panels, strict=True)):

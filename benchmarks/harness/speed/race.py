@@ -8,22 +8,26 @@ A worker sleeps between commands, and answers each with one line:
 """
 
 import json
-import os
 import platform
 import statistics
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.speed.case import Entry
-from harness.workspace import OCTAVO, ROOT
+from harness.workspace import CORES, OCTAVO, PEERS_PYTHON, required, worker_environment
 
-# The instruction set that each worker reports when it is held to AVX2.
-AVX2_ISAS = {"octavo": "avx2", "onnxruntime": "saturating", "openvino": "avx2"}
+# The instruction sets that the workers report when they are held to AVX2.
+AVX2_ISAS = ("avx2", "saturating")
 
-# A peer's file gets no more turns in Octavo if it is this many times slower there than in the peer.
-MAX_GUEST_SLOWDOWN = 4
+# A peer's entry drops out after the first round if it is this many times slower than the fastest
+# peer, and after any later round by the second factor. One round alone may have been disturbed.
+FIRST_SLOWDOWN, LATER_SLOWDOWN = 1.5, 1.2
+GUEST_ROUNDS = 3  # At most, for a peer's file in Octavo and in its own runtime.
+
+Rounds = dict[Entry, list[float]]  # Milliseconds for each inference, in each round.
 
 
 @dataclass(frozen=True)
@@ -60,15 +64,15 @@ def avx2_prefix() -> list[str]:
 class Worker:
     def __init__(self, side: str, prefix: list[str]) -> None:
         self.side = side
-        script = [sys.executable, "-m", "harness.speed.worker", side]
-        search_path = filter(None, [str(ROOT / "benchmarks"), os.environ.get("PYTHONPATH")])
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(search_path)}
-        environment["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's threads would spin.
+        python = required(PEERS_PYTHON) if side in ("mnn", "ncnn") else sys.executable
+        script = [python, "-m", "harness.speed.worker", side]
         self.process = subprocess.Popen(
             [*prefix, *([built("speed_worker")] if side == "octavo" else script)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=environment,
+            # LiteRT logs an error about one of its own flags for every model that it loads.
+            stderr=subprocess.DEVNULL if side == "litert" else None,
+            env=worker_environment(),
             bufsize=0,
         )
 
@@ -87,6 +91,24 @@ class Worker:
         return answer.decode().split()
 
 
+def contenders(times: Rounds, slowdown: float) -> list[Entry]:
+    """Octavo's own models, and the peers' that are within a factor of the fastest peer."""
+    peers = {entry: min(values) for entry, values in times.items() if entry.side != "octavo"}
+
+    def keeps_up(entry: Entry) -> bool:
+        best = min(ms for other, ms in peers.items() if other.precision == entry.precision)
+        return peers[entry] <= slowdown * best
+
+    return [entry for entry in times if (keeps_up(entry) if entry in peers else not entry.guest)]
+
+
+def remaining(times: Rounds, rounds_done: int) -> list[Entry]:
+    """The entries that take part in the next round."""
+    kept = contenders(times, FIRST_SLOWDOWN if rounds_done == 1 else LATER_SLOWDOWN)
+    shared = {entry.model for entry in times if entry.guest and rounds_done < GUEST_ROUNDS}
+    return [entry for entry in times if entry in kept or entry.model in shared]
+
+
 class Race:
     """The workers end when this process does, since their input then closes."""
 
@@ -98,37 +120,42 @@ class Race:
         self.workers: dict[str, Worker] = {}
         self.isas: dict[str, str] = {}
 
-    def enter(self, entry: Entry, sample: Path, load: Load) -> str | None:
-        """Loads a model and returns its index, or None for a peer's file that Octavo refuses."""
-        if entry.side not in self.workers:
-            self.workers[entry.side] = Worker(entry.side, self.prefix)
+    def enter(self, entry: Entry, load: Load) -> str | None:
+        """Loads a model and returns its index, or None if the runtime refuses a peer's file."""
         worker = self.workers[entry.side]
-        answer = worker.ask("load", load.threads, load.requests, entry.model, sample)
+        answer = worker.ask("load", load.threads, load.requests, entry.model, entry.sample)
         if not answer:
-            if entry.guest:
-                return None
-            raise SystemExit(f"{entry.side} cannot run {entry.model}")
+            if entry.side == "octavo" and not entry.guest:
+                raise SystemExit(f"Octavo cannot run {entry.model}")
+            return None
         index, self.isas[entry.side] = answer
-        if self.avx2 and self.isas[entry.side] != AVX2_ISAS[entry.side]:
+        if self.avx2 and answer[1] not in AVX2_ISAS:
             raise SystemExit(f"{entry.side} is not held to AVX2: its kernels are {answer[1]}")
         return index
 
-    def run(self, entries: list[Entry], sample: Path, load: Load) -> dict[Entry, float]:
-        """Milliseconds for each inference: the median over the rounds."""
-        indices = {entry: index for entry in entries if (index := self.enter(entry, sample, load))}
-        times: dict[Entry, list[float]] = {entry: [] for entry in indices}
+    def enter_all(self, entries: list[Entry], load: Load) -> dict[Entry, str]:
+        """Nothing is timed meanwhile, so the workers load side by side."""
+
+        def enter_side(side: str) -> dict[Entry, str | None]:
+            if side not in self.workers:
+                self.workers[side] = Worker(side, self.prefix)
+            return {entry: self.enter(entry, load) for entry in entries if entry.side == side}
+
+        with ThreadPoolExecutor(CORES) as pool:
+            sides = pool.map(enter_side, dict.fromkeys(entry.side for entry in entries))
+            indices = {entry: index for side in sides for entry, index in side.items()}
+        return {entry: index for entry in entries if (index := indices[entry])}
+
+    def run(self, entries: list[Entry], load: Load) -> Rounds:
+        indices = self.enter_all(entries, load)
+        times: Rounds = {entry: [] for entry in indices}
         order = list(indices)
-        for _ in range(self.rounds):
+        for done in range(1, self.rounds + 1):
             for entry in order:
                 answer = self.workers[entry.side].ask("time", indices[entry], self.turn_ms)
                 average = statistics.median if load.requests == 1 else statistics.fmean
                 times[entry].append(average(list(map(float, answer))) / load.requests)
-            at_home = {entry.model: min(times[entry]) for entry in order if not entry.guest}
-            order = [
-                entry
-                for entry in reversed(order)
-                if not entry.guest or min(times[entry]) < MAX_GUEST_SLOWDOWN * at_home[entry.model]
-            ]
+            order = remaining(times, done)[:: -1 if done % 2 else 1]
         for worker in self.workers.values():
             worker.ask("clear")
-        return {entry: statistics.median(values) for entry, values in times.items()}
+        return times

@@ -1,60 +1,15 @@
 """The process that times a peer's runtime for speed.py. race.py describes its commands."""
 
+import os
 import shlex
 import sys
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-import onnx.parser
-
-from harness import runtimes, samples
-
-Request = Callable[[], object]
-
-# 64 products of 255 and 127. Without VNNI, pairs of them saturate in ONNX Runtime's kernels.
-SATURATION_PROBE = """<ir_version: 8, opset_import: ["" : 13]>
-probe (uint8[1, 64] x, int8[64, 1] w) => (int32[1, 1] y) { y = MatMulInteger(x, w) }"""
-
-
-def onnxruntime_isa() -> str:
-    probe = onnx.parser.parse_model(SATURATION_PROBE).SerializeToString()
-    x, w = np.full((1, 64), 255, "u1"), np.full((64, 1), 127, "i1")
-    (total,) = runtimes.onnxruntime.InferenceSession(probe).run(None, {"x": x, "w": w})
-    return "dot-product" if total == 64 * 255 * 127 else "saturating"
-
-
-def load_onnxruntime(
-    model: Path, sample: samples.Sample, threads: int, count: int
-) -> tuple[list[Request], str]:
-    session = runtimes.onnxruntime_session(model, threads)
-    requests: list[Request] = []
-    for _ in range(count):
-        binding = session.io_binding()  # Bound tensors keep Python's conversions out of the time.
-        for name, array in sample.items():
-            binding.bind_cpu_input(name, array)
-        for output in session.get_outputs():
-            binding.bind_output(output.name)
-        requests.append(partial(session.run_with_iobinding, binding))
-    return requests, onnxruntime_isa()
-
-
-def load_openvino(
-    model: Path, sample: samples.Sample, threads: int, count: int
-) -> tuple[list[Request], str]:
-    compiled = runtimes.openvino_model(model, threads * count, streams=count)
-    requests: list[Request] = []
-    for _ in range(count):
-        request = compiled.create_infer_request()
-        for name, array in sample.items():
-            request.get_tensor(name).data[:] = array
-        requests.append(partial(request.infer, share_outputs=True))
-    nodes = compiled.get_runtime_model().get_ops()
-    kernels = " ".join(node.get_rt_info()["primitiveType"].astype(str) for node in nodes)
-    return requests, next((isa for isa in ("amx", "avx512", "avx2") if isa in kernels), "other")
+from harness import engines, samples
+from harness.engines import Request
 
 
 def latencies_ms(request: Request, end: float) -> list[float]:
@@ -84,23 +39,29 @@ def wait_until_idle() -> None:
 
 
 def main() -> None:
-    load = {"onnxruntime": load_onnxruntime, "openvino": load_openvino}[sys.argv[1]]
+    side = sys.argv[1]
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Some runtimes print as they load.
     models: list[list[Request]] = []
     for line in sys.stdin:
         answer: list[object] = []
         match shlex.split(line):
             case ["load", threads, count, model, sample]:
                 inputs = samples.load(Path(sample))
-                requests, isa = load(Path(model), inputs, int(threads), int(count))
-                take_turn(requests, 0)
-                answer = [len(models), isa]
-                models.append(requests)
+                try:
+                    loaded = engines.load(side, Path(model), inputs, int(threads), int(count))
+                    take_turn(loaded.requests, 0)
+                except Exception as error:  # The runtimes' errors have no other base.
+                    print(f"{side} refuses {model}: {error}", file=sys.stderr)
+                else:
+                    answer = [len(models), loaded.isa]
+                    models.append(loaded.requests)
             case ["time", index, length_ms]:
                 answer = [*take_turn(models[int(index)], float(length_ms))]
             case _:
                 models.clear()
         wait_until_idle()
-        print(*answer, flush=True)
+        print(*answer, file=answers, flush=True)
 
 
 if __name__ == "__main__":
