@@ -26,10 +26,10 @@ def quantize(source: Path, form: str, samples: list[Sample], result: Path) -> No
     Path("samples/0").mkdir(parents=True)
     Path("samples/0/input.json").write_text(json.dumps(inputs))
     np.savetxt(f"samples/0/{name}.txt", values.reshape(-1, values.shape[-1]), "%.4f")
-    settings = {"path": "samples/", "input_type": "sequence", "quant_bits": bits}
+    settings = {"path": "samples/", "input_type": "sequence", "batch_size": 1, "quant_bits": bits}
     settings |= dict.fromkeys(("feature_clamp_value", "weight_clamp_value"), 2 ** (bits - 1) - 1)
     arguments = ["mnnquant", str(source), str(result), "settings.json"]
-    for method in ("KL", "ADMM"):  # The first, which is the default, crashes on some networks.
+    for method in ("KL", "EMA"):  # The first, which is the default, crashes on some networks.
         settings |= {"feature_quantize_method": method, "weight_quantize_method": "MAX_ABS"}
         Path("settings.json").write_text(json.dumps(inputs | settings))
         process = multiprocessing.Process(target=_tools.mnnquant, args=[arguments])

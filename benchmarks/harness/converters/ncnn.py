@@ -12,10 +12,9 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-import ncnn
 import numpy as np
 
-from harness.engines.ncnn import network
+from harness.engines.ncnn import array_of, mat_of, network
 from harness.samples import Array, Sample
 
 CONVOLUTIONS = ("Convolution", "ConvolutionDepthWise")
@@ -51,13 +50,13 @@ class Layer:
 
     def stored_words(self) -> int:
         """This layer's share of the .bin file. Weights follow a word that names their type."""
-        outputs = self.number(OUTPUTS)
         if self.kind.startswith(("Convolution", "Deconvolution", "InnerProduct")):
             has_bias = self.number("1" if self.kind == "InnerProduct" else "5")
-            return 1 + self.weight_count() + outputs * has_bias
+            return 1 + self.weight_count() + self.number(OUTPUTS) * has_bias
         if self.kind == "MemoryData":
             return int(np.prod([self.number(key) or 1 for key in ("0", "1", "2", "11")]))
-        return outputs * {"BatchNorm": 4, "LayerNorm": 2, "PReLU": 1}.get(self.kind, 0)
+        vectors = {"BatchNorm": 4, "LayerNorm": 2, "PReLU": 1}.get(self.kind)
+        return vectors * self.number(OUTPUTS) if vectors else 0
 
 
 def convert(source: Path, result: Path) -> None:
@@ -77,10 +76,10 @@ def input_scales(source: Path, layers: list[Layer], sample: Sample) -> dict[str,
     net = network(source, 1)
     with net.create_extractor() as extractor:
         extractor.set_light_mode(False)
-        extractor.input("in0", ncnn.Mat(values, batch_index=0).clone())
+        extractor.input("in0", mat_of(values))
         names = [layer.inputs[0] for layer in layers if layer.kind in QUANTIZED]
         found = {name: extractor.extract(name)[1] for name in names}
-        return {n: scales_of(mat.numpy(batch_index=0).reshape(1, -1)) for n, mat in found.items()}
+        return {n: scales_of(array_of(mat).reshape(1, -1)) for n, mat in found.items()}
 
 
 def quantize(source: Path, form: str, samples: list[Sample], result: Path) -> None:

@@ -7,7 +7,7 @@ import ncnn
 import numpy as np
 
 from harness.engines import Loaded, visible_isa
-from harness.samples import Sample
+from harness.samples import Array, Sample
 
 
 def network(model: Path, threads: int) -> Any:
@@ -20,9 +20,19 @@ def network(model: Path, threads: int) -> Any:
     return net
 
 
+def mat_of(values: Array) -> Any:
+    """pnnx takes the first axis for a batch, unless it counts the rows of a matrix."""
+    is_matrix = values.ndim == 2 and len(values) > 1
+    return (ncnn.Mat(values) if is_matrix else ncnn.Mat(values, batch_index=0)).clone()
+
+
+def array_of(mat: Any) -> Array:
+    return np.array(mat.numpy(batch_index=0))
+
+
 def load(model: Path, sample: Sample, threads: int, count: int) -> Loaded:
     (values,) = sample.values()
-    net, batch = network(model, threads), ncnn.Mat(values, batch_index=0).clone()
+    net, batch = network(model, threads), mat_of(values)
 
     def run() -> Any:
         with net.create_extractor() as extractor:
@@ -32,4 +42,4 @@ def load(model: Path, sample: Sample, threads: int, count: int) -> Loaded:
             raise RuntimeError(f"ncnn's run ended with status {status}")
         return result
 
-    return Loaded([run] * count, visible_isa(), lambda: np.array(run().numpy(batch_index=0)))
+    return Loaded([run] * count, visible_isa(), lambda: array_of(run()))
