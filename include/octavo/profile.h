@@ -34,6 +34,13 @@ struct LayerProfile {
   // saves multiplications, such as Winograd's, can exceed 1.
   std::optional<double> of_limit;
 
+  // The measured bandwidth of the cache, or the memory, that its bytes fit in.
+  double limit_gb_per_s = 0;
+  // The greater of of_limit and gb_per_s() / limit_gb_per_s. The latter counts as 1 at most: a step
+  // that seems to pass it, such as a Gather, does not touch all of its bytes.
+  double of_roofline = 0;
+
+  bool memory_bound() const { return of_roofline > of_limit.value_or(0); }
   bool reference() const { return kernel == "reference"; }
   double gflops() const { return time_ms > 0 ? mflops / time_ms : 0; }
   double gb_per_s() const { return time_ms > 0 ? static_cast<double>(bytes) / time_ms / 1e6 : 0; }
@@ -63,7 +70,8 @@ struct Profile {
   // Totals over all steps.
   double mflops = 0;
   double time_ms = 0;
-  double of_limit = 0;  // The time that they would take at the peak rates, divided by time_ms.
+  double of_limit = 0;     // The time that they would take at the peak rates, divided by time_ms.
+  double of_roofline = 0;  // The same, with each step at the limit that binds it.
 
   double gflops() const { return time_ms > 0 ? mflops / time_ms : 0; }
 };

@@ -20,8 +20,8 @@ OCTAVO_RECORD(BenchmarkOptions, iterations, seconds, requests, observer);
 OCTAVO_RECORD(BenchmarkResult, shapes, batch, latencies_ms, first_ms, seconds, throughput,
               threads_per_request);
 OCTAVO_RECORD(LayerProfile, name, fused, op, kernel, precision, shape, inputs, mflops, bytes,
-              time_ms, share, of_limit);
-OCTAVO_RECORD(Profile, engine, iterations, layers, mflops, time_ms, of_limit);
+              time_ms, share, of_limit, limit_gb_per_s, of_roofline);
+OCTAVO_RECORD(Profile, engine, iterations, layers, mflops, time_ms, of_limit, of_roofline);
 OCTAVO_WORDS(ProfileFormat, "csv", "dot", "svg", "trace");
 
 void define_measures(nb::module_& module) {

@@ -51,6 +51,8 @@ class LayerProfile:
     time_ms: float  # The median over the runs.
     share: float  # Of the whole model's time, in percent.
     of_limit: float | None  # Its arithmetic rate over the CPU's limit for its precision.
+    limit_gb_per_s: float  # The bandwidth of the cache, or the memory, that its bytes fit in.
+    of_roofline: float  # Its share of the arithmetic limit or of that bandwidth, whichever binds.
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,6 +63,7 @@ class Profile(Reported):
     mflops: float
     time_ms: float
     of_limit: float
+    of_roofline: float
 
     _native: _core.Native | None = field(default=None, kw_only=True)
 

@@ -14,15 +14,16 @@ namespace octavo {
 namespace {
 
 std::string profile_csv(const Profile& profile) {
-  std::string text =
-      csv_row({"step", "name", "fused", "op", "kernel", "reference", "precision", "shape", "mflops",
-               "bytes", "time_ms", "share", "gflops", "gb_per_s", "of_limit"});
+  std::string text = csv_row({"step", "name", "fused", "op", "kernel", "reference", "precision",
+                              "shape", "mflops", "bytes", "time_ms", "share", "gflops", "gb_per_s",
+                              "of_limit", "limit_gb_per_s", "of_roofline"});
   size_t step = 0;
   for (const LayerProfile& layer : profile.layers) {
     text += csv_row({step++, layer.name, join(layer.fused, "; "), layer.op, layer.kernel,
                      layer.reference() ? 1 : 0, layer.precision, to_string(layer.shape),
                      layer.mflops, layer.bytes, layer.time_ms, layer.share, layer.gflops(),
-                     layer.gb_per_s(), layer.of_limit ? CsvCell(*layer.of_limit) : CsvCell("")});
+                     layer.gb_per_s(), layer.of_limit ? CsvCell(*layer.of_limit) : CsvCell(""),
+                     layer.limit_gb_per_s, layer.of_roofline});
   }
   return text;
 }

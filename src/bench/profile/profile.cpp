@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "base/percentile.h"
 #include "base/threads/thread_pool.h"
+#include "bench/profile/bandwidth.h"
 #include "bench/timing_loop.h"
 #include "kernels/gemm/gemm_kernel.h"
 #include "runtime/plan.h"
@@ -136,10 +137,8 @@ double undisturbed_rate(const CpuInfo& cpu, Element input_type) {
 
 // Measures this CPU's peak rate of arithmetic: it times the engine's GEMM kernel on data in the L1
 // cache, on all threads at once, for about 30 ms.
-RateLimits measure_rate_limits(const CompileOptions& engine) {
+RateLimits measure_rate_limits(const CompileOptions& engine, ThreadPool& pool) {
   const CpuInfo cpu{kernels_for(parse_isa(engine.isa))};
-  // More threads than cores would each find a quiet moment, and add up to a rate that is not there.
-  ThreadPool pool(std::min(engine.threads, available_cores()));
   const auto measure = [&](Element type) {
     std::vector<double> rates(pool.size());
     pool.parallel_for(pool.size(),
@@ -161,6 +160,16 @@ void add_totals(Profile& profile) {
     layer.of_limit =
         layer.gflops() / (layer.precision == "int8" ? profile.limits.int8 : profile.limits.fp32);
     profile.of_limit += *layer.of_limit * layer.share / 100;
+  }
+}
+
+void add_roofline(Profile& profile, ThreadPool& pool) {
+  Bandwidths bandwidths(pool);
+  for (LayerProfile& layer : profile.layers) {
+    layer.limit_gb_per_s = bandwidths.gb_per_s(layer.bytes);
+    const double of_bandwidth = std::min(layer.gb_per_s() / layer.limit_gb_per_s, 1.0);
+    layer.of_roofline = std::max(layer.of_limit.value_or(0), of_bandwidth);
+    profile.of_roofline += layer.of_roofline * layer.share / 100;
   }
 }
 
@@ -188,8 +197,11 @@ Profile profile(const CompiledModel& model, const std::vector<Tensor>& inputs,
   link_steps(*program, *program->plan_for(inputs), steps, result);
   warm_up([&] { request.run(inputs); });
   measure_steps(request, inputs, options, result);
-  result.limits = measure_rate_limits(model.options());
+  // More threads than cores would each find a quiet moment, and add up to a rate that is not there.
+  ThreadPool pool(std::min(model.options().threads, available_cores()));
+  result.limits = measure_rate_limits(model.options(), pool);
   add_totals(result);
+  add_roofline(result, pool);
   return result;
 }
 

@@ -31,6 +31,11 @@ std::string format_share(double percent) { return fmt::format("{:.1f}%", percent
 
 std::string format_ratio(double ratio) { return fmt::format("{:.0f}%", 100 * ratio); }
 
+// Such as "85%" of the arithmetic limit, or "m 40%" of the memory limit.
+std::string format_roofline(double ratio, bool memory_bound) {
+  return (memory_bound ? "m " : "") + format_ratio(ratio);
+}
+
 std::string kernel_label(const LayerProfile& layer) {
   return layer.reference() ? "* " + layer.op : layer.kernel;
 }
@@ -48,7 +53,7 @@ void print_steps(const std::vector<LayerProfile>& layers, bool slowest_first) {
     table.add({kernel_label(layer), layer.precision, format_shape(layer.shape),
                fmt::format("{:.1f}", layer.mflops), fmt::format("{:.1f}", layer.gb_per_s()),
                fmt::format("{:.3f}", layer.time_ms), format_share(layer.share),
-               layer.of_limit ? format_ratio(*layer.of_limit) : "-"});
+               format_roofline(layer.of_roofline, layer.memory_bound())});
   }
   const std::string rows = table.to_string();
   size_t end = rows.find('\n') + 1;
@@ -73,7 +78,8 @@ void print_kernels(const std::vector<LayerProfile>& layers) {
     int64_t steps = 0;
     double time_ms = 0;
     double share = 0;
-    double of_limit = 0;  // The sum of each step's of_limit, weighted by its share.
+    double of_roofline = 0;  // The sum of each step's of_roofline, weighted by its share.
+    double memory_bound_share = 0;
   };
   std::vector<KernelTotal> totals;
   for (const LayerProfile& layer : layers) {
@@ -83,7 +89,8 @@ void print_kernels(const std::vector<LayerProfile>& layers) {
     ++total->steps;
     total->time_ms += layer.time_ms;
     total->share += layer.share;
-    total->of_limit += layer.of_limit.value_or(0) * layer.share;
+    total->of_roofline += layer.of_roofline * layer.share;
+    if (layer.memory_bound()) total->memory_bound_share += layer.share;
   }
   std::ranges::stable_sort(totals, std::greater(), &KernelTotal::time_ms);
   Table table("<<>>>>");
@@ -91,7 +98,9 @@ void print_kernels(const std::vector<LayerProfile>& layers) {
   for (const KernelTotal& total : totals) {
     table.add({total.label[0], total.label[1], std::to_string(total.steps),
                fmt::format("{:.3f}", total.time_ms), format_share(total.share),
-               total.of_limit > 0 ? format_ratio(total.of_limit / total.share) : "-"});
+               total.share > 0 ? format_roofline(total.of_roofline / total.share,
+                                                 total.memory_bound_share > total.share / 2)
+                               : "-"});
   }
   print(table.to_string() + "\n");
 }
@@ -103,6 +112,10 @@ void print_summary(const Profile& result) {
       counted(std::ssize(result.layers), "step"), format_milliseconds(result.time_ms),
       describe_engine(result.engine), result.gflops(), format_ratio(result.of_limit),
       result.limits.fp32, result.limits.int8));
+  print_paragraph(fmt::format(
+      "The steps reach {} of the limits that bind them: that of arithmetic or, where marked m, the "
+      "bandwidth of the cache or memory that holds their data.",
+      format_ratio(result.of_roofline)));
   int64_t count = 0;
   double share = 0;
   for (const LayerProfile& layer : result.layers) {
@@ -116,12 +129,24 @@ void print_summary(const Profile& result) {
 }
 
 Json step_json(const LayerProfile& layer) {
-  return {
-      {"name", layer.name},       {"fused", layer.fused},           {"op", layer.op},
-      {"kernel", layer.kernel},   {"reference", layer.reference()}, {"precision", layer.precision},
-      {"shape", layer.shape},     {"inputs", layer.inputs},         {"mflops", layer.mflops},
-      {"bytes", layer.bytes},     {"time_ms", layer.time_ms},       {"share", layer.share},
-      {"gflops", layer.gflops()}, {"gb_per_s", layer.gb_per_s()},   {"of_limit", layer.of_limit}};
+  return {{"name", layer.name},
+          {"fused", layer.fused},
+          {"op", layer.op},
+          {"kernel", layer.kernel},
+          {"reference", layer.reference()},
+          {"precision", layer.precision},
+          {"shape", layer.shape},
+          {"inputs", layer.inputs},
+          {"mflops", layer.mflops},
+          {"bytes", layer.bytes},
+          {"time_ms", layer.time_ms},
+          {"share", layer.share},
+          {"gflops", layer.gflops()},
+          {"gb_per_s", layer.gb_per_s()},
+          {"of_limit", layer.of_limit},
+          {"limit_gb_per_s", layer.limit_gb_per_s},
+          {"of_roofline", layer.of_roofline},
+          {"memory_bound", layer.memory_bound()}};
 }
 
 Json profile_json(const Workload& workload, const Profile& result) {
@@ -131,6 +156,7 @@ Json profile_json(const Workload& workload, const Profile& result) {
   json["mflops"] = result.mflops;
   json["gflops"] = result.gflops();
   json["of_limit"] = result.of_limit;
+  json["of_roofline"] = result.of_roofline;
   json["limit_gflops"] = {{"fp32", result.limits.fp32}, {"int8", result.limits.int8}};
   json["layers"] = json_array(result.layers, step_json);
   return json;

@@ -155,6 +155,21 @@ def test_profile_json_and_trace_keep_names_and_agree(exported):
     assert events[-1]["ts"] + events[-1]["dur"] == pytest.approx(1e3 * report["total_ms"], abs=0.01)
 
 
+def test_profile_rates_each_step_by_the_limit_that_binds_it(exported):
+    folder, report = exported
+    fastest_ms = 0
+    for layer, row in zip(report["layers"], read_csv(folder / "p.csv"), strict=True):
+        arithmetic_ms = layer["mflops"] / report["limit_gflops"]["fp32"]
+        memory_ms = min(layer["bytes"] / layer["limit_gb_per_s"] / 1e6, layer["time_ms"])
+        least_ms = max(arithmetic_ms, memory_ms)
+        assert layer["of_roofline"] == pytest.approx(least_ms / layer["time_ms"])
+        assert layer["memory_bound"] == (memory_ms > arithmetic_ms)
+        assert float(row["limit_gb_per_s"]) == pytest.approx(layer["limit_gb_per_s"], rel=1e-3)
+        fastest_ms += least_ms
+    assert report["layers"][1]["memory_bound"], "Trilu does no arithmetic"
+    assert report["of_roofline"] == pytest.approx(fastest_ms / report["total_ms"])
+
+
 def test_profile_csv_and_svg_keep_names_as_text(exported):
     folder, _ = exported
     names = [row["name"] for row in read_csv(folder / "p.csv")]
