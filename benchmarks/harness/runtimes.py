@@ -59,5 +59,5 @@ def run_octavo(model: Path, files: list[Path]) -> list[Array]:
         result = Path(folder, "outputs.npy")
         for group in groups.values():
             output_of(OCTAVO, "run", model, *group, "-o", result)
-            outputs.update(zip(group, np.load(result)[:, None], strict=True))
+            outputs.update(zip(group, np.split(np.load(result), len(group)), strict=True))
     return [outputs[file] for file in files]
