@@ -38,8 +38,8 @@ CalibratedModel calibrate_model(const Model& model, const Dataset* dataset,
     add_dataset(source, *filter, *split, comparison);
     calibration = collect_statistics(source, filter, std::move(*split), policy, recipe);
   }
-  return {std::move(source), select_ranges(std::move(recipe)), std::move(calibration),
-          std::move(comparison)};
+  Recipe ranges = select_ranges(std::move(recipe), source.options.threads);
+  return {std::move(source), std::move(ranges), std::move(calibration), std::move(comparison)};
 }
 
 // Part 2, from a float graph and its ranges to integer weights. The bodies of If, Loop and Scan and

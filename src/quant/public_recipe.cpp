@@ -120,12 +120,14 @@ Recipe calibrate(const Model& model, const Dataset& dataset, const CalibrateOpti
   SampleSplit split;
   for (const KeyedSample& sample :
        content_order(dataset, count, source.options.threads, options.observer)) {
-    if (std::ssize(split.calibration) < count) split.calibration.push_back(sample.index);
+    if (std::ssize(split.calibration) == count) break;
+    split.calibration.push_back(sample.index);
+    split.keys[sample.index] = sample.key;
   }
   collect_statistics(source, std::make_shared<OutlierFilter>(source.graph, dataset),
                      std::move(split), Outliers::kHoldOut, recipe);
   warn_of_dead_inputs(source.graph, recipe.statistics, options.observer);
-  return select_ranges(std::move(recipe));
+  return select_ranges(std::move(recipe), source.options.threads);
 }
 
 Model apply_recipe(const Model& model, const Recipe& recipe, const Observer& observer) {

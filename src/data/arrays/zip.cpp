@@ -21,13 +21,15 @@ constexpr uint64_t kZip64Version = 45;
 constexpr uint64_t kZip64Tag = 1;
 constexpr uint64_t kSeeZip64 = 0xffffffff;  // In a 32-bit field whose value is elsewhere.
 
-bool matches_checksum(const Blob& contents, uint64_t expected) {
-  constexpr uint64_t kChunk = uint64_t{4} << 20;
+// A large archive is read in chunks of this size, and their pages are given back.
+constexpr uint64_t kChunk = uint64_t{4} << 20;
+
+bool matches_checksum(const Blob& contents, uint64_t expected, bool releases) {
   uint32_t crc = 0;
   for (uint64_t at = 0; at < contents.bytes.size(); at += kChunk) {
     const uint64_t length = std::min<uint64_t>(kChunk, contents.bytes.size() - at);
     crc = crc32_of(contents.bytes.subspan(at, length), crc);
-    contents.release(at, length);
+    if (releases) contents.release(at, length);
   }
   return crc == expected;
 }
@@ -117,11 +119,12 @@ std::vector<ZipMember> read_zip(const Blob& archive) {
     });
   }
   const Blob unpacked = spool.finish();
+  const bool is_large = archive.bytes.size() + unpacked.bytes.size() > kChunk;
   for (size_t i = 0; i < entries.size(); ++i) {
     const zip_stat_t& entry = entries[i];
     Blob& contents = members[i].contents;
     if (entry.comp_method == ZIP_CM_DEFLATE) contents = unpacked.part(starts[i], entry.size);
-    if (contents.bytes.size() != entry.size || !matches_checksum(contents, entry.crc)) {
+    if (contents.bytes.size() != entry.size || !matches_checksum(contents, entry.crc, is_large)) {
       fail("{}: it is damaged: its checksum is wrong; copy the file again", entry.name);
     }
   }

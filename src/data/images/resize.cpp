@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/shape.h"
+#include "base/vectorized.h"
 
 namespace octavo {
 namespace {
@@ -268,22 +269,12 @@ Tensor filter_both_ways(const Tensor& image, const ResizeAxis& rows, const Resiz
   return result;
 }
 
-#if defined(__x86_64__)
 // Plain x86-64 cannot multiply vectors of 32-bit integers.
-[[gnu::flatten, gnu::target("avx2")]] Tensor filter_with_avx2(const Tensor& image,
-                                                              const ResizeAxis& rows,
-                                                              const ResizeAxis& columns,
-                                                              Interpolation interpolation) {
-  return filter_both_ways<FixedPoint>(image, rows, columns, interpolation, ResizeStyle::kPillow);
-}
-#endif
-
 Tensor filter_as_pillow(const Tensor& image, const ResizeAxis& rows, const ResizeAxis& columns,
                         Interpolation interpolation) {
-#if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx2")) return filter_with_avx2(image, rows, columns, interpolation);
-#endif
-  return filter_both_ways<FixedPoint>(image, rows, columns, interpolation, ResizeStyle::kPillow);
+  return vectorized([&] {
+    return filter_both_ways<FixedPoint>(image, rows, columns, interpolation, ResizeStyle::kPillow);
+  });
 }
 
 }  // namespace
@@ -294,7 +285,9 @@ Tensor resize_image(const Tensor& image, const ResizeAxis& rows, const ResizeAxi
   const int64_t columns_lost = columns.source_size - columns.size;
   if (rows_lost == 0 && columns_lost == 0) return cut_out(image, rows, columns);
   if (style == ResizeStyle::kOpenCv) {
-    return filter_both_ways<FloatingPoint>(image, rows, columns, interpolation, style);
+    return vectorized([&] {
+      return filter_both_ways<FloatingPoint>(image, rows, columns, interpolation, style);
+    });
   }
   // Pillow 13 starts with the vertical pass when mostly the height shrinks.
   if (rows_lost > std::max<int64_t>(2 * columns_lost, 0)) {

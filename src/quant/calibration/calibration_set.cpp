@@ -90,7 +90,10 @@ CalibrationSet collect_statistics(const PreparedModel& model,
   if (!model.has_recipe) {
     recipe.sample_keys.resize(split.calibration.size());
     ThreadPool(options.threads).parallel_for(std::ssize(split.calibration), [&](int64_t i, int) {
-      recipe.sample_keys[i] = content_key(filter->dataset(), split.calibration[i]);
+      const auto known = split.keys.find(split.calibration[i]);
+      recipe.sample_keys[i] = known != split.keys.end()
+                                  ? known->second
+                                  : content_key(filter->dataset(), split.calibration[i]);
     });
     std::ranges::sort(recipe.sample_keys);
   }

@@ -16,9 +16,12 @@ TopK::TopK(float floor, const std::vector<Floats>& maxima, BinCounts peaks)
 void TopK::insert(size_t channel, float maximum) {
   auto& kept = largest_[channel];
   if (maximum <= kept.back()) return;
-  size_t rank = kDepth;
-  for (; rank > 0 && kept[rank - 1] < maximum; --rank) kept[rank] = kept[rank - 1];
-  kept[rank] = maximum;
+  // Each rank takes the median of its value, the one above it and the new one. This has no branch
+  // to mispredict, and it vectorizes.
+  const auto old = kept;
+  kept[0] = std::max(old[0], maximum);
+  for (size_t rank = 1; rank <= kDepth; ++rank)
+    kept[rank] = std::max(old[rank], std::min(old[rank - 1], maximum));
 }
 
 void TopK::add(std::span<const float> maxima) {

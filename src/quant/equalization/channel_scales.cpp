@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
+#include <utility>
 
+#include "base/vectorized.h"
+#include "kernels/isa.h"
 #include "quant/qdq/schemes.h"
 #include "quant/weights/im2col.h"
 
@@ -23,6 +27,18 @@ constexpr float kPeakWeight = 4;
 // then removes about half of the error.
 constexpr double kWeightSteps = 64;
 constexpr double kErrorLeftByGptq = 0.5;
+
+// Unlike std::max() and std::min(), these pass no references, which would keep loops scalar.
+float larger(float a, float b) { return a < b ? b : a; }
+float smaller(float a, float b) { return b < a ? b : a; }
+
+// Floats without a sign are ordered as their bits are, and a maximum of integers vectorizes.
+float largest_quotient(const Floats& magnitudes, const float* scales) {
+  int32_t bits = 0;
+  for (size_t k = 0; k < magnitudes.size(); ++k)
+    bits = std::max(bits, std::bit_cast<int32_t>(magnitudes[k] / scales[k]));
+  return std::bit_cast<float>(bits);
+}
 
 // The parameters of the rule that turns the channels' statistics into scales.
 struct ScaleRule {
@@ -118,8 +134,10 @@ class TensorErrorModel {
 
   // The error on one half of the samples.
   double error(const Floats& scales, float balance, size_t fold) const {
-    return activation_error(scales, quant::quantizer_for(range(balance), scheme_), kFolds[fold]) +
-           weight_error(scales) / 2;
+    const Quantizer quantizer = quant::quantizer_for(range(balance), scheme_);
+    return vectorized([&] {
+      return activation_error(scales, quantizer, kFolds[fold]) + weight_error(scales) / 2;
+    });
   }
 
  private:
@@ -150,7 +168,7 @@ class TensorErrorModel {
     Floats to_steps;
     for (const float scale : scales) to_steps.push_back(scale / quantizer.scale);
     const auto clipped = [=](float steps) {
-      const float over = std::max(std::max(low - steps, steps - high), 0.0F);
+      const float over = larger(larger(low - steps, steps - high), 0);
       return over * over;
     };
     Floats errors(channels_);
@@ -161,11 +179,12 @@ class TensorErrorModel {
         sums[c] += kPeakWeight *
                    (clipped(sample.low[c] * to_steps[c]) + clipped(sample.high[c] * to_steps[c]));
       }
+      const float weight = sample.weight;
       for (size_t first = 0; first < sample.pixels.size(); first += channels_) {
         for (size_t c = 0; c < channels_; ++c) {
           // Zero is exact, so a value near it errs by no more than its own size.
           const float steps = sample.pixels[first + c] * to_steps[c];
-          sums[c] += sample.weight * (clipped(steps) + std::min(steps * steps, 1.0F / 12));
+          sums[c] += weight * (clipped(steps) + smaller(steps * steps, 1.0F / 12));
         }
       }
     }
@@ -182,13 +201,16 @@ class TensorErrorModel {
       double own_scales = 0;
       double exposure = 0;
       float largest = 0;
+      double spread = 0;
+      int64_t summed_from = -1;  // The rows of one group read the same channels.
       for (const ReaderSketch::Row& row : reader.rows) {
-        float peak = 0;
-        double spread = 0;
-        for (size_t k = 0, c = row.first_channel; k < row.peaks.size(); ++k, ++c) {
-          peak = std::max(peak, row.peaks[k] / scales[c]);
-          spread += spreads_[c] * scales[c] * scales[c];
+        const size_t first = row.first_channel;
+        if (std::exchange(summed_from, row.first_channel) != row.first_channel) {
+          spread = 0;
+          for (size_t c = first; c < first + row.peaks.size(); ++c)
+            spread += spreads_[c] * scales[c] * scales[c];
         }
+        const float peak = largest_quotient(row.peaks, &scales[first]);
         own_scales += row.importance * spread * peak * peak;
         exposure += row.importance * spread;
         largest = std::max(largest, peak);
@@ -287,16 +309,10 @@ ChannelSample ChannelSample::of(const Tensor& tensor, int64_t index) {
   const int64_t channels = tensor.shape().back();
   ChannelSample sample{Floats(channels), Floats(channels)};
   if (tensor.size() == 0) return sample;
-  float* __restrict low = sample.low.data();
-  float* __restrict high = sample.high.data();
   const float* const first = tensor.values<float>().data();
-  for (const float* x = first; x != first + tensor.size(); x += channels) {
-    for (int64_t c = 0; c < channels; ++c) {
-      low[c] = x[c] < low[c] ? x[c] : low[c];
-      high[c] = x[c] > high[c] ? x[c] : high[c];
-    }
-  }
   const int64_t pixels = tensor.size() / channels;
+  kernels_for(best_isa())
+      .column_extremes(first, pixels, channels, sample.low.data(), sample.high.data());
   const int64_t taken = std::min(pixels, kPixels);
   sample.pixels.resize(taken * channels);
   sample.weight = static_cast<float>(pixels) / static_cast<float>(taken);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/threads/thread_pool.h"
 #include "quant/recipe/words.h"
 
 namespace octavo::quant {
@@ -44,19 +45,22 @@ TensorChoice choice_for_group(const Recipe& recipe, size_t group) {
   return whole;
 }
 
-void refresh_ranges(Recipe& recipe) {
-  recipe.chosen.resize(recipe.statistics.groups.size());
-  for (size_t group = 0; group < recipe.chosen.size(); ++group) {
-    const Strings& names = recipe.statistics.groups[group];
-    TensorChoice choice = choice_for_group(recipe, group);
+void refresh_ranges(Recipe& recipe, int threads) {
+  const std::vector<Strings>& groups = recipe.statistics.groups;
+  recipe.chosen.resize(groups.size());
+  std::vector<TensorChoice> choices(groups.size());
+  ThreadPool(threads).parallel_for(std::ssize(groups), [&](int64_t group, int) {
+    TensorChoice& choice = choices[group] = choice_for_group(recipe, group);
     if (std::string basis = basis_for(recipe, choice.bits); basis != recipe.chosen[group].basis) {
-      const Range range =
-          choose_range(recipe.statistics, names, recipe.rule, recipe.choices.scheme, choice.bits);
+      const Range range = choose_range(recipe.statistics, groups[group], recipe.rule,
+                                       recipe.choices.scheme, choice.bits);
       recipe.chosen[group] = {range, std::move(basis)};
       if (!choice.pinned) choice = {range.low, range.high, choice.bits};
     }
     choice.pinned |= recipe.rule.method != RangeMethod::kAuto;
-    for (const std::string& name : names) recipe.choices.tensors[name] = choice;
+  });
+  for (size_t group = 0; group < groups.size(); ++group) {
+    for (const std::string& name : groups[group]) recipe.choices.tensors[name] = choices[group];
   }
 }
 

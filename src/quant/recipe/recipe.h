@@ -39,7 +39,7 @@ TensorChoice choice_for_group(const Recipe& recipe, size_t group);
 // Selects a range again wherever the rule, the scheme or the bits have changed, unless the range
 // was edited. Edited ranges are pinned, so that equalization leaves them alone, and so are all
 // others unless the method is kAuto.
-void refresh_ranges(Recipe& recipe);
+void refresh_ranges(Recipe& recipe, int threads = 1);
 
 // Adds the statistics of another part of the data. Throws unless all else is the same.
 void merge(Recipe& recipe, const Recipe& other);

@@ -25,8 +25,8 @@ inline const quant::Recipe& contents_of(const Recipe& recipe) {
 }
 
 // The stage of range selection: chooses the ranges from the statistics, and completes the recipe.
-inline Recipe select_ranges(quant::Recipe recipe) {
-  refresh_ranges(recipe);
+inline Recipe select_ranges(quant::Recipe recipe, int threads = 1) {
+  refresh_ranges(recipe, threads);
   return RecipeInternals::make(std::move(recipe));
 }
 

@@ -1,5 +1,6 @@
 #include "quant/reconstruction/breakpoints.h"
 
+#include "base/vectorized.h"
 #include "compile/functions.h"
 #include "ops/elementwise/binary.h"
 
@@ -44,10 +45,13 @@ Im2colMeans channel_means(const Tensor& values) {
 
 Im2colMeans channel_slopes(kernels::Bounds limits, const Tensor& values) {
   Tensor inside(DType::kUInt8, values.shape());
-  const float* from = values.values<float>().data();
-  uint8_t* to = inside.values<uint8_t>().data();
-  for (int64_t i = 0, size = values.size(); i < size; ++i)
-    to[i] = static_cast<uint8_t>(int{from[i] > limits.low} & int{from[i] < limits.high});
+  vectorized([from = values.values<float>(), bytes = inside.values<uint8_t>(), limits] {
+    const auto [low, high] = limits;
+    const float* x = from.data();
+    uint8_t* __restrict to = bytes.data();
+    for (size_t i = 0, size = from.size(); i < size; ++i)
+      to[i] = static_cast<uint8_t>(int{x[i] > low} & int{x[i] < high});
+  });
   return channel_means(inside);
 }
 

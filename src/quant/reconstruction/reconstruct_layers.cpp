@@ -197,7 +197,7 @@ class LayerReconstructor {
                                choice.int16_depth == quant::LayerChoice::kMeasuredDepth;
     if (inputs.quantizer.dtype() == DType::kUInt16) narrow_to_8_bits(inputs);
     if (layer.transposed || Gptq::bytes_for(layer) > 2 * set_.im2col_bytes)
-      return {round_weights(floats, grid, inputs.quantizer.scale), grid};
+      return {round_weights(floats, grid, inputs.quantizer.scale, &pool_), grid};
     // Each im2col row is held as it is, transposed and as its input error, with a float per output.
     const int64_t row_bytes = 3 * layer.groups * layer.depth() + 4 * layer.outputs;
     const int64_t wanted = std::min(im2col_rows_wanted(layer),
@@ -218,12 +218,15 @@ class LayerReconstructor {
 
     const SplitValues exact = im2col_means(layer, inputs.floats, {});
     const SplitValues found = im2col_means(layer, inputs.integers, inputs.quantizer);
+    std::array<SplitValues, 2> outputs;  // The mean outputs of the float and the integer layer.
+    pool_.parallel_for(2 * std::ssize(exact), [&](int64_t task, int) {
+      const int64_t part = task / 2;
+      if (exact[part].empty() || found[part].empty()) return;
+      outputs[task % 2][part] = task % 2 == 0 ? mean_outputs(floats, exact[part])
+                                              : mean_outputs(layer, integers, found[part]);
+    });
     SplitValues errors;
-    for (size_t part = 0; part < errors.size(); ++part) {
-      if (exact[part].empty() || found[part].empty()) continue;
-      errors[part] =
-          minus(mean_outputs(floats, exact[part]), mean_outputs(layer, integers, found[part]));
-    }
+    std::ranges::transform(outputs[0], outputs[1], errors.begin(), minus);
     if (generalizes(errors)) shift_bias(integers, errors[kAll]);
 
     integers.stored = layer.from_matrix(integers.matrix);

@@ -103,6 +103,7 @@ SampleSplit split_samples(const Dataset& dataset, int64_t wanted, int threads,
                  : i < calibrating + held_out ? split.held_out
                                               : split.rest;
     part.push_back(order[i].index);
+    if (i < calibrating) split.keys[order[i].index] = order[i].key;
   }
   return split;
 }

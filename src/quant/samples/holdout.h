@@ -2,6 +2,7 @@
 // model is finally compared with the float one.
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "base/shape.h"
@@ -28,6 +29,9 @@ struct SampleSplit {
   Ints calibration;
   Ints held_out;  // Empty only if the dataset has a single sample.
   Ints rest;      // Spare samples, which a search may use.
+
+  // The keys of calibration samples, by index, where making the split has computed them already.
+  std::map<int64_t, uint64_t> keys;
 };
 
 // Takes up to `wanted` samples to calibrate. `seen` are the keys, in rising order, of samples that

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/vectorized.h"
+
 namespace octavo {
 namespace {
 
@@ -32,8 +34,9 @@ class Gptq::Rounder {
       const int64_t end = std::min(first + kAlgebraBlock, block_.size);
       Matrix carried(rows_, end - first);
       for (int64_t k = first; targets != nullptr && k < end; ++k) {
+        const float* wanted = (*targets)[k];
         for (int64_t row = 0; row < rows_; ++row)
-          carried[row][k - first] = -share * (*targets)[k][row] / scales_[row];
+          carried[row][k - first] = -share * wanted[row] / scales_[row];
       }
       algebra.accumulate({kernels::Dot::kFloat, rows_, block_.size - end, end - first,
                           errors_[0] + end, errors_.stride(), cholesky.submatrix(end, first),
@@ -41,10 +44,12 @@ class Gptq::Rounder {
       constexpr int64_t kTaskRows = 16;
       algebra.pool().parallel_for(ceil_div(rows_, kTaskRows), [&](int64_t task, int) {
         const int64_t last = std::min((task + 1) * kTaskRows, rows_);
-        for (int64_t k = end - 1; k >= first; --k) {
-          for (int64_t row = task * kTaskRows; row < last; ++row)
-            round_weight(row, k, cholesky[k] + first, k - first, carried[row]);
-        }
+        vectorized([&] {
+          for (int64_t k = end - 1; k >= first; --k) {
+            for (int64_t row = task * kTaskRows; row < last; ++row)
+              round_weight(row, k, cholesky[k] + first, k - first, carried[row]);
+          }
+        });
       });
     }
   }
@@ -101,14 +106,21 @@ void Gptq::factorize(Block& block, const Algebra& algebra) const {
   const int64_t count = im2col_.training;
   const int64_t length = round_up(count, Algebra::kSeriesAlignment);
   std::vector<uint8_t> transposed(block.size * length);
-  algebra.kernels().transpose({1, im2col_.inputs.bytes() + block.group * depth_ + block.first,
-                               im2col_.width(), reinterpret_cast<std::byte*>(transposed.data()),
-                               length, count, block.size});
-  Ints variances;
-  for (auto row = transposed.begin(); row != transposed.end(); row += length) {
-    const int64_t total = std::accumulate(row, row + length, 0U);
-    variances.push_back(count * std::inner_product(row, row + length, row, 0U) - total * total);
-  }
+  Ints variances(block.size);
+  algebra.pool().parallel_for(ceil_div(block.size, kAlgebraBlock), [&](int64_t task, int) {
+    const int64_t first = task * kAlgebraBlock;
+    const int64_t end = std::min(first + kAlgebraBlock, block.size);
+    algebra.kernels().transpose(
+        {1, im2col_.inputs.bytes() + im2col_.offset(block.group) + block.first + first, depth_,
+         reinterpret_cast<std::byte*>(&transposed[first * length]), length, count, end - first});
+    vectorized([&] {
+      for (int64_t k = first; k < end; ++k) {
+        const uint8_t* row = &transposed[k * length];
+        const int64_t total = std::accumulate(row, row + length, 0U);
+        variances[k] = count * std::inner_product(row, row + length, row, 0U) - total * total;
+      }
+    });
+  });
   block.order = iota(block.size);
   std::ranges::stable_sort(block.order, {}, [&](int64_t k) { return variances[k]; });
   block.transposed.reserve(transposed.size());
@@ -140,8 +152,8 @@ Gptq::Targets Gptq::ridge_targets(const FloatWeights& floats) const {
   for_each_block([&](size_t index, const Algebra& algebra) {
     const Block& block = blocks_[index];
     Matrix output_errors = algebra.multiply(
-        {&im2col_.input_errors.values<uint8_t>()[block.group * depth_ + block.first], count,
-         block.size, im2col_.width()},
+        {&im2col_.input_errors.values<uint8_t>()[im2col_.offset(block.group) + block.first], count,
+         block.size, depth_},
         by_columns(&floats.row(block.group * rows)[block.first], depth_), rows);
     output_errors.centre_columns(Im2colRows::kInputErrorUnit / static_cast<float>(count));
     targets[index] = algebra.multiply(

@@ -78,8 +78,8 @@ double Headroom::best_scale(std::span<const float> row) const {
 }
 
 void Headroom::round(std::span<const float> row, float scale, std::span<int8_t> integers) const {
-  const int max = max_weight_;  // A store of int8 could alias the member.
-  for (int64_t k = 0; k < length_; ++k)
+  const int max = max_weight_;  // A store of int8 could alias the members.
+  for (int64_t k = 0, length = length_; k < length; ++k)
     integers[k] = static_cast<int8_t>(rounded(row[k] / scale, -max, max));
   // Moves weights towards zero by 1 at a time, each time the one whose error grows least.
   const auto shrink = [&](std::span<const int64_t> indices, int overshoot) {

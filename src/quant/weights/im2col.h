@@ -1,5 +1,6 @@
 // Samples the im2col matrix X of a layer. X has a row for each output pixel, which holds the inputs
-// that the weights multiply there, ordered by group, filter position and channel. GPTQ reads it.
+// that the weights multiply there, ordered by filter position and channel. Each group of a
+// convolution has a matrix of its own. GPTQ reads it.
 #pragma once
 
 #include <vector>
@@ -15,13 +16,19 @@ struct Im2colRows {
   // larger error saturates, which also keeps it from dominating the regression.
   static constexpr float kInputErrorUnit = 0.25F;
 
-  Tensor inputs;        // X: uint8 [rows, groups * depth], as the quantized network has it.
+  Tensor inputs;        // X: uint8 [groups * rows, depth], as the quantized network has it.
   Tensor input_errors;  // The input errors, the float network's X less `inputs`; or empty.
   int64_t zero_point = 0;
   int64_t training = 0;  // The number of training rows. The rest are from held-out samples.
+  int64_t groups = 1;
 
-  int64_t width() const { return inputs.shape()[1]; }
-  int64_t held_out() const { return inputs.shape()[0] - training; }
+  int64_t rows() const { return inputs.shape()[0] / groups; }
+  int64_t held_out() const { return rows() - training; }
+
+  // Where a row of a group starts, in `inputs` and in `input_errors`.
+  int64_t offset(int64_t group, int64_t row = 0) const {
+    return (group * rows() + row) * inputs.shape()[1];
+  }
   bool has_input_errors() const { return input_errors.rank() == 2; }
 };
 

@@ -1,6 +1,9 @@
 #include "quant/weights/im2col_means.h"
 
 #include <algorithm>
+#include <cmath>
+
+#include "base/vectorized.h"
 
 namespace octavo {
 namespace {
@@ -87,25 +90,30 @@ Im2colMeans::Im2colMeans(const WeightedLayer& layer, const Tensor& input, int64_
     size *= std::ssize(kinds.emplace_back(kinds_along(axis, layer.transposed)).taps);
   }
   std::vector<double> totals(size);
+  const auto add = [&](const auto* values, float zero) {
+    vectorized([&] { add_pixels(values, input.size(), channels, zero, kinds, totals); });
+  };
   if (input.dtype() == DType::kUInt8) {
-    add_pixels(input.values<uint8_t>().data(), input.size(), channels,
-               static_cast<float>(zero_point), kinds, totals);
+    add(input.values<uint8_t>().data(), static_cast<float>(zero_point));
   } else if (input.dtype() == DType::kUInt16) {
-    add_pixels(input.values<uint16_t>().data(), input.size(), channels,
-               static_cast<float>(zero_point), kinds, totals);
+    add(input.values<uint16_t>().data(), static_cast<float>(zero_point));
   } else {
-    add_pixels(input.values<float>().data(), input.size(), channels, 0, kinds, totals);
+    add(input.values<float>().data(), 0);
   }
   for (int64_t i = 2, inner = channels; i >= 0; inner *= axes[i--].kernel) {
-    totals = to_taps(totals, kinds[i], axes[i].kernel, inner);
+    totals = vectorized([&] { return to_taps(totals, kinds[i], axes[i].kernel, inner); });
   }
-  sums_.reserve(totals.size());
+  sums_.resize(totals.size());
+  Fixed* sum = sums_.data();
   const int64_t taps = layer.taps();
   for (int64_t group = 0; group < layer.groups; ++group) {
     for (int64_t tap = 0; tap < taps; ++tap) {
       for (int64_t c = group * layer.inputs; c < (group + 1) * layer.inputs; ++c) {
-        sums_.push_back(static_cast<Fixed>(
-            std::clamp(totals[tap * channels + c], -kLargestUnitSum, kLargestUnitSum) * kUnit));
+        const double units =
+            std::clamp(totals[tap * channels + c], -kLargestUnitSum, kLargestUnitSum) * kUnit;
+        // A conversion to 128 bits is a library call, and few sums need it.
+        *sum++ =
+            std::fabs(units) < 0x1p63 ? static_cast<int64_t>(units) : static_cast<Fixed>(units);
       }
     }
   }

@@ -1,11 +1,13 @@
 #include "quant/weights/linear_algebra.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <numeric>
 
 #include "base/memory.h"
+#include "base/vectorized.h"
 
 namespace octavo {
 namespace {
@@ -35,19 +37,39 @@ Matrix factorize_block(Matrix& matrix, int64_t first, int64_t size) {
   return inverse;
 }
 
+void centred_floats(const uint8_t* from, int64_t count, float* to) {
+  vectorized([=] {
+    std::transform(from, from + count, to,
+                   [](int value) { return static_cast<float>(value - 128); });
+  });
+}
+
 }  // namespace
 
 void Matrix::centre_columns(float factor) {
-  std::vector<double> sums(stride_);
-  for (int64_t r = 0; r < rows_; ++r)
-    std::transform(sums.begin(), sums.end(), (*this)[r], sums.begin(), std::plus());
-  Floats means;
-  for (const double sum : sums)
-    means.push_back(static_cast<float>(sum / static_cast<double>(rows_)));
-  for (int64_t r = 0; r < rows_; ++r) {
-    float* row = (*this)[r];
-    for (int64_t c = 0; c < stride_; ++c) row[c] = (row[c] - means[c]) * factor;
-  }
+  const int64_t rows = rows_;
+  const int64_t columns = columns_;
+  const int64_t stride = stride_;
+  float* const values = (*this)[0];
+  const auto centre = [&](int64_t first, auto width) {
+    std::array<double, width> sums{};
+    for (int64_t r = 0; r < rows; ++r) {
+      for (size_t c = 0; c < width; ++c) sums[c] += values[r * stride + first + c];
+    }
+    std::array<float, width> means;
+    for (size_t c = 0; c < width; ++c)
+      means[c] = static_cast<float>(sums[c] / static_cast<double>(rows));
+    for (int64_t r = 0; r < rows; ++r) {
+      float* row = values + r * stride + first;
+      for (size_t c = 0; c < width; ++c) row[c] = (row[c] - means[c]) * factor;
+    }
+  };
+  // The sums of a fixed number of columns stay in registers.
+  if (columns == 1) return centre(0, std::integral_constant<size_t, 1>());
+  vectorized([&] {
+    for (int64_t first = 0; first < columns; first += kernels::kMaxLanes)
+      centre(first, std::integral_constant<size_t, kernels::kMaxLanes>());
+  });
 }
 
 void Algebra::for_each(int64_t count, FunctionRef<void(int64_t, const Algebra&)> work) const {
@@ -62,18 +84,21 @@ Matrix Algebra::multiply(const UInt8Matrix& left, kernels::WeightMatrix right,
                          int64_t columns) const {
   constexpr int64_t kSlice = 256;
   Matrix result(left.rows, columns);
-  Matrix slice(left.rows, std::min(kSlice, left.depth));
+  // Each worker converts the rows of its task, which then stay in its cache.
+  Matrix converted(pool_.size(), kTaskRows * std::min(kSlice, left.depth));
   for (int64_t first = 0; first < left.depth; first += kSlice) {
     const int64_t depth = std::min(kSlice, left.depth - first);
-    pool_.parallel_for(ceil_div(left.rows, kTaskRows), [&](int64_t task, int) {
-      for (int64_t r = task * kTaskRows; r < std::min((task + 1) * kTaskRows, left.rows); ++r) {
-        const uint8_t* from = left.first + r * left.stride + first;
-        std::transform(from, from + depth, slice[r],
-                       [](int value) { return static_cast<float>(value - 128); });
+    const auto convert = [&](int64_t first_row, int64_t count, int worker) -> const void* {
+      const bool is_dense = left.stride == depth;
+      for (int64_t r = 0; r < (is_dense ? 1 : count); ++r) {
+        centred_floats(left.first + (first_row + r) * left.stride + first,
+                       is_dense ? count * depth : depth, converted[worker] + r * depth);
       }
-    });
-    accumulate({Dot::kFloat, left.rows, depth, columns, slice[0], slice.stride(), right, result[0],
-                result.stride()});
+      return converted[worker];
+    };
+    accumulate(
+        {Dot::kFloat, left.rows, depth, columns, nullptr, depth, right, result[0], result.stride()},
+        convert);
     right.first += depth * right.channel_stride;
   }
   return result;
@@ -86,19 +111,29 @@ void Algebra::solve(const Matrix& factor, Matrix& values) const {
     Matrix known(height, columns);
     accumulate({Dot::kFloat, height, first, columns, factor[first], factor.stride(),
                 values.submatrix(), known[0], known.stride()});
-    for (int64_t i = first; i < first + height; ++i) {
-      float* __restrict sums = known[i - first];
-      for (int64_t j = first; j < i; ++j) {
-        const float* earlier = values[j];
-        for (int64_t c = 0; c < columns; ++c) sums[c] += factor[i][j] * earlier[c];
+    vectorized([&] {
+      for (int64_t i = first; i < first + height; ++i) {
+        float* __restrict sums = known[i - first];
+        for (int64_t j = first; j < i; ++j) {
+          const float* earlier = values[j];
+          for (int64_t c = 0; c < columns; ++c) sums[c] += factor[i][j] * earlier[c];
+        }
+        float* row = values[i];
+        for (int64_t c = 0; c < columns; ++c) row[c] = (row[c] - sums[c]) / factor[i][i];
       }
-      float* row = values[i];
-      for (int64_t c = 0; c < columns; ++c) row[c] = (row[c] - sums[c]) / factor[i][i];
-    }
+    });
   }
 }
 
 void Algebra::accumulate(const Product& product) const {
+  const int64_t row_bytes =
+      product.left_stride * (product.dot == Dot::kFloat ? Matrix::kElementBytes : 1);
+  accumulate(product, [&](int64_t first, int64_t, int) -> const void* {
+    return static_cast<const std::byte*>(product.left) + first * row_bytes;
+  });
+}
+
+void Algebra::accumulate(const Product& product, LeftRows left_rows) const {
   if (product.depth == 0 || product.rows == 0) return;
   using kernels::Element;
   const bool is_float = product.dot == Dot::kFloat;
@@ -110,15 +145,19 @@ void Algebra::accumulate(const Product& product) const {
                             .max_kr = kSeriesAlignment},
                            cpu_);
   const std::shared_ptr<std::byte> packed = allocate(gemm->packed_bytes());
-  gemm->pack(product.right, packed.get());
+  pool_.parallel_for(gemm->panels(), [&](int64_t panel, int) {
+    gemm->pack_panel(product.right.from_column(panel * gemm->nr), gemm->columns(panel),
+                     packed.get() + gemm->panel_offset(panel));
+  });
   const int64_t left_stride = product.left_stride * bytes_of(gemm->input_type);
   const int64_t stride = product.result_stride * kernels::kAccumulatorBytes;
-  pool_.parallel_for(ceil_div(product.rows, kTaskRows), [&](int64_t task, int) {
+  pool_.parallel_for(ceil_div(product.rows, kTaskRows), [&](int64_t task, int worker) {
     const int64_t first = task * kTaskRows;
+    const int64_t count = std::min(kTaskRows, product.rows - first);
+    const auto* left = static_cast<const std::byte*>(left_rows(first, count, worker));
     for (int64_t panel = 0; panel < gemm->panels(); ++panel) {
-      run_strided(*gemm, {static_cast<const std::byte*>(product.left) + first * left_stride,
-                          left_stride, std::min(kTaskRows, product.rows - first),
-                          packed.get() + gemm->panel_offset(panel), gemm->padded_columns(panel),
+      run_strided(*gemm, {left, left_stride, count, packed.get() + gemm->panel_offset(panel),
+                          gemm->padded_columns(panel),
                           static_cast<std::byte*>(product.result) + first * stride +
                               panel * gemm->nr * kernels::kAccumulatorBytes,
                           stride, true});
@@ -130,13 +169,13 @@ Matrix Algebra::covariance(std::span<const uint8_t> series, int64_t count) const
   const int64_t length = round_up(count, kSeriesAlignment);
   const int64_t size = std::ssize(series) / length;
   std::vector<double> totals(size);
-  for (int64_t i = 0; i < size; ++i) {
+  pool_.parallel_for(size, [&](int64_t i, int) {
     const std::span<const uint8_t> row = series.subspan(i * length, length);
-    totals[i] = std::accumulate(row.begin(), row.end(), 0);
-  }
+    totals[i] = vectorized([&] { return std::accumulate(row.begin(), row.end(), 0); });
+  });
   // The kernel's second operand is signed, so the exact sums are those of x (y - 128).
   Matrix result(size, size);
-  std::vector<uint8_t> shifted(kAlgebraBlock * length);
+  std::vector<uint8_t> shifted(std::min(kAlgebraBlock, size) * length);
   for (int64_t first = 0; first < size; first += kAlgebraBlock) {
     const int64_t width = std::min(kAlgebraBlock, size - first);
     std::ranges::transform(series.subspan(first * length, width * length), shifted.begin(),

@@ -20,6 +20,7 @@ class Matrix {
   Matrix() = default;
   Matrix(int64_t rows, int64_t columns)
       : rows_(rows),
+        columns_(columns),
         stride_(round_up(columns, kernels::kMaxLanes)),
         values_(DType::kFloat32, {rows, stride_}) {}
 
@@ -43,6 +44,7 @@ class Matrix {
 
  private:
   int64_t rows_ = 0;
+  int64_t columns_ = 0;
   int64_t stride_ = 0;
   Tensor values_;
 };
@@ -98,6 +100,11 @@ class Algebra {
   ThreadPool& pool() const { return pool_; }
 
  private:
+  // Computes a product whose left operand is made as it is needed. `left_rows` returns `count` rows
+  // from row `first` on, which must stay valid until that worker asks again.
+  using LeftRows = FunctionRef<const void*(int64_t first, int64_t count, int worker)>;
+  void accumulate(const Product& product, LeftRows left_rows) const;
+
   CpuInfo cpu_;
   ThreadPool& pool_;
 };

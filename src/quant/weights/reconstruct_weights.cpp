@@ -67,9 +67,10 @@ class HeldOutScorer {
         values[k] = static_cast<float>(rounded[k]) * integers.scales[r] - values[k];
     }
     const std::vector<Matrix> groups = outputs(im2col_.inputs, difference, 1);
+    const int64_t rows = im2col_.held_out();
     Errors errors;
     for (size_t g = 0; g < groups.size(); ++g) {
-      for (int64_t n = 0; n < im2col_.held_out(); ++n) {
+      for (int64_t n = 0; n < rows; ++n) {
         for (int64_t c = 0; c < floats_.layer.outputs; ++c) {
           const double own = groups[g][n][c];
           const double total = error_outputs_.empty() ? own : own - error_outputs_[g][n][c];
@@ -78,17 +79,22 @@ class HeldOutScorer {
         }
       }
     }
-    const auto count = static_cast<double>(im2col_.held_out());
+    const auto count = static_cast<double>(rows);
     return {errors.own / count, errors.total / count};
   }
 
   // Returns the variance that rounding the inputs adds: 1/12 for each input, except exact zeros.
   double input_noise() const {
     const int64_t depth = floats_.layer.depth();
-    std::vector<int32_t> live(im2col_.width());
-    for (int64_t n = 0; n < im2col_.held_out(); ++n) {
-      const uint8_t* row = held_out(im2col_.inputs) + n * im2col_.width();
-      for (size_t k = 0; k < live.size(); ++k) live[k] += row[k] != im2col_.zero_point ? 1 : 0;
+    std::vector<int32_t> live(im2col_.groups * depth);
+    const int64_t zero = im2col_.zero_point;
+    for (int64_t g = 0; g < im2col_.groups; ++g) {
+      const uint8_t* row = held_out(im2col_.inputs, g);
+      int32_t* __restrict counts = &live[g * depth];
+      for (int64_t n = im2col_.held_out(); n > 0; --n, row += depth) {
+        for (int64_t k = 0; k < depth; ++k)
+          counts[k] += row[k] != static_cast<uint8_t>(zero) ? 1 : 0;
+      }
     }
     double noise = 0;
     for (int64_t r = 0; r < floats_.layer.rows(); ++r) {
@@ -100,8 +106,8 @@ class HeldOutScorer {
   }
 
  private:
-  const uint8_t* held_out(const Tensor& im2col) const {
-    return &im2col.values<uint8_t>()[im2col_.training * im2col_.width()];
+  const uint8_t* held_out(const Tensor& im2col, int64_t group) const {
+    return &im2col.values<uint8_t>()[im2col_.offset(group, im2col_.training)];
   }
 
   // Returns each group's outputs on the held-out rows, centered and multiplied by `unit`.
@@ -110,9 +116,9 @@ class HeldOutScorer {
     const int64_t rows = floats_.layer.outputs;
     std::vector<Matrix> groups(floats_.layer.groups);
     algebra_.for_each(floats_.layer.groups, [&](int64_t g, const Algebra& algebra) {
-      groups[g] = algebra.multiply(
-          {held_out(im2col) + g * depth, im2col_.held_out(), depth, im2col_.width()},
-          by_columns(&weights.values<float>()[g * rows * depth], depth), rows);
+      groups[g] =
+          algebra.multiply({held_out(im2col, g), im2col_.held_out(), depth, depth},
+                           by_columns(&weights.values<float>()[g * rows * depth], depth), rows);
       groups[g].centre_columns(unit);
     });
     return groups;
@@ -166,7 +172,7 @@ ReconstructedLayer reconstruct_weights(const FloatWeights& floats, const WeightG
   const Gptq gptq(floats.layer, im2col, algebra);
   const auto rounded = [&](const FloatWeights& rows, ReconstructedLayer way,
                            const Gptq::Targets& targets) {
-    way.integers = round_weights(rows, way.grid, input_scale);
+    way.integers = round_weights(rows, way.grid, input_scale, &algebra.pool());
     if (way.uses_gptq)
       gptq.round(rows, {rows.layer, way.grid.int16_depth}, targets, way.ridge_share, way.integers);
     return way;

@@ -107,28 +107,29 @@ FloatWeights FloatWeights::of(const Graph& graph, const WeightedLayer& layer) {
 }
 
 QuantizedWeights round_weights(const FloatWeights& floats, const WeightGrid& grid,
-                               float input_scale) {
+                               float input_scale, ThreadPool* pool) {
   const WeightedLayer& layer = floats.layer;
+  ThreadPool alone(1);
+  ThreadPool& workers = pool != nullptr ? *pool : alone;
   const Headroom headroom(layer, grid.int16_depth);
   QuantizedWeights result{Tensor(WeightGrid::spec().storage, floats.matrix.shape()),
-                          {},
-                          input_scale,
+                          Floats(layer.rows()), input_scale,
                           Tensor(DType::kInt32, {layer.channels()})};
-  for (int64_t r = 0; r < layer.rows(); ++r) {
+  workers.parallel_for(layer.rows(), [&](int64_t r, int) {
     Floats limited;
     for (size_t k = 0; grid.limit > 0 && k < floats.row(r).size(); ++k)
       limited.push_back(std::clamp(floats.row(r)[k], -grid.limit, grid.limit));
     const double scale = std::max(headroom.best_scale(limited.empty() ? floats.row(r) : limited),
                                   min_scale(floats, r, input_scale));
-    result.scales.push_back(
-        static_cast<float>(grid.power_of_two ? std::exp2(std::ceil(std::log2(scale))) : scale));
-  }
+    result.scales[r] =
+        static_cast<float>(grid.power_of_two ? std::exp2(std::ceil(std::log2(scale))) : scale);
+  });
   if (!grid.per_channel) result.scales.assign(layer.rows(), std::ranges::max(result.scales));
   const int64_t length = floats.matrix.shape()[1];
-  for (int64_t r = 0; r < layer.rows(); ++r) {
+  workers.parallel_for(layer.rows(), [&](int64_t r, int) {
     headroom.round(floats.row(r), result.scales[r],
                    result.matrix.values<int8_t>().subspan(r * length, length));
-  }
+  });
   shift_bias(result, std::vector<double>(floats.bias.begin(), floats.bias.end()));
   return result;
 }

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "base/threads/thread_pool.h"
 #include "ir/quant_spec.h"
 #include "quant/network/weighted_layer.h"
 
@@ -67,9 +68,10 @@ WeightGrid weight_grid(const WeightedLayer& layer, const quant::LayerChoice& cho
                        quant::Scheme scheme, int default_int16_depth);
 
 // Rounds to nearest. Scales are finite and positive, and widen as far as it takes for the bias and
-// the largest possible sum to fit the int32 accumulator together.
+// the largest possible sum to fit the int32 accumulator together. The rows are shared among the
+// threads of `pool`, if there is one.
 QuantizedWeights round_weights(const FloatWeights& floats, const WeightGrid& grid,
-                               float input_scale);
+                               float input_scale, ThreadPool* pool = nullptr);
 
 // Requantizes the bias for another input scale. Returns false, with no change, if it would not fit.
 bool rescale_input(QuantizedWeights& integers, float input_scale);
