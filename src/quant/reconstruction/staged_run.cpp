@@ -24,13 +24,13 @@ StagedRun::StagedRun(const Graph& graph, std::vector<std::vector<Tensor>> sample
   for (const Breakpoint& point : breakpoints) {
     if (point.map_rank > 0) maps_[point.value] = point.map_rank;
   }
-  for (std::vector<Tensor>& sample : samples) {
-    for (size_t i = 0; i < sample.size(); ++i) {
-      const ValueId id = graph.inputs()[i].value;
-      const Tensor input = std::move(sample[i]);
-      held_[id].push_back(maps_.contains(id) ? transposed(input, to_channels_last(input.rank()))
-                                             : input);
-    }
+  for (size_t i = 0; !samples.empty() && i < samples[0].size(); ++i) {
+    const ValueId id = graph.inputs()[i].value;
+    std::vector<Tensor>& held = held_[id] = std::vector<Tensor>(samples_);
+    pool.parallel_for(samples_, [&](int64_t sample, int) {
+      const Tensor input = std::move(samples[sample][i]);
+      held[sample] = maps_.contains(id) ? transposed(input, to_channels_last(input.rank())) : input;
+    });
   }
   for (const auto& entry : held_) held_bytes_ += bytes_held(entry.first);
   peak_bytes_ = held_bytes_;
@@ -94,7 +94,9 @@ std::vector<Tensor> StagedRun::advance_to(ValueId id, bool as_map) {
     held_.erase(id);
   }
   if (!as_map && maps_.contains(id)) {
-    for (Tensor& value : values) value = transposed(value, to_channels_first(value.rank()));
+    pool_.parallel_for(samples_, [&](int64_t sample, int) {
+      values[sample] = transposed(values[sample], to_channels_first(values[sample].rank()));
+    });
   }
   return values;
 }

@@ -1,6 +1,7 @@
 #include "quant/weights/gptq.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "base/vectorized.h"
@@ -10,6 +11,77 @@ namespace {
 
 // The cost grows with the cube of a block's size, and beyond this size the error hardly falls.
 constexpr int64_t kMaxBlockSize = 1152;
+
+// The covariance of the inputs X with the output errors E Wᵀ can be had in two orders. Each of
+// these returns it as a matrix [in, out], from Xᵀ [in, n], the input errors E [n, in] and Wᵀ [in,
+// out].
+struct RidgeOperands {
+  Algebra::UInt8Matrix inputs;
+  Algebra::UInt8Matrix errors;
+  kernels::WeightMatrix weights;
+  int64_t outputs;
+};
+
+// Xᵀ (E Wᵀ) takes two float products over all rows.
+Matrix through_output_errors(const RidgeOperands& operands, const Algebra& algebra) {
+  const auto& [inputs, errors, weights, outputs] = operands;
+  Matrix output_errors = algebra.multiply(errors, weights, outputs);
+  output_errors.centre_columns(Im2colRows::kInputErrorUnit / static_cast<float>(errors.rows));
+  return algebra.multiply(inputs, output_errors.submatrix(), outputs);
+}
+
+// (Xᵀ E) Wᵀ takes one exact integer product over all rows, and a small float one.
+Matrix through_input_errors(const RidgeOperands& operands, const Algebra& algebra) {
+  constexpr int64_t kSlice = 512;  // Of the inner dimension, which bounds the memory for packing.
+  const Algebra::UInt8Matrix& inputs = operands.inputs;
+  const Algebra::UInt8Matrix& errors = operands.errors;
+  const int64_t size = inputs.rows;
+  Matrix covariance(size, size);
+  std::vector<int32_t> error_totals(size);
+  std::vector<int8_t> slice(kSlice * size);
+  for (int64_t first = 0; first < errors.rows; first += kSlice) {
+    const int64_t count = std::min(kSlice, errors.rows - first);
+    vectorized([&, size] {
+      int32_t* __restrict totals = error_totals.data();
+      for (int64_t n = 0; n < count; ++n) {
+        const uint8_t* from = errors.first + (first + n) * errors.stride;
+        int8_t* __restrict to = &slice[n * size];
+        for (int64_t k = 0; k < size; ++k) {
+          to[k] = static_cast<int8_t>(from[k] - 128);
+          totals[k] += from[k] - 128;
+        }
+      }
+    });
+    algebra.accumulate({kernels::Dot::kInt8,
+                        size,
+                        count,
+                        size,
+                        inputs.first + first,
+                        inputs.stride,
+                        {reinterpret_cast<const std::byte*>(slice.data()), size, 1},
+                        covariance[0],
+                        covariance.stride()});
+  }
+  const double share = 1.0 / static_cast<double>(errors.rows);
+  algebra.pool().parallel_for(size, [&](int64_t i, int) {
+    const uint8_t* series = inputs.first + i * inputs.stride;
+    const double mean = share * std::accumulate(series, series + inputs.depth, 0);
+    float* row = covariance[i];
+    for (int64_t k = 0; k < size; ++k) {
+      row[k] = static_cast<float>((std::bit_cast<int32_t>(row[k]) - mean * error_totals[k]) *
+                                  share * Im2colRows::kInputErrorUnit);
+    }
+  });
+  Matrix result(size, operands.outputs);
+  kernels::WeightMatrix weights = operands.weights;
+  for (int64_t first = 0; first < size; first += kSlice) {
+    weights.first = operands.weights.first + first * weights.channel_stride;
+    algebra.accumulate({kernels::Dot::kFloat, size, std::min(kSlice, size - first),
+                        operands.outputs, covariance[0] + first, covariance.stride(), weights,
+                        result[0], result.stride()});
+  }
+  return result;
+}
 
 }  // namespace
 
@@ -151,14 +223,16 @@ Gptq::Targets Gptq::ridge_targets(const FloatWeights& floats) const {
   Targets targets(blocks_.size());
   for_each_block([&](size_t index, const Algebra& algebra) {
     const Block& block = blocks_[index];
-    Matrix output_errors = algebra.multiply(
+    const RidgeOperands operands{
+        {block.transposed.data(), block.size, count, round_up(count, Algebra::kSeriesAlignment)},
         {&im2col_.input_errors.values<uint8_t>()[im2col_.offset(block.group) + block.first], count,
          block.size, depth_},
-        by_columns(&floats.row(block.group * rows)[block.first], depth_), rows);
-    output_errors.centre_columns(Im2colRows::kInputErrorUnit / static_cast<float>(count));
-    targets[index] = algebra.multiply(
-        {block.transposed.data(), block.size, count, round_up(count, Algebra::kSeriesAlignment)},
-        output_errors.submatrix(), rows);
+        by_columns(&floats.row(block.group * rows)[block.first], depth_),
+        rows};
+    // An integer multiplication counts as half of a float one, on every CPU.
+    const bool is_wide = block.size * (count / 2 + rows) < 2 * count * rows;
+    targets[index] = is_wide ? through_input_errors(operands, algebra)
+                             : through_output_errors(operands, algebra);
     algebra.solve(block.cholesky, targets[index]);
   });
   return targets;

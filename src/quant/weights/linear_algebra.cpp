@@ -175,20 +175,28 @@ Matrix Algebra::covariance(std::span<const uint8_t> series, int64_t count) const
   });
   // The kernel's second operand is signed, so the exact sums are those of x (y - 128).
   Matrix result(size, size);
-  std::vector<uint8_t> shifted(std::min(kAlgebraBlock, size) * length);
-  for (int64_t first = 0; first < size; first += kAlgebraBlock) {
+  const auto multiply_block = [&](int64_t block, const Algebra& algebra) {
+    const int64_t first = block * kAlgebraBlock;
     const int64_t width = std::min(kAlgebraBlock, size - first);
-    std::ranges::transform(series.subspan(first * length, width * length), shifted.begin(),
+    const auto shifted = std::make_unique_for_overwrite<uint8_t[]>(width * length);
+    std::ranges::transform(series.subspan(first * length, width * length), shifted.get(),
                            [](uint8_t value) { return static_cast<uint8_t>(value ^ 128U); });
-    accumulate({Dot::kInt8,
-                size - first,
-                length,
-                width,
-                &series[first * length],
-                length,
-                {reinterpret_cast<const std::byte*>(shifted.data()), 1, length},
-                result[first] + first,
-                result.stride()});
+    algebra.accumulate({Dot::kInt8,
+                        size - first,
+                        length,
+                        width,
+                        &series[first * length],
+                        length,
+                        {reinterpret_cast<const std::byte*>(shifted.get()), 1, length},
+                        result[first] + first,
+                        result.stride()});
+  };
+  // With enough blocks for all threads, each thread packs its own, and none has to wait.
+  const int64_t blocks = ceil_div(size, kAlgebraBlock);
+  if (blocks >= int64_t{2} * pool_.size()) {
+    for_each(blocks, multiply_block);
+  } else {
+    for (int64_t block = 0; block < blocks; ++block) multiply_block(block, *this);
   }
   const double share = 1.0 / static_cast<double>(count);
   pool_.parallel_for(size, [&](int64_t i, int) {

@@ -7,6 +7,7 @@
 #include "ops/elementwise/binary.h"
 #include "ops/nn/matrix.h"
 #include "quant/reconstructed.h"
+#include "quant/weights/gptq.h"
 
 namespace octavo::testing {
 namespace {
@@ -100,6 +101,33 @@ TEST(ReconstructWeights, CorrectsOnlyInputErrorsThatRecurOnHeldOutRows) {
           weights.integers.matrix.values<int8_t>()[39 * 80 + k] * weights.integers.scales[39],
           exact * (recurs ? 1.25F : 1), 0.03);
     }
+  }
+}
+
+// With few outputs the targets come from the output errors, and with many from the input errors.
+TEST(ReconstructWeights, RidgeTargetsDoNotDependOnTheOrderOfTheProducts) {
+  constexpr int64_t kInputs = 531;
+  constexpr int64_t kRows = 1103;
+  const FloatWeights many = dense_layer(kInputs, 300);
+  FloatWeights few = dense_layer(kInputs, 5);
+  std::copy_n(many.row(0).data(), few.matrix.size(), few.matrix.values<float>().data());
+  const Im2colRows rows{random_tensor({kRows + 2, kInputs}, 1, 0, 255, DType::kUInt8),
+                        random_tensor({kRows + 2, kInputs}, 2, 0, 200, DType::kUInt8), 0, kRows};
+  ThreadPool pool(2);
+  for (const Isa isa : available_isas()) {
+    const Algebra algebra(kernels_for(isa), pool);
+    const Gptq gptq(many.layer, rows, algebra);
+    const Matrix found = gptq.ridge_targets(many).at(0);
+    const Matrix expected = gptq.ridge_targets(few).at(0);
+    float largest = 0;
+    for (int64_t k = 0; k < kInputs; ++k) {
+      for (int64_t output = 0; output < 5; ++output) {
+        // Float sums of a thousand terms, for targets near 5.
+        ASSERT_NEAR(found[k][output], expected[k][output], 1e-3);
+        largest = std::max(largest, std::fabs(expected[k][output]));
+      }
+    }
+    EXPECT_GT(largest, 1);
   }
 }
 
