@@ -2,10 +2,13 @@
 // only what the stages before it returned. docs/internals/quantization.md explains them all.
 #include "quant/pipeline.h"
 
+#include <utility>
+
 #include "base/error.h"
 #include "quant/bodies/bodies.h"
 #include "quant/embeddings/embedding_tables.h"
 #include "quant/equalization/equalize.h"
+#include "quant/network/shared_pass.h"
 #include "quant/placement/float_regions.h"
 #include "quant/recipe/settings.h"
 #include "quant/recipe/words.h"
@@ -16,7 +19,7 @@ namespace octavo {
 // Part 1, from a model and samples to a range for each tensor.
 CalibratedModel calibrate_model(const Model& model, const Dataset* dataset,
                                 const QuantizeOptions& options, Work work, Outliers policy,
-                                std::optional<SampleSplit> split) {
+                                std::optional<SampleSplit> split, SharedPass* shared) {
   if (options.samples < 1) fail("calibration needs at least one sample");
   const std::string& precision = options.settings.precision;
   const bool is_fp16 =
@@ -36,7 +39,7 @@ CalibratedModel calibrate_model(const Model& model, const Dataset* dataset,
       split = split_samples(*dataset, options.samples, source.options.threads, options.observer,
                             recipe.sample_keys);
     add_dataset(source, *filter, *split, comparison);
-    calibration = collect_statistics(source, filter, std::move(*split), policy, recipe);
+    calibration = collect_statistics(source, filter, std::move(*split), policy, recipe, shared);
   }
   Recipe ranges = select_ranges(std::move(recipe), source.options.threads);
   return {std::move(source), std::move(ranges), std::move(calibration), std::move(comparison)};
@@ -45,11 +48,12 @@ CalibratedModel calibrate_model(const Model& model, const Dataset* dataset,
 // Part 2, from a float graph and its ranges to integer weights. The bodies of If, Loop and Scan and
 // the trials of float fallback go through it too.
 static NetworkState run_network_stages(NetworkState state, const Samples& samples,
-                                       const QuantizerOptions& options) {
+                                       const QuantizerOptions& options, SharedPass shared) {
   Graph& graph = state.graph;
   quant::Choices& choices = state.choices;
   state.body_layers = quantize_bodies(graph, choices, samples, options);
   state.notes = quantize_embedding_tables(graph, choices, samples, options);
+  if (!state.notes.empty()) shared = {};  // A table may have changed, and the values after it.
   const LayerSurvey survey = survey_layers(graph);
   refuse_if_quantized(survey);
   state.float_products = count_float_products(graph, survey, samples);
@@ -57,10 +61,11 @@ static NetworkState run_network_stages(NetworkState state, const Samples& sample
   if (samples.count == 0 || survey.layers.empty()) return state;
 
   ThreadPool pool(options.threads);
-  ReconstructionSet set = take_reconstruction_set(graph, samples, options, pool);
+  ReconstructionSet set =
+      shared.set ? std::move(*shared.set) : take_reconstruction_set(graph, samples, options, pool);
   state.input_shapes = set.shapes;
   if (set.inputs.empty()) return state;
-  equalize_channels(graph, choices, set.samples(), options, pool);
+  equalize_channels(graph, choices, set.samples(), options, pool, std::move(shared.observations));
   const std::vector<WeightedLayer> layers = survey_layers(graph).layers;
   const PlacedNetwork placed = place_network(graph, layers, choices);
   state.weights = reconstruct_layers(placed, choices, std::move(set), options, pool);
@@ -68,18 +73,22 @@ static NetworkState run_network_stages(NetworkState state, const Samples& sample
 }
 
 ReconstructedNetwork::ReconstructedNetwork(const Graph& graph, quant::Choices choices,
-                                           const Samples& samples, const QuantizerOptions& options)
-    : ReconstructedNetwork(run_network_stages({graph, std::move(choices)}, samples, options)) {}
+                                           const Samples& samples, const QuantizerOptions& options,
+                                           SharedPass* shared)
+    : ReconstructedNetwork(
+          run_network_stages({graph, std::move(choices)}, samples, options,
+                             shared != nullptr ? std::exchange(*shared, {}) : SharedPass())) {}
 
 // The whole pipeline: part 1, part 2, the QDQ graph, the verdict, and the remedies for a poor one.
 static QuantizeResult run_pipeline(const Model& model, const Dataset* dataset,
                                    const QuantizeOptions& options, Outliers policy) {
+  SharedPass shared;
   const CalibratedModel calibrated =
-      calibrate_model(model, dataset, options, Work::kQuantizing, policy);
+      calibrate_model(model, dataset, options, Work::kQuantizing, policy, {}, &shared);
   const quant::Recipe& recipe = contents_of(calibrated.recipe);
   const Samples& samples = calibrated.calibration.samples;
   const ReconstructedNetwork network(calibrated.source.graph, recipe.choices, samples,
-                                     calibrated.source.options);
+                                     calibrated.source.options, &shared);
   QuantizedGraph qdq = network.build_tuned(recipe.tuning, samples, calibrated.source.options);
   QuantizeResult result = compare_with_float(calibrated, std::move(qdq));
 

@@ -11,6 +11,7 @@
 #include "eval/model_labels.h"
 #include "formats/onnx/export.h"
 #include "quant/calibration/gather.h"
+#include "quant/network/shared_pass.h"
 #include "quant/pipeline.h"
 #include "quant/targets/target_profile.h"
 #include "quant/verdict/float_fallback.h"
@@ -109,11 +110,12 @@ class Tuner {
     QuantizeOptions options = options_.quantize;
     options.observer = deadline_.observer();
     const auto start = [&](SampleSplit samples, bool reconstructs) {
+      SharedPass shared;
       calibrated_ = calibrate_model(model_, &dataset_, options, Work::kTuning, Outliers::kHoldOut,
-                                    std::move(samples));
+                                    std::move(samples), reconstructs ? &shared : nullptr);
       network_.emplace(calibrated_->source.graph, recipe().choices,
                        reconstructs ? calibrated_->calibration.samples : Samples(),
-                       calibrated_->source.options);
+                       calibrated_->source.options, &shared);
     };
     deadline_.stop_at(kMaxShareForQuantizing * deadline_.limit());
     if (ran_to_end([&] { start(split_for_tuning(dataset_, options_, options.observer), true); }))

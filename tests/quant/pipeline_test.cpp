@@ -19,6 +19,7 @@
 #include "ops/nn/pooling.h"
 #include "ops/nn/quantization.h"
 #include "ops/tensor/movement.h"
+#include "quant/network/shared_pass.h"
 #include "quant/reconstructed.h"
 #include "runtime/request.h"
 #include "support/checks.h"
@@ -36,15 +37,17 @@ Samples random_samples(const Shape& shape, int64_t count = 16, double low = -1, 
 }
 
 // Runs the pipeline up to the verdict. Every sample calibrates.
-QuantizedGraph quantized(Sketch& s, ValueId output, const Samples& samples, int threads = 0) {
+QuantizedGraph quantized(Sketch& s, ValueId output, const Samples& samples, int threads = 0,
+                         SharedPass* shared = nullptr) {
   if (s.graph.outputs().empty()) s.graph.add_output("y", output);
   ListDataset dataset;
   for (int64_t i = 0; i < samples.count; ++i) dataset.add(samples.inputs(i)[0]);
-  const CalibratedModel model =
-      calibrate_model(model_of(s.graph), &dataset, {.engine = {.threads = threads}},
-                      Work::kQuantizing, Outliers::kCalibrate, SampleSplit{iota(samples.count)});
+  const CalibratedModel model = calibrate_model(
+      model_of(s.graph), &dataset, {.engine = {.threads = threads}}, Work::kQuantizing,
+      Outliers::kCalibrate, SampleSplit{iota(samples.count)}, shared);
+  EXPECT_TRUE(shared == nullptr || !shared->observations.empty());
   const ReconstructedNetwork network(model.source.graph, contents_of(model.recipe).choices,
-                                     model.calibration.samples, model.source.options);
+                                     model.calibration.samples, model.source.options, shared);
   QuantizedGraph result = network.build(network.choices());
   verify(result.graph);
   return result;
@@ -94,6 +97,26 @@ TEST(Quantize, GivesTheSameModelOnAnyThreads) {
   const Samples samples = random_samples({1, 3, 12, 12});
   const Graph a = quantized(s, y, samples, 1).graph;
   const Graph b = quantized(s, y, samples, 3).graph;
+  ASSERT_EQ(a.value_count(), b.value_count());
+  for (int32_t i = 0; i < static_cast<int32_t>(a.value_count()); ++i) {
+    EXPECT_TRUE(identical(a.value({i}).constant, b.value({i}).constant)) << a.value({i}).name;
+  }
+}
+
+TEST(Quantize, GivesTheSameModelIfEqualizationSharesThePassOfCalibration) {
+  Sketch s;
+  // The channels' sizes differ widely, so that equalization changes the weights.
+  const Floats sizes = {1, 0.01F, 0.1F, 1, 0.03F, 0.3F};
+  const ValueId uneven = s(ops::Mul{}, {s.conv(s.input({1, 3, 8, 8}), 6),
+                                        s.graph.add_constant(Tensor::of({6, 1, 1}, sizes))});
+  const ValueId pooled =
+      s(ops::MaxPool{{.kernel_shape = {2, 2}, .strides = {2, 2}}}, {s(ops::Relu{}, {uneven})});
+  const ValueId y = s.conv(pooled, 4);
+  // These are more samples than equalization takes.
+  const Samples samples = random_samples({1, 3, 8, 8}, 300);
+  SharedPass shared;
+  const Graph a = quantized(s, y, samples, 2).graph;
+  const Graph b = quantized(s, y, samples, 2, &shared).graph;
   ASSERT_EQ(a.value_count(), b.value_count());
   for (int32_t i = 0; i < static_cast<int32_t>(a.value_count()); ++i) {
     EXPECT_TRUE(identical(a.value({i}).constant, b.value({i}).constant)) << a.value({i}).name;

@@ -8,6 +8,7 @@
 #include "data/datasets/content_key.h"
 #include "eval/verdict/loudness.h"
 #include "quant/calibration/gather.h"
+#include "quant/network/shared_pass.h"
 #include "quant/samples/state_feedback.h"
 
 namespace octavo {
@@ -70,7 +71,7 @@ Strings calibration_notes(const PreparedModel& model, const StateFeedback& state
 
 CalibrationSet collect_statistics(const PreparedModel& model,
                                   const std::shared_ptr<OutlierFilter>& filter, SampleSplit split,
-                                  Outliers policy, quant::Recipe& recipe) {
+                                  Outliers policy, quant::Recipe& recipe, SharedPass* shared) {
   const QuantizerOptions& options = model.options;
   const auto states =
       std::make_shared<const StateFeedback>(model.graph, *filter, split.calibration, options);
@@ -80,7 +81,11 @@ CalibrationSet collect_statistics(const PreparedModel& model,
         batched_samples(filter, states, model.audio_front_end.waveform_inputs, split.calibration);
     if (model.has_recipe) return;
     recipe.statistics = {};
-    recipe.statistics = gather_statistics(model.graph, recipe.choices.target, samples, options);
+    const Onlooker onlooker = shared != nullptr
+                                  ? shared->join(model.graph, recipe.choices, samples, options)
+                                  : Onlooker();
+    recipe.statistics =
+        gather_statistics(model.graph, recipe.choices.target, samples, options, onlooker);
     recipe.statistics.samples = std::ssize(split.calibration);
   };
   // Outliers are rare, so one pass finds them and collects statistics, and is repeated if need be.

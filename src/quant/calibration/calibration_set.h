@@ -9,6 +9,8 @@
 
 namespace octavo {
 
+struct SharedPass;
+
 // Whether outliers, the samples with unusually large inputs, are held out or calibrate too.
 enum class Outliers : uint8_t { kHoldOut, kCalibrate };
 
@@ -26,9 +28,10 @@ struct CalibrationSet {
 
 // Writes the statistics and hashes of the samples into `recipe`, unless the model came with a
 // recipe. Outliers on which such a recipe was calibrated stay where they are in the split. The
-// dataset of `filter` must outlive the result.
+// dataset of `filter` must outlive the result. If `shared` is given, it joins the pass.
 CalibrationSet collect_statistics(const PreparedModel& model,
                                   const std::shared_ptr<OutlierFilter>& filter, SampleSplit split,
-                                  Outliers policy, quant::Recipe& recipe);
+                                  Outliers policy, quant::Recipe& recipe,
+                                  SharedPass* shared = nullptr);
 
 }  // namespace octavo

@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/threads/thread_pool.h"
-#include "quant/calibration/probe.h"
 #include "quant/placement/placement.h"
 
 namespace octavo::quant {
@@ -49,7 +48,7 @@ std::vector<Strings> point_groups(const Graph& graph, Target target) {
 }
 
 Statistics gather_statistics(const Graph& graph, Target target, const Samples& samples,
-                             const QuantizerOptions& options) {
+                             const QuantizerOptions& options, const Onlooker& onlooker) {
   const std::vector<WeightedLayer> layers = survey_layers(graph).layers;
   const Placement placement = place_quantizers(graph, layers, {.target = target});
   Statistics statistics{.samples = samples.count, .groups = names_by_group(graph, placement)};
@@ -64,12 +63,25 @@ Statistics gather_statistics(const Graph& graph, Target target, const Samples& s
     observed.push_back(
         &statistics.tensors.try_emplace(name, channels_of(graph, probes.back())).first->second);
   }
+  // The onlooker shares those of its probes that are here already.
+  std::map<std::pair<ValueId, int64_t>, size_t> places;
+  for (size_t i = 0; i < probes.size(); ++i) places[{probes[i].value, probes[i].map_rank}] = i;
+  std::map<size_t, size_t> for_onlooker;
+  for (size_t i = 0; i < onlooker.probes.size(); ++i) {
+    const Probe& probe = onlooker.probes[i];
+    const auto [place, is_new] = places.try_emplace({probe.value, probe.map_rank}, probes.size());
+    if (is_new) probes.push_back(probe);
+    for_onlooker[place->second] = i;
+  }
   if (probes.empty()) return statistics;
 
   ThreadPool pool(options.threads);
-  std::vector<std::mutex> locks(probes.size());
-  const auto add = [&](int64_t, size_t probe, const Tensor& tensor, kernels::Extremes extremes) {
-    if (tensor.size() == 0) return;
+  std::vector<std::mutex> locks(observed.size());
+  const auto add = [&](int64_t sample, size_t probe, const Tensor& tensor,
+                       kernels::Extremes extremes) {
+    if (const auto own = for_onlooker.find(probe); own != for_onlooker.end())
+      onlooker.visit(sample, own->second, tensor);
+    if (probe >= observed.size() || tensor.size() == 0) return;
     const std::lock_guard lock(locks[probe]);
     observed[probe]->add(kernels_for(options.isa), tensor.values<float>(), extremes);
   };

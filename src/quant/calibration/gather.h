@@ -1,6 +1,7 @@
 // Collects the statistics of every tensor that may be quantized, in one pass over the samples.
 #pragma once
 
+#include "quant/calibration/probe.h"
 #include "quant/calibration/statistics.h"
 #include "quant/network/quantized_graph.h"
 
@@ -12,6 +13,6 @@ std::vector<Strings> point_groups(const Graph& graph, Target target);
 // The graph must come from with_unique_names(). Throws if all samples are all zeros. It also
 // throws, naming the sample, if an input or one of those tensors is not finite.
 Statistics gather_statistics(const Graph& graph, Target target, const Samples& samples,
-                             const QuantizerOptions& options);
+                             const QuantizerOptions& options, const Onlooker& onlooker = {});
 
 }  // namespace octavo::quant

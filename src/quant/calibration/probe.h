@@ -1,11 +1,19 @@
 // Observes the inner values of a float network on all samples, and checks that they are finite.
 #pragma once
 
+#include <functional>
+
 #include "base/threads/thread_pool.h"
 #include "quant/network/quantized_graph.h"
 #include "quant/runner/subgraph_runner.h"
 
 namespace octavo {
+
+// Another stage's interest in a pass over the samples. `visit` is called as a ProbeVisitor is.
+struct Onlooker {
+  std::vector<Probe> probes;
+  std::function<void(int64_t sample, size_t probe, const Tensor&)> visit;
+};
 
 // Runs the samples in parallel as the progress stage `stage`, and calls `visit` with each probed
 // tensor as soon as it is computed, from several threads. `probe` is an index into `probes`.

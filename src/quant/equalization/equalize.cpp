@@ -8,7 +8,6 @@
 
 #include "compile/functions.h"
 #include "quant/calibration/probe.h"
-#include "quant/equalization/channel_scales.h"
 #include "quant/equalization/scale_channels.h"
 #include "quant/placement/placement.h"
 #include "quant/targets/target_profile.h"
@@ -41,6 +40,36 @@ struct TensorToEqualize {
   ObservedTensor observed;
 };
 
+using TensorsToEqualize = std::map<std::pair<ValueId, int64_t>, TensorToEqualize>;
+
+// The tensors have no ranges yet.
+TensorsToEqualize list_tensors(const Graph& graph, const std::vector<WeightedLayer>& layers,
+                               const Placement& placement, const ChannelClasses& classes) {
+  TensorsToEqualize tensors;
+  const auto add = [&](ValueId id, int64_t map_rank, int64_t channels) -> TensorToEqualize& {
+    TensorToEqualize& tensor = tensors[{id, map_rank}];
+    tensor.probe = {id, map_rank};
+    tensor.has_classes = !classes.of(id).empty();
+    tensor.observed = {.classes = tensor.has_classes ? classes.of(id) : iota(channels),
+                       .importance = std::vector<double>(channels)};
+    return tensor;
+  };
+  std::set<ValueId> inputs;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const WeightedLayer& layer = layers[i];
+    if (!is_integer(placement.layers[i].precision)) continue;
+    add(layer.input(), layer.map_rank(), layer.groups * layer.inputs).readers.push_back(&layer);
+    inputs.insert(layer.input());
+  }
+  for (const auto& [id, point] : placement.points) {
+    const int64_t channels = std::ssize(classes.of(id));
+    const TensorType& type = graph.type(id);
+    if (point.observed && channels > 0 && type.has_rank() && !inputs.contains(id))
+      add(id, classes.axis(id) == 1 ? type.rank() : 0, channels);
+  }
+  return tensors;
+}
+
 class Equalizer {
  public:
   Equalizer(Graph& graph, quant::Choices& choices)
@@ -48,13 +77,24 @@ class Equalizer {
         choices_(choices),
         layers_(survey_layers(graph).layers),
         placement_(place_quantizers(graph, layers_, choices)),
-        classes_(graph, layers_) {
-    list_tensors();
+        classes_(graph, layers_),
+        tensors_(list_tensors(graph, layers_, placement_, classes_)) {
+    const std::vector<quant::TensorChoice> ranges =
+        group_choices(graph_, layers_, placement_, choices_);
+    for (auto& [key, tensor] : tensors_)
+      tensor.observed.range = ranges[placement_.points.at(key.first).group];
   }
 
-  void run(const Samples& samples, const QuantizerOptions& options, ThreadPool& pool) {
+  void run(const Samples& samples, const QuantizerOptions& options, ThreadPool& pool,
+           ChannelObservations known) {
     if (tensors_.empty()) return;
-    observe(samples, options, pool);
+    if (std::ranges::all_of(tensors_,
+                            [&](const auto& entry) { return known.contains(entry.first); })) {
+      for (auto& [key, tensor] : tensors_) tensor.observed.samples = std::move(known.at(key));
+    } else {
+      known.clear();
+      observe(samples, options, pool);
+    }
     if (samples.count < kMinSamplesToEqualize) return;
     weigh_channels();
     const std::vector<std::vector<const TensorToEqualize*>> families = list_families();
@@ -74,33 +114,6 @@ class Equalizer {
   }
 
  private:
-  void list_tensors() {
-    const std::vector<quant::TensorChoice> ranges =
-        group_choices(graph_, layers_, placement_, choices_);
-    const auto add = [&](ValueId id, int64_t map_rank, int64_t channels) -> TensorToEqualize& {
-      TensorToEqualize& tensor = tensors_[{id, map_rank}];
-      tensor.probe = {id, map_rank};
-      tensor.has_classes = !classes_.of(id).empty();
-      tensor.observed = {ranges[placement_.points.at(id).group],
-                         tensor.has_classes ? classes_.of(id) : iota(channels),
-                         std::vector<double>(channels)};
-      return tensor;
-    };
-    std::set<ValueId> inputs;
-    for (size_t i = 0; i < layers_.size(); ++i) {
-      const WeightedLayer& layer = layers_[i];
-      if (!is_integer(placement_.layers[i].precision)) continue;
-      add(layer.input(), layer.map_rank(), layer.groups * layer.inputs).readers.push_back(&layer);
-      inputs.insert(layer.input());
-    }
-    for (const auto& [id, point] : placement_.points) {
-      const int64_t channels = std::ssize(classes_.of(id));
-      const TensorType& type = graph_.type(id);
-      if (point.observed && channels > 0 && type.has_rank() && !inputs.contains(id))
-        add(id, classes_.axis(id) == 1 ? type.rank() : 0, channels);
-    }
-  }
-
   void observe(const Samples& samples, const QuantizerOptions& options, ThreadPool& pool) {
     std::vector<Probe> probes;
     std::vector<ObservedTensor*> tensors;
@@ -238,7 +251,7 @@ class Equalizer {
   std::vector<WeightedLayer> layers_;
   Placement placement_;
   ChannelClasses classes_;
-  std::map<std::pair<ValueId, int64_t>, TensorToEqualize> tensors_;
+  TensorsToEqualize tensors_;
   std::map<int64_t, float> scales_;
   std::vector<ScalingMul> muls_;
   std::set<std::string> names_;
@@ -246,9 +259,19 @@ class Equalizer {
 
 }  // namespace
 
+std::vector<Probe> equalization_probes(const Graph& graph, const quant::Choices& choices) {
+  const std::vector<WeightedLayer> layers = survey_layers(graph).layers;
+  std::vector<Probe> probes;
+  for (const auto& entry : list_tensors(graph, layers, place_quantizers(graph, layers, choices),
+                                        ChannelClasses(graph, layers)))
+    probes.push_back(entry.second.probe);
+  return probes;
+}
+
 void equalize_channels(Graph& graph, quant::Choices& choices, const Samples& samples,
-                       const QuantizerOptions& options, ThreadPool& pool) {
-  Equalizer(graph, choices).run(samples, options, pool);
+                       const QuantizerOptions& options, ThreadPool& pool,
+                       ChannelObservations known) {
+  Equalizer(graph, choices).run(samples, options, pool, std::move(known));
 }
 
 }  // namespace octavo

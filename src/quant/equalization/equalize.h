@@ -9,15 +9,25 @@
 #pragma once
 
 #include "base/threads/thread_pool.h"
+#include "quant/equalization/channel_scales.h"
 #include "quant/network/quantized_graph.h"
 #include "quant/recipe/choices.h"
+#include "quant/runner/subgraph_runner.h"
 
 namespace octavo {
 
+// Returns the values that equalization looks at. `choices` need have no ranges yet.
+std::vector<Probe> equalization_probes(const Graph& graph, const quant::Choices& choices);
+
+// For the value and the map rank of each such probe, its statistics on each sample.
+using ChannelObservations = std::map<std::pair<ValueId, int64_t>, std::vector<ChannelSample>>;
+
 // Equalizes the tensors whose estimated error it lowers enough, and updates their ranges in
 // `choices`. It skips tensors with a pinned (fixed) range, and all with fewer than 12 samples.
-// Throws, naming the sample, if a layer's input is not finite.
+// Throws, naming the sample, if a layer's input is not finite. It runs the samples, unless `known`
+// has all that it needs of them.
 void equalize_channels(Graph& graph, quant::Choices& choices, const Samples& samples,
-                       const QuantizerOptions& options, ThreadPool& pool);
+                       const QuantizerOptions& options, ThreadPool& pool,
+                       ChannelObservations known = {});
 
 }  // namespace octavo

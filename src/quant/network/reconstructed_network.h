@@ -10,6 +10,8 @@
 
 namespace octavo {
 
+struct SharedPass;
+
 // The value that passes through the stages of run_network_stages() in pipeline.cpp.
 struct NetworkState {
   Graph graph;
@@ -26,9 +28,10 @@ struct NetworkState {
 class ReconstructedNetwork {
  public:
   // Runs run_network_stages(), and is defined beside it. The graph must be optimized, with unique
-  // names. With no samples, nothing is equalized and weights are rounded to nearest.
+  // names. With no samples, nothing is equalized and weights are rounded to nearest. `shared`, if
+  // given, joined the calibration of this graph on these samples, and is used up.
   ReconstructedNetwork(const Graph& graph, quant::Choices choices, const Samples& samples,
-                       const QuantizerOptions& options);
+                       const QuantizerOptions& options, SharedPass* shared = nullptr);
 
   // Reconstructs the equalized graph of `first` again, for other choices. With an empty set, each
   // layer is rounded to nearest, and its bias corrects its own mean error but no other layer's. If

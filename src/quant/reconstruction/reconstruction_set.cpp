@@ -82,6 +82,7 @@ ReconstructionSet take_reconstruction_set(const Graph& graph, const Samples& sam
     if (bytes_for(candidates[i]) > room) continue;
     room -= bytes_for(candidates[i]);
     set.inputs.push_back(std::move(candidates[i]));
+    set.indices.push_back(index_of(i));
     set.names.push_back(samples.name(index_of(i)));
   }
   if (std::ssize(set.inputs) < std::min(samples.count, kMinSamples / 4)) {

@@ -15,6 +15,8 @@ struct ReconstructionSet {
   // The first layers may use only this many samples, while that gives them enough im2col rows.
   int64_t for_large_maps = 64;
 
+  Ints indices;  // Of the inputs among all the samples, in rising order.
+
   // The result refers to this set, which must outlive it.
   Samples samples() const;
 };
