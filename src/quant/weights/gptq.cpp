@@ -1,13 +1,87 @@
 #include "quant/weights/gptq.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
+
+#include "base/vectorized.h"
 
 namespace octavo {
 namespace {
 
 // The cost grows with the cube of a block's size, and beyond this size the error hardly falls.
 constexpr int64_t kMaxBlockSize = 1152;
+
+// The covariance of the inputs X with the output errors E Wᵀ can be had in two orders. Each of
+// these returns it as a matrix [in, out], from Xᵀ [in, n], the input errors E [n, in] and Wᵀ [in,
+// out].
+struct RidgeOperands {
+  Algebra::UInt8Matrix inputs;
+  Algebra::UInt8Matrix errors;
+  kernels::WeightMatrix weights;
+  int64_t outputs;
+};
+
+// Xᵀ (E Wᵀ) takes two float products over all rows.
+Matrix through_output_errors(const RidgeOperands& operands, const Algebra& algebra) {
+  const auto& [inputs, errors, weights, outputs] = operands;
+  Matrix output_errors = algebra.multiply(errors, weights, outputs);
+  output_errors.centre_columns(Im2colRows::kInputErrorUnit / static_cast<float>(errors.rows));
+  return algebra.multiply(inputs, output_errors.submatrix(), outputs);
+}
+
+// (Xᵀ E) Wᵀ takes one exact integer product over all rows, and a small float one.
+Matrix through_input_errors(const RidgeOperands& operands, const Algebra& algebra) {
+  constexpr int64_t kSlice = 512;  // Of the inner dimension, which bounds the memory for packing.
+  const Algebra::UInt8Matrix& inputs = operands.inputs;
+  const Algebra::UInt8Matrix& errors = operands.errors;
+  const int64_t size = inputs.rows;
+  Matrix covariance(size, size);
+  std::vector<int32_t> error_totals(size);
+  std::vector<int8_t> slice(kSlice * size);
+  for (int64_t first = 0; first < errors.rows; first += kSlice) {
+    const int64_t count = std::min(kSlice, errors.rows - first);
+    vectorized([&, size] {
+      int32_t* __restrict totals = error_totals.data();
+      for (int64_t n = 0; n < count; ++n) {
+        const uint8_t* from = errors.first + (first + n) * errors.stride;
+        int8_t* __restrict to = &slice[n * size];
+        for (int64_t k = 0; k < size; ++k) {
+          to[k] = static_cast<int8_t>(from[k] - 128);
+          totals[k] += from[k] - 128;
+        }
+      }
+    });
+    algebra.accumulate({kernels::Dot::kInt8,
+                        size,
+                        count,
+                        size,
+                        inputs.first + first,
+                        inputs.stride,
+                        {reinterpret_cast<const std::byte*>(slice.data()), size, 1},
+                        covariance[0],
+                        covariance.stride()});
+  }
+  const double share = 1.0 / static_cast<double>(errors.rows);
+  algebra.pool().parallel_for(size, [&](int64_t i, int) {
+    const uint8_t* series = inputs.first + i * inputs.stride;
+    const double mean = share * std::accumulate(series, series + inputs.depth, 0);
+    float* row = covariance[i];
+    for (int64_t k = 0; k < size; ++k) {
+      row[k] = static_cast<float>((std::bit_cast<int32_t>(row[k]) - mean * error_totals[k]) *
+                                  share * Im2colRows::kInputErrorUnit);
+    }
+  });
+  Matrix result(size, operands.outputs);
+  kernels::WeightMatrix weights = operands.weights;
+  for (int64_t first = 0; first < size; first += kSlice) {
+    weights.first = operands.weights.first + first * weights.channel_stride;
+    algebra.accumulate({kernels::Dot::kFloat, size, std::min(kSlice, size - first),
+                        operands.outputs, covariance[0] + first, covariance.stride(), weights,
+                        result[0], result.stride()});
+  }
+  return result;
+}
 
 }  // namespace
 
@@ -32,8 +106,9 @@ class Gptq::Rounder {
       const int64_t end = std::min(first + kAlgebraBlock, block_.size);
       Matrix carried(rows_, end - first);
       for (int64_t k = first; targets != nullptr && k < end; ++k) {
+        const float* wanted = (*targets)[k];
         for (int64_t row = 0; row < rows_; ++row)
-          carried[row][k - first] = -share * (*targets)[k][row] / scales_[row];
+          carried[row][k - first] = -share * wanted[row] / scales_[row];
       }
       algebra.accumulate({kernels::Dot::kFloat, rows_, block_.size - end, end - first,
                           errors_[0] + end, errors_.stride(), cholesky.submatrix(end, first),
@@ -41,10 +116,12 @@ class Gptq::Rounder {
       constexpr int64_t kTaskRows = 16;
       algebra.pool().parallel_for(ceil_div(rows_, kTaskRows), [&](int64_t task, int) {
         const int64_t last = std::min((task + 1) * kTaskRows, rows_);
-        for (int64_t k = end - 1; k >= first; --k) {
-          for (int64_t row = task * kTaskRows; row < last; ++row)
-            round_weight(row, k, cholesky[k] + first, k - first, carried[row]);
-        }
+        vectorized([&] {
+          for (int64_t k = end - 1; k >= first; --k) {
+            for (int64_t row = task * kTaskRows; row < last; ++row)
+              round_weight(row, k, cholesky[k] + first, k - first, carried[row]);
+          }
+        });
       });
     }
   }
@@ -101,14 +178,21 @@ void Gptq::factorize(Block& block, const Algebra& algebra) const {
   const int64_t count = im2col_.training;
   const int64_t length = round_up(count, Algebra::kSeriesAlignment);
   std::vector<uint8_t> transposed(block.size * length);
-  algebra.kernels().transpose({1, im2col_.inputs.bytes() + block.group * depth_ + block.first,
-                               im2col_.width(), reinterpret_cast<std::byte*>(transposed.data()),
-                               length, count, block.size});
-  Ints variances;
-  for (auto row = transposed.begin(); row != transposed.end(); row += length) {
-    const int64_t total = std::accumulate(row, row + length, 0U);
-    variances.push_back(count * std::inner_product(row, row + length, row, 0U) - total * total);
-  }
+  Ints variances(block.size);
+  algebra.pool().parallel_for(ceil_div(block.size, kAlgebraBlock), [&](int64_t task, int) {
+    const int64_t first = task * kAlgebraBlock;
+    const int64_t end = std::min(first + kAlgebraBlock, block.size);
+    algebra.kernels().transpose(
+        {1, im2col_.inputs.bytes() + im2col_.offset(block.group) + block.first + first, depth_,
+         reinterpret_cast<std::byte*>(&transposed[first * length]), length, count, end - first});
+    vectorized([&] {
+      for (int64_t k = first; k < end; ++k) {
+        const uint8_t* row = &transposed[k * length];
+        const int64_t total = std::accumulate(row, row + length, 0U);
+        variances[k] = count * std::inner_product(row, row + length, row, 0U) - total * total;
+      }
+    });
+  });
   block.order = iota(block.size);
   std::ranges::stable_sort(block.order, {}, [&](int64_t k) { return variances[k]; });
   block.transposed.reserve(transposed.size());
@@ -139,14 +223,16 @@ Gptq::Targets Gptq::ridge_targets(const FloatWeights& floats) const {
   Targets targets(blocks_.size());
   for_each_block([&](size_t index, const Algebra& algebra) {
     const Block& block = blocks_[index];
-    Matrix output_errors = algebra.multiply(
-        {&im2col_.input_errors.values<uint8_t>()[block.group * depth_ + block.first], count,
-         block.size, im2col_.width()},
-        by_columns(&floats.row(block.group * rows)[block.first], depth_), rows);
-    output_errors.centre_columns(Im2colRows::kInputErrorUnit / static_cast<float>(count));
-    targets[index] = algebra.multiply(
+    const RidgeOperands operands{
         {block.transposed.data(), block.size, count, round_up(count, Algebra::kSeriesAlignment)},
-        output_errors.submatrix(), rows);
+        {&im2col_.input_errors.values<uint8_t>()[im2col_.offset(block.group) + block.first], count,
+         block.size, depth_},
+        by_columns(&floats.row(block.group * rows)[block.first], depth_),
+        rows};
+    // An integer multiplication counts as half of a float one, on every CPU.
+    const bool is_wide = block.size * (count / 2 + rows) < 2 * count * rows;
+    targets[index] = is_wide ? through_input_errors(operands, algebra)
+                             : through_output_errors(operands, algebra);
     algebra.solve(block.cholesky, targets[index]);
   });
   return targets;
