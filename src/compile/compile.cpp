@@ -12,6 +12,7 @@ namespace {
 
 void lower_in_place(Graph& graph) {
   rewrite_bodies(graph, lower_in_place);
+  expand_batch_norms(graph);
   fuse_attention(graph);
   expand_channel_quantizers(graph);
   move_quantizers(graph);
@@ -20,12 +21,18 @@ void lower_in_place(Graph& graph) {
   split_recurrences(graph);
   lower_layers(graph);
   remove_transposes(graph);
+  merge_transposes(graph);
+  hoist_over_pixel_shuffles(graph);
+  refine_attention(graph);
+  fuse_row_quantizers(graph);
   lower_reductions(graph);
 
   fuse_epilogues(graph);
+  reorder_for_pixel_shuffles(graph);
   fuse_concats(graph);
   fuse_elementwise(graph);
   make_lookup_tables(graph);
+  fuse_affine(graph);
 }
 
 }  // namespace

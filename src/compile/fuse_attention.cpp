@@ -1,4 +1,8 @@
+// Recognizes scaled dot-product attention, and takes the copies around it into the operator.
+#include <algorithm>
 
+#include "base/dtype.h"
+#include "compile/functions.h"
 #include "compile/quantizers.h"
 #include "compile/stages.h"
 #include "ir/rewriter.h"
@@ -7,6 +11,7 @@
 #include "ops/nn/matrix.h"
 #include "ops/nn/normalization.h"
 #include "ops/nn/quantization.h"
+#include "ops/tensor/indexing.h"
 #include "ops/tensor/movement.h"
 #include "ops/tensor/shape.h"
 #include "passes/match.h"
@@ -150,7 +155,84 @@ ValueIds drop_expansion(Rewriter& r, const Node& where) {
   return {r.add(ops::Where{}, {expand->inputs[0], where.inputs[1], where.inputs[2]})};
 }
 
+// If a node takes a range of one axis of its input as `piece`, returns that axis and the range's
+// first index.
+std::optional<std::pair<int64_t, int64_t>> range_taken(const Graph& graph, const Node& node,
+                                                       ValueId piece) {
+  const TensorType& whole = graph.type(node.inputs[0]);
+  if (const auto* split = node.op.as<ops::Split>()) {
+    const int64_t axis = normalize_axis(split->axis, whole.rank());
+    Dim start = 0;
+    for (size_t i = 0; node.outputs[i] != piece; ++i)
+      start = start + graph.type(node.outputs[i]).dim(axis);
+    return start.known() ? std::optional(std::pair(axis, start.value())) : std::nullopt;
+  }
+  const auto* gather = node.op.as<ops::Gather>();
+  const auto start = passes::constant_ints(graph, node.input(1));
+  const auto axes = gather ? Ints{gather->axis} : passes::constant_ints(graph, node.input(3));
+  if (!start || !axes || start->size() != 1 || axes->size() != 1 || (*start)[0] < 0 ||
+      (node.input(4) && passes::constant_ints(graph, node.inputs[4]) != Ints{1}))
+    return std::nullopt;
+  return std::pair(normalize_axis((*axes)[0], whole.rank()), (*start)[0]);
+}
+
+// Reads q, k or v in place if it is cut from a wider tensor, as from one layer for all three.
+void absorb_cut(const Graph& graph, ValueId& input, Attention::Part& part) {
+  ValueId piece = input;
+  while (graph.producer(piece) != nullptr && graph.producer(piece)->op.is_view())
+    piece = graph.producer(piece)->inputs[0];
+  const Node* node = graph.produced_by<ops::Split, ops::Slice, ops::Gather>(piece);
+  if (node == nullptr || !graph.type(node->inputs[0]).has_rank()) return;
+  const auto range = range_taken(graph, *node, piece);
+  const Dims& whole = *graph.type(node->inputs[0]).dims;
+  const Dims& own = *graph.type(input).dims;
+  if (!range || range->first >= std::ssize(own)) return;
+  const auto [axis, start] = *range;
+  const std::optional<Shape> below = to_numbers({whole.begin() + axis, whole.end()});
+  const std::optional<Shape> shape = to_numbers({own.begin() + axis, own.end()});
+  if (!below || !shape || start >= (*below)[0] ||
+      !std::equal(own.begin(), own.begin() + axis, whole.begin()))
+    return;
+  part = {axis, start * strides_of(*below)[0], *shape};
+  input = node->inputs[0];
+}
+
+// Marks the values that reach only 8-bit quantizers, through nothing but copies, activations and
+// constant factors.
+std::vector<bool> bound_for_quantizers(const Graph& graph) {
+  std::vector<bool> bound(graph.value_count(), true);
+  for (const Port& port : graph.outputs()) bound[port.value.index] = false;
+  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
+    if (node->op.is<ops::ShapeOf>()) continue;
+    const bool quantizes = node->op.is<ops::QuantizeLinear, ops::DynamicQuantizeLinear>() &&
+                           size_of(graph.type(node->output()).dtype) == 1;
+    const bool passes = only_selects(graph, *node) || unary_function(graph, *node) ||
+                        (node->op.is<ops::Mul>() && is_real_constant(graph, node->inputs[1]));
+    if (quantizes ||
+        (passes && std::ranges::all_of(node->outputs, [&](ValueId id) { return bound[id.index]; })))
+      continue;
+    for (const ValueId id : node->inputs) {
+      if (id) bound[id.index] = false;
+    }
+  }
+  return bound;
+}
+
 }  // namespace
+
+void refine_attention(Graph& graph) {
+  const auto is_attention = [](const Node& node) { return node.op.is<Attention>(); };
+  if (std::ranges::none_of(graph.nodes(), is_attention)) return;
+  const std::vector<bool> bound = bound_for_quantizers(graph);
+  rewrite(graph, [&](Rewriter& r, const Node& node) -> ValueIds {
+    if (!is_attention(node)) return {};
+    Attention op = *node.op.as<Attention>();
+    op.may_round = bound[node.output().index];
+    ValueIds inputs = node.inputs;
+    for (size_t i = 0; i < op.parts.size(); ++i) absorb_cut(r.graph(), inputs[i], op.parts[i]);
+    return {r.add(op, inputs)};
+  });
+}
 
 void fuse_attention(Graph& graph) {
   rewrite(graph, [](Rewriter& r, const Node& node) -> ValueIds {

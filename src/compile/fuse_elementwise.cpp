@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include "base/dtype.h"
 #include "compile/functions.h"
@@ -150,7 +151,10 @@ Tabulated tabulated(const Graph& graph, ValueId id) {
   return {node->inputs[0], node->op.as<LookupTable>()->table};
 }
 
-ValueIds tabulate(Rewriter& r, const Node& node) {
+// The lookups made so far. A growing concatenation requantizes the same tensor again and again.
+using Lookups = std::map<std::pair<ValueId, Ints>, ValueId>;
+
+ValueIds tabulate(Rewriter& r, const Node& node, Lookups& lookups) {
   const auto* chain = node.op.as<FusedElementwise>();
   if (chain == nullptr || chain->output.dtype() != DType::kUInt8 ||
       !r.type(node.output()).has_rank())
@@ -168,13 +172,19 @@ ValueIds tabulate(Rewriter& r, const Node& node) {
     inputs.push_back(from_ints(DType::kUInt8, {256}, input.table));
   }
   if (!bytes || r.type(bytes).rank() != r.type(node.output()).rank()) return {};
-  return {r.add(LookupTable{to_ints(evaluate(node.op, inputs)[0])}, {bytes})};
+  const Ints table = to_ints(evaluate(node.op, inputs)[0]);
+  ValueId& result = lookups[{bytes, table}];
+  if (!result) result = r.add(LookupTable{table}, {bytes});
+  return {result};
 }
 
 }  // namespace
 
 void fuse_elementwise(Graph& graph) { rewrite(graph, fuse_node); }
 
-void make_lookup_tables(Graph& graph) { rewrite(graph, tabulate); }
+void make_lookup_tables(Graph& graph) {
+  Lookups lookups;
+  rewrite(graph, [&](Rewriter& r, const Node& node) { return tabulate(r, node, lookups); });
+}
 
 }  // namespace octavo

@@ -116,7 +116,18 @@ ValueIds lower_conv(Builder& b, const Node& node, const ops::Conv& conv) {
       channels_first(b, add_convolution(b, layer, conv.window, conv.group), std::ssize(weights))};
 }
 
-// A 1x1 convolution makes each input pixel's products with every tap; OverlapAdd places them.
+// Whether the windows of a transposed convolution cover each output pixel exactly once.
+bool tiles_output(const ops::ConvTranspose& conv, const Ints& kernel) {
+  const auto all_are = [](const Ints& list, int64_t value) {
+    return std::ranges::count(list, value) == std::ssize(list);
+  };
+  return conv.group == 1 && conv.window.strides == kernel && conv.output_shape.empty() &&
+         all_are(conv.window.pads, 0) && all_are(conv.window.dilations, 1) &&
+         all_are(conv.output_padding, 0);
+}
+
+// A 1x1 convolution makes each input pixel's products with every tap; OverlapAdd places them. If
+// they do not overlap, a pixel shuffle does, and the convolution can have the epilogue.
 ValueIds lower_conv_transpose(Builder& b, const Node& node, const ops::ConvTranspose& conv) {
   const Graph& graph = b.graph();
   if (!has_constant_weights(graph, node, 3, 5)) return {};
@@ -139,6 +150,15 @@ ValueIds lower_conv_transpose(Builder& b, const Node& node, const ops::ConvTrans
         gather_strided(*values, {conv.group * taps, shape[1]}, {0, 1}).reshaped({pointwise[0]}));
   }
   layer.weights.axis = 0;
+  if (const Ints kernel = ops::spatial(shape); tiles_output(conv, kernel)) {
+    if (node.input(2)) {
+      const Tensor bias =
+          gather_strided(real_constant(graph, node.inputs[2]), {taps, shape[1]}, {0, 1});
+      layer.set_bias(b, b.constant(bias.reshaped({pointwise[0]})), pointwise[0]);
+    }
+    const ValueId tiles = add_convolution(b, layer, {}, 1);
+    return {channels_first(b, b.add(engine::PixelShuffle{kernel}, {tiles}), std::ssize(shape))};
+  }
   const ValueId products = add_convolution(b, layer, {}, conv.group);
 
   engine::OverlapAdd overlap{conv.window, conv.group, conv.output_padding, conv.output_shape};
@@ -215,6 +235,13 @@ ValueIds lower_global_pool(Builder& b, const Node& node) {
                                                 : ValueIds();
 }
 
+ValueIds lower_depth_to_space(Builder& b, const Node& node, const ops::DepthToSpace& op) {
+  const ValueId x = node.inputs[0];
+  if (!b.type(x).has_rank() || !b.type(x).dim(1).known()) return {};
+  const engine::PixelShuffle shuffle{{op.blocksize, op.blocksize}, op.mode == "CRD"};
+  return {channels_first(b, b.add(shuffle, {b.add(ops::Transpose{to_channels_last(4)}, {x})}), 4)};
+}
+
 ValueIds lower_node(Rewriter& r, const Node& node) {
   if (const auto* conv = node.op.as<ops::Conv>()) return lower_conv(r, node, *conv);
   if (const auto* conv = node.op.as<ops::ConvTranspose>())
@@ -227,6 +254,7 @@ ValueIds lower_node(Rewriter& r, const Node& node) {
     return lower_pool(r, node, {pool->window, true, pool->ceil_mode, pool->count_include_pad});
   }
   if (node.op.is<ops::GlobalAveragePool, ops::GlobalMaxPool>()) return lower_global_pool(r, node);
+  if (const auto* op = node.op.as<ops::DepthToSpace>()) return lower_depth_to_space(r, node, *op);
   return {};
 }
 

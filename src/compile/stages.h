@@ -5,6 +5,9 @@
 
 namespace octavo {
 
+// Dequantizes the constant parameters of a batch normalization, and turns it into a Mul and an Add.
+void expand_batch_norms(Graph& graph);
+
 // Fuses attention, with the transposes around it, into one operator.
 void fuse_attention(Graph& graph);
 
@@ -28,12 +31,27 @@ void split_recurrences(Graph& graph);
 // accumulators could overflow.
 void lower_layers(Graph& graph);
 
+// Merges the transposes that have only reshapes between them.
+void merge_transposes(Graph& graph);
+
+// Moves activations and quantizers before a pixel shuffle, and a transpose after it into it.
+void hoist_over_pixel_shuffles(Graph& graph);
+
+// Lets attention read parts of a wider tensor in place, and marks where it may round to int16.
+void refine_attention(Graph& graph);
+
+// Moves uint8 quantizers into the layer normalizations, softmaxes and attentions beside them.
+void fuse_row_quantizers(Graph& graph);
+
 // Replaces float32 sums, means and norms over adjacent axes with engine::Reduce. It runs after
 // remove_transposes(), which can change their axes.
 void lower_reductions(Graph& graph);
 
 // Moves biases, residual sums, activations and quantizers into the layers before them.
 void fuse_epilogues(Graph& graph);
+
+// Reorders a convolution's output channels, so that the pixel shuffle after it copies whole pixels.
+void reorder_for_pixel_shuffles(Graph& graph);
 
 // Removes a Concat along channels, by letting the layers before it write straight into its output.
 // Every input must come from a Conv or a Dense that has no other reader.
@@ -45,5 +63,9 @@ void fuse_elementwise(Graph& graph);
 // Turns each fused elementwise node that maps one uint8 to another into a lookup table. Other
 // tools' quantized activations have that form.
 void make_lookup_tables(Graph& graph);
+
+// Turns each fused elementwise node that only scales, shifts, adds and clamps into engine::Affine,
+// which reads the inputs of a Concat before it in place.
+void fuse_affine(Graph& graph);
 
 }  // namespace octavo

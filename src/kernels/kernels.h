@@ -6,6 +6,7 @@
 // depthwise and Winograd use fused multiply-adds where the CPU has them.
 #pragma once
 
+#include "kernels/args/affine.h"
 #include "kernels/args/conv.h"
 #include "kernels/args/elementwise.h"
 #include "kernels/args/gemm.h"
@@ -43,19 +44,23 @@ struct Kernels {
   void (*transpose)(const TransposeArgs&);
   void (*widen)(const std::byte* from, std::byte* to, int64_t count);  // uint8 to int16.
   void (*shuffle_bytes)(const ShuffleArgs&);
+  void (*copy_rows)(const CopyArgs&);
 
   // Elementwise. The output may be the input where they have the same type.
   void (*unary)(const Activation&, const float* x, float* y, int64_t count);
   void (*binary)(const BinaryArgs&);
+  void (*affine)(const AffineArgs&);
+  void (*look_up_bytes)(const uint8_t* table, const uint8_t* x, uint8_t* y, int64_t count);
   // ONNX's QuantizeLinear and DequantizeLinear, for uint8 or int8. NaN becomes the lowest integer.
   void (*quantize)(const float* x, float scale, int32_t zero_point, Element element, std::byte* q,
                    int64_t count);
   void (*dequantize)(const std::byte* q, Element element, float scale, int32_t zero_point, float* y,
                      int64_t count);
 
-  // These four take one row, of at least one element.
+  // The rows of these five have at least one element.
   void (*softmax)(const SoftmaxArgs&);
-  void (*normalize)(const NormalizeArgs&);
+  void (*integer_softmax)(const IntegerSoftmaxArgs&);
+  void (*standardize)(const StandardizeArgs&);
   float (*sum)(const float* x, int64_t count);
   Extremes (*extremes)(const float* x, int64_t count);
 

@@ -99,6 +99,33 @@ void FusedElementwise::infer(InferContext& c) const {
   c.set(0, {output.dtype(), std::move(dims)});
 }
 
+void Affine::infer(InferContext& c) const {
+  Dims dims = *c.type(kFirstPiece).dims;
+  for (size_t i = kFirstPiece + 1; i < c.input_count(); ++i) {
+    for (int64_t axis = 0; axis + 1 < std::ssize(dims); ++axis)
+      dims[axis] = merge(dims[axis], c.type(i).dim(axis), "the sizes of the joined tensors");
+    dims.back() = dims.back() + c.type(i).dim(-1);
+  }
+  ops::expect_dims(c, kOther, "the second operand", dims);
+  c.set(0, {output.dtype(), std::move(dims)});
+}
+
+void Normalize::infer(InferContext& c) const {
+  for (const size_t parameter : {1, 2})
+    ops::expect_dims(c, parameter, "the scale or the bias", {c.type(0).dim(-1)});
+  c.set(0, {output.dtype(), c.type(0).dims});
+}
+
+void Softmax::infer(InferContext& c) const { c.set(0, {output.dtype(), c.type(0).dims}); }
+
+void PixelShuffle::infer(InferContext& c) const {
+  const TensorType& x = c.type(0);
+  Dims spatial = spatial_dims(x);
+  for (size_t i = 0; i < block.size(); ++i) spatial[i] = spatial[i] * block[i];
+  const Dims dims = map_dims(x.dim(0), spatial, x.dim(-1).value() / element_count(block));
+  c.set(0, {x.dtype, channels_first ? permuted(dims, to_channels_first(x.rank())) : dims});
+}
+
 void LookupTable::infer(InferContext& c) const { c.set(0, c.type(0)); }
 
 void IntegerMatMul::infer(InferContext& c) const {
@@ -106,13 +133,20 @@ void IntegerMatMul::infer(InferContext& c) const {
 }
 
 void Attention::infer(InferContext& c) const {
-  Dims scores =
-      product_dims(permuted(*c.type(kQ).dims, q_perm), permuted(*c.type(kK).dims, k_perm));
+  const auto operand = [&](size_t input, const Ints& perm) {
+    Dims dims = *c.type(input).dims;
+    if (const Part& part = parts[input]; part.axis >= 0) {
+      dims.resize(part.axis);
+      dims.insert(dims.end(), part.shape.begin(), part.shape.end());
+    }
+    return permuted(dims, perm);
+  };
+  Dims scores = product_dims(operand(kQ, q_perm), operand(kK, k_perm));
   for (const size_t input : {kBias, kMask}) {
     if (c.has(input)) scores = broadcast(scores, *c.type(input).dims);
   }
-  const Dims result = product_dims(scores, permuted(*c.type(kV).dims, v_perm));
-  c.set(0, {DType::kFloat32, permuted(result, output_perm)});
+  const Dims result = product_dims(scores, operand(kV, v_perm));
+  c.set(0, {output.dtype(), permuted(result, output_perm)});
 }
 
 void Recurrent::infer(InferContext& c) const {

@@ -2,6 +2,8 @@
 // feature maps have channels last. Every backend takes these same operators.
 #pragma once
 
+#include <array>
+
 #include "ops/nn/window.h"
 #include "runtime/epilogue.h"
 
@@ -105,6 +107,51 @@ struct FusedElementwise {
   OCTAVO_ENGINE_OP(FusedElementwise, inputs, functions, output);
 };
 
+// y = convert(clamp(x * scales + biases + other)), or with a product in place of the last sum. x is
+// the concatenation of the inputs from kFirstPiece on, along the last axis. Each is float32 or
+// uint8, and so are `other` and y. The three optional inputs are these:
+//
+// - The scales are float32 [channels], or [leading axes of x..., 1..., channels].
+// - The biases are float32 [channels].
+// - `other` has the shape of y.
+//
+// The compiler has divided everything by the output's scale, so converting only rounds.
+struct Affine {
+  enum Input : size_t { kScales, kBiases, kOther, kFirstPiece };
+
+  Quantizer input;  // Its scale and zero point apply to all pieces, whatever their types.
+  Quantizer other;
+  bool multiplies = false;
+  kernels::Bounds clamp;
+  Quantizer output;
+  OCTAVO_ENGINE_OP(Affine, input, other, multiplies, clamp.low, clamp.high, output);
+};
+
+// Layer or RMS normalization of the last axis: (x, scale, bias?) -> y.
+struct Normalize {
+  float epsilon = 0;
+  bool center = true;
+  Quantizer input;
+  Quantizer output;
+  OCTAVO_ENGINE_OP(Normalize, epsilon, center, input, output);
+};
+
+// The softmax along the last axis, with a uint8 output.
+struct Softmax {
+  Quantizer input;
+  Quantizer output;
+  OCTAVO_ENGINE_OP(Softmax, input, output);
+};
+
+// DepthToSpace over one to three axes. The input's channels are [block..., output channel], or
+// [output channel, block...] if `block_last`.
+struct PixelShuffle {
+  Ints block;
+  bool block_last = false;
+  bool channels_first = false;  // Whether the output is transposed to have them so.
+  OCTAVO_ENGINE_OP(PixelShuffle, block, block_last, channels_first);
+};
+
 // y = table[x], for uint8.
 struct LookupTable {
   Ints table;
@@ -119,7 +166,7 @@ struct IntegerMatMul {
   OCTAVO_ENGINE_OP(IntegerMatMul, left, right, output);
 };
 
-// Scaled dot-product attention, in float:
+// Scaled dot-product attention of floats:
 //
 //   (q, k, v, bias?, mask?) -> softmax(mask ? fill : q k * scale + bias) v
 //
@@ -128,6 +175,15 @@ struct IntegerMatMul {
 struct Attention {
   enum Input : size_t { kQ, kK, kV, kBias, kMask, kInputCount };
 
+  // A part of an input that is read in place, before the permutation. It keeps the axes before
+  // `axis`. Of the elements below those, it takes the ones from `offset` on, as `shape`.
+  struct Part {
+    int64_t axis = -1;  // -1 stands for the whole input.
+    int64_t offset = 0;
+    Ints shape;
+    OCTAVO_FIELDS(axis, offset, shape)
+  };
+
   Ints q_perm;
   Ints k_perm;
   Ints v_perm;
@@ -135,7 +191,11 @@ struct Attention {
   float scale = 1;
   float fill = 0;
   bool zero_for_nan = false;  // A row that is masked completely gives zeros instead of NaN.
-  OCTAVO_ENGINE_OP(Attention, q_perm, k_perm, v_perm, output_perm, scale, fill, zero_for_nan);
+  bool may_round = false;     // The result will be quantized to 8 bits, so int16 is exact enough.
+  std::array<Part, 3> parts;  // Of q, k and v.
+  Quantizer output;
+  OCTAVO_ENGINE_OP(Attention, q_perm, k_perm, v_perm, output_perm, scale, fill, zero_for_nan,
+                   may_round, parts, output);
 };
 
 // The recurrence of an LSTM, a GRU or an RNN, which gives (y, h?, c?). The number of gates tells

@@ -24,7 +24,8 @@ int64_t count_operations(const Op& op, std::span<const Tensor> inputs, const Ten
   if (const auto* pool = op.as<ops::MaxPool>()) return terms(pool->window);
   if (const auto* pool = op.as<ops::AveragePool>()) return 2 * terms(pool->window);
   if (op.is<engine::Reduce, ops::GlobalAveragePool>()) return 2 * inputs[0].size();
-  if (op.name() == "Softmax" || op.name() == "LogSoftmax") return 3 * output.size();
+  if (op.is<engine::Softmax>() || op.name() == "Softmax" || op.name() == "LogSoftmax")
+    return 3 * output.size();
   if (op.is<ops::Conv>()) return 2 * output.size() * (inputs[1].size() / inputs[1].shape()[0]);
   if (op.is<ops::MatMul>()) return 2 * output.size() * inputs[0].shape().back();
   if (op.is<ops::Gemm>()) return 2 * inputs[0].size() * output.shape()[1];
@@ -44,8 +45,10 @@ int64_t count_bytes(const Op& op, std::span<const Tensor> inputs, std::span<cons
 std::string_view precision_of(std::string_view kernel, std::span<const Tensor> inputs,
                               const Tensor& output) {
   // An elementwise step counts as float, whatever it reads, unless its output is 8-bit too.
-  const bool widens = kernel == "pointwise" && size_of(output.dtype()) > 1;
-  const DType dtype = widens || inputs.empty() ? output.dtype() : inputs[0].dtype();
+  const bool widens = (kernel == "pointwise" || kernel == "affine") && size_of(output.dtype()) > 1;
+  const size_t data = kernel == "affine" ? size_t{engine::Affine::kFirstPiece} : 0;
+  const DType dtype = widens || inputs.empty() ? output.dtype() : inputs[data].dtype();
+  if (kernel == "attention-words") return "int8";
   if (dtype == DType::kFloat32) return "fp32";
   return dtype == DType::kUInt8 ? "int8" : name_of(dtype);
 }
@@ -53,7 +56,10 @@ std::string_view precision_of(std::string_view kernel, std::span<const Tensor> i
 // Scripts read these labels from a profile's JSON and CSV, so they do not follow the types' names.
 std::string_view label_of(const Op& op) {
   if (op.is<engine::Conv, engine::Dense>()) return "Layer";
-  if (op.is<engine::FusedElementwise>()) return "Pointwise";
+  if (op.is<engine::FusedElementwise, engine::Affine>()) return "Pointwise";
+  if (op.is<engine::PixelShuffle>()) return "DepthToSpace";
+  if (const auto* norm = op.as<engine::Normalize>())
+    return norm->center ? "LayerNormalization" : "RMSNormalization";
   if (op.is<engine::LookupTable>()) return "Lookup";
   if (op.is<engine::Reduce>()) return "Total";
   return op.name().substr(op.name().starts_with("engine.") ? op.name().find('.') + 1 : 0);

@@ -200,7 +200,7 @@ TEST(Compile, FusesAttentionWithEitherKindOfMask) {
     const ValueId weights = s(ops::Softmax{}, {scores});
     const ValueId y = s.transpose(s(ops::MatMul{}, {weights, heads({0, 2, 1, 3})}), {0, 2, 1, 3});
     EXPECT_EQ(run_everywhere(s, {y}, kFloatTolerance), "attention");
-    EXPECT_EQ(run_everywhere(s, {quantize(s, y, 0.03F, 128)}, kOneLevel), "attention pointwise");
+    EXPECT_EQ(run_everywhere(s, {quantize(s, y, 0.03F, 128)}, kOneLevel, true), "attention-words");
     // Weights that something else reads have to exist.
     EXPECT_EQ(run_everywhere(s, {y, weights}, kFloatTolerance).find("attention"),
               std::string::npos);

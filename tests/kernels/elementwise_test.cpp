@@ -207,9 +207,6 @@ TEST_P(Elementwise, RowReductionsAreTheSameEverywhere) {
     portable.softmax({x.data(), same.data(), count, 0.5F});
     ASSERT_EQ(y.vector(), same.vector());
     ASSERT_NEAR(k.sum(y.data(), count), 1, 1e-6);
-    k.normalize({x.data(), y.data(), count, 1e-5F, true, x.data(), x.data()});
-    portable.normalize({x.data(), same.data(), count, 1e-5F, true, x.data(), x.data()});
-    ASSERT_EQ(y.vector(), same.vector());
 
     const Extremes extremes = k.extremes(x.data(), count);
     ASSERT_TRUE(extremes.finite);

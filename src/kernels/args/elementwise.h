@@ -22,6 +22,7 @@ enum class Unary : uint8_t {
   kApproxGelu,  // These three err by at most kApproxError * max(1, result), and ignore alpha.
   kApproxGeluTanh,
   kApproxSwish,
+  kApproxSigmoid,  // It errs by at most kApproxError.
   kReciprocal,
   kSigmoid,
   kSqrt,

@@ -16,6 +16,16 @@ struct TransposeArgs {
   int64_t columns;
 };
 
+// Copies `rows` rows of at least one byte each.
+struct CopyArgs {
+  const std::byte* from;
+  int64_t from_stride;
+  std::byte* to;
+  int64_t to_stride;
+  int64_t rows;
+  int64_t bytes;
+};
+
 // One piece of a rearrangement of each row's bytes: byte i of the 16 at offset `to` is byte
 // sources[i] of the 16 at offset `from`. An index of 128 or more leaves that byte to another piece.
 // Pieces with the same `to` follow each other, and between them name each byte once.

@@ -1,7 +1,7 @@
 // The arguments of the microkernels for pooling and for reductions along a row.
 #pragma once
 
-#include "kernels/args/types.h"
+#include "kernels/args/affine.h"
 
 namespace octavo::kernels {
 
@@ -16,7 +16,7 @@ struct PoolArgs {
   int64_t channels;
   std::byte* output;  // The same type for the maximum; float or int32 for the sum.
 
-  // pool_max() can take several windows of one size. Their outputs follow each other.
+  // Several windows of one size can be taken at once. Their outputs follow each other.
   int64_t windows = 1;
   int64_t window_stride = 0;
 };
@@ -32,15 +32,41 @@ struct SoftmaxArgs {
   float fill;
 };
 
-// y = (x - mean) / sqrt(variance + epsilon) * gamma + beta, over one row of `count` floats.
-struct NormalizeArgs {
+// The fractional bits of a fixed-point number of octaves: factors of two in a softmax's weights.
+inline constexpr int kOctaveBits = 11;
+// With more scores in a row, those whose weights round to 0 could add up to a visible share.
+inline constexpr int64_t kMaxIntegerSoftmax = 1024;
+
+// weights[r][i] * factors[r].scale approximates softmax(mask ? fill : scores * scale + bias). The
+// weights are int16 and not negative. Each errs by at most 1, plus 0.07% of itself.
+struct IntegerSoftmaxArgs {
+  int64_t rows;
+  int64_t count;
+  InputRows scores;  // Float or int32.
+  // If it is not negative, the scores are int32 of magnitude under 2^30, an octave is
+  // 2^(kOctaveBits + shift), and the scale, the bias and the mask are not used.
+  int32_t shift;
+  float scale;
+  const std::byte* bias;  // Optional floats.
+  int64_t bias_stride;
+  const std::byte* mask;  // Optional bytes.
+  int64_t mask_stride;
+  float fill;
+  std::byte* weights;  // A row is filled with zeros to a whole vector. It may be the row of scores.
+  int64_t weights_stride;
+  int32_t max_total;  // The weights of a row are scaled down if they add up to more.
+  RowFactors* factors;
+  float empty_scale;  // The scale of a row that has no finite score, whose weights are all 0.
+};
+
+// Finds the factors that take each of some adjacent rows to (x - mean) / sqrt(variance + epsilon).
+struct StandardizeArgs {
   const float* x;
-  float* y;  // May be x.
+  int64_t rows;
   int64_t count;
   float epsilon;
-  bool center;         // If false, the mean is taken to be 0, which gives RMS normalization.
-  const float* gamma;  // Optional.
-  const float* beta;   // Optional.
+  bool center;  // If false, the mean is taken to be 0, which gives RMS normalization.
+  RowFactors* factors;
 };
 
 // The minimum and the maximum of some floats.

@@ -49,6 +49,8 @@ inline void unary(const Activation& activation, const float* in, float* out, int
     case Unary::kApproxGeluTanh:
     case Unary::kApproxSwish:
       return map(approximate_gate(activation.function));
+    case Unary::kApproxSigmoid:
+      return map([swish = approximate_gate(Unary::kApproxSwish)](F32 x) { return swish.gate(x); });
     case Unary::kReciprocal:
       return map([](F32 x) { return 1.0F / x; });
     case Unary::kSigmoid:

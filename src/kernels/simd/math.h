@@ -85,13 +85,12 @@ struct ApproximateGate {
   float p[3];
   float q[2];
 
-  OCTAVO_INLINE F32 operator()(F32 x) const {
-    const F32 floored = max(splat(-limit), x);
-    const F32 t = min(splat(limit), floored);
+  OCTAVO_INLINE F32 gate(F32 x) const {
+    const F32 t = clamp(x, splat(-limit), splat(limit));
     const F32 square = t * t;
-    const F32 ratio = t * polynomial(square, p[0], p[1], p[2]) / (q[0] + square * (q[1] + square));
-    return floored * (ratio + 0.5F);
+    return t * polynomial(square, p[0], p[1], p[2]) / (q[0] + square * (q[1] + square)) + 0.5F;
   }
+  OCTAVO_INLINE F32 operator()(F32 x) const { return max(splat(-limit), x) * gate(x); }
 };
 
 OCTAVO_INLINE ApproximateGate approximate_gate(Unary function) {

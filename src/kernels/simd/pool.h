@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/args/reduce.h"
-#include "kernels/simd/vec.h"
+#include "kernels/simd/bytes.h"
 
 namespace octavo::kernels {
 namespace {
@@ -70,21 +70,60 @@ OCTAVO_INLINE void sum_floats(const PoolArgs& args, int64_t at, Extent extent) {
   for (int v = 0; v < kVectors; ++v) store(args.output + at + v * kVectorBytes, totals[v], extent);
 }
 
-inline void pool_sum(const PoolArgs& shared) {
-  const PoolArgs args = shared;
+// Sums up to a vector of uint8 channels from `channel` on, in int16 for as long as that is safe.
+OCTAVO_INLINE void sum_bytes(const PoolArgs& args, int64_t channel, int64_t count) {
+  constexpr int64_t kSafeTerms = 257;
+  I32 totals[4] = {};  // Element j of a lane's four bytes goes to totals[j].
+  for (int64_t r = 0; r < args.rows; ++r) {
+    const std::byte* x = args.first + r * args.row_stride + channel;
+    for (int64_t left = args.columns; left > 0; left -= kSafeTerms) {
+      U16 both{};  // The even bytes' sum, plus 256 times the odd bytes'.
+      U16 odd{};
+      for (int64_t i = min(left, kSafeTerms); i > 0; --i, x += args.column_stride) {
+        const auto pairs = bits_as<U16>(count == kVectorBytes ? load<U8>(x) : load_few(x, count));
+        both += pairs;
+        odd += pairs >> 8;
+      }
+      const U32 halves[2] = {bits_as<U32>(both - (odd << 8)), bits_as<U32>(odd)};
+      for (int j = 0; j < 2; ++j) {
+        totals[j] += bits_as<I32>(halves[j] & 0xffff);
+        totals[j + 2] += bits_as<I32>(halves[j] >> 16);
+      }
+    }
+  }
+  for (int64_t c = 0; c < count; ++c)
+    store(args.output + (channel + c) * kLaneBytes, int32_t{totals[c % 4][c / 4]});
+}
+
+OCTAVO_INLINE void sum_window(const PoolArgs& args) {
+  // Below this many pixels, putting the sums in order costs more than int16 saves.
+  constexpr int64_t kLongRow = 32;
+  int64_t done = 0;
   if (args.element == Element::kFloat) {
-    int64_t done = 0;
     for (; done + kVectorBytes <= args.channels; done += kVectorBytes)
       sum_floats<4>(args, done * kLaneBytes, Whole{});
     for_each_vector(args.channels - done, [&](int64_t c, auto extent) {
       sum_floats<1>(args, (done + c) * kLaneBytes, extent);
     });
-    return;
+  } else if (args.columns >= kLongRow) {
+    for (; done + kVectorBytes <= args.channels; done += kVectorBytes)
+      sum_bytes(args, done, kVectorBytes);
+    if (done < args.channels) sum_bytes(args, done, args.channels - done);
+  } else {
+    for_each_vector(args.channels, [&](int64_t c, auto extent) {
+      const auto fold = [&](I32 sum, const std::byte* x) { return sum + load_bytes(x, extent); };
+      store(args.output + c * kLaneBytes, fold_window(args, c, I32{}, fold), extent);
+    });
   }
-  for_each_vector(args.channels, [&](int64_t c, auto extent) {
-    const auto fold = [&](I32 total, const std::byte* x) { return total + load_bytes(x, extent); };
-    store(args.output + c * kLaneBytes, fold_window(args, c, I32{}, fold), extent);
-  });
+}
+
+inline void pool_sum(const PoolArgs& shared) {
+  PoolArgs args = shared;
+  for (int64_t window = 0; window < args.windows; ++window) {
+    sum_window(args);
+    args.first += args.window_stride;
+    args.output += args.channels * kLaneBytes;
+  }
 }
 
 }  // namespace

@@ -22,9 +22,14 @@ OCTAVO_INLINE float add_up(int64_t count, const Term& term) {
 #pragma GCC unroll 4
     for (int64_t v = 0; v < kVectors; ++v) partial[v] += term(i + v * kLanes, Whole{});
   }
-  for_each_vector(count - i, [&](int64_t at, auto extent) {
-    partial[at / kLanes] += within(extent, term(i + at, extent), F32{});
-  });
+#pragma GCC unroll 4
+  for (int64_t v = 0; v < kVectors; ++v, i += kLanes) {
+    if (i + kLanes <= count) {
+      partial[v] += term(i, Whole{});
+    } else if (i < count) {
+      partial[v] += within(Part{count - i}, term(i, Part{count - i}), F32{});
+    }
+  }
   using Four = float __attribute__((vector_size(16)));
   Four quarters[4];
   __builtin_memcpy(quarters, partial, sizeof(quarters));
@@ -43,7 +48,7 @@ OCTAVO_INLINE float max_lane(F32 vector) {
   return first > second ? first : second;
 }
 
-inline float sum(const float* x, int64_t count) {
+OCTAVO_INLINE float sum(const float* x, int64_t count) {
   return add_up(count, [=](int64_t i, auto extent) { return load<F32>(x + i, extent); });
 }
 
@@ -132,21 +137,22 @@ inline void softmax(const SoftmaxArgs& shared) {
   });
 }
 
-inline void normalize(const NormalizeArgs& shared) {
-  const NormalizeArgs args = shared;
+// Each stage takes all the rows, so that the reductions of short rows overlap.
+inline void standardize(const StandardizeArgs& shared) {
+  const StandardizeArgs args = shared;
   const auto count = static_cast<float>(args.count);
-  const float mean = args.center ? sum(args.x, args.count) / count : 0.0F;
-  const float squares = add_up(args.count, [&](int64_t i, auto extent) {
-    const F32 deviation = load<F32>(args.x + i, extent) - mean;
-    return deviation * deviation;
-  });
-  const float factor = 1.0F / __builtin_sqrtf(squares / count + args.epsilon);
-  for_each_vector(args.count, [&](int64_t i, auto extent) {
-    F32 value = (load<F32>(args.x + i, extent) - mean) * factor;
-    if (args.gamma != nullptr) value *= load<F32>(args.gamma + i, extent);
-    if (args.beta != nullptr) value += load<F32>(args.beta + i, extent);
-    store(args.y + i, value, extent);
-  });
+  for (int64_t r = 0; r < args.rows; ++r)
+    args.factors[r].offset = args.center ? sum(args.x + r * args.count, args.count) / count : 0.0F;
+  for (int64_t r = 0; r < args.rows; ++r) {
+    const float* row = args.x + r * args.count;
+    const F32 mean = splat(args.factors[r].offset);
+    args.factors[r].scale = add_up(args.count, [&](int64_t i, auto extent) {
+      const F32 deviation = load<F32>(row + i, extent) - mean;
+      return deviation * deviation;
+    });
+  }
+  for (int64_t r = 0; r < args.rows; ++r)
+    args.factors[r].scale = 1.0F / __builtin_sqrtf(args.factors[r].scale / count + args.epsilon);
 }
 
 }  // namespace

@@ -2,11 +2,15 @@
 #pragma once
 
 #include "kernels/kernels.h"
+#include "kernels/simd/affine.h"
+#include "kernels/simd/copy.h"
 #include "kernels/simd/depthwise.h"
 #include "kernels/simd/elementwise.h"
 #include "kernels/simd/epilogue.h"
 #include "kernels/simd/float_depthwise.h"
 #include "kernels/simd/gemm.h"
+#include "kernels/simd/integer_softmax.h"
+#include "kernels/simd/lookup.h"
 #include "kernels/simd/pool.h"
 #include "kernels/simd/rows.h"
 #include "kernels/simd/shuffle.h"
@@ -39,12 +43,16 @@ constexpr Kernels make_table(Isa isa) {
       .transpose = transpose,
       .widen = widen,
       .shuffle_bytes = shuffle_bytes,
+      .copy_rows = copy_rows,
       .unary = unary,
       .binary = binary,
+      .affine = affine,
+      .look_up_bytes = look_up_bytes,
       .quantize = quantize,
       .dequantize = dequantize,
       .softmax = softmax,
-      .normalize = normalize,
+      .integer_softmax = integer_softmax,
+      .standardize = standardize,
       .sum = sum,
       .extremes = extremes,
       .has_nan = has_nan,

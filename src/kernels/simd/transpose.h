@@ -71,6 +71,13 @@ void transpose_matrix(const TransposeArgs& shared) {
   const auto to = [&](int64_t r, int64_t c) {
     return args.to + c * args.to_stride + r * kElementBytes;
   };
+  if (args.columns < kSize && args.rows > args.columns) {
+    for (int64_t c = 0; c < args.columns; ++c) {
+#pragma GCC unroll 4
+      for (int64_t r = 0; r < args.rows; ++r) store(to(r, c), load<T>(from(r, c)));
+    }
+    return;
+  }
   if (args.rows < kSize || args.columns < kSize) {
     for (int64_t r = 0; r < args.rows; ++r) {
       for (int64_t c = 0; c < args.columns; ++c) store(to(r, c), load<T>(from(r, c)));

@@ -46,16 +46,20 @@ const std::map<std::string_view, Prepare>& op_kernels() {
       {"Transpose", prepare_transpose},
       {"Where", prepare_logic},
       {"Xor", prepare_logic},
+      {"engine.Affine", prepare_affine},
       {"engine.Attention", prepare_attention},
       {"engine.Conv", prepare_linear},
       {"engine.Dense", prepare_linear},
       {"engine.FusedElementwise", prepare_fused_elementwise},
       {"engine.IntegerMatMul", prepare_integer_matmul},
       {"engine.LookupTable", prepare_lookup_table},
+      {"engine.Normalize", prepare_normalize},
       {"engine.OverlapAdd", prepare_overlap_add},
+      {"engine.PixelShuffle", prepare_pixel_shuffle},
       {"engine.Pool", prepare_pool},
       {"engine.Recurrent", prepare_recurrent},
       {"engine.Reduce", prepare_reduce},
+      {"engine.Softmax", prepare_quantized_softmax},
   };
   return table;
 }

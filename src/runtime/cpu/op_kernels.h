@@ -6,6 +6,7 @@
 
 namespace octavo {
 
+std::optional<OpKernel> prepare_affine(const PrepareContext& node);
 std::optional<OpKernel> prepare_attention(const PrepareContext& node);
 std::optional<OpKernel> prepare_cast(const PrepareContext& node);
 std::optional<OpKernel> prepare_concat(const PrepareContext& node);
@@ -25,6 +26,9 @@ std::optional<OpKernel> prepare_overlap_add(const PrepareContext& node);
 std::optional<OpKernel> prepare_pad(const PrepareContext& node);
 std::optional<OpKernel> prepare_lookup_table(const PrepareContext& node);
 std::optional<OpKernel> prepare_fused_elementwise(const PrepareContext& node);
+std::optional<OpKernel> prepare_normalize(const PrepareContext& node);
+std::optional<OpKernel> prepare_pixel_shuffle(const PrepareContext& node);
+std::optional<OpKernel> prepare_quantized_softmax(const PrepareContext& node);
 std::optional<OpKernel> prepare_pool(const PrepareContext& node);
 std::optional<OpKernel> prepare_recurrent(const PrepareContext& node);
 std::optional<OpKernel> prepare_resize(const PrepareContext& node);

@@ -29,6 +29,11 @@ class FusedElementwiseKernel {
     output_ = {element_of(op.output.dtype()), op.output.scale,
                static_cast<int32_t>(op.output.zero_point)};
     functions_ = op.functions;
+    // An error of a quarter of the output's scale is lost in the rounding.
+    if (!functions_.empty() && output_.element != Element::kFloat &&
+        functions_.back().unary.function == kernels::Unary::kSigmoid &&
+        kernels::kApproxError <= output_.scale / 4)
+      functions_.back().unary.function = kernels::Unary::kApproxSigmoid;
     walk_.simplify(2);
     columns_ = walk_.shape.back();
     rows_ = walk_.shape[walk_.shape.size() - 2];

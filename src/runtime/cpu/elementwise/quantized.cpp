@@ -12,13 +12,10 @@ std::optional<OpKernel> prepare_lookup_table(const PrepareContext& node) {
   std::array<uint8_t, 256> table;
   std::ranges::copy(node.op.as<engine::LookupTable>()->table, table.begin());
   const int64_t count = count_of(node.outputs[0].type);
-  const auto run = [=](const KernelContext& context) {
+  const auto run = [=, &kernels = node.cpu.kernels](const KernelContext& context) {
     context.for_ranges(count, 2, [&](int64_t begin, int64_t end, std::byte*) {
-      const uint8_t* const entries = table.data();
-      const auto* x = context.input<uint8_t>(0);
-      auto* y = context.output<uint8_t>();
-#pragma GCC unroll 8
-      for (int64_t i = begin; i < end; ++i) y[i] = entries[x[i]];
+      kernels.look_up_bytes(table.data(), context.input<uint8_t>(0) + begin,
+                            context.output<uint8_t>() + begin, end - begin);
     });
   };
   return OpKernel{.run = run, .kernel = "lookup", .flops = count, .overwritable = {0}};

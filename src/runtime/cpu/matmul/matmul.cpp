@@ -1,13 +1,14 @@
-// The product of two activations, in float or in 8 bits. A worker packs one panel of the right
-// matrix and multiplies blocks of the left matrix's rows by it.
+// The product of two activations, in float or in 8 bits. A worker packs a few panels of the right
+// matrix and multiplies blocks of the left matrix's rows by them. Bytes are widened to int16, less
+// their zero points, so the sums need no correction.
 
 #include <algorithm>
-#include <numeric>
 
 #include "kernels/gemm/gemm_kernel.h"
 #include "runtime/cpu/epilogue_kernel.h"
 #include "runtime/cpu/matmul/matrices.h"
 #include "runtime/cpu/op_kernels.h"
+#include "runtime/cpu/quantized_rows.h"
 #include "runtime/cpu/strided_walk.h"
 
 namespace octavo {
@@ -24,21 +25,20 @@ class MatMulKernel {
         integer_(node.dtype(0) == DType::kUInt8),
         a_(a, node.dtype(0)),
         b_(b, node.dtype(1)),
-        gemm_(kernels::select_gemm(
-            {element_of(node.dtype(0)), integer_ ? Element::kInt8 : Element::kFloat, b_.columns,
-             a_.columns},
-            node.cpu)),
+        element_(integer_ ? Element::kInt16 : Element::kFloat),
+        kernels_(node.cpu.kernels),
+        gemm_(kernels::select_gemm({element_, element_, b_.columns, a_.columns}, node.cpu)),
         epilogue_(node.cpu.kernels, op.output, b_.columns,
                   Floats(integer_ ? b_.columns : 0, op.left.scale * op.right.scale)) {
     batch_.shape = *to_numbers(broadcast(to_dims({a_.shape.begin(), a_.shape.end() - 2}),
                                          to_dims({b_.shape.begin(), b_.shape.end() - 2})));
     batch_.strides = {a_.batch_strides(batch_.shape), b_.batch_strides(batch_.shape)};
-    const int64_t row_bytes = gemm_->nr * kernels::kAccumulatorBytes;
-    panel_at_ = scratch_.reserve(gemm_->panel_offset(1));
-    accumulators_at_ = scratch_.reserve(kMaxStridedRows * row_bytes);
-    column_sums_at_ = scratch_.reserve(row_bytes);
+    constexpr int64_t kPackedBytes = int64_t{64} * 1024;
+    chunk_ = even_piece(gemm_->panels(), ceil_div(kPackedBytes, gemm_->panel_offset(1)));
+    panels_at_ = scratch_.reserve(gemm_->panel_offset(chunk_));
+    accumulators_at_ = scratch_.reserve(kMaxStridedRows * gemm_->nr * kernels::kAccumulatorBytes);
     rows_at_ = scratch_.reserve(integer_ ? kMaxStridedRows * gemm_->segment_input_bytes() : 0);
-    shifted_at_ = scratch_.reserve(integer_ ? b_.rows * gemm_->nr : 0);
+    widened_at_ = scratch_.reserve(integer_ ? b_.rows * gemm_->nr * bytes_of(element_) : 0);
   }
 
   OpKernel properties() const {
@@ -48,90 +48,73 @@ class MatMulKernel {
   }
 
   void operator()(const KernelContext& context) const {
-    const int64_t panels = gemm_->panels();
+    const int64_t chunks = ceil_div(gemm_->panels(), chunk_);
     const size_t axes = batch_.shape.size();
     context.for_each_in_groups(
-        element_count(batch_.shape) * panels, ceil_div(a_.rows, kMaxStridedRows),
+        element_count(batch_.shape) * chunks, ceil_div(a_.rows, kMaxStridedRows),
         [&](int64_t group, int64_t block, bool is_new, std::byte* scratch) {
-          const int64_t matrix = group / panels;
-          const int64_t column = group % panels * gemm_->nr;
-          const int64_t columns = gemm_->columns(group % panels);
-          const int64_t padded = gemm_->padded_columns(group % panels);
+          const int64_t matrix = group / chunks;
           const int64_t row = block * kMaxStridedRows;
-          const kernels::WeightMatrix right{
-              context.input(1) + batch_.offset(1, matrix, axes) + column * b_.column_stride,
-              b_.row_stride, b_.column_stride};
-          if (is_new)
-            gemm_->pack_panel(integer_ ? shift_to_int8(right.first, columns, scratch) : right,
-                              columns, scratch + panel_at_);
-          const kernels::StridedBlock product{
-              context.input(0) + batch_.offset(0, matrix, axes) + row * a_.row_stride,
-              a_.row_stride,
-              std::min(kMaxStridedRows, a_.rows - row),
-              scratch + panel_at_,
-              padded,
-              scratch + accumulators_at_,
-              padded * kernels::kAccumulatorBytes};
-          integer_ ? multiply_integers(product, columns, scratch) : run_strided(*gemm_, product);
-          epilogue_.apply({product.accumulators, product.accumulator_stride, matrix * a_.rows + row,
-                           product.rows, column, columns},
-                          context.output());
+          const int64_t rows = std::min(kMaxStridedRows, a_.rows - row);
+          const kernels::InputRows left =
+              read(context.input(0) + batch_.offset(0, matrix, axes) + row * a_.row_stride, a_,
+                   op_.left, rows, a_.columns, scratch + rows_at_, gemm_->segment_input_bytes());
+          const int64_t first = group % chunks * chunk_;
+          for (int64_t panel = first; panel < std::min(first + chunk_, gemm_->panels()); ++panel) {
+            std::byte* packed = scratch + panels_at_ + gemm_->panel_offset(panel - first);
+            if (is_new)
+              pack(context.input(1) + batch_.offset(1, matrix, axes), panel, packed, scratch);
+            const int64_t padded = gemm_->padded_columns(panel);
+            const int64_t stride = padded * kernels::kAccumulatorBytes;
+            std::byte* accumulators = scratch + accumulators_at_;
+            run_strided(*gemm_,
+                        {left.first, left.stride, rows, packed, padded, accumulators, stride});
+            epilogue_.apply({accumulators, stride, matrix * a_.rows + row, rows, panel * gemm_->nr,
+                             gemm_->columns(panel)},
+                            context.output());
+          }
         });
   }
 
  private:
-  // GEMM kernels take int8 weights, so this copies some columns as b - 128. It also sums each one.
-  kernels::WeightMatrix shift_to_int8(const std::byte* right, int64_t columns,
-                                      std::byte* scratch) const {
-    auto* __restrict to = reinterpret_cast<int8_t*>(scratch + shifted_at_);
-    auto* __restrict sums = reinterpret_cast<uint32_t*>(scratch + column_sums_at_);
-    std::fill_n(sums, columns, 0);
-    for (int64_t k = 0; k < b_.rows; ++k, right += b_.row_stride, to += columns) {
-      for (int64_t c = 0; c < columns; ++c) {
-        to[c] = static_cast<int8_t>(static_cast<int>(right[c]) - 128);
-        sums[c] += static_cast<uint32_t>(int32_t{to[c]});
-      }
-    }
-    return {scratch + shifted_at_, columns, 1};
+  // Returns part of a matrix in the GEMM kernel's type: floats in place, and int16 in `buffer`.
+  kernels::InputRows read(const std::byte* first, const Matrices& from, const Quantizer& quantizer,
+                          int64_t rows, int64_t columns, std::byte* buffer, int64_t stride) const {
+    if (!integer_) return {element_, first, from.row_stride};
+    const kernels::RowFactors factors{static_cast<float>(quantizer.zero_point), 1};
+    kernels::AffineArgs args = writing_int16(buffer, stride);
+    args.rows = rows;
+    args.columns = columns;
+    args.x = {Element::kUInt8, first, from.row_stride};
+    args.row_factors = &factors;
+    args.rows_alike = true;
+    kernels_.affine(args);
+    return {element_, buffer, stride};
   }
 
-  // With b' = b - 128 and z = zb - 128, the sum of (a - za)(b - zb) is
-  // sum(a b') - za sum(b') - z sum(a - za). All of it wraps at 32 bits.
-  void multiply_integers(kernels::StridedBlock product, int64_t columns, std::byte* scratch) const {
-    // The rows are copied, because the kernel reads on to the end of the last K group.
-    const int64_t stride = gemm_->segment_input_bytes();
-    for (int64_t r = 0; r < product.rows; ++r)
-      std::copy_n(product.first_row + r * product.row_stride, a_.columns,
-                  scratch + rows_at_ + r * stride);
-    product.first_row = scratch + rows_at_;
-    product.row_stride = stride;
-    run_strided(*gemm_, product);
-    const auto za = static_cast<uint32_t>(op_.left.zero_point);
-    const auto z = static_cast<uint32_t>(op_.right.zero_point - 128);
-    const auto* column_sums = reinterpret_cast<const uint32_t*>(scratch + column_sums_at_);
-    for (int64_t r = 0; r < product.rows; ++r) {
-      const auto* row = reinterpret_cast<const uint8_t*>(product.first_row + r * stride);
-      const uint32_t row_term =
-          z * (std::accumulate(row, row + a_.columns, 0U) - za * static_cast<uint32_t>(a_.columns));
-      auto* accumulators =
-          reinterpret_cast<uint32_t*>(product.accumulators + r * product.accumulator_stride);
-      for (int64_t c = 0; c < columns; ++c) accumulators[c] -= za * column_sums[c] + row_term;
-    }
+  void pack(const std::byte* matrix, int64_t panel, std::byte* to, std::byte* scratch) const {
+    const int64_t columns = gemm_->columns(panel);
+    const kernels::InputRows right =
+        read(matrix + panel * gemm_->nr * b_.column_stride, b_, op_.right, b_.rows, columns,
+             scratch + widened_at_, columns * bytes_of(element_));
+    gemm_->pack_panel({right.first, right.stride, bytes_of(element_)}, columns, to);
   }
 
   engine::IntegerMatMul op_;
   bool integer_;
   Matrices a_;
   Matrices b_;
+  Element element_;
+  const kernels::Kernels& kernels_;
   std::shared_ptr<const kernels::GemmKernel> gemm_;
   EpilogueKernel epilogue_;
   StridedWalk batch_;
+  int64_t chunk_;  // The panels that a worker packs at a time.
   ScratchLayout scratch_;
-  int64_t panel_at_;
+  int64_t panels_at_;
   int64_t accumulators_at_;
-  int64_t column_sums_at_;
   int64_t rows_at_;
-  int64_t shifted_at_;
+  int64_t widened_at_;
 };
 
 }  // namespace
@@ -146,13 +129,8 @@ std::optional<OpKernel> prepare_matmul(const PrepareContext& node) {
 
 std::optional<OpKernel> prepare_integer_matmul(const PrepareContext& node) {
   const auto& op = *node.op.as<engine::IntegerMatMul>();
-  if (node.shape(0).back() > 0)
-    return to_op_kernel(MatMulKernel(node, op, node.shape(0), node.shape(1)));
-  // With K = 0, every result is zero.
-  const int64_t bytes = element_count(node.output_shape()) * element_bytes(op.output.dtype());
-  const auto zero = static_cast<std::byte>(op.output.zero_point);
-  return OpKernel{[=](const KernelContext& context) { std::fill_n(context.output(), bytes, zero); },
-                  "fill"};
+  if (node.shape(0).back() == 0) return fill_with_zeros(node, op.output);
+  return to_op_kernel(MatMulKernel(node, op, node.shape(0), node.shape(1)));
 }
 
 }  // namespace octavo

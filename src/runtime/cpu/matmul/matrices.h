@@ -8,7 +8,13 @@ namespace octavo {
 // The last two axes, after transposing by `perm`, are the rows and columns. Strides are in bytes.
 struct Matrices {
   Matrices(const Shape& tensor_shape, DType dtype, const Ints& perm = {})
-      : shape(tensor_shape), strides(strides_of(tensor_shape)) {
+      : Matrices(tensor_shape, strides_of(tensor_shape), 0, dtype, perm) {}
+
+  // A view that starts at element `first`, with strides in elements.
+  Matrices(Shape view_shape, Ints view_strides, int64_t first, DType dtype, const Ints& perm)
+      : shape(std::move(view_shape)),
+        strides(std::move(view_strides)),
+        offset(first * element_bytes(dtype)) {
     for (int64_t& stride : strides) stride *= element_bytes(dtype);
     if (!perm.empty()) {
       shape = permuted(shape, perm);
@@ -35,6 +41,8 @@ struct Matrices {
 
   Shape shape;
   Ints strides;
+  int64_t offset;
+  bool is_omitted = false;
   int64_t rows;
   int64_t columns;
   int64_t row_stride;  // 0 if there is one row, so that it broadcasts.

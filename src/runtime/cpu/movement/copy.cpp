@@ -45,18 +45,14 @@ void Copy::copy_block(const std::byte* from, std::byte* to, int64_t rows, int64_
   const int64_t to_across = walk_.strides[1].back();
   if (transposes_)
     return kernels_.transpose({size_, from, from_across, to, to_down, columns, rows});
-  const bool dense = from_across == size_ && to_across == size_;
+  if (from_across == size_ && to_across == size_)
+    return kernels_.copy_rows({from, from_down, to, to_down, rows, columns * size_});
   const auto copy = size_ == 1   ? copy_elements<1>
                     : size_ == 2 ? copy_elements<2>
                     : size_ == 4 ? copy_elements<4>
                                  : copy_elements<8>;
-  for (int64_t r = 0; r < rows; ++r, from += from_down, to += to_down) {
-    if (dense) {
-      std::memcpy(to, from, columns * size_);
-    } else {
-      copy(to, to_across, from, from_across, columns);
-    }
-  }
+  for (int64_t r = 0; r < rows; ++r, from += from_down, to += to_down)
+    copy(to, to_across, from, from_across, columns);
 }
 
 void Copy::operator()(const KernelContext& context, const std::byte* from, std::byte* to) const {

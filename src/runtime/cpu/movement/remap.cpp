@@ -143,11 +143,16 @@ std::optional<OpKernel> prepare_gather(const PrepareContext& node) {
   const int64_t count = element_count(node.shape(1));
   const int64_t item_bytes =
       element_count(x, axis + 1, std::ssize(x)) * element_bytes(node.dtype(0));
-  if (item_bytes == 1 && std::min(extent, count) >= 16 && node.constant(1)) {
-    Ints sources = to_ints(node.constant(1));
-    for (int64_t& source : sources) source += source < 0 ? extent : 0;
-    if (std::ranges::min(sources) >= 0 && std::ranges::max(sources) < extent)
-      return shuffle_bytes(node.cpu.kernels, outer, extent, std::move(sources));
+  if (item_bytes <= 4 && std::min(extent, count) * item_bytes >= 16 && node.constant(1) &&
+      (item_bytes == 1 || count <= outer * 16)) {
+    Ints sources;
+    for (const int64_t index : to_ints(node.constant(1))) {
+      // An index that is out of range stays so, and is reported in the run.
+      const int64_t source = std::clamp(index < 0 ? index + extent : index, int64_t{-1}, extent);
+      for (int64_t i = 0; i < item_bytes; ++i) sources.push_back(source * item_bytes + i);
+    }
+    if (std::ranges::min(sources) >= 0 && std::ranges::max(sources) < extent * item_bytes)
+      return shuffle_bytes(node.cpu.kernels, outer, extent * item_bytes, std::move(sources));
   }
   const auto run = [=, pick = picker(item_bytes)](const KernelContext& context) {
     const std::span sources(reinterpret_cast<int64_t*>(context.shared_scratch), count);

@@ -1,11 +1,13 @@
 // The operators that are strided copies. The output of Slice, Expand, Tile or Transpose is a
-// strided view of the input. DepthToSpace and SpaceToDepth transpose a reshaped input. Concat and
+// strided view of the input. Pixel shuffles and SpaceToDepth transpose a reshaped input. Concat and
 // Split make one copy for each piece.
 
 #include "base/dtype.h"
+#include "ops/operands.h"
 #include "ops/tensor/movement.h"
 #include "runtime/cpu/movement/copy.h"
 #include "runtime/cpu/op_kernels.h"
+#include "runtime/engine_ops.h"
 
 namespace octavo {
 namespace {
@@ -92,6 +94,43 @@ std::optional<OpKernel> prepare_depth_to_space(const PrepareContext& node) {
              ? read_transposed(node, {x[0], block, block, channels, x[2], x[3]}, {0, 3, 4, 1, 5, 2})
              : read_transposed(node, {x[0], channels, block, block, x[2], x[3]},
                                {0, 1, 4, 2, 5, 3});
+}
+
+std::optional<OpKernel> prepare_pixel_shuffle(const PrepareContext& node) {
+  const auto& op = *node.op.as<engine::PixelShuffle>();
+  const Shape x = node.shape(0);
+  const Shape y = node.output_shape();
+  const Ints from = strides_of(x);
+  const Ints to =
+      op.channels_first ? permuted(strides_of(y), to_channels_last(std::ssize(y))) : strides_of(y);
+  const int64_t area = element_count(op.block);
+  const int64_t channels = x.back() / area;
+  const Ints within = strides_of(op.block);
+  // The axes of the copy: the batch, each spatial axis and its block, and the channels.
+  Shape shape = {x[0]};
+  Copy::View source{{from[0]}};
+  Copy::View target{{to[0]}};
+  const auto add = [&](int64_t size, int64_t from_stride, int64_t to_stride) {
+    shape.push_back(size);
+    source.strides.push_back(from_stride);
+    target.strides.push_back(to_stride);
+  };
+  const auto add_channels = [&] { add(channels, op.block_last ? area : 1, to.back()); };
+  for (size_t i = 0; i < op.block.size(); ++i) {
+    if (op.channels_first && i + 1 == op.block.size()) add_channels();
+    add(x[i + 1], from[i + 1], to[i + 1] * op.block[i]);
+    add(op.block[i], within[i] * (op.block_last ? 1 : channels), to[i + 1]);
+  }
+  if (!op.channels_first) add_channels();
+  // If the last block is not contiguous, the longer axis before it makes the better inner loop.
+  if (op.channels_first && source.strides.back() != 1) {
+    for (Ints* list : {&shape, &source.strides, &target.strides})
+      std::swap(list->back(), (*list)[list->size() - 2]);
+  }
+  return OpKernel{
+      [copy = Copy(node.cpu.kernels, node.dtype(0), shape, source, target)](
+          const KernelContext& context) { copy(context, context.input(0), context.output()); },
+      "transpose"};
 }
 
 std::optional<OpKernel> prepare_space_to_depth(const PrepareContext& node) {

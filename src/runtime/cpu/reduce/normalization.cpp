@@ -1,4 +1,4 @@
-// Softmax, LogSoftmax, and layer, RMS, group and instance normalization of floats, row by row.
+// Softmax, LogSoftmax, and layer, RMS, group and instance normalization, row by row.
 
 #include "ops/nn/normalization.h"
 
@@ -7,11 +7,78 @@
 #include <cmath>
 
 #include "runtime/cpu/op_kernels.h"
+#include "runtime/cpu/quantized_rows.h"
+#include "runtime/engine_ops.h"
 
 namespace octavo {
 namespace {
 
 using kernels::Binary;
+using kernels::Element;
+
+constexpr int64_t kMaxBlockRows = 64;
+
+// The rows that go through the stages of a kernel together, and stay in the L1 cache meanwhile.
+int64_t block_rows(int64_t length) { return std::clamp<int64_t>(4096 / length, 1, kMaxBlockRows); }
+
+// Calls body(first element, rows, scratch) for each block of rows, in parallel.
+void for_each_block(const KernelContext& context, int64_t rows, int64_t length,
+                    FunctionRef<void(int64_t, int64_t, std::byte*)> body) {
+  const int64_t block = block_rows(length);
+  context.for_ranges(ceil_div(rows, block), block * length * kFloatBytes,
+                     [&](int64_t begin, int64_t end, std::byte* scratch) {
+                       for (int64_t row = begin * block; row < end * block; row += block)
+                         body(row * length, std::min(block, rows - row), scratch);
+                     });
+}
+
+// Arguments that turn rows of `length` elements at `x` into the output's, from element `first` on.
+kernels::AffineArgs to_output(const KernelContext& context, const Quantizer& output, int64_t first,
+                              int64_t rows, int64_t length, const kernels::InputRows& x) {
+  kernels::AffineArgs args = writing(output);
+  args.rows = rows;
+  args.columns = length;
+  args.x = x;
+  args.y.first = context.output() + first * bytes_of(args.y.element);
+  args.y.stride = length * bytes_of(args.y.element);
+  return args;
+}
+
+kernels::InputRows float_rows(const float* x, int64_t length) {
+  return {Element::kFloat, reinterpret_cast<const std::byte*>(x), length * kFloatBytes};
+}
+
+OpKernel normalize_rows(const PrepareContext& node, const engine::Normalize& op, int64_t length) {
+  const int64_t rows = count_of(node.outputs[0].type) / length;
+  const auto run = [=, &kernels = node.cpu.kernels](const KernelContext& context) {
+    // The scale and the bias, in units of the output's scale.
+    std::array parameters = {context.input<float>(1), context.input<float>(2)};
+    auto* scaled = reinterpret_cast<float*>(context.shared_scratch);
+    for (const float*& values : parameters) {
+      if (values == nullptr || op.output.scale == 1) continue;
+      kernels.binary({Binary::kDiv, values, false, &op.output.scale, true, scaled, length});
+      values = std::exchange(scaled, scaled + length);
+    }
+    for_each_block(context, rows, length, [&](int64_t first, int64_t count, std::byte* scratch) {
+      const float* x = as_floats(kernels, op.input, context.input(0), first, count * length,
+                                 reinterpret_cast<float*>(scratch));
+      std::array<kernels::RowFactors, kMaxBlockRows> factors;
+      kernels.standardize({x, count, length, op.epsilon, op.center, factors.data()});
+      kernels::AffineArgs args =
+          to_output(context, op.output, first, count, length, float_rows(x, length));
+      args.row_factors = factors.data();
+      args.scales = parameters[0];
+      args.biases = parameters[1];
+      kernels.affine(args);
+    });
+  };
+  OpKernel kernel{run, "normalize", 8 * rows * length};
+  if (op.input.spec.is_quantized())
+    kernel.worker_scratch = block_rows(length) * length * kFloatBytes;
+  if (op.output.scale != 1) kernel.shared_scratch = 2 * length * kFloatBytes;
+  if (op.input.dtype() == op.output.dtype()) kernel.overwritable = {0};
+  return kernel;
+}
 
 bool all_float(const PrepareContext& node) {
   for (size_t i = 0; i < node.inputs.size(); ++i) {
@@ -91,13 +158,58 @@ std::optional<OpKernel> prepare_softmax(const PrepareContext& node) {
   return OpKernel{run, "softmax", 3 * rows * length, 0, 0, {0}};
 }
 
+std::optional<OpKernel> prepare_quantized_softmax(const PrepareContext& node) {
+  const engine::Softmax op = *node.op.as<engine::Softmax>();
+  const int64_t length = node.shape(0).back();
+  const int64_t rows = count_of(node.outputs[0].type) / length;
+  // Within these limits, neither a weight's rounding nor that of the sum moves a result by a level.
+  const bool in_int16 = length <= 256 && op.output.scale >= 0x1p-12F;
+  const int64_t stride = round_up(length, 2 * kernels::kMaxLanes) * bytes_of(Element::kInt16);
+  ScratchLayout layout;
+  layout.reserve(block_rows(length) * length * kFloatBytes);
+  const int64_t weights_at = layout.reserve(block_rows(length) * stride);
+  const auto run = [=, &kernels = node.cpu.kernels](const KernelContext& context) {
+    for_each_block(context, rows, length, [&](int64_t first, int64_t count, std::byte* scratch) {
+      auto* buffer = reinterpret_cast<float*>(scratch);
+      const float* x =
+          as_floats(kernels, op.input, context.input(0), first, count * length, buffer);
+      std::array<kernels::RowFactors, kMaxBlockRows> factors;
+      kernels::InputRows weights = float_rows(buffer, length);
+      if (in_int16) {
+        weights = {Element::kInt16, scratch + weights_at, stride};
+        kernels.integer_softmax({.rows = count,
+                                 .count = length,
+                                 .scores = float_rows(x, length),
+                                 .shift = -1,
+                                 .scale = 1,
+                                 .weights = scratch + weights_at,
+                                 .weights_stride = stride,
+                                 .max_total = INT32_MAX,
+                                 .factors = factors.data(),
+                                 .empty_scale = NAN});
+      }
+      for (int64_t r = 0; r < count; ++r) {
+        if (!in_int16) softmax_row(kernels, x + r * length, buffer + r * length, length);
+        factors[r] = {0, (in_int16 ? factors[r].scale : 1) / op.output.scale};
+      }
+      kernels::AffineArgs args = to_output(context, op.output, first, count, length, weights);
+      args.row_factors = factors.data();
+      kernels.affine(args);
+    });
+  };
+  return OpKernel{run, "softmax", 3 * rows * length, layout.size()};
+}
+
+std::optional<OpKernel> prepare_normalize(const PrepareContext& node) {
+  return normalize_rows(node, *node.op.as<engine::Normalize>(), node.shape(0).back());
+}
+
 std::optional<OpKernel> prepare_layer_normalization(const PrepareContext& node) {
   if (!all_float(node)) return std::nullopt;
   const auto* layer = node.op.as<ops::LayerNormalization>();
   const auto* root_mean_square = node.op.as<ops::RMSNormalization>();
   const Shape x = node.shape(0);
   const int64_t axis = normalize_axis(layer ? layer->axis : root_mean_square->axis, std::ssize(x));
-  const int64_t rows = element_count(x, 0, axis);
   const int64_t length = element_count(x, axis, std::ssize(x));
   for (size_t i = 1; i < node.inputs.size(); ++i) {
     if (!node.has(i)) continue;
@@ -107,16 +219,7 @@ std::optional<OpKernel> prepare_layer_normalization(const PrepareContext& node) 
       return std::nullopt;
   }
   const float epsilon = layer ? layer->epsilon : root_mean_square->epsilon;
-  const auto run = [=, center = layer != nullptr,
-                    &kernels = node.cpu.kernels](const KernelContext& context) {
-    context.for_ranges(rows, length * kFloatBytes, [&](int64_t begin, int64_t end, std::byte*) {
-      for (int64_t at = begin * length; at < end * length; at += length) {
-        kernels.normalize({context.input<float>(0) + at, context.output<float>() + at, length,
-                           epsilon, center, context.input<float>(1), context.input<float>(2)});
-      }
-    });
-  };
-  return OpKernel{run, "normalize", 8 * rows * length, 0, 0, {0}};
+  return normalize_rows(node, {epsilon, layer != nullptr}, length);
 }
 
 std::optional<OpKernel> prepare_group_normalization(const PrepareContext& node) {
@@ -130,11 +233,17 @@ std::optional<OpKernel> prepare_group_normalization(const PrepareContext& node) 
       grouped ? grouped->epsilon : node.op.as<ops::InstanceNormalization>()->epsilon;
   const auto run = [=, batch = x[0], &kernels = node.cpu.kernels](const KernelContext& context) {
     context.for_each(batch * groups, [&](int64_t task, std::byte*) {
-      float* y = context.output<float>() + task * members * area;
-      kernels.normalize(
-          {context.input<float>(0) + task * members * area, y, members * area, epsilon, true});
-      for (int64_t c = task % groups * members; c < (task % groups + 1) * members; ++c, y += area) {
-        kernels.binary({Binary::kMul, y, false, context.input<float>(1) + c, true, y, area});
+      int64_t first = task * members * area;
+      const auto* values = context.input<float>(0);
+      kernels::RowFactors factors;
+      kernels.standardize({values + first, 1, members * area, epsilon, true, &factors});
+      for (int64_t c = task % groups * members; c < (task % groups + 1) * members; ++c) {
+        const kernels::RowFactors own{factors.offset, factors.scale * context.input<float>(1)[c]};
+        kernels::AffineArgs args =
+            to_output(context, {}, first, 1, area, float_rows(values + first, area));
+        args.row_factors = &own;
+        kernels.affine(args);
+        float* y = context.output<float>() + std::exchange(first, first + area);
         kernels.binary({Binary::kAdd, y, false, context.input<float>(2) + c, true, y, area});
       }
     });

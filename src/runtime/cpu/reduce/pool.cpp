@@ -5,6 +5,7 @@
 
 #include "runtime/cpu/op_kernels.h"
 #include "runtime/cpu/reduce/averager.h"
+#include "runtime/engine_ops.h"
 
 namespace octavo {
 namespace {
@@ -30,7 +31,8 @@ std::vector<Extent> extents_of(const ops::WindowAxis& axis) {
   }
   for (int64_t i = axis.output - 2; i >= 0; --i) {
     const Extent& next = extents[i + 1];
-    if (next.count == extents[i].count && next.first == extents[i].first + axis.stride)
+    if (next.count == extents[i].count && next.with_padding == extents[i].with_padding &&
+        next.first == extents[i].first + axis.stride)
       extents[i].alike += next.alike;
   }
   return extents;
@@ -91,6 +93,7 @@ class PoolKernel {
       window.plane.first = first + x->first * pixel_bytes();
       window.plane.columns = x->count;
       if (average_) {
+        window.plane.windows = std::min(x->alike, Averager::kMaxWindows);
         const int64_t divisor = std::max<int64_t>(
             with_padding_ ? z.with_padding * y.with_padding * x->with_padding : window.pixels(), 1);
         for (int64_t channel = 0; channel < window.plane.channels;

@@ -2,6 +2,7 @@
 
 #include "runtime/cpu/op_kernels.h"
 #include "runtime/cpu/reduce/averager.h"
+#include "runtime/engine_ops.h"
 
 namespace octavo {
 namespace {
