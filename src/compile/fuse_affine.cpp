@@ -80,6 +80,11 @@ class AffineMatcher {
       pieces = {{node_.inputs[form->x], chain_.inputs[form->x]}};
     // A quantizer that stands alone divides, exactly as QuantizeLinear does.
     if (chain_.functions.empty() && (pieces.size() == 1 || quantizes())) return {};
+    // A single function of floats is one pass already, unless an operand has to be tiled.
+    const auto is_float = [](const Quantizer& q) { return !q.spec.is_quantized(); };
+    if (chain_.functions.size() == 1 && pieces.size() == 1 && !quantizes() && !form->gate &&
+        !form->scales.varies() && std::ranges::all_of(chain_.inputs, is_float))
+      return {};
     return {build(*form, pieces)};
   }
 

@@ -93,25 +93,25 @@ TEST(Attention, RoundsToInt16OnlyBeforeAQuantizer) {
   for (const int64_t depth : {1, 16, 33}) {
     Sketch s;
     const ValueId y = self_attention(s, 70, depth, 0);
-    EXPECT_EQ(run_everywhere(s, {y}, kFloatTolerance), "affine attention");
+    EXPECT_EQ(run_everywhere(s, {y}, kFloatTolerance), "pointwise attention");
     EXPECT_EQ(run_everywhere(s, {quantize(s, y, 0.02F, 128)}, kOneLevel, true),
-              "affine attention-words");
+              "pointwise attention-words");
     const ValueId smoothed = s(ops::Mul{}, {y, s.random({24}, 0.5, 1)});
     EXPECT_EQ(run_everywhere(s, {quantize(s, smoothed, 0.02F, 128)}, kOneLevel, true),
-              "affine attention-words affine");
+              "pointwise attention-words affine");
   }
 }
 
 TEST(Attention, StaysWithinALevelWhenKeysHaveLargeOffsets) {
   Sketch s;
   const ValueId y = quantize(s, self_attention(s, 50, 16, 500), 0.02F, 128);
-  EXPECT_EQ(run_everywhere(s, {y}, kOneLevel, true), "affine attention-words");
+  EXPECT_EQ(run_everywhere(s, {y}, kOneLevel, true), "pointwise attention-words");
 }
 
 TEST(Attention, WritesBytesFromFloatsForFewTokens) {
   Sketch s;
   const ValueId y = quantize(s, self_attention(s, 9, 16, 0), 0.02F, 128);
-  EXPECT_EQ(run_everywhere(s, {y}, kOneLevel), "affine attention");
+  EXPECT_EQ(run_everywhere(s, {y}, kOneLevel), "pointwise attention");
 }
 
 TEST(Copies, TransposesMergeAcrossReshapes) {

@@ -30,7 +30,31 @@ OCTAVO_INLINE void store_int16(std::byte* to, I32 value, Whole /*extent*/) {
   store(to, __builtin_convertvector(value, HalfI16));
 }
 OCTAVO_INLINE void store_int16(std::byte* to, I32 value, Part part) {
-  for (int64_t i = 0; i < part.lanes; ++i) store(to + 2 * i, static_cast<int16_t>(value[i]));
+  const HalfI16 lanes[2] = {__builtin_convertvector(value, HalfI16)};
+#if defined(OCTAVO_AVX512) && !defined(OCTAVO_EMULATED)
+  _mm256_mask_storeu_epi16(to, mask_of(part), bits_as<__m256i>(lanes[0]));
+#elif defined(OCTAVO_AVX512)
+  __builtin_memcpy(to, lanes, 2 * part.lanes);
+#else
+  copy_few(to, lanes, 2 * part.lanes);
+#endif
+}
+
+// Narrows two vectors into one. Lanes may be too great, and then saturate, but not too small.
+OCTAVO_INLINE I16 pack_int16(I32 a, I32 b) {
+#if defined(OCTAVO_X86)
+  using U64 = uint64_t __attribute__((vector_size(kVectorBytes)));
+  const auto both = bits_as<U64>(OCTAVO_X86(packs_epi32)(native(a), native(b)));
+#if defined(OCTAVO_AVX512)
+  return bits_as<I16>(__builtin_shufflevector(both, both, 0, 2, 4, 6, 1, 3, 5, 7));
+#else
+  return bits_as<I16>(__builtin_shufflevector(both, both, 0, 2, 1, 3));
+#endif
+#else
+  const I32 top = splat(int32_t{INT16_MAX});
+  return __builtin_shufflevector(bits_as<I16>(a < top ? a : top), bits_as<I16>(b < top ? b : top),
+                                 0, 2, 4, 6, 8, 10, 12, 14);
+#endif
 }
 
 // Calls body(vector, its first column) for `kVectors` vectors from `column` on.
@@ -91,11 +115,17 @@ struct AffineRow {
 
   template <int kVectors, class Extent>
   OCTAVO_INLINE void write(const F32 (&values)[kVectors], int64_t column, Extent extent) const {
+    const F32 low = splat(args.bounds.low);
+    const F32 high = splat(args.bounds.high);
     if constexpr (kOutput == Element::kUInt8 && kVectors == 4) {
       store(y + column, bytes(values));
+    } else if constexpr (kOutput == Element::kInt16 && kVectors == 4) {
+      const auto rounded = [&](int v) OCTAVO_FLAT {
+        return round_to_byte(values[v], low, high, -bits_as<I32>(splat(kRounder)));
+      };
+      store(y + 2 * column, pack_int16(rounded(0), rounded(1)));
+      store(y + 2 * column + kVectorBytes, pack_int16(rounded(2), rounded(3)));
     } else {
-      const F32 low = splat(args.bounds.low);
-      const F32 high = splat(args.bounds.high);
       unrolled<kVectors>(column, [&](int64_t v, int64_t c) OCTAVO_FLAT {
         if constexpr (kOutput == Element::kUInt8) {
           bytes.write(y + c, values[v], extent);

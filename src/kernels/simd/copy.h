@@ -13,14 +13,13 @@ void copy_in_pieces(const CopyArgs& shared) {
   if constexpr (kPiece > 1) {
     if (shared.bytes < kPiece) return copy_in_pieces<kPiece / 2>(shared);
   }
-  using Piece = uint8_t __attribute__((vector_size(kPiece)));
   const CopyArgs args = shared;
   const int64_t last = args.bytes - kPiece;
   for (int64_t r = 0; r < args.rows; ++r) {
     const std::byte* from = args.from + r * args.from_stride;
     std::byte* to = args.to + r * args.to_stride;
-    for (int64_t at = 0; at < last; at += kPiece) store(to + at, load<Piece>(from + at));
-    store(to + last, load<Piece>(from + last));
+    for (int64_t at = 0; at < last; at += kPiece) __builtin_memcpy(to + at, from + at, kPiece);
+    __builtin_memcpy(to + last, from + last, kPiece);
   }
 }
 

@@ -26,23 +26,6 @@ OCTAVO_INLINE I16 multiply_fractions(I16 a, I16 b) {
 #endif
 }
 
-// Narrows two vectors that are not negative into one, with saturation.
-OCTAVO_INLINE I16 pack_int16(I32 a, I32 b) {
-#if defined(OCTAVO_X86)
-  using U64 = uint64_t __attribute__((vector_size(kVectorBytes)));
-  const auto both = bits_as<U64>(OCTAVO_X86(packs_epi32)(native(a), native(b)));
-#if defined(OCTAVO_AVX512)
-  return bits_as<I16>(__builtin_shufflevector(both, both, 0, 2, 4, 6, 1, 3, 5, 7));
-#else
-  return bits_as<I16>(__builtin_shufflevector(both, both, 0, 2, 1, 3));
-#endif
-#else
-  const I32 top = splat(int32_t{INT16_MAX});
-  return __builtin_shufflevector(bits_as<I16>(a < top ? a : top), bits_as<I16>(b < top ? b : top),
-                                 0, 2, 4, 6, 8, 10, 12, 14);
-#endif
-}
-
 // Returns x / 2^n, rounded, for x >= 0 and n from 0 to 15.
 OCTAVO_INLINE I16 halve(I16 x, U16 n) {
 #if defined(OCTAVO_AVX2)
@@ -133,10 +116,12 @@ OCTAVO_INLINE auto peak_of(const Scores& scores, int64_t count) {
   const auto greater = [](V a, V b) { return a > b ? a : b; };
   V peak = splat(Scores::kLowest);
   int64_t i = 0;
+  V second = peak;
   for (; i + 2 * kLanes <= count; i += 2 * kLanes) {
     peak = greater(scores.at(i, Whole{}), peak);
-    peak = greater(scores.at(i + kLanes, Whole{}), peak);
+    second = greater(scores.at(i + kLanes, Whole{}), second);
   }
+  peak = greater(second, peak);
   for_each_vector(count - i, [&](int64_t at, auto extent) OCTAVO_FLAT {
     peak = greater(within(extent, scores.at(i + at, extent), peak), peak);
   });

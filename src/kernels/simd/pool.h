@@ -37,13 +37,19 @@ OCTAVO_INLINE void fold_maxima(const PoolArgs& args, int64_t window, int64_t at,
 
 template <class V>
 void pool_maxima(const PoolArgs args, int64_t pixel_bytes, V lowest) {
-  for_each_vector(pixel_bytes / kLaneBytes, [&](int64_t lane, auto extent) {
-    int64_t window = 0;
-    for (; window + 4 <= args.windows; window += 4)
+  // All channels of a few windows come first, so that each cache line is fetched once.
+  const int64_t lanes = pixel_bytes / kLaneBytes;
+  int64_t window = 0;
+  for (; window + 4 <= args.windows; window += 4) {
+    for_each_vector(lanes, [&](int64_t lane, auto extent) OCTAVO_FLAT {
       fold_maxima<V, 4>(args, window, lane * kLaneBytes, pixel_bytes, lowest, extent);
-    for (; window < args.windows; ++window)
+    });
+  }
+  for (; window < args.windows; ++window) {
+    for_each_vector(lanes, [&](int64_t lane, auto extent) OCTAVO_FLAT {
       fold_maxima<V, 1>(args, window, lane * kLaneBytes, pixel_bytes, lowest, extent);
-  });
+    });
+  }
 }
 
 inline void pool_max(const PoolArgs& args) {
