@@ -1,4 +1,6 @@
 // The fusions between layers: affine steps, normalizations, attention, and merged copies.
+#include <algorithm>
+
 #include "compile/engine.h"
 #include "ops/elementwise/activation.h"
 #include "ops/elementwise/binary.h"
@@ -11,8 +13,10 @@
 namespace octavo::testing {
 namespace {
 
+// Bytes of every level, from a step of their own, which stand for other numbers than they came
+// from.
 ValueId real_bytes(Sketch& s, Dims dims, float scale = 0.02F, int zero_point = 120) {
-  return dequantize(s, s.input(std::move(dims), DType::kUInt8), scale, zero_point);
+  return dequantize(s, quantize(s, s.input(std::move(dims)), 4.0F / 128, 128), scale, zero_point);
 }
 
 TEST(Affine, NormalizesAGrowingConcatenationInPlace) {
@@ -21,9 +25,10 @@ TEST(Affine, NormalizesAGrowingConcatenationInPlace) {
   const ValueId x = s(ops::Concat{2}, {inner, real_bytes(s, {2, 700, 32}, 0.03F, 7)});
   const ValueId scaled = s(ops::Mul{}, {x, s.random({81})});
   const ValueId y = s(ops::Relu{}, {s(ops::Add{}, {scaled, s.random({81})})});
-  EXPECT_EQ(run_everywhere(s, {y}, kFloatTolerance, true), "affine");
+  EXPECT_EQ(run_everywhere(s, {y}, kFloatTolerance, true), "pointwise pointwise affine");
   const ValueId equalized = s(ops::Mul{}, {y, s.random({81}, 0.5, 2)});
-  EXPECT_EQ(run_everywhere(s, {quantize(s, equalized, 0.01F, 0)}, kOneLevel, true), "affine");
+  EXPECT_EQ(run_everywhere(s, {quantize(s, equalized, 0.01F, 0)}, kOneLevel, true),
+            "pointwise pointwise affine");
   // Negative factors do not pass through the ReLU.
   const ValueId flipped = s(ops::Mul{}, {y, s.random({81})});
   EXPECT_TRUE(run_everywhere(s, {quantize(s, flipped, 0.01F, 128)}, kOneLevel, true)
@@ -36,8 +41,9 @@ TEST(Affine, ScalesEachImageByItsGateAndAddsAShortcut) {
     const ValueId x = real_bytes(s, {3, 5, 6, 70});
     const ValueId gated = s(ops::Mul{}, {real_bytes(s, gate, 1.0F / 255, 0), x});
     const ValueId y = s(ops::Relu{}, {s(ops::Add{}, {gated, real_bytes(s, {3, 5, 6, 70})})});
-    EXPECT_EQ(run_everywhere(s, {quantize(s, y, 0.015F, 3)}, kOneLevel, true),
-              gate[1] == 1 ? "pointwise affine" : "pointwise");
+    EXPECT_EQ(
+        run_everywhere(s, {quantize(s, y, 0.015F, 3)}, kOneLevel, true),
+        std::string("pointwise pointwise pointwise pointwise") + (gate[1] == 1 ? " affine" : ""));
   }
 }
 
@@ -45,7 +51,8 @@ TEST(Affine, AddsAndMultipliesBytesOfAnyShape) {
   for (const Op& op : {Op(ops::Add{}), Op(ops::Mul{})}) {
     Sketch s;
     const ValueId y = s(op, {real_bytes(s, {7001, 3}), real_bytes(s, {7001, 3}, 0.013F, 140)});
-    EXPECT_EQ(run_everywhere(s, {quantize(s, y, 0.03F, 128)}, kOneLevel, true), "affine");
+    EXPECT_EQ(run_everywhere(s, {quantize(s, y, 0.03F, 128)}, kOneLevel, true),
+              "pointwise pointwise affine");
   }
 }
 
@@ -54,8 +61,9 @@ TEST(RowQuantizers, JoinLayerNormalization) {
     Sketch s;
     const ValueId y = s(ops::LayerNormalization{},
                         {real_bytes(s, {70, length}), s.random({length}), s.random({length})});
-    EXPECT_EQ(run_everywhere(s, {y}, kFloatTolerance, true), "normalize");
-    EXPECT_EQ(run_everywhere(s, {quantize(s, y, 0.02F, 128)}, kOneLevel, true), "normalize");
+    EXPECT_EQ(run_everywhere(s, {y}, kFloatTolerance, true), "pointwise normalize");
+    EXPECT_EQ(run_everywhere(s, {quantize(s, y, 0.02F, 128)}, kOneLevel, true),
+              "pointwise normalize");
   }
 }
 
@@ -63,7 +71,8 @@ TEST(RowQuantizers, JoinSoftmax) {
   for (const int64_t length : {5, 197, 300}) {
     Sketch s;
     const ValueId y = s(ops::Softmax{}, {real_bytes(s, {70, length}, 0.5F)});
-    EXPECT_EQ(run_everywhere(s, {quantize(s, y, 1.0F / 255, 0)}, kOneLevel, true), "softmax");
+    EXPECT_EQ(run_everywhere(s, {quantize(s, y, 1.0F / 255, 0)}, kOneLevel, true),
+              "pointwise softmax");
   }
 }
 
@@ -142,7 +151,8 @@ TEST(Copies, TransposedConvolutionWithoutOverlapKeepsItsEpilogue) {
       s(ops::ConvTranspose{{.strides = {2, 3}}}, {x, s.quantized({8, 6, 2, 3}, 1), s.random({6})});
   const std::string steps =
       run_everywhere(s, {quantize(s, s(ops::Relu{}, {y}), 0.02F, 0)}, kOneLevel, true);
-  EXPECT_EQ(steps.substr(steps.find(' ')), " transpose");
+  EXPECT_TRUE(steps.ends_with(" transpose")) << steps;
+  EXPECT_EQ(std::ranges::count(steps, ' '), 2) << steps;
 }
 
 TEST(Copies, FloatChannelsAreGatheredByShuffles) {
