@@ -76,6 +76,14 @@ TEST(RowQuantizers, JoinSoftmax) {
   }
 }
 
+TEST(Softmax, RunsAShortAxisAcrossTheLanes) {
+  for (const auto& [dims, axis] : {std::pair(Dims{2, 16, 301}, 1), {Dims{2, 301, 5}, 2}}) {
+    Sketch s;
+    const ValueId y = s(ops::Softmax{axis}, {s.input(dims)});
+    EXPECT_EQ(run_everywhere(s, {y}, kFloatTolerance, true), "softmax");
+  }
+}
+
 TEST(RowQuantizers, JoinBatchNormalizationWithIntegerParameters) {
   Sketch s;
   const ValueId y =

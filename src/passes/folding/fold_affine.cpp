@@ -111,6 +111,24 @@ ValueId into_layer(Rewriter& r, const Affine& affine) {
   return into_last_axis(r, *layer, affine);
 }
 
+// Folds into a dense layer behind a reshape that keeps the last axis. Exporters flatten a sequence
+// in that way for a batch normalization of its tokens.
+ValueId into_reshaped_layer(Rewriter& r, Affine affine) {
+  const Node* view = r.graph().producer(affine.x);
+  if (view == nullptr || !view->op.is_view() || !r.used_once(affine.x) ||
+      r.type(affine.x).dims.value_or(Dims()).empty() ||
+      r.type(view->input(0)).dims.value_or(Dims()).empty() ||
+      r.graph().produced_by<ops::MatMul>(view->input(0)) == nullptr ||
+      r.type(view->input(0)).dim(-1) != r.type(affine.x).dim(-1))
+    return {};
+  affine.x = view->input(0);
+  ValueIds inputs = view->inputs;
+  inputs[0] = into_layer(r, affine);
+  if (!inputs[0]) return {};
+  r.set_node_name(view->name);
+  return r.add(view->op, inputs);
+}
+
 // Folds a quantized bias into a convolution that has none.
 ValueId adopt_quantized_bias(Rewriter& r, const Node& node) {
   const Node* conv = r.sole_producer<ops::Conv, ops::ConvTranspose>(node.input(0));
@@ -146,6 +164,7 @@ ValueIds fold_affine(Rewriter& r, const Node& node) {
     run = std::move(longer);
   }
   if (const ValueId folded = into_layer(r, *run)) return {folded};
+  if (const ValueId folded = into_reshaped_layer(r, *run)) return {folded};
   const bool shorter =
       int{run->scales()} + int{run->shifts()} < length && !computes_on_shapes(r.graph(), run->x);
   return shorter || node.op.is<ops::BatchNormalization>() ? ValueIds{emit(r, *run)} : ValueIds();

@@ -39,6 +39,15 @@ TEST(FoldAffine, KeepsAConvWhoseOutputIsShared) {
   EXPECT_EQ(s.after({conv, batch_norm(s, conv)}), "Conv Mul Add");
 }
 
+TEST(FoldAffine, PassesAReshapeOnlyIfItKeepsTheChannels) {
+  for (const int64_t channels : {4, 2}) {
+    Sketch s;
+    const ValueId product = s(MatMul{}, {s.input({2, 3, 5}), s.random({5, 4})});
+    const ValueId y = s.reshape(batch_norm(s, s.reshape(product, {-1, channels})), {2, 3, 4});
+    EXPECT_EQ(s.after({y}), channels == 4 ? "MatMul Add" : "MatMul Reshape Mul Add Reshape");
+  }
+}
+
 TEST(FoldAffine, KeepsAScaleAlongAnotherAxis) {
   Sketch s;
   EXPECT_EQ(s.after({s(Mul{}, {s.conv(s.input({1, 3, 4, 4}), 4), s.random({4})})}), "Conv Mul");

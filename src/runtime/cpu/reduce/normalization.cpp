@@ -112,6 +112,58 @@ void log_softmax_row(const kernels::Kernels& kernels, const float* x, float* y, 
   kernels.binary({Binary::kSub, y, false, &logarithm, true, y, length});
 }
 
+// The softmax down each column of a matrix, with a column in each SIMD lane. y may be x, and both
+// have `stride` floats between rows. `spare` has room for a row.
+void softmax_columns(const kernels::Kernels& kernels, const float* x, float* y, int64_t rows,
+                     int64_t columns, int64_t stride, float* spare) {
+  const auto apply = [&](Binary function, const float* a, const float* b, float* to) {
+    kernels.binary({function, a, false, b, false, to, columns});
+  };
+  const auto reduce = [&](Binary function, const float* values) {
+    std::copy_n(values, columns, spare);
+    for (int64_t r = 1; r < rows; ++r) apply(function, spare, values + r * stride, spare);
+  };
+  reduce(Binary::kMax, x);
+  for (int64_t at = 0; at < rows * stride; at += stride) {
+    apply(Binary::kSub, x + at, spare, y + at);
+    kernels.unary({kernels::Unary::kExp}, y + at, y + at, columns);
+  }
+  reduce(Binary::kAdd, y);
+  kernels.unary({kernels::Unary::kReciprocal}, spare, spare, columns);
+  for (int64_t at = 0; at < rows * stride; at += stride) apply(Binary::kMul, y + at, spare, y + at);
+}
+
+// Handles a short axis, whose reductions would take longer than its exponentials. If it is the last
+// axis, blocks of rows are transposed into columns and back.
+OpKernel short_softmax(const kernels::Kernels& kernels, int64_t outer, int64_t length,
+                       int64_t inner) {
+  constexpr int64_t kColumns = 240;
+  const int64_t total = inner > 1 ? inner : outer;
+  const int64_t blocks = ceil_div(total, kColumns);
+  const auto run = [=, &kernels](const KernelContext& context) {
+    context.for_each((inner > 1 ? outer : 1) * blocks, [&](int64_t task, std::byte* scratch) {
+      const int64_t first = task % blocks * kColumns;
+      const int64_t columns = std::min(kColumns, total - first);
+      auto* spare = reinterpret_cast<float*>(scratch);
+      if (inner > 1) {
+        const int64_t at = task / blocks * length * inner + first;
+        return softmax_columns(kernels, context.input<float>(0) + at, context.output<float>() + at,
+                               length, columns, inner, spare);
+      }
+      constexpr int64_t kStride = kColumns * kFloatBytes;
+      const int64_t row_bytes = length * kFloatBytes;
+      kernels.transpose({kFloatBytes, context.input(0) + first * row_bytes, row_bytes,
+                         scratch + kStride, kStride, columns, length});
+      softmax_columns(kernels, spare + kColumns, spare + kColumns, length, columns, kColumns,
+                      spare);
+      kernels.transpose({kFloatBytes, scratch + kStride, kStride,
+                         context.output() + first * row_bytes, row_bytes, length, columns});
+    });
+  };
+  return {run, "softmax", 3 * outer * length * inner, (length + 1) * kColumns * kFloatBytes,
+          0,   {0}};
+}
+
 // Handles an axis that is not the last, by transposing blocks of columns into rows and back.
 OpKernel softmax_across(const kernels::Kernels& kernels, RowFunction function, int64_t outer,
                         int64_t length, int64_t inner) {
@@ -147,6 +199,10 @@ std::optional<OpKernel> prepare_softmax(const PrepareContext& node) {
   const int64_t rows = element_count(x, 0, axis);
   const int64_t length = x[axis];
   const int64_t inner = element_count(x, axis + 1, std::ssize(x));
+  // The choice must not depend on the batch, since the two ways add in different orders.
+  const int64_t per_image = axis == 0 ? 0 : element_count(x, 1, std::ssize(x)) / length;
+  if (plain != nullptr && length <= 24 && (inner > 1 ? inner : per_image) >= 64)
+    return short_softmax(node.cpu.kernels, rows, length, inner);
   if (inner > 1) return softmax_across(node.cpu.kernels, function, rows, length, inner);
   const auto run = [=, &kernels = node.cpu.kernels](const KernelContext& context) {
     context.for_ranges(rows, length * kFloatBytes, [&](int64_t begin, int64_t end, std::byte*) {
