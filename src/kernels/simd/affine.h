@@ -104,13 +104,21 @@ struct AffineRow {
 
   template <int kVectors, class Extent>
   OCTAVO_INLINE void combine(F32 (&values)[kVectors], int64_t column, Extent extent) const {
-    const bool is_float = args.other.element == Element::kFloat;
-    unrolled<kVectors>(column, [&](int64_t v, int64_t c) OCTAVO_FLAT {
-      const F32 raw = is_float ? load_as_float<Element::kFloat>(other, c, extent)
-                               : load_as_float<Element::kUInt8>(other, c, extent);
-      const F32 term = (raw - args.other_factors.offset) * args.other_factors.scale;
-      values[v] = args.multiplies ? values[v] * term : values[v] + term;
-    });
+    F32 terms[kVectors];
+    const auto each = [&](const auto& body) OCTAVO_FLAT { unrolled<kVectors>(column, body); };
+    if (args.other.element == Element::kFloat) {
+      each([&](int64_t v, int64_t c)
+               OCTAVO_FLAT { terms[v] = load_as_float<Element::kFloat>(other, c, extent); });
+    } else {
+      each([&](int64_t v, int64_t c)
+               OCTAVO_FLAT { terms[v] = load_as_float<Element::kUInt8>(other, c, extent); });
+    }
+    for (F32& term : terms) term = (term - args.other_factors.offset) * args.other_factors.scale;
+    if (args.multiplies) {
+      each([&](int64_t v, int64_t) OCTAVO_FLAT { values[v] *= terms[v]; });
+    } else {
+      each([&](int64_t v, int64_t) OCTAVO_FLAT { values[v] += terms[v]; });
+    }
   }
 
   template <int kVectors, class Extent>

@@ -29,10 +29,13 @@ class FusedElementwiseKernel {
     output_ = {element_of(op.output.dtype()), op.output.scale,
                static_cast<int32_t>(op.output.zero_point)};
     functions_ = op.functions;
-    // An error of a quarter of the output's scale is lost in the rounding.
+    // An error of a quarter of the output's scale is lost in the rounding. A chain of bytes
+    // stays exact, because it is run only once, to fill a lookup table.
     if (!functions_.empty() && output_.element != Element::kFloat &&
         functions_.back().unary.function == kernels::Unary::kSigmoid &&
-        kernels::kApproxError <= output_.scale / 4)
+        kernels::kApproxError <= output_.scale / 4 &&
+        std::ranges::all_of(inputs_,
+                            [](const Format& input) { return input.element == Element::kFloat; }))
       functions_.back().unary.function = kernels::Unary::kApproxSigmoid;
     walk_.simplify(2);
     columns_ = walk_.shape.back();
