@@ -54,7 +54,7 @@ static NetworkState run_network_stages(NetworkState state, const Samples& sample
   Graph& graph = state.graph;
   quant::Choices& choices = state.choices;
   state.body_layers = quantize_bodies(graph, choices, samples, options);
-  std::vector<std::string> notes = quantize_embedding_tables(graph, choices, samples, options);
+  Strings notes = quantize_embedding_tables(graph, choices, samples, options);
   if (!notes.empty()) shared = {};  // A table may have changed, and the values after it.
   std::ranges::move(notes, std::back_inserter(state.notes));
   const LayerSurvey survey = survey_layers(graph);
