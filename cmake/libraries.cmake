@@ -1,7 +1,6 @@
 # The two shared libraries, with their headers and package files. Both are linked from the layers'
 # own object files, so nothing is compiled twice.
 
-include(CheckLinkerFlag)
 include(CMakePackageConfigHelpers)
 set(CMAKE_INSTALL_DOCDIR share/doc/octavo CACHE STRING "Where the licences are installed")
 include(GNUInstallDirs)
@@ -57,11 +56,19 @@ foreach(layer IN ITEMS compile oct formats passes runtime interp ops data kernel
   add_dependencies(octavo_runtime_library octavo_${layer})
   target_link_libraries(octavo_runtime_library PRIVATE "$<TARGET_FILE:octavo_${layer}>")
 endforeach()
-# Identical code folding merges templates that compile to the same code, which saves 100 KB. GNU ld
-# does not have it.
-check_linker_flag(CXX "-fuse-ld=gold;LINKER:--icf=safe" OCTAVO_HAS_GOLD)
-if(OCTAVO_HAS_GOLD AND NOT OCTAVO_SANITIZE)
-  target_link_options(octavo_runtime_library PRIVATE -fuse-ld=gold LINKER:--icf=safe)
+# To keep the library small, the code that only loads, checks and rewrites graphs is optimized for
+# size. Each entry is a layer's folder, and a pattern for its files.
+if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT OCTAVO_SANITIZE)
+  foreach(entry IN ITEMS
+      "passes:." "compile:." "formats/common:." "formats/oct:write" "data:image_settings"
+      "ir:builder|extract|graph|print|rewriter|verify" "ops:control_flow|custom|registry|shape"
+      "session:c_api|extension|layout|model|model_files|ports|stored_settings")
+    string(REGEX MATCH "(.*):(.*)" entry "${entry}")
+    set(folder "${PROJECT_SOURCE_DIR}/src/${CMAKE_MATCH_1}")
+    octavo_glob(sources "${folder}")
+    list(FILTER sources INCLUDE REGEX "(${CMAKE_MATCH_2})\\.cpp$")
+    set_property(SOURCE ${sources} DIRECTORY "${folder}" APPEND PROPERTY COMPILE_OPTIONS -Os)
+  endforeach()
 endif()
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)

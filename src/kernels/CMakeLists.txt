@@ -6,9 +6,11 @@ if(OCTAVO_SANITIZE)
   # Instrumented in full, these take minutes to compile. Only where they read and write is checked.
   set(per_isa -O1 -Wno-psabi -fno-sanitize=all -fsanitize=address)
 endif()
-set_source_files_properties(gemm/gemm_kernel.cpp gemm/int16_accumulation.cpp winograd_filters.cpp
+set_source_files_properties(gemm/gemm_kernel.cpp gemm/int16_accumulation.cpp
   PROPERTIES COMPILE_OPTIONS -O3)
-set_source_files_properties(tables/scalar.cpp PROPERTIES COMPILE_OPTIONS "${per_isa}")
+# Few users run the portable table, so it does without the copies of loops that -O3 makes.
+string(REPLACE -O3 -O2 portable "${per_isa}")
+set_source_files_properties(tables/scalar.cpp PROPERTIES COMPILE_OPTIONS "${portable}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(tables/avx2.cpp tables/avx_vnni.cpp PROPERTIES
     COMPILE_OPTIONS "${per_isa};-mavx2;-mfma")

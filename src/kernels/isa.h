@@ -27,12 +27,15 @@ Isa parse_isa(std::string_view name);
 // `isa` must be available.
 const kernels::Kernels& kernels_for(Isa isa);
 
-// The CPU that kernels are chosen and blocked for. The cache sizes are those of one core. They are
-// typical values and are not detected; block sizes derive from them, and no result does.
+// The size of one core's data cache of level 1 or 2, or a typical size if the system does not tell.
+int64_t cache_bytes(int level);
+
+// The CPU that kernels are chosen and blocked for. Block sizes derive from the cache sizes, and no
+// result does.
 struct CpuInfo {
   const kernels::Kernels& kernels;
-  int64_t l1_bytes = int64_t{32} * 1024;
-  int64_t l2_bytes = int64_t{1024} * 1024;
+  int64_t l1_bytes = cache_bytes(1);
+  int64_t l2_bytes = cache_bytes(2);
 
   Isa isa() const { return kernels.isa; }
   // Whether data of this size stays in the L2 cache beside the other data of a layer.

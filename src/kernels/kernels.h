@@ -37,6 +37,7 @@ struct Kernels {
   void (*interleave_taps)(const InterleaveTapsArgs&);
   void (*float_depthwise)(const FloatDepthwiseArgs&);
   void (*epilogue)(const EpilogueArgs&);
+  void (*winograd_filters)(const WinogradFilterArgs&);
   void (*winograd_input)(const WinogradInputArgs&);
   void (*winograd_output)(const WinogradOutputArgs&);
   void (*pool_max)(const PoolArgs&);

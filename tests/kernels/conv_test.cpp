@@ -1,8 +1,10 @@
 // The microkernels of Winograd and depthwise convolution, against plain loops.
 #include <gtest/gtest.h>
 
+#include <array>
+#include <cmath>
+
 #include "kernels/guarded.h"
-#include "kernels/winograd_filters.h"
 
 namespace octavo::kernels {
 namespace {
@@ -11,12 +13,15 @@ using testing::Guarded;
 using Convolution = testing::KernelTest;
 
 // One tile, with one vector of outputs, against the direct form.
-void check_winograd(const Kernels& k, const Guarded<uint8_t>& x, const Guarded<int16_t>& filters) {
+void check_winograd(const Kernels& k, const Guarded<uint8_t>& x, const Guarded<int8_t>& filters) {
   const int64_t channels = std::ssize(x.span()) / 36;
   const int64_t lanes = channels / 2;
   const int64_t count = channels * k.lanes;
   const Guarded<int16_t> weights(36 * count);
-  transform_filters(filters.data(), count, weights.data());
+  for (int64_t row = 0; row < 6; ++row) {
+    k.winograd_filters({Dot::kInt16, 4, row, filters.bytes(), count,
+                        weights.bytes() + row * 12 * count, 2 * count, 2 * count});
+  }
   std::vector<const std::byte*> pixels(36);
   for (int64_t i = 0; i < 36; ++i) pixels[i] = x.bytes() + i * channels;
   const int64_t stride = round_up(lanes, k.lanes) * kLaneBytes;
@@ -60,40 +65,80 @@ TEST_P(Convolution, IntegerWinogradIsExactUpToItsLimit) {
   }
 }
 
+// Two taps of the microkernel, one position apart, each of which covers a lane of interleaved rows.
 template <class Weight>
-void check_depthwise(const Kernels& k, int64_t channels, int64_t dilation, int64_t width) {
+void check_depthwise(const Kernels& k, int64_t channels, int64_t shift, int64_t width) {
   constexpr int64_t kZero = 7;
   constexpr int64_t kTaps = kLaneBytes / sizeof(Weight);
   constexpr Dot kDot = kTaps == 4 ? Dot::kInt8 : Dot::kInt16;
   const int64_t stride = 1 + width % 2;
   const int64_t lanes = round_up(channels, k.lanes);
-  const Guarded<uint8_t> row(width * channels, 0, 255);
-  const Guarded<int32_t> interleaved(width * lanes);
-  k.interleave_taps({kDot, row.bytes(), channels, width, channels, -2, stride, width, dilation,
-                     kZero, interleaved.bytes()});
-  const Guarded<Weight> weights(lanes * kTaps, -128, 127);
+  const int64_t vector = k.lanes * kLaneBytes;
+  const int64_t plane = (round_up(width, kDepthwiseTile) + 1) * vector;
+  const Guarded<uint8_t> image(kTaps * width * channels, 0, 255);
+  const Guarded<uint8_t> padding(channels, kZero, kZero);
+  const Guarded<std::byte> interleaved(lanes / k.lanes * plane);
+  InterleaveTapsArgs taps{.dot = kDot,
+                          .widths = {0, width, width, width},
+                          .pixel_stride = channels,
+                          .channels = channels,
+                          .first = -2,
+                          .stride = stride,
+                          .shift = shift,
+                          .positions = width + 1,
+                          .padding = padding.bytes(),
+                          .output = interleaved.bytes(),
+                          .plane_stride = plane};
+  for (int64_t t = 0; t < kTaps; ++t) taps.rows[t] = image.bytes() + t * width * channels;
+  k.interleave_taps(taps);
+
+  const Guarded<Weight> weights(2 * lanes * kTaps, -128, 127);
   const Guarded<int32_t> bias(lanes, -99, 99);
-  const Guarded<int32_t> accumulators(width * lanes);
-  const std::byte* tap = interleaved.bytes();
-  k.depthwise({kDot, &tap, 1, lanes * 4, width, lanes, weights.bytes(), 0, bias.bytes(),
-               accumulators.bytes()});
+  const Guarded<int32_t> accumulators(round_up(width, kDepthwiseTile) * lanes);
+  const Guarded<float> scales(lanes, 1, 4, 1.0 / 512);
+  const Guarded<float> highs(lanes, 50, 155);
+  const Guarded<uint8_t> plain(width * channels);
+  EpilogueArgs epilogue{.accumulators = accumulators.bytes(),
+                        .accumulator_stride = lanes * kLaneBytes,
+                        .rows = width,
+                        .columns = channels,
+                        .scales = scales.data(),
+                        .low = -100,
+                        .high = 155,
+                        .highs = highs.data(),
+                        .zero_point = 100,
+                        .output = plain.bytes(),
+                        .output_stride = channels,
+                        .output_element = Element::kUInt8};
+  const std::array<int64_t, 2> offsets = {0, vector};
+  const DepthwiseArgs args{kDot, interleaved.bytes(), plane,        offsets.data(),
+                           2,    weights.bytes(),     bias.bytes(), epilogue};
+  k.depthwise(args);
+  epilogue.output_element = Element::kInt32;
+  k.depthwise(args);
   for (int64_t i = 0; i < width * channels; ++i) {
     const int64_t c = i % channels;
     int64_t expected = bias[c];
-    for (int64_t t = 0; t < kTaps; ++t) {
-      const int64_t x = i / channels * stride - 2 + t * dilation;
-      expected += weights[c * kTaps + t] * (x >= 0 && x < width ? row[x * channels + c] : kZero);
+    for (int64_t tap = 0; tap < 2 * kTaps; ++tap) {
+      const int64_t t = tap % kTaps;
+      const int64_t x = (i / channels + tap / kTaps) * stride - 2 + t * shift;
+      const int64_t lane = (c / k.lanes * 2 + tap / kTaps) * k.lanes + c % k.lanes;
+      const bool inside = t > 0 && x >= 0 && x < width;
+      expected +=
+          weights[lane * kTaps + t] * (inside ? image[(t * width + x) * channels + c] : kZero);
     }
     ASSERT_EQ(accumulators[i / channels * lanes + c], expected) << channels << " " << width;
+    const float value = static_cast<float>(expected) * scales[c];
+    ASSERT_EQ(plain[i], std::nearbyint(std::clamp(value, -100.0F, highs[c])) + 100);
   }
 }
 
 TEST_P(Convolution, DepthwiseMatchesLoopsOverPaddedRows) {
   for (const int64_t channels : {1, 5, 16, 35, 48, 88}) {
-    for (const int64_t dilation : {1, 3}) {
+    for (const int64_t shift : {0, 3}) {
       for (int64_t width = 1; width < 20; width += 3) {
-        check_depthwise<int8_t>(k, channels, dilation, width);
-        check_depthwise<int16_t>(k, channels, dilation, width);
+        if (k.has_int8_dot) check_depthwise<int8_t>(k, channels, shift, width);
+        check_depthwise<int16_t>(k, channels, shift, width);
       }
     }
   }

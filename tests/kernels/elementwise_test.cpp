@@ -91,13 +91,15 @@ TEST_P(Elementwise, ApproximateActivationsKeepToTheirError) {
 
 TEST_P(Elementwise, ActivatedEpiloguesEqualTheirFormula) {
   constexpr int64_t kRows = 6;
-  for (const Unary function : {Unary::kClip, Unary::kHardSwish, Unary::kApproxSwish, Unary::kElu}) {
+  for (const Unary function : {Unary::kIdentity, Unary::kClip, Unary::kHardSwish, Unary::kLeakyRelu,
+                               Unary::kApproxSwish, Unary::kElu}) {
     for (const int64_t columns : {3, 16, 27, 64, 91}) {
       const int64_t lanes = round_up(columns, k.lanes);
       const Guarded<int32_t> accumulators(kRows * lanes, -900, 900);
       const std::vector<int32_t> given = accumulators.vector();
       const Guarded<float> scales(lanes, 1, 9, 1e-3);
       const Guarded<float> multipliers(lanes, 20, 90);
+      const Guarded<float> highs(lanes, 100, 244);
       const Guarded<uint8_t> output(kRows * columns);
       const Activation activation{function, 0.5F, 6};
       k.epilogue({.accumulators = accumulators.bytes(),
@@ -108,7 +110,7 @@ TEST_P(Elementwise, ActivatedEpiloguesEqualTheirFormula) {
                   .activation = activation,
                   .multipliers = multipliers.data(),
                   .low = -11,
-                  .high = 244,
+                  .highs = highs.data(),
                   .zero_point = 11,
                   .output = output.bytes(),
                   .output_stride = columns,
@@ -118,7 +120,7 @@ TEST_P(Elementwise, ActivatedEpiloguesEqualTheirFormula) {
         float value = static_cast<float>(given[i / columns * lanes + c]) * scales[c];
         portable.unary(activation, &value, &value, 1);
         ASSERT_EQ(output[i],
-                  std::nearbyint(std::clamp(value * multipliers[c], -11.0F, 244.0F)) + 11);
+                  std::nearbyint(std::clamp(value * multipliers[c], -11.0F, highs[c])) + 11);
       }
     }
   }
@@ -165,6 +167,7 @@ TEST_P(Elementwise, EpilogueFollowsItsFormulaAndWritesNothingElse) {
     const int64_t lanes = round_up(columns, k.lanes);
     const Guarded<int32_t> accumulators(kRows * lanes, -900, 900);
     const Guarded<float> scales(lanes, 1, 4, 0.125);
+    const Guarded<float> highs(lanes, 244, 244);
     const Guarded<uint8_t> residual(kRows * columns, 0, 255);
     const Guarded<uint8_t> output(kRows * (columns + 1) - 1);
     k.epilogue({accumulators.bytes(),
@@ -182,6 +185,7 @@ TEST_P(Elementwise, EpilogueFollowsItsFormulaAndWritesNothingElse) {
                 nullptr,
                 -5,
                 244,
+                highs.data(),
                 11,
                 output.bytes(),
                 columns + 1,

@@ -2,41 +2,49 @@
 // of a convolution's window. Fields named *_stride are in bytes; `stride` counts pixels.
 #pragma once
 
-#include "kernels/args/types.h"
+#include "kernels/args/elementwise.h"
 
 namespace octavo::kernels {
 
-// Integer depthwise convolution. For each of `pixels` outputs p, and each channel c:
-// accumulators[p][c] = bias[c] + the sum over t of dot(taps[t][p * pixel_stride][c], weights[t][c])
+// Integer depthwise convolution, for epilogue.rows pixels p and epilogue.columns channels c:
+//
+//   accumulators[p][c] = bias[c] + the sum over t of dot(inputs[offsets[t]][p][c], weights[t][c])
+//
+// Each t stands for the two or four taps that interleave_taps() puts in a lane. Each vector of
+// channels has its own plane of inputs, with one vector for each pixel. A plane is read up to a
+// multiple of kDepthwiseTile pixels.
 struct DepthwiseArgs {
-  Dot dot;                       // kInt16 or kInt8.
-  const std::byte* const* taps;  // From interleave_taps(), so each stands for two or four taps.
+  Dot dot;  // kInt16, or kInt8 if Kernels::has_int8_dot.
+  const std::byte* inputs;
+  int64_t plane_stride;
+  const int64_t* offsets;
   int64_t tap_count;
-  int64_t pixel_stride;
-  int64_t pixels;
-  int64_t channels;  // A multiple of Kernels::lanes.
-  const std::byte* weights;
-  int64_t weights_stride;
-  const std::byte* bias;
-  std::byte* accumulators;  // [pixels][channels]
+  const std::byte* weights;  // [vector of channels][t]
+  const std::byte* bias;     // Readable to a whole vector.
+  // It is applied if is_requantization() and it has no residual. Otherwise the accumulators are
+  // only stored in its tile, which must have room for a multiple of kDepthwiseTile rows.
+  const EpilogueArgs& epilogue;
 };
 
-// Lays out part of a uint8 image row for depthwise(), as [position][channels padded to a vector].
-// Position p starts at pixel x = first + p * stride, and pixels outside the row are padding. A lane
-// holds its channel's pixels x, x + dilation, ... as two int16 or four uint8 values, so that one
-// dot product covers as many taps.
+inline constexpr int64_t kDepthwiseTile = 8;
+
+// Lays out uint8 pixels for depthwise(), as [vector of channels][position]. At position p, a lane
+// holds its channel of pixel first + p * stride + t * shift of rows[t], for each t: as two int16
+// values for kInt16, or as four uint8 values for kInt8. Pixels outside a row are padding.
 struct InterleaveTapsArgs {
   Dot dot;
-  const std::byte* row;
+  const std::byte* rows[4];
+  int64_t widths[4];  // 0 for a row that is all padding.
+  bool may_overread;  // Whether a whole vector may be read from any channel of any pixel.
   int64_t pixel_stride;
-  int64_t width;  // 0 for a row that is all padding.
   int64_t channels;
   int64_t first;
   int64_t stride;
+  int64_t shift;
   int64_t positions;
-  int64_t dilation;
-  int32_t zero_point;  // What padding holds.
+  const std::byte* padding;  // One pixel.
   std::byte* output;
+  int64_t plane_stride;
 };
 
 // Float depthwise convolution reads its input in place. For each of `pixels` outputs p, and each
@@ -45,7 +53,8 @@ struct InterleaveTapsArgs {
 //   output[p][c] = clamp(bias[c] + the sum over rows k and columns t of
 //                        rows[k][first + p * stride + t * dilation][c] * weights[k][t][c])
 //
-// The window has `rows` by `columns` taps. Those outside a row's `width` pixels are left out.
+// The window has `rows` by `columns` taps, in each of `planes` planes that the sum also runs over.
+// Taps outside a row's `width` pixels are left out.
 struct FloatDepthwiseArgs {
   const std::byte* row;  // The first input row. Its pixels are dense, of `channels` floats each.
   int64_t row_stride;
@@ -66,6 +75,10 @@ struct FloatDepthwiseArgs {
 
   const std::byte* prefetch;  // Memory that the caller needs next, to fetch while computing.
   int64_t prefetch_bytes;
+
+  int64_t planes = 1;  // May be 0.
+  int64_t plane_stride = 0;
+  int64_t weights_plane_stride = 0;
 };
 
 // The input and output transforms of Winograd's F(m x m, 3 x 3), for one tile of m by m outputs. A
@@ -91,6 +104,19 @@ struct WinogradOutputArgs {
   std::byte* accumulators;  // m by m pixels.
   int64_t row_stride;
   int64_t pixel_stride;
+};
+
+// The filter transform, for one row of m + 2 positions. It treats every element alike, so the
+// weights may be in a GEMM kernel's packed order. With kInt16, int8 weights become int16.
+struct WinogradFilterArgs {
+  Dot dot;
+  int64_t m;
+  int64_t row;
+  const std::byte* taps;  // Nine of them, row by row.
+  int64_t tap_stride;
+  std::byte* transformed;
+  int64_t position_stride;
+  int64_t position_bytes;  // Whole vectors.
 };
 
 inline constexpr int64_t kWinogradSumLimit = int64_t{1} << 25;

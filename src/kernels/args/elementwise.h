@@ -60,9 +60,9 @@ struct BinaryArgs {
 //   v = v + (residual - residual_zero_point) * residual_scale  if there is a residual
 //   v = activation(v)
 //   v = v * multipliers[c]                                     if given, for a uint8 output
-//   v = clamp(v, low, high)
+//   v = clamp(v, low, high)                                    to highs[c], for a uint8 output
 //
-// A uint8 output is then round(v) + zero_point, with ties to even; low and high must keep that in
+// A uint8 output is then round(v) + zero_point, with ties to even; the bounds must keep that in
 // range. An int32 output is the accumulator itself. The tile may be overwritten.
 struct EpilogueArgs {
   std::byte* accumulators;  // Rows and per-channel arrays must be readable to a whole vector.
@@ -80,6 +80,7 @@ struct EpilogueArgs {
   const float* multipliers;
   float low;
   float high;
+  const float* highs;
   int32_t zero_point;
   std::byte* output;
   int64_t output_stride;
@@ -92,5 +93,15 @@ struct EpilogueArgs {
     float scale;
   } intermediate;
 };
+
+// Whether the epilogue only scales int32 accumulators, perhaps adds a uint8 residual, clamps and
+// rounds to uint8. This is static, since code for any instruction set may compile it.
+static constexpr bool is_requantization(const EpilogueArgs& args) {
+  return args.output_element == Element::kUInt8 && args.scales != nullptr &&
+         args.biases == nullptr && args.multipliers == nullptr &&
+         args.activation.function == Unary::kIdentity &&
+         (args.residual == nullptr ||
+          (args.residual_element == Element::kUInt8 && args.intermediate.scale == 0));
+}
 
 }  // namespace octavo::kernels

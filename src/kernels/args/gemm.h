@@ -3,7 +3,7 @@
 // of a few adjacent columns. kernels/gemm/gemm_kernel.h describes the whole scheme.
 #pragma once
 
-#include "kernels/args/types.h"
+#include "kernels/args/elementwise.h"
 
 namespace octavo::kernels {
 
@@ -35,6 +35,11 @@ struct GemmBlock {
   bool is_first_k_block;         // Whether the segments are the first along K.
   bool is_cold;      // Whether the next panel's weights are likely to be outside the cache.
   int64_t k_offset;  // The bytes that the earlier K blocks take in each column of the panel.
+
+  // If given, the kernel applies this to its registers, and stores no accumulators. It needs
+  // GemmTraits::requantizes, is_requantization(), and no padded column.
+  const EpilogueArgs* epilogue;
+  int64_t first_column;  // The panel's place among the epilogue's columns.
 };
 
 // For the broadcast microkernel, a K group fills one SIMD lane, and a panel is [K group][column].

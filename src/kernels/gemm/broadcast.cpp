@@ -18,7 +18,8 @@ class BroadcastGemm : public GemmKernel {
                     .nr = cpu.kernels.panel_columns,
                     .kr = kLaneBytes / bytes_of(weight),
                     .column_multiple = cpu.kernels.lanes,
-                    .segment_taps = problem.adjacent_taps}),
+                    .segment_taps = problem.adjacent_taps,
+                    .requantizes = dot == Dot::kInt8 && cpu.kernels.has_int8_dot}),
         dot_(dot) {}
 
   // The int8 costs are estimates. Without a dot product instruction, SIMD code widens both operands

@@ -52,6 +52,14 @@ GemmKernel::GemmKernel(const CpuInfo& cpu, const GemmProblem& problem, const Gem
       padded_columns_(round_up(problem.columns, column_multiple)),
       column_bytes_(segments() * column_bytes(segment_groups_)) {}
 
+double GemmKernel::total_cost() const {
+  constexpr double kByteCost = 1.15;  // From the L3 cache, as measured on AMD's Zen 5.
+  if (problem_.rows == 0) return cost();
+  return cost() + kByteCost * static_cast<double>(column_bytes_) /
+                      static_cast<double>(problem_.rows * problem_.taps *
+                                          std::max<int64_t>(problem_.channels, 1));
+}
+
 void GemmKernel::pack_panel(const WeightMatrix& weights, int64_t width, std::byte* to) const {
   const int64_t size = bytes_of(problem_.weight_type);
   const int64_t group_bytes = kr * bytes_of(weight_type);

@@ -72,6 +72,7 @@ struct GemmTraits {
   // `packed_rows_bytes`. run() may then write up to mr - 1 rows of accumulators past the last.
   int64_t packed_row_count = 0;
   int64_t packed_rows_bytes = 0;
+  bool requantizes = false;  // Whether run() takes GemmBlock::epilogue.
 };
 
 // A kernel that is set up for one problem. Several threads may call its const functions at once.
@@ -82,6 +83,8 @@ class GemmKernel : public GemmTraits {
 
   // The estimated time of a multiply-add, where the int16 kernel of the same CPU takes 1.
   virtual double cost() const = 0;
+  // The same with the time to read the packed weights, which counts where few rows share them.
+  double total_cost() const;
   virtual void run(const GemmBlock& block) const = 0;
 
   // Packs the first `width` columns as one panel. The default layout is [K group][column][kr].
@@ -131,7 +134,8 @@ using GemmFactory = std::unique_ptr<GemmKernel>(const CpuInfo& cpu, const GemmPr
 // The factories of all the kernels that select_gemm() considers for this instruction set.
 std::span<GemmFactory* const> gemm_kernels(Isa isa);
 
-// Returns the kernel of least cost() that can do the problem. Among equals, the first listed wins.
+// Returns the kernel of least total_cost() that can do the problem. Among equals, the first listed
+// wins.
 std::unique_ptr<GemmKernel> select_gemm(const GemmProblem& problem, const CpuInfo& cpu);
 
 inline constexpr std::array<std::byte, 64 * kAccumulatorBytes> kZeroBias{};

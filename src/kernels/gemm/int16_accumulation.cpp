@@ -250,7 +250,7 @@ class Int16AccumulationGemm : public GemmKernel {
       }
     }
     return std::make_unique<Int16AccumulationGemm>(
-        *std::ranges::min_element(options, {}, &GemmKernel::cost));
+        *std::ranges::min_element(options, {}, &GemmKernel::total_cost));
   }
 
   void pack_constants(std::byte* to, uint32_t* bias) override {

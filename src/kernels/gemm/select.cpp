@@ -34,7 +34,7 @@ std::unique_ptr<GemmKernel> select_gemm(const GemmProblem& problem, const CpuInf
   for (GemmFactory* make : gemm_kernels(cpu.isa())) {
     std::unique_ptr<GemmKernel> kernel = make(cpu, problem);
     if (kernel == nullptr || kernel->kr > problem.max_kr) continue;
-    if (best == nullptr || kernel->cost() < best->cost()) best = std::move(kernel);
+    if (best == nullptr || kernel->total_cost() < best->total_cost()) best = std::move(kernel);
   }
   OCTAVO_ASSERT(best != nullptr);
   return best;

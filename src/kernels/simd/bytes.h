@@ -101,7 +101,7 @@ class UInt8Rounder {
  public:
   UInt8Rounder(float low, float high, int32_t zero_point)
       : low_(splat(low)), high_(splat(high)), zero_point_(splat(zero_point)) {
-    lowest_ = static_cast<uint8_t>(round_to_byte(low_, low_, high_, zero_point_)[0]) - U8{};
+    lowest_ = static_cast<uint8_t>(round_to_byte(low_, low_, low_, zero_point_)[0]) - U8{};
     int16_zero_point_ = static_cast<int16_t>(zero_point) - I16{};
   }
 
@@ -112,19 +112,35 @@ class UInt8Rounder {
   }
 
   OCTAVO_INLINE U8 operator()(const F32 (&values)[4]) const {
+    return round_below_high({min(high_, values[0]), min(high_, values[1]), min(high_, values[2]),
+                             min(high_, values[3])});
+  }
+
+  // For values that the caller has limited from above already.
+  OCTAVO_INLINE U8 round_below_high(const F32 (&values)[4]) const {
 #if defined(OCTAVO_X86)
     // Rounding keeps order, so the lower limit can wait until four vectors are one.
-    const auto to_int16 = [&](int v) {
-      const Native both = OCTAVO_X86(packs_epi32)(round_to_lanes(min(high_, values[v])),
-                                                  round_to_lanes(min(high_, values[v + 1])));
+    const auto to_int16 = [&](int v) OCTAVO_FLAT {
+      const Native both =
+          OCTAVO_X86(packs_epi32)(round_to_lanes(values[v]), round_to_lanes(values[v + 1]));
       return OCTAVO_X86(adds_epi16)(both, native(int16_zero_point_));
     };
     const Native bytes = OCTAVO_X86(packus_epi16)(to_int16(0), to_int16(2));
     return bits_as<U8>(after_pack(bits_as<I32>(OCTAVO_X86(max_epu8)(bytes, native(lowest_)))));
+#elif defined(OCTAVO_NEON)
+    const auto narrow = [&](int v) OCTAVO_FLAT {
+      return vqmovn_s32(vcvtnq_s32_f32(vmaxnmq_f32(values[v], low_)));
+    };
+    const auto to_bytes = [&](int v) OCTAVO_FLAT {
+      return vqmovun_s16(vcombine_s16(narrow(v), narrow(v + 1)) + int16_zero_point_);
+    };
+    return vcombine_u8(to_bytes(0), to_bytes(2));
 #else
     U8 bytes;
-    for (int64_t v = 0; v < 4; ++v)
-      write(reinterpret_cast<std::byte*>(&bytes) + v * kLanes, values[v], Whole{});
+    for (int64_t v = 0; v < 4; ++v) {
+      store_bytes(reinterpret_cast<std::byte*>(&bytes) + v * kLanes,
+                  bits_as<I32>(max(values[v], low_) + kRounder) + zero_point_, Whole{});
+    }
     return bytes;
 #endif
   }
@@ -136,6 +152,37 @@ class UInt8Rounder {
   I16 int16_zero_point_;
   U8 lowest_;
 };
+
+// Stores one quarter of a vector of bytes, which has a byte for each lane that `extent` covers.
+template <int kQuarter>
+OCTAVO_INLINE void store_quarter(std::byte* to, U8 bytes, Whole /*extent*/) {
+#if defined(OCTAVO_AVX512)
+  store(to, _mm512_maskz_extracti32x4_epi32(0xf, native(bytes), kQuarter));
+#elif defined(OCTAVO_AVX2)
+  const __m128i half = _mm256_extracti128_si256(native(bytes), kQuarter / 2);
+  store(to, bits_as<__m128d>(half)[kQuarter % 2]);
+#else
+  store(to, bits_as<I32>(bytes)[kQuarter]);
+#endif
+}
+
+template <int kQuarter>
+OCTAVO_INLINE void store_quarter(std::byte* to, U8 bytes, Part part) {
+#if defined(OCTAVO_AVX512)
+  _mm_mask_storeu_epi8(to, mask_of(part),
+                       _mm512_maskz_extracti32x4_epi32(0xf, native(bytes), kQuarter));
+#else
+  uint64_t rest = 0;
+  store_quarter<kQuarter>(reinterpret_cast<std::byte*>(&rest), bytes, Whole{});
+#pragma GCC unroll 3
+  for (int piece = kLanes / 2; piece > 0; piece /= 2) {
+    if ((part.lanes & piece) == 0) continue;
+    __builtin_memcpy(to, &rest, piece);  // Little-endian.
+    to += piece;
+    rest >>= 8 * piece;
+  }
+#endif
+}
 
 // Loads 2 * kLanes uint8 values, or `count` if that is fewer, and widens them to int16.
 OCTAVO_INLINE I16 load_as_int16(const std::byte* from, int64_t count) {
@@ -153,6 +200,18 @@ OCTAVO_INLINE I16 load_as_int16(const std::byte* from, int64_t count) {
   return bits_as<I16>(_mm256_cvtepu8_epi16(bits_as<__m128i>(bytes)));
 #else
   return __builtin_convertvector(bytes, I16);
+#endif
+}
+
+// Loads 2 * kLanes int8 values, and widens them to int16.
+OCTAVO_INLINE U16 load_int8_as_int16(const std::byte* from) {
+#if defined(OCTAVO_AVX512)
+  return bits_as<U16>(_mm512_cvtepi8_epi16(load<__m256i>(from)));
+#elif defined(OCTAVO_AVX2)
+  return bits_as<U16>(_mm256_cvtepi8_epi16(load<__m128i>(from)));
+#else
+  using Half = int8_t __attribute__((vector_size(kVectorBytes / 2)));
+  return bits_as<U16>(__builtin_convertvector(load<Half>(from), I16));
 #endif
 }
 

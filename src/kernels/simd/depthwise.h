@@ -1,122 +1,144 @@
 // Integer depthwise convolution, one row of outputs at a time, with a channel in each 32-bit lane.
 // interleave_taps() first packs the pixels under two or four taps (positions of the window) into
-// each lane, so that depthwise() covers them with one dot product. args/conv.h has the contracts.
+// each lane, so that depthwise() covers them with one dot product. The accumulators are requantized
+// in their registers. args/conv.h has the contracts.
 #pragma once
 
 #include "kernels/args/conv.h"
-#include "kernels/simd/bytes.h"
 #include "kernels/simd/dot.h"
+#include "kernels/simd/epilogue.h"
 
 namespace octavo::kernels {
 namespace {
 
-template <class D, int kPixels>
-void depthwise_tile(const DepthwiseArgs& shared, int64_t pixels, int64_t first_pixel) {
-  if constexpr (kPixels > 1) {
-    if (pixels < kPixels) return depthwise_tile<D, kPixels - 1>(shared, pixels, first_pixel);
+// Stands in for a Requantizer, and only stores the accumulators.
+class AccumulatorStore {
+ public:
+  explicit AccumulatorStore(const EpilogueArgs& args)
+      : tile_(args.accumulators), stride_(args.accumulator_stride) {}
+
+  template <class Four>
+  OCTAVO_INLINE void select_columns(const Four& /*four*/) {}
+
+  template <class Four>
+  OCTAVO_INLINE void apply(const I32 (&accumulators)[4], const Four& four) const {
+    std::byte* const to = tile_ + four.first_row * stride_ + four.first_column * kLaneBytes;
+    for_each_of_four([&](int64_t v) OCTAVO_FLAT { store(to + v * stride_, accumulators[v]); });
   }
-  using Vector = typename D::Vector;
-  const DepthwiseArgs args = shared;  // Stores through std::byte cannot alias a local.
-  const int64_t row_bytes = args.channels * kLaneBytes;
-  for (int64_t at = 0; at < row_bytes; at += kVectorBytes) {
-    Vector acc[kPixels];
-#pragma GCC unroll 8
-    for (int p = 0; p < kPixels; ++p) acc[p] = load<Vector>(args.bias + at);
-    int64_t tap = 0;
-    do {
-      const auto weights = load<Vector>(args.weights + tap * args.weights_stride + at);
-      const std::byte* x = args.taps[tap] + first_pixel * args.pixel_stride + at;
-#pragma GCC unroll 8
-      for (int p = 0; p < kPixels; ++p) {
-        acc[p] = D::add(acc[p], load<Vector>(x + p * args.pixel_stride), weights);
-      }
-    } while (++tap < args.tap_count);
+
+ private:
+  std::byte* tile_;
+  int64_t stride_;
+};
+
+// Adds all the taps to the first kPixels accumulators, for one vector of channels.
+template <class D, int kPixels>
+OCTAVO_INLINE void add_taps(const DepthwiseArgs& args, const std::byte* inputs,
+                            const std::byte* weights, I32 (&acc)[kDepthwiseTile]) {
+  const int64_t* offset = args.offsets;
+  do {
+    const auto weight = load<I32>(weights);
+    const std::byte* const x = opaque(inputs + *offset);
 #pragma GCC unroll 8
     for (int p = 0; p < kPixels; ++p)
-      store(args.accumulators + (first_pixel + p) * row_bytes + at, acc[p]);
-  }
+      acc[p] = D::add(acc[p], load<I32>(x + p * kVectorBytes), weight);
+    weights += kVectorBytes;
+  } while (++offset != args.offsets + args.tap_count);
+}
+
+template <class D, class Epilogue>
+__attribute__((noinline)) void depthwise_row(const DepthwiseArgs& shared) {
+  const DepthwiseArgs args = shared;  // Stores through std::byte cannot alias a local.
+  Epilogue epilogue(args.epilogue);
+  const int64_t pixels = args.epilogue.rows;
+  const std::byte* inputs = args.inputs;
+  const std::byte* weights = args.weights;
+  for_each_vector(args.epilogue.columns, [&](int64_t channel, auto extent) OCTAVO_FLAT {
+    using Four = FourDown<decltype(extent)>;
+    epilogue.select_columns(Four{0, 0, channel, extent});
+    const auto bias = load<I32>(args.bias + channel * kLaneBytes);
+    const auto tile = [&]<int kPixels>(int64_t first, int64_t last) OCTAVO_FLAT {
+      I32 acc[kDepthwiseTile] = {bias, bias, bias, bias, bias, bias, bias, bias};
+      add_taps<D, kPixels>(args, inputs + first * kVectorBytes, weights, acc);
+      epilogue.apply({acc[0], acc[1], acc[2], acc[3]},
+                     Four{first, kPixels > 4 ? first + 3 : last, channel, extent});
+      if constexpr (kPixels > 4)
+        epilogue.apply({acc[4], acc[5], acc[6], acc[7]}, Four{first + 4, last, channel, extent});
+    };
+    int64_t first = 0;
+    for (; first + 8 <= pixels; first += 8) tile.template operator()<8>(first, first + 7);
+    // Many networks have maps that are 7, 14 or 28 wide.
+    if (pixels - first > 4) {
+      tile.template operator()<7>(first, pixels - 1);
+    } else if (first < pixels) {
+      tile.template operator()<4>(first, pixels - 1);
+    }
+    inputs += args.plane_stride;
+    weights += args.tap_count * kVectorBytes;
+  });
 }
 
 template <class D>
-void depthwise_row(const DepthwiseArgs& args) {
-  constexpr int kPixels = 7;
-  for (int64_t pixel = 0; pixel < args.pixels; pixel += kPixels)
-    depthwise_tile<D, kPixels>(args, args.pixels - pixel, pixel);
+void depthwise_with(const DepthwiseArgs& args) {
+  is_requantization(args.epilogue) && args.epilogue.residual == nullptr
+      ? depthwise_row<D, Requantizer<>>(args)
+      : depthwise_row<D, AccumulatorStore>(args);
 }
 
 inline void depthwise(const DepthwiseArgs& args) {
-  args.dot == Dot::kInt16 ? depthwise_row<Int16Dot>(args) : depthwise_row<Int8Dot>(args);
+  if constexpr (kHasInt8Dot) {
+    if (args.dot == Dot::kInt8) return depthwise_with<Int8Dot>(args);
+  }
+  depthwise_with<Int16Dot>(args);
 }
 
-OCTAVO_INLINE bool inside(const InterleaveTapsArgs& args, int64_t x) {
-  return static_cast<uint64_t>(x) < static_cast<uint64_t>(args.width);
+// Makes four vectors of lanes from one vector of bytes of each tap.
+OCTAVO_INLINE void interleave_bytes(const U8 (&taps)[2], U8 (&lanes)[4]) {
+  const Zipped pairs = zip_bytes(taps[0], taps[1]);
+  const Zipped low = zip_bytes(pairs.low, U8{});
+  const Zipped high = zip_bytes(pairs.high, U8{});
+  lanes[0] = low.low;
+  lanes[1] = low.high;
+  lanes[2] = high.low;
+  lanes[3] = high.high;
+}
+OCTAVO_INLINE void interleave_bytes(const U8 (&taps)[4], U8 (&lanes)[4]) {
+  interleave(taps[0], taps[1], taps[2], taps[3], lanes);
 }
 
-// Interleaves the taps of the channels [first, first + count), which fit one vector of bytes.
-template <bool kWiden>
-OCTAVO_INLINE void interleave_channels(const InterleaveTapsArgs& args, int64_t output_stride,
-                                       int64_t first, int64_t count) {
-  const U8 padding = static_cast<uint8_t>(args.zero_point) - U8{};
-  const auto pixel = [&](int64_t x) OCTAVO_FLAT {
-    return inside(args, x) ? load_for_zip(args.row + x * args.pixel_stride + first, count)
-                           : padding;
-  };
-  const int64_t d = args.dilation;
-  std::byte* to = args.output + first * kLaneBytes;
-  for (int64_t p = 0, x = args.first; p < args.positions;
-       ++p, x += args.stride, to += output_stride) {
-    U8 lanes[4];
-    if constexpr (kWiden) {
-      const Zipped pairs = zip_bytes(pixel(x), pixel(x + d));
-      const Zipped low = zip_bytes(pairs.low, U8{});
-      const Zipped high = zip_bytes(pairs.high, U8{});
-      lanes[0] = low.low;
-      lanes[1] = low.high;
-      lanes[2] = high.low;
-      lanes[3] = high.high;
-    } else {
-      interleave(pixel(x), pixel(x + d), pixel(x + 2 * d), pixel(x + 3 * d), lanes);
-    }
+template <int kTaps>
+void interleave_row(const InterleaveTapsArgs args) {
+  const int64_t whole = args.channels / kVectorBytes * kVectorBytes;
+  const int64_t rest = args.channels - whole;
+  const int64_t readable = args.may_overread ? kVectorBytes : rest;
+  for (int64_t p = 0; p < args.positions; ++p) {
+    const std::byte* pixels[kTaps];
 #pragma GCC unroll 4
-    for (int64_t v = 0; v < 4; ++v) {
-      if (v * kLanes < count) store(to + v * kVectorBytes, lanes[v]);
+    for (int t = 0; t < kTaps; ++t) {
+      const int64_t x = args.first + p * args.stride + t * args.shift;
+      const bool inside = static_cast<uint64_t>(x) < static_cast<uint64_t>(args.widths[t]);
+      pixels[t] = inside ? args.rows[t] + x * args.pixel_stride : args.padding;
     }
+    std::byte* to = args.output + p * kVectorBytes;
+    const auto interleave_channels = [&](int64_t c, int64_t loaded, int64_t count) OCTAVO_FLAT {
+      U8 taps[kTaps];
+      U8 lanes[4];
+#pragma GCC unroll 4
+      for (int t = 0; t < kTaps; ++t) taps[t] = load_for_zip(pixels[t] + c, loaded);
+      interleave_bytes(taps, lanes);
+      for_each_of_four([&](int64_t v) OCTAVO_FLAT {
+        if (v * kLanes < count) store(to + v * args.plane_stride, lanes[v]);
+      });
+      to += 4 * args.plane_stride;
+    };
+    for (int64_t c = 0; c < whole; c += kVectorBytes)
+      interleave_channels(c, kVectorBytes, kVectorBytes);
+    if (rest > 0) interleave_channels(whole, readable, rest);
   }
 }
 
-template <bool kWiden>
-void interleave_row(const InterleaveTapsArgs args, int64_t output_stride) {
-  int64_t c = 0;
-  for (; c + kVectorBytes <= args.channels; c += kVectorBytes)
-    interleave_channels<kWiden>(args, output_stride, c, kVectorBytes);
-  if (c < args.channels) interleave_channels<kWiden>(args, output_stride, c, args.channels - c);
-}
-
-inline void interleave_range(InterleaveTapsArgs args, int64_t begin, int64_t end) {
-  const int64_t output_stride = (args.channels + kLanes - 1) / kLanes * kVectorBytes;
-  args.first += begin * args.stride;
-  args.positions = end - begin;
-  args.output += begin * output_stride;
-  args.dot == Dot::kInt16 ? interleave_row<true>(args, output_stride)
-                          : interleave_row<false>(args, output_stride);
-}
-
 inline void interleave_taps(const InterleaveTapsArgs& args) {
-  const int64_t last_tap = (args.dot == Dot::kInt16 ? 1 : 3) * args.dilation;
-  const int64_t begin = args.first < 0 ? -args.first : 0;
-  const int64_t end = min(args.positions, args.width - last_tap - args.first);
-  const bool dense = args.stride == 1 && args.pixel_stride == args.channels;
-  if (!dense || begin >= end || args.channels % kLanes != 0 || args.channels % kVectorBytes == 0)
-    return interleave_range(args, 0, args.positions);
-  // These channels would not fill their vectors. So the positions at which no tap is padding are
-  // treated as a single position with many channels.
-  InterleaveTapsArgs all = args;
-  all.first += begin;
-  all.channels *= end - begin;
-  all.output += begin * args.channels * kLaneBytes;
-  interleave_range(args, 0, begin);
-  interleave_range(all, 0, 1);
-  interleave_range(args, end, args.positions);
+  args.dot == Dot::kInt16 ? interleave_row<2>(args) : interleave_row<4>(args);
 }
 
 }  // namespace

@@ -14,8 +14,9 @@ constexpr int kDepthwisePixels = 7;
 // Adds one row of taps to a tile whose first tap is pixel `x`. With the window's columns and stride
 // known, each input is loaded once for all its accumulators. A kColumns of 0 takes any window.
 template <int kColumns, int kStride, class Extent>
-OCTAVO_INLINE void add_taps(const FloatDepthwiseArgs& args, const std::byte* row, int64_t x,
-                            const std::byte* weights, Extent extent, F32 (&acc)[kDepthwisePixels]) {
+OCTAVO_INLINE void add_row_of_taps(const FloatDepthwiseArgs& args, const std::byte* row, int64_t x,
+                                   const std::byte* weights, Extent extent,
+                                   F32 (&acc)[kDepthwisePixels]) {
   const int64_t pixel_bytes = args.channels * kLaneBytes;
   const auto inside = [&](int64_t at) OCTAVO_FLAT {
     return __builtin_expect(static_cast<uint64_t>(at) < static_cast<uint64_t>(args.width), 1);
@@ -32,14 +33,14 @@ OCTAVO_INLINE void add_taps(const FloatDepthwiseArgs& args, const std::byte* row
     }
   } else {
     F32 taps[kColumns];
-#pragma GCC unroll 5
+#pragma GCC unroll 7
     for (int64_t t = 0; t < kColumns; ++t) taps[t] = load<F32>(weights + t * args.weights_stride);
     int64_t offset = x * pixel_bytes;
 #pragma GCC unroll 32
     for (int i = 0; i < (kDepthwisePixels - 1) * kStride + kColumns; ++i) {
       if (inside(x)) {
         const F32 input = load<F32>(row + offset, extent);
-#pragma GCC unroll 5
+#pragma GCC unroll 7
         for (int t = i % kStride; t < kColumns; t += kStride) {
           const int p = (i - t) / kStride;
           if (p >= 0 && p < kDepthwisePixels) acc[p] = multiply_add(input, taps[t], acc[p]);
@@ -68,10 +69,14 @@ void float_depthwise_row(const FloatDepthwiseArgs& shared) {
       F32 acc[kDepthwisePixels];
 #pragma GCC unroll 8
       for (F32& value : acc) value = load<F32>(args.bias + at);
-      for (int64_t k = 0; k < args.rows; ++k) {
-        add_taps<kColumns, kStride>(
-            args, args.row + k * args.row_stride + at, args.first + pixel * args.stride,
-            args.weights + k * args.columns * args.weights_stride + at, extent, acc);
+      for (int64_t z = 0; z < args.planes; ++z) {
+        const std::byte* row = args.row + z * args.plane_stride + at;
+        const std::byte* weights = args.weights + z * args.weights_plane_stride + at;
+        for (int64_t k = 0; k < args.rows; ++k) {
+          add_row_of_taps<kColumns, kStride>(
+              args, row + k * args.row_stride, args.first + pixel * args.stride,
+              weights + k * args.columns * args.weights_stride, extent, acc);
+        }
       }
 #pragma GCC unroll 8
       for (int64_t p = 0; p < kDepthwisePixels; ++p) {
@@ -90,6 +95,8 @@ inline void float_depthwise(const FloatDepthwiseArgs& args) {
   if (is(3, 1)) return float_depthwise_row<3, 1>(args);
   if (is(3, 2)) return float_depthwise_row<3, 2>(args);
   if (is(5, 1)) return float_depthwise_row<5, 1>(args);
+  if (is(5, 2)) return float_depthwise_row<5, 2>(args);
+  if (is(7, 1)) return float_depthwise_row<7, 1>(args);
   float_depthwise_row<0, 0>(args);
 }
 

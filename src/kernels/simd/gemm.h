@@ -6,28 +6,28 @@
 
 #include "kernels/args/gemm.h"
 #include "kernels/simd/dot.h"
+#include "kernels/simd/epilogue.h"
 
 namespace octavo::kernels {
 namespace {
 
-// Prefetches GemmBlock::prefetch, at most one cache line in each request.
+// Prefetches GemmBlock::prefetch. A tile makes one request for each K group, of at most one cache
+// line. A tile of very few rows asks for as many lines as it reads, since it has no other to share.
 struct Prefetcher {
   const std::byte* at;
   int64_t stride;
 
+  static constexpr int64_t lines(int64_t rows, int64_t vectors) {
+    return rows <= 3 ? (vectors * kVectorBytes + 63) / 64 : 1;
+  }
+
+  template <int kRows, int kVectors>
   OCTAVO_INLINE void request() {
-    __builtin_prefetch(at, 0, 2);
-    at += stride;
+    constexpr int64_t kLines = lines(kRows, kVectors);
+#pragma GCC unroll 4
+    for (int64_t line = 0; line < kLines; ++line, at += stride) __builtin_prefetch(at, 0, 2);
   }
 };
-
-// Hides a value from the optimizer. Otherwise it hoists what is computed from the value out of the
-// loop over tiles, keeps that in vector registers, and spills the weights to the stack.
-template <class T>
-OCTAVO_INLINE T opaque(T value) {
-  asm volatile("" : "+r"(value));
-  return value;
-}
 
 template <int kRows, int kVectors, class Body>
 OCTAVO_INLINE void for_each_accumulator(const Body& body) {
@@ -56,17 +56,39 @@ OCTAVO_INLINE F32 bounded(F32 acc, const Bounds& bounds) {
   return clamp(acc, splat(bounds.low), splat(bounds.high));
 }
 
-// A tile whose registers hold the 32-bit accumulators themselves. requests() gives the number of
-// prefetch requests that multiply() makes in a segment of that many K groups.
+// Applies GemmBlock::epilogue to a tile whose first row is `row`.
+template <Source kSource, int kRows, int kVectors>
+OCTAVO_INLINE void requantize_tile(const I32 (&acc)[kRows][kVectors], const EpilogueArgs& args,
+                                   int64_t row, int64_t column) {
+  Requantizer<kSource> requantizer(args);
+  if constexpr (kVectors == 4) {
+    requantizer.select_columns(FourAcross{row, column});
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r) requantizer.apply(acc[r], FourAcross{row + r, column});
+  } else {
+#pragma GCC unroll 3
+    for (int64_t v = 0; v < kVectors; ++v) {
+      requantizer.select_columns(FourDown<Whole>{0, 0, column + v * kLanes});
+#pragma GCC unroll 2
+      for (int r = 0; r < kRows; r += 4) {
+        const auto at = [&](int i) OCTAVO_FLAT { return acc[min(r + i, kRows - 1)][v]; };
+        requantizer.apply({at(0), at(1), at(2), at(3)},
+                          FourDown<Whole>{row + r, row + kRows - 1, column + v * kLanes});
+      }
+    }
+  }
+}
+
+// A tile whose registers hold the 32-bit accumulators themselves.
 template <class D>
 struct PlainTile {
   static constexpr int rows(int vectors) { return D::tile_rows(vectors); }
-  static int64_t requests(int64_t k_groups, int64_t /*int16_depth*/) { return k_groups; }
 
   template <int kRows, int kVectors>
   static OCTAVO_INLINE void multiply(const GemmBlock& args, int64_t /*int16_depth*/,
-                                     const std::byte* const (&rows)[kRows], const std::byte* bias,
-                                     std::byte* out, Prefetcher& prefetcher) {
+                                     const std::byte* const (&rows)[kRows], int64_t row,
+                                     const std::byte* bias, std::byte* out,
+                                     Prefetcher& prefetcher) {
     using Vector = typename D::Vector;
     Vector acc[kRows][kVectors];
     const int64_t bias_stride = opaque(args.bias_stride);
@@ -81,11 +103,18 @@ struct PlainTile {
       int64_t at = segment->offset;
       const int64_t end = at + segment->k_groups * kLaneBytes;
       do {
-        prefetcher.request();
+        prefetcher.request<kRows, kVectors>();
         for_each_product<Vector, kRows, kVectors>(rows, at, panel, add);
         panel += kVectors * kVectorBytes;
       } while ((at += kLaneBytes) != end);
     } while (++segment != args.segments + args.segment_count);
+    if constexpr (kHasInt8Dot && __is_same(D, Int8Dot)) {
+      if (const EpilogueArgs* epilogue = opaque(args.epilogue)) {
+        return epilogue->residual == nullptr
+                   ? requantize_tile<Source::kAccumulators>(acc, *epilogue, row, args.first_column)
+                   : requantize_tile<Source::kWithResidual>(acc, *epilogue, row, args.first_column);
+      }
+    }
     const int64_t stride = opaque(args.accumulator_stride);
     const Bounds bounds = *opaque(&args.bounds);
     for_each_accumulator<kRows, kVectors>([&](int64_t r, int64_t v) OCTAVO_FLAT {
@@ -108,13 +137,10 @@ OCTAVO_INLINE void widen_and_add(const U16 (&narrow)[kRows][kVectors], const std
 // widened and added to the int32 accumulators, which stay in memory.
 struct Int16Tile {
   static constexpr int rows(int vectors) { return full_tile_rows(vectors); }
-  static int64_t requests(int64_t k_groups, int64_t int16_depth) {
-    return (k_groups + int16_depth - 1) >> __builtin_ctzll(int16_depth);
-  }
 
   template <int kRows, int kVectors>
   static OCTAVO_INLINE void multiply(const GemmBlock& args, int64_t int16_depth,
-                                     const std::byte* const (&rows)[kRows],
+                                     const std::byte* const (&rows)[kRows], int64_t /*row*/,
                                      const std::byte* previous, std::byte* out,
                                      Prefetcher& prefetcher) {
     constexpr int64_t kPanelGroupBytes = kVectors * kVectorBytes;
@@ -133,11 +159,13 @@ struct Int16Tile {
       const int64_t end = at + segment->k_groups * kLaneBytes;
       do {
         const int64_t block_end = min(at + int16_depth * kLaneBytes, end);
-        prefetcher.request();
+        prefetcher.request<kRows, kVectors>();
         for_each_product<I32, kRows, kVectors>(rows, at, panel + kPanelGroupBytes, start);
         panel += 2 * kPanelGroupBytes;
-        for (; (at += kLaneBytes) != block_end; panel += kPanelGroupBytes)
+        for (; (at += kLaneBytes) != block_end; panel += kPanelGroupBytes) {
+          prefetcher.request<kRows, kVectors>();
           for_each_product<I32, kRows, kVectors>(rows, at, panel, add);
+        }
         widen_and_add(narrow, previous, previous_stride, out, args.accumulator_stride);
         previous = out;
         previous_stride = args.accumulator_stride;
@@ -165,7 +193,7 @@ __attribute__((noinline)) void gemm_tiles(const BroadcastGemmArgs& shared, int64
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) rows[r] = args.rows[row + r];
     Tile::template multiply<kRows, kVectors>(
-        args, int16_depth, rows, args.bias + row * args.bias_stride,
+        args, int16_depth, rows, row, args.bias + row * args.bias_stride,
         args.accumulators + row * args.accumulator_stride, prefetcher);
   }
   shared_prefetcher = prefetcher;
@@ -181,11 +209,14 @@ void gemm_panel(const BroadcastGemmArgs& args) {
   const int64_t tiles = (block.row_count + kRows - 1) / kRows;
   Prefetcher prefetcher{block.panel, 0};
   if (block.prefetch_bytes > 0) {
-    int64_t requests = 0;
-    for (int64_t i = 0; i < block.segment_count; ++i)
-      requests += tiles * Tile::requests(block.segments[i].k_groups, args.int16_depth);
+    int64_t k_groups = 0;
+    for (int64_t i = 0; i < block.segment_count; ++i) k_groups += block.segments[i].k_groups;
+    const auto requests =
+        static_cast<float>(tiles * k_groups * Prefetcher::lines(block.row_count, kVectors));
     // Spreading the requests evenly lets memory work for the whole of the call.
-    prefetcher = {block.prefetch, min(64, (block.prefetch_bytes + requests - 1) / requests)};
+    prefetcher = {
+        block.prefetch,
+        min(64, 1 + static_cast<int64_t>(static_cast<float>(block.prefetch_bytes) / requests))};
   }
   // The last two tiles share their rows, since a very short one cannot keep the multipliers busy.
   const int64_t full = block.row_count % kRows == 0 ? tiles : tiles - min(tiles, 2);

@@ -76,29 +76,35 @@ OCTAVO_INLINE F32 gelu_tanh(F32 x) {
   return x * sigmoid(1.59576912F * (x + 0.044715F * x * x * x));
 }
 
-OCTAVO_INLINE F32 hard_swish(F32 x) { return x * clamp(x * (1.0F / 6) + 0.5F, F32{}, splat(1.0F)); }
+OCTAVO_INLINE F32 hard_swish(F32 x) {
+  // A negative float is a negative integer too. NaN comes through in the first factor.
+  const I32 gate = bits_as<I32>(min_with_positive(x * (1.0F / 6) + 0.5F, splat(1.0F)));
+  return x * bits_as<F32>(gate > 0 ? gate : 0);
+}
 
 // Approximates GELU or Swish, which are x gate(x), in a third of the operations. The gate is the
-// minimax fit 1/2 + x P(x^2) / Q(x^2) for |x| up to `limit`, and constant beyond that.
+// minimax fit 1/2 + x (c + P(x^2) / Q(x^2)) for |x| up to `limit`, and constant beyond that. The
+// result for NaN is unspecified.
 struct ApproximateGate {
   float limit;
-  float p[3];
+  float c;
+  float p[2];
   float q[2];
 
   OCTAVO_INLINE F32 gate(F32 x) const {
-    const F32 t = clamp(x, splat(-limit), splat(limit));
+    const F32 t = min_with_positive(max_with_negative(x, splat(-limit)), splat(limit));
     const F32 square = t * t;
-    return t * polynomial(square, p[0], p[1], p[2]) / (q[0] + square * (q[1] + square)) + 0.5F;
+    return t * ((p[0] + square * p[1]) / (q[0] + square * (q[1] + square)) + c) + 0.5F;
   }
-  OCTAVO_INLINE F32 operator()(F32 x) const { return max(splat(-limit), x) * gate(x); }
+  OCTAVO_INLINE F32 operator()(F32 x) const { return max_with_negative(x, splat(-limit)) * gate(x); }
 };
 
 OCTAVO_INLINE ApproximateGate approximate_gate(Unary function) {
   if (function == Unary::kApproxSwish)
-    return {10.0F, {316.419128F, 8.04828295F, 0.0129545235F}, {1265.91689F, 137.511359F}};
+    return {10.0F, 0.0129545235F, {300.019778F, 6.26688882F}, {1265.91689F, 137.511359F}};
   if (function == Unary::kApproxGelu)
-    return {3.6F, {7.24471994F, 1.79823042F, 0.0518665457F}, {18.1845422F, 7.45081555F}};
-  return {3.6F, {7.82180163F, 1.81416051F, 0.0516842108F}, {19.6291305F, 7.75636979F}};
+    return {3.6F, 0.0518665457F, {6.30155055F, 1.41178235F}, {18.1845422F, 7.45081555F}};
+  return {3.6F, 0.0516842108F, {6.80728551F, 1.41327866F}, {19.6291305F, 7.75636979F}};
 }
 
 // tanh(log(1 + e)) is n / (n + 2), where n = e (e + 2).

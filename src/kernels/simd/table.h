@@ -17,6 +17,7 @@
 #include "kernels/simd/sparse.h"
 #include "kernels/simd/transpose.h"
 #include "kernels/simd/winograd.h"
+#include "kernels/simd/winograd_filters.h"
 
 namespace octavo::kernels {
 namespace {
@@ -36,6 +37,7 @@ constexpr Kernels make_table(Isa isa) {
       .interleave_taps = interleave_taps,
       .float_depthwise = float_depthwise,
       .epilogue = epilogue,
+      .winograd_filters = winograd_filters,
       .winograd_input = winograd_input,
       .winograd_output = winograd_output,
       .pool_max = pool_max,

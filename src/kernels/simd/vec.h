@@ -62,6 +62,14 @@ OCTAVO_INLINE Native native(V value) {
 
 OCTAVO_INLINE int64_t min(int64_t a, int64_t b) { return a < b ? a : b; }
 
+// Hides a value from the optimizer. Otherwise it hoists what is computed from the value out of a
+// loop, keeps that in registers, and spills the loop's own operands to the stack.
+template <class T>
+OCTAVO_INLINE T opaque(T value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
 // Broadcasts a value to all lanes. Subtracting zero, unlike adding it, keeps the sign of -0.
 OCTAVO_INLINE F32 splat(float value) { return value - F32{}; }
 OCTAVO_INLINE I32 splat(int32_t value) { return value - I32{}; }
@@ -235,6 +243,19 @@ OCTAVO_INLINE F32 within(Part part, F32 value, F32 other) {
 
 // A NaN value stays NaN.
 OCTAVO_INLINE F32 clamp(F32 value, F32 low, F32 high) { return min(high, max(low, value)); }
+
+// These two compare the bits of floats as integers. AMD's CPUs do that on any of four pipes, where
+// a float comparison would take the place of a multiplication. The result for NaN is unspecified.
+OCTAVO_INLINE F32 min_with_positive(F32 value, F32 positive) {
+  const I32 a = bits_as<I32>(value);
+  const I32 b = bits_as<I32>(positive);
+  return bits_as<F32>(a < b ? a : b);
+}
+OCTAVO_INLINE F32 max_with_negative(F32 value, F32 negative) {
+  const U32 a = bits_as<U32>(value);
+  const U32 b = bits_as<U32>(negative);
+  return bits_as<F32>(a < b ? a : b);
+}
 
 // Adding this to a float of magnitude under 2^22 rounds it, halves to even, and leaves the integer
 // in the low bits of the sum.

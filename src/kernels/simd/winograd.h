@@ -1,6 +1,6 @@
 // The input and output transforms of Winograd's F(m x m, 3 x 3) (Lavin and Gray, "Fast Algorithms
 // for Convolutional Neural Networks"), at the points 0, 1, -1, infinity and, for m = 4, also 2 and
-// -2. The weights' transform is in winograd_filters.cpp. A lane holds a channel, and `extent` says
+// -2. The weights' transform is in winograd_filters.h. A lane holds a channel, and `extent` says
 // which lanes are valid: all, or only the first few in the last vector.
 #pragma once
 

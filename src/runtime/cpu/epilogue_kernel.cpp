@@ -31,8 +31,9 @@ EpilogueKernel::EpilogueKernel(const kernels::Kernels& kernels, const engine::Ep
     divide_factors(unit);
   }
   if (epilogue.output.dtype() == DType::kUInt8) fold_output_scale(epilogue, channels);
-  if (!factors_.scales.empty()) approximate_activation();
-  for (Floats* values : {&factors_.scales, &factors_.biases, &factors_.multipliers}) {
+  // Only a float residual could bring NaN, which the approximations do not keep.
+  if (!factors_.scales.empty() && residual_size_ != kFloatBytes) approximate_activation();
+  for (Floats* values : {&factors_.scales, &factors_.biases, &factors_.multipliers, &highs_}) {
     if (!values->empty()) values->resize(channels + kernels::kMaxLanes);
   }
 }
@@ -48,6 +49,7 @@ void EpilogueKernel::fold_output_scale(const engine::Epilogue& epilogue, int64_t
   args_.zero_point = static_cast<int32_t>(epilogue.output.zero_point);
   args_.low = std::clamp(epilogue.clamp.low / unit, -zero, 255 - zero);
   args_.high = std::clamp(epilogue.clamp.high / unit, -zero, 255 - zero);
+  highs_.assign(channels, args_.high);
   if (!factors_.scales.empty() && !epilogue.has_activation() && factors_.multipliers.empty()) {
     // One multiplier for each channel takes an accumulator straight to the output's scale.
     if (epilogue.intermediate_scale == 0) divide_factors(unit);
@@ -57,6 +59,26 @@ void EpilogueKernel::fold_output_scale(const engine::Epilogue& epilogue, int64_t
   }
   factors_.multipliers.resize(channels, 1);
   for (float& multiplier : factors_.multipliers) multiplier /= unit;
+  if (!factors_.scales.empty() && !epilogue.has_residual) fold_multipliers();
+}
+
+// A positive multiplier passes through a clip from 0, whose upper bound it scales.
+void EpilogueKernel::fold_multipliers() {
+  const auto [function, clip_low, clip_high] = args_.activation;
+  const auto is_positive = [](float multiplier) { return multiplier > 0; };
+  if (function != Unary::kClip || clip_low != 0 || clip_high < 0 ||
+      !std::ranges::all_of(factors_.multipliers, is_positive)) {
+    return;
+  }
+  args_.low = std::clamp(0.0F, args_.low, args_.high);
+  for (size_t c = 0; c < highs_.size(); ++c) {
+    const float multiplier = factors_.multipliers[c];
+    factors_.scales[c] *= multiplier;
+    if (!factors_.biases.empty()) factors_.biases[c] *= multiplier;
+    highs_[c] = std::clamp(clip_high * multiplier, args_.low, args_.high);
+  }
+  factors_.multipliers.clear();
+  args_.activation = {};
 }
 
 // After an integer layer, an error of up to a quarter of the output's scale is lost in the
@@ -92,8 +114,9 @@ std::optional<EpilogueKernel::DirectOutput> EpilogueKernel::direct_output(std::b
       {args_.low, args_.high}};
 }
 
-void EpilogueKernel::apply(const Tile& tile, std::byte* output, const std::byte* residual,
-                           const float* scales) const {
+kernels::EpilogueArgs EpilogueKernel::args_for(const Tile& tile, std::byte* output,
+                                               const std::byte* residual,
+                                               const float* scales) const {
   kernels::EpilogueArgs args = args_;
   args.accumulators = tile.accumulators;
   args.accumulator_stride = tile.accumulator_stride;
@@ -105,13 +128,14 @@ void EpilogueKernel::apply(const Tile& tile, std::byte* output, const std::byte*
   args.scales = scales != nullptr ? scales + tile.first_channel : from(factors_.scales);
   args.biases = from(factors_.biases);
   args.multipliers = from(factors_.multipliers);
+  args.highs = from(highs_);
   if (residual != nullptr) {
     args.residual =
         residual + tile.first_pixel * args.residual_stride + tile.first_channel * residual_size_;
   }
   args.output = output + tile.first_pixel * args.output_stride +
                 (output_offset_ + tile.first_channel) * output_size_;
-  kernels_.epilogue(args);
+  return args;
 }
 
 }  // namespace octavo

@@ -37,7 +37,12 @@ class EpilogueKernel {
   // `output` and `residual` point at the whole tensors, and the tile may be overwritten. For a
   // float output, `scales` may replace Factors::scales. It needs kMaxLanes floats of padding.
   void apply(const Tile& tile, std::byte* output, const std::byte* residual = nullptr,
-             const float* scales = nullptr) const;
+             const float* scales = nullptr) const {
+    kernels_.epilogue(args_for(tile, output, residual, scales));
+  }
+  // What apply() gives the epilogue microkernel, for a microkernel that applies it itself.
+  kernels::EpilogueArgs args_for(const Tile& tile, std::byte* output, const std::byte* residual,
+                                 const float* scales) const;
 
   // If the epilogue only clamps floats, a microkernel can do that and write the output itself.
   // direct_output() then returns where, and apply() is not called.
@@ -52,11 +57,13 @@ class EpilogueKernel {
  private:
   void divide_factors(float unit);
   void fold_output_scale(const engine::Epilogue& epilogue, int64_t channels);
+  void fold_multipliers();
   void approximate_activation();
 
   const kernels::Kernels& kernels_;
   kernels::EpilogueArgs args_{};
   Factors factors_;
+  Floats highs_;
   int64_t output_offset_;
   int64_t output_size_;
   int64_t residual_size_;

@@ -10,7 +10,7 @@ namespace octavo {
 // Takes any layer, integer or float.
 OpKernel prepare_gemm_conv(const PrepareContext& node, const ConvGeometry& geometry);
 
-// These two take a convolution over one or two axes with several groups, each of one input and one
+// These two take a convolution with several groups, each of one input and one
 // output channel. The first is for integer layers, and the second for float layers.
 OpKernel prepare_depthwise_conv(const PrepareContext& node, const ConvGeometry& geometry);
 OpKernel prepare_float_depthwise_conv(const PrepareContext& node, const ConvGeometry& geometry);

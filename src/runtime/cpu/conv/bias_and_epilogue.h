@@ -32,6 +32,11 @@ class BiasAndEpilogue {
     epilogue_.apply(tile, context.output(), context.input(engine::Linear::kResidual),
                     dynamic_scales(context));
   }
+  kernels::EpilogueArgs args_for(const KernelContext& context,
+                                 const EpilogueKernel::Tile& tile) const {
+    return epilogue_.args_for(tile, context.output(), context.input(engine::Linear::kResidual),
+                              dynamic_scales(context));
+  }
   // If the epilogue only clamps floats, returns where a microkernel may write in place of apply().
   std::optional<EpilogueKernel::DirectOutput> direct_output(const KernelContext& context,
                                                             int64_t pixel, int64_t channel) const {

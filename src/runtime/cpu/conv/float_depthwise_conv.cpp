@@ -28,6 +28,21 @@ PackedTaps pack_float_taps(const PrepareContext& node, const ConvGeometry& g) {
   return packed;
 }
 
+// The taps [begin, end) of one output's window that fall inside the input, along one axis.
+struct TapsInside {
+  TapsInside(const ops::WindowAxis& axis, int64_t output)
+      : start(output * axis.stride - axis.pad_begin),
+        end(std::min(axis.kernel,
+                     ceil_div(std::max<int64_t>(axis.input - start, 0), axis.dilation))),
+        begin(std::min(end, ceil_div(std::max<int64_t>(-start, 0), axis.dilation))),
+        first_input(begin < end ? start + begin * axis.dilation : 0) {}
+
+  int64_t start;  // The input index of tap 0.
+  int64_t end;
+  int64_t begin;
+  int64_t first_input;
+};
+
 class FloatDepthwiseKernel {
  public:
   FloatDepthwiseKernel(const PrepareContext& node, const ConvGeometry& g)
@@ -46,7 +61,8 @@ class FloatDepthwiseKernel {
   void operator()(const KernelContext& context) const {
     const std::byte* const bias = packed_->epilogue.start(context).bias;
     const int64_t pieces = ceil_div(g_.width.output, columns_);
-    context.for_each(g_.batch * g_.height.output * pieces, [&](int64_t task, std::byte* scratch) {
+    const int64_t rows = g_.batch * g_.depth.output * g_.height.output;
+    context.for_each(rows * pieces, [&](int64_t task, std::byte* scratch) {
       convolve(context, bias, task / pieces, task % pieces * columns_, scratch);
     });
   }
@@ -56,20 +72,23 @@ class FloatDepthwiseKernel {
   void convolve(const KernelContext& context, const std::byte* bias, int64_t row, int64_t column,
                 std::byte* scratch) const {
     const ops::WindowAxis& down = g_.height;
-    const int64_t top = row % down.output * down.stride - down.pad_begin;
-    const int64_t end =
-        std::min(down.kernel, ceil_div(std::max<int64_t>(down.input - top, 0), down.dilation));
-    const int64_t begin = std::min(end, ceil_div(std::max<int64_t>(-top, 0), down.dilation));
+    const int64_t plane = row / down.output;
+    const TapsInside rows(down, row % down.output);
+    const TapsInside planes(g_.depth, plane % g_.depth.output);
     const int64_t row_bytes = g_.width.input * g_.pixel_bytes();
-    const std::byte* const image = context.input(0) + row / down.output * down.input * row_bytes;
+    const int64_t plane_bytes = down.input * row_bytes;
+    const std::byte* const image =
+        context.input(0) +
+        (plane / g_.depth.output * g_.depth.input + planes.first_input) * plane_bytes;
+    const int64_t weights_row = g_.width.kernel * packed_->stride;
     const int64_t pixel = row * g_.width.output + column;
     const auto direct = packed_->epilogue.direct_output(context, pixel, 0);
     const EpilogueKernel::DirectOutput to =
         direct.value_or(EpilogueKernel::DirectOutput{scratch, packed_->stride});
     kernels::FloatDepthwiseArgs args{
-        .row = begin < end ? image + (top + begin * down.dilation) * row_bytes : image,
+        .row = image + rows.first_input * row_bytes,
         .row_stride = down.dilation * row_bytes,
-        .rows = end - begin,
+        .rows = rows.end - rows.begin,
         .width = g_.width.input,
         .first = column * g_.width.stride - g_.width.pad_begin,
         .stride = g_.width.stride,
@@ -77,14 +96,17 @@ class FloatDepthwiseKernel {
         .columns = g_.width.kernel,
         .pixels = std::min(columns_, g_.width.output - column),
         .channels = g_.groups,
-        .weights = packed_->weights.get() + begin * g_.width.kernel * packed_->stride,
+        .weights = packed_->weights.get() + (planes.begin * down.kernel + rows.begin) * weights_row,
         .weights_stride = packed_->stride,
         .bias = bias,
         .output = to.first,
         .output_stride = to.stride,
-        .bounds = to.bounds};
+        .bounds = to.bounds,
+        .planes = planes.end - planes.begin,
+        .plane_stride = g_.depth.dilation * plane_bytes,
+        .weights_plane_stride = down.kernel * weights_row};
     // Prefetch this piece's share of the input rows that the next output row adds.
-    const int64_t next = top + down.span();
+    const int64_t next = rows.start + down.span();
     if (prefetches_ && next >= 0 && next < down.input) {
       const int64_t bytes = std::min(down.stride, down.input - next) * row_bytes;
       args.prefetch = image + next * row_bytes + bytes / g_.width.output * column;

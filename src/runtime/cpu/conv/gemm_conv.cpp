@@ -3,7 +3,8 @@
 //
 // A task is `mc` pixels by `nc` channels. It goes through K in blocks of `kc`, and through its
 // pixels in row blocks. The task's inputs and outputs stay in the L2 cache, beside one K block of
-// weights and the next one that is being prefetched. A row block's accumulators stay in L1.
+// weights and the next one that is being prefetched. A row block's accumulators stay in L1. Where
+// the groups of a grouped convolution are narrow, a task takes several of them.
 
 #include "runtime/cpu/conv/algorithms.h"
 #include "runtime/cpu/conv/bias_and_epilogue.h"
@@ -16,13 +17,7 @@ namespace {
 using kernels::kAccumulatorBytes;
 using Bytes = std::span<const std::byte>;
 
-// Cuts `whole` into `parts` equal parts, and returns the parts [first, first + count).
-Bytes share_of(Bytes whole, int64_t first, int64_t count, int64_t parts) {
-  if (whole.empty()) return whole;
-  const int64_t each = std::ssize(whole) / parts;
-  return whole.subspan(first * each, count * each);
-}
-
+const bool noreg = getenv("NOREG");
 struct PackedGemm {
   BiasAndEpilogue epilogue;
   std::unique_ptr<kernels::GemmKernel> gemm;
@@ -57,7 +52,9 @@ class GemmConvKernel {
         gemm_(*packed_->gemm),
         output_pixel_bytes_(node.output_shape().back() * element_bytes(node.outputs[0].type.dtype)),
         column_blocks_(gemm_),
-        max_block_rows_(cpu_.l1_bytes * 3 / 8 / (column_blocks_.nc() * kAccumulatorBytes)),
+        task_groups_(task_groups()),
+        row_bytes_(row_bytes(column_blocks_[0], task_groups_)),
+        max_block_rows_(cpu_.l1_bytes * 3 / 8 / row_bytes_),
         columns_(even_piece(g.width.output, mc())),
         rows_(columns_ < g.width.output ? 1 : even_piece(g.height.output, mc() / columns_)),
         indirection_(cpu_.kernels, g, gemm_, rows_, columns_) {
@@ -65,9 +62,11 @@ class GemmConvKernel {
     const int64_t pixels = rows_ * columns_;
     const int64_t block = row_block(max_block_rows_);
     pointers_at_ = scratch_.reserve(pixels * static_cast<int64_t>(sizeof(std::byte*)));
-    accumulators_at_ = scratch_.reserve(((k_blocks_.size() > 1 ? pixels : block) + gemm_.mr) *
-                                        column_blocks_.max_row_bytes());
+    accumulators_at_ =
+        scratch_.reserve(((k_blocks_.size() > 1 ? pixels : block) + gemm_.mr) * row_bytes_);
     packed_rows_at_ = scratch_.reserve(ceil_div(pixels, block) * gemm_.packed_rows_bytes);
+    jobs_at_ = scratch_.reserve(task_groups_ * column_blocks_[0].end_panel *
+                                static_cast<int64_t>(sizeof(PanelJob)));
     staging_at_ = scratch_.reserve(indirection_.staging_bytes());
   }
 
@@ -84,15 +83,19 @@ class GemmConvKernel {
     const int64_t across = column_blocks_.count();
     const auto run = [&](int64_t index, int64_t member, bool is_new, std::byte* scratch) {
       const PixelBlock block = pixel_block(index);
-      const int64_t group = member / across;
+      const int64_t group = member / across * task_groups_;
       if (is_new)
         indirection_.stage(context.input(0), block, start.zero_point, scratch + staging_at_);
       if (is_new || g_.groups > 1) prepare_rows(context.input(0), block, group, scratch);
-      const Task task{block.first_pixel, block.rows * block.columns, group,
-                      column_blocks_[member % across], index == 0 || !weights_stay_in_l2()};
+      const Task task{block.first_pixel,
+                      block.rows * block.columns,
+                      group,
+                      std::min(task_groups_, g_.groups - group),
+                      column_blocks_[member % across],
+                      index == 0 || !weights_stay_in_l2()};
       multiply(context, start.bias, task, scratch);
     };
-    context.for_each_in_groups(pixel_blocks, g_.groups * across, run);
+    context.for_each_in_groups(pixel_blocks, ceil_div(g_.groups, task_groups_) * across, run);
   }
 
  private:
@@ -100,6 +103,7 @@ class GemmConvKernel {
     int64_t first_pixel;
     int64_t pixels;
     int64_t group;
+    int64_t groups;
     ColumnBlock block;
     bool is_cold;  // Whether its weights are likely to be outside the cache.
   };
@@ -113,6 +117,24 @@ class GemmConvKernel {
 
   bool weights_stay_in_l2() const { return cpu_.stays_in_l2(gemm_.packed_bytes()); }
 
+  // Groups lie side by side in the accumulators, where each overwrites the padding of the last. So
+  // they need a single K block.
+  int64_t task_groups() const {
+    const bool shares =
+        gemm_.packed_row_count == 0 && gemm_.segments() * gemm_.segment_groups() <= max_kc();
+    return shares ? std::clamp<int64_t>(column_blocks_.nc() / g_.outputs, 1, g_.groups) : 1;
+  }
+
+  // Returns the size of one row of a task's accumulators.
+  int64_t row_bytes(const ColumnBlock& block, int64_t groups) const {
+    return block.row_bytes +
+           round_up((groups - 1) * g_.outputs, gemm_.column_multiple) * kAccumulatorBytes;
+  }
+
+  int64_t max_kc() const {
+    return cpu_.l2_bytes * 3 / 16 / (column_blocks_.nc() * gemm_.k_group_bytes);
+  }
+
   // Small maps are cut too, so that threads have tasks to share and keep their own rows from layer
   // to layer. If the weights stream from memory, it is better to share out the column blocks.
   int64_t mc() const {
@@ -120,10 +142,12 @@ class GemmConvKernel {
     constexpr int64_t kMinPixels = 49;
     constexpr int64_t kMaxPixels = 256;
     const int64_t min_blocks = std::max<int64_t>(
-        ceil_div(kMinTasks, g_.groups * column_blocks_.count()), weights_stay_in_l2() ? 2 : 1);
+        ceil_div(kMinTasks, ceil_div(g_.groups, task_groups_) * column_blocks_.count()),
+        weights_stay_in_l2() ? 2 : 1);
     const int64_t fitting =
         cpu_.l2_bytes * 5 / 8 / (g_.groups * g_.inputs * bytes_of(gemm_.input_type));
-    return std::clamp(std::min(fitting, ceil_div(g_.pixels(), min_blocks)), kMinPixels, kMaxPixels);
+    return std::clamp(std::min(fitting, ceil_div(g_.pixels(), min_blocks)), kMinPixels,
+                      std::max(kMaxPixels, 3 * max_block_rows_));
   }
 
   int64_t row_block(int64_t pixels) const {
@@ -134,9 +158,7 @@ class GemmConvKernel {
   // Cuts K into blocks of about `kc` K groups. A segment that straddles two blocks is split.
   void cut_k_blocks() {
     const int64_t length = gemm_.segment_groups();
-    const int64_t kc =
-        even_piece(gemm_.segments() * length,
-                   cpu_.l2_bytes * 3 / 16 / (column_blocks_.nc() * gemm_.k_group_bytes));
+    const int64_t kc = even_piece(gemm_.segments() * length, max_kc());
     int64_t room = 0;
     int64_t offset = 0;
     for (int64_t tap = 0; tap < g_.taps(); tap += gemm_.segment_taps) {
@@ -155,6 +177,11 @@ class GemmConvKernel {
         ++k_blocks_.back().segments;
       }
     }
+    // The segments of a task's further groups follow those of its first.
+    const int64_t count = std::ssize(segments_);
+    for (int64_t i = 0; i < (task_groups_ - 1) * count; ++i)
+      segments_.push_back(
+          {segments_[i].offset + g_.inputs * bytes_of(gemm_.input_type), segments_[i].k_groups});
   }
 
   PixelBlock pixel_block(int64_t index) const {
@@ -185,20 +212,21 @@ class GemmConvKernel {
     }
   }
 
-  // Returns the weights to prefetch: the panel's next K block, or else the first K block of the
-  // corresponding panel in the next column block.
-  Bytes next_weights(const Task& task, int64_t panel, const KBlock& k) const {
+  // Returns the weights to prefetch: the next K block of the task's panels, which lies between
+  // their present ones, or else the first K block of the panels that follow the task's.
+  Bytes next_weights(const Task& task, int64_t group, int64_t panel, const KBlock& k) const {
     const int64_t width = gemm_.padded_columns(panel);
     const int64_t next =
-        &k == &k_blocks_.back()
-            ? gemm_.panel_offset(panel + task.block.end_panel - task.block.first_panel, task.group)
-            : gemm_.panel_offset(panel, task.group) + (k.offset + k.bytes) * width;
+        &k != &k_blocks_.back() ? gemm_.panel_offset(panel, group) + (k.offset + k.bytes) * width
+        : task.groups > 1
+            ? gemm_.panel_offset(panel, group + task.groups)
+            : gemm_.panel_offset(panel + task.block.end_panel - task.block.first_panel, group);
     const int64_t bytes = std::min(k.bytes * width, gemm_.packed_bytes() - next);
     return bytes > 0 ? Bytes(packed_->weights.get() + next, bytes) : Bytes();
   }
 
-  // Returns the task's share of the next pixel block to prefetch, in the input or in the output,
-  // whichever is larger. It is empty if that tensor stays in the cache.
+  // Returns the next pixel block to prefetch, in the input or in the output, whichever is larger.
+  // It is empty if that tensor stays in the cache.
   Bytes next_activations(const KernelContext& context, const Task& task) const {
     const int64_t pixels = g_.pixels();
     const bool reads =
@@ -206,67 +234,94 @@ class GemmConvKernel {
     const int64_t each = reads ? g_.pixel_bytes() : output_pixel_bytes_;
     if (cpu_.stays_in_l2(pixels * each) || g_.groups > 1) return {};
     const int64_t next = task.first_pixel + task.pixels;
-    const Bytes all((reads ? context.input(0) : context.output()) + next * each,
-                    std::min(rows_ * columns_, pixels - next) * each);
-    return share_of(all, task.block.first_column, task.block.columns, g_.outputs);
+    return {(reads ? context.input(0) : context.output()) + next * each,
+            static_cast<size_t>(std::min(rows_ * columns_, pixels - next) * each)};
   }
 
-  // Runs the kernel on each panel of the task, for one K block and the row block that starts at
-  // `row`. The bias and the accumulators of `args` point at the task's first column.
-  void multiply_panels(const Task& task, const KBlock& k, int64_t row, Bytes activations,
-                       kernels::GemmBlock& args) const {
-    const auto [first, end] = std::pair(task.block.first_panel, task.block.end_panel);
-    args.panel_index = task.group * gemm_.panels() + first;
-    for (int64_t panel = first; panel < end; ++panel, ++args.panel_index) {
-      args.columns = gemm_.padded_columns(panel);
-      args.panel =
-          packed_->weights.get() + gemm_.panel_offset(panel, task.group) + k.offset * args.columns;
-      const Bytes next = task.is_cold ? next_weights(task, panel, k)
-                                      : share_of(activations, panel - first, 1, end - first);
-      const Bytes own = share_of(next, row, args.row_count, task.pixels);
-      args.prefetch = own.data();
-      args.prefetch_bytes = std::ssize(own);
-      gemm_.run(args);
-      args.bias += args.columns * kAccumulatorBytes;
-      args.accumulators += args.columns * kAccumulatorBytes;
+  // What the kernel needs for one panel and one K block, in every row block.
+  struct PanelJob {
+    kernels::GemmBlock block;
+    const std::byte* prefetch;
+    int64_t prefetch_row_bytes;  // How much is prefetched for each row.
+  };
+
+  int64_t plan_panels(const KernelContext& context, const Task& task, const KBlock& k,
+                      PanelJob* jobs) const {
+    const Bytes activations = task.is_cold ? Bytes() : next_activations(context, task);
+    const int64_t column_share = activations.empty() ? 0 : std::ssize(activations) / g_.outputs;
+    PanelJob* job = jobs;
+    for (int64_t i = 0; i < task.groups; ++i) {
+      for (int64_t panel = task.block.first_panel; panel < task.block.end_panel; ++panel, ++job) {
+        const int64_t width = gemm_.padded_columns(panel);
+        const Bytes next = task.is_cold ? next_weights(task, task.group + i, panel, k)
+                                        : activations.subspan(panel * gemm_.nr * column_share,
+                                                              gemm_.columns(panel) * column_share);
+        *job = {{.segments = &segments_[k.first_segment + i * k.segments],
+                 .segment_count = k.segments,
+                 .panel = packed_->weights.get() + gemm_.panel_offset(panel, task.group + i) +
+                          k.offset * width,
+                 .columns = width,
+                 .panel_index = (task.group + i) * gemm_.panels() + panel,
+                 .is_first_k_block = &k == &k_blocks_.front(),
+                 .k_offset = k.offset,
+                 .first_column = i * g_.outputs + (panel - task.block.first_panel) * gemm_.nr},
+                next.data(),
+                next.empty() ? 0 : std::ssize(next) / task.pixels};
+      }
     }
+    return job - jobs;
   }
 
   void multiply(const KernelContext& context, const std::byte* bias, const Task& task,
                 std::byte* scratch) const {
     const int64_t channel = task.group * g_.outputs + task.block.first_column;
-    const int64_t stride = task.block.row_bytes;
+    const int64_t columns = task.groups * task.block.columns;
+    const int64_t stride = row_bytes(task.block, task.groups);
     const int64_t block = row_block(task.pixels);
-    const Bytes activations = next_activations(context, task);
+    kernels::EpilogueArgs epilogue = packed_->epilogue.args_for(
+        context, {nullptr, stride, task.first_pixel, 0, channel, columns});
     // The kernel also writes a panel's padding, for which the output has no room.
-    const auto direct = stride == task.block.columns * kAccumulatorBytes
-                            ? packed_->epilogue.direct_output(context, task.first_pixel, channel)
-                            : std::nullopt;
-    kernels::GemmBlock args{};
+    const bool is_padded = stride != columns * kAccumulatorBytes;
+    const auto direct = is_padded
+                            ? std::nullopt
+                            : packed_->epilogue.direct_output(context, task.first_pixel, channel);
+    const bool requantizes =
+        gemm_.requantizes && !is_padded && is_requantization(epilogue) && !noreg;
+    auto* const jobs = reinterpret_cast<PanelJob*>(scratch + jobs_at_);
     for (const KBlock& k : k_blocks_) {
       const bool first = &k == &k_blocks_.front();
       const bool last = &k == &k_blocks_.back();
       const bool writes_output = last && direct;
-      args.segments = &segments_[k.first_segment];
-      args.segment_count = k.segments;
-      args.is_first_k_block = first;
-      args.k_offset = k.offset;
-      args.packed_rows = scratch + packed_rows_at_;
-      if (writes_output) args.bounds = direct->bounds;
-      for (int64_t row = 0; row < task.pixels; row += block) {
+      const std::span panels(jobs, plan_panels(context, task, k, jobs));
+      const std::byte* packed_rows = scratch + packed_rows_at_;
+      for (int64_t row = 0; row < task.pixels;
+           row += block, packed_rows += gemm_.packed_rows_bytes) {
         std::byte* const partial = scratch + accumulators_at_ + (first && last ? 0 : row * stride);
-        args.rows = reinterpret_cast<const std::byte* const*>(scratch + pointers_at_) + row;
-        args.row_count = std::min(block, task.pixels - row);
-        args.bias = first ? bias + channel * kAccumulatorBytes : partial;
-        args.bias_stride = first ? 0 : stride;
-        args.accumulators = writes_output ? direct->first + row * direct->stride : partial;
-        args.accumulator_stride = writes_output ? direct->stride : stride;
-        args.is_cold = task.is_cold && row == 0;
-        multiply_panels(task, k, row, activations, args);
-        args.packed_rows += gemm_.packed_rows_bytes;
+        const int64_t rows = std::min(block, task.pixels - row);
+        const std::byte* const from = first ? bias + channel * kAccumulatorBytes : partial;
+        std::byte* const to = writes_output ? direct->first + row * direct->stride : partial;
+        for (PanelJob& job : panels) {
+          kernels::GemmBlock& args = job.block;
+          args.rows = reinterpret_cast<const std::byte* const*>(scratch + pointers_at_) + row;
+          args.row_count = rows;
+          args.bias = from + args.first_column * kAccumulatorBytes;
+          args.bias_stride = first ? 0 : stride;
+          args.accumulators = to + args.first_column * kAccumulatorBytes;
+          args.accumulator_stride = writes_output ? direct->stride : stride;
+          if (writes_output) args.bounds = direct->bounds;
+          args.prefetch = job.prefetch + row * job.prefetch_row_bytes;
+          args.prefetch_bytes = rows * job.prefetch_row_bytes;
+          args.packed_rows = packed_rows;
+          args.is_cold = task.is_cold && row == 0;
+          args.epilogue = last && requantizes ? &epilogue : nullptr;
+          gemm_.run(args);
+        }
         if (!last || direct) continue;
-        packed_->epilogue.apply(context, {partial, stride, task.first_pixel + row, args.row_count,
-                                          channel, task.block.columns});
+        epilogue.accumulators = partial;
+        epilogue.rows = rows;
+        if (!requantizes) cpu_.kernels.epilogue(epilogue);
+        epilogue.output += rows * epilogue.output_stride;
+        if (epilogue.residual != nullptr) epilogue.residual += rows * epilogue.residual_stride;
       }
     }
   }
@@ -277,6 +332,8 @@ class GemmConvKernel {
   const kernels::GemmKernel& gemm_;
   int64_t output_pixel_bytes_;
   ColumnBlocks column_blocks_;
+  int64_t task_groups_;
+  int64_t row_bytes_;  // The largest row of accumulators.
   int64_t max_block_rows_;
   int64_t columns_;  // These two are the size of a pixel block.
   int64_t rows_;
@@ -287,6 +344,7 @@ class GemmConvKernel {
   int64_t pointers_at_;
   int64_t accumulators_at_;
   int64_t packed_rows_at_;
+  int64_t jobs_at_;
   int64_t staging_at_;
 };
 

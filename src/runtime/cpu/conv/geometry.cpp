@@ -14,18 +14,20 @@ int64_t ConvGeometry::winograd_tile(bool has_int8_dot) const {
   const auto plain = [](const ops::WindowAxis& axis) {
     return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
   };
-  const bool flat =
-      depth.kernel == 1 && depth.input == 1 && depth.output == 1 && depth.pad_begin == 0;
-  if (groups > 1 || !flat || !plain(height) || !plain(width)) return 0;
-  // With few channels the transforms cost more than they save. With few tiles, so does reading
-  // weights that have grown fourfold, or by 16/9.
-  if (inputs < 16 || outputs < 16) return 0;
-  const auto tiles = [&](int64_t m) {
-    return ceil_div(height.output, m) * ceil_div(width.output, m);
+  // With few channels the transforms cost more than they save. An int8 dot product does twice the
+  // work of the int16 one that Winograd needs, which leaves less to save.
+  if (groups > 1 || !plain(height) || !plain(width)) return 0;
+  if (inputs < (integer && has_int8_dot ? 64 : 16) || outputs < 16) return 0;
+  // These costs are in the time of one pixel of the direct method: for each tile, whole or partial,
+  // and for transforming the filters.
+  const auto cost = [&](int64_t m, int64_t each_tile, int64_t filters) {
+    return each_tile * depth.output * ceil_div(height.output, m) * ceil_div(width.output, m) +
+           filters;
   };
-  if (!integer) return tiles(4) >= 16 ? 4 : tiles(2) >= 16 ? 2 : 0;
-  // Integer weights grow eightfold, and an int16 dot product does half the work of an int8 one.
-  return (has_int8_dot ? tiles(4) >= 49 && inputs >= 64 : tiles(4) >= 16) ? 4 : 0;
+  const int64_t direct = depth.output * height.output * width.output;
+  if (integer) return (has_int8_dot ? cost(4, 10, 30) : cost(4, 7, 16)) < direct ? 4 : 0;
+  if (std::min(cost(4, 5, 10), cost(2, 2, 4)) >= direct) return 0;
+  return cost(4, 5, 10) < cost(2, 2, 4) ? 4 : 2;
 }
 
 }  // namespace octavo

@@ -12,6 +12,10 @@ namespace {
 
 using engine::Linear;
 
+bool is_pointwise(const ops::WindowAxis& axis) {
+  return axis.kernel == 1 && axis.stride == 1 && axis.output == axis.input;
+}
+
 ConvGeometry geometry_of(const PrepareContext& node) {
   const auto* conv = node.op.as<engine::Conv>();
   const Shape x = node.shape(Linear::kX);
@@ -26,9 +30,7 @@ ConvGeometry geometry_of(const PrepareContext& node) {
     const std::vector<ops::WindowAxis> axes = ops::resolve(
         conv->window, {x.begin() + 1, x.end() - 1}, {weights.begin() + 2, weights.end()});
     geometry.set_axes(axes);
-    pointwise = std::ranges::all_of(axes, [](const ops::WindowAxis& axis) {
-      return axis.kernel == 1 && axis.stride == 1 && axis.output == axis.input;
-    });
+    pointwise = std::ranges::all_of(axes, is_pointwise);
     geometry.batch = x[0];
   }
   if (pointwise) {
@@ -36,13 +38,17 @@ ConvGeometry geometry_of(const PrepareContext& node) {
     geometry.batch = 1;
     geometry.depth = geometry.height = {};
     geometry.width = {.input = pixels, .output = pixels};
+  } else if (is_pointwise(geometry.height) && is_pointwise(geometry.width)) {
+    // The window extends only in depth, so each plane is one long row.
+    const int64_t pixels = geometry.height.input * geometry.width.input;
+    geometry.height = std::exchange(geometry.depth, {});
+    geometry.width = {.input = pixels, .output = pixels};
   }
   return geometry;
 }
 
 OpKernel choose_algorithm(const PrepareContext& node, const ConvGeometry& g) {
-  // The depthwise kernels take one or two spatial axes.
-  if (g.is_depthwise() && node.inputs[Linear::kWeights]->type.rank() < 5)
+  if (g.is_depthwise())
     return (g.integer ? prepare_depthwise_conv : prepare_float_depthwise_conv)(node, g);
   std::optional<OpKernel> winograd = prepare_winograd_conv(node, g);
   return winograd ? std::move(*winograd) : prepare_gemm_conv(node, g);

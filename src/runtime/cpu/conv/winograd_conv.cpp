@@ -3,11 +3,14 @@
 // integers it works in int16, and gives exactly the accumulators of the direct form.
 //
 // A task is one block of output channels for one block of tiles. A worker transforms the tiles'
-// inputs once for all the column blocks that it takes.
+// inputs once for all the column blocks that it takes. A window's depth, if it has one, is part of
+// K.
+//
+// Transformed filters take up to eight times the memory. They are kept only if they fit the L2
+// cache. Otherwise each task transforms them anew, a few at a time, into the L1 cache.
 
 #include <cstring>
 
-#include "kernels/winograd_filters.h"
 #include "runtime/cpu/conv/algorithms.h"
 #include "runtime/cpu/conv/bias_and_epilogue.h"
 #include "runtime/cpu/conv/column_blocks.h"
@@ -18,20 +21,18 @@ namespace {
 using kernels::Dot;
 using kernels::kAccumulatorBytes;
 
-// Transformed weights can stay in the L2 cache if blocks of tiles are small. If they are too large
-// for that, they stream past each block, which should then be large.
-constexpr int64_t kSmallBlockTiles = 12;
-constexpr int64_t kLargeBlockTiles = 54;
-
-// The kernel packs the nine taps, which are then transformed in their packed layout. So a panel
-// has one K segment for each position.
+// The kernel packs the taps of the window, and those are transformed in their packed layout. A
+// panel is [depth][tap or position][K group][column].
 struct PackedWinograd {
   BiasAndEpilogue epilogue;
   std::unique_ptr<kernels::GemmKernel> gemm;
-  int64_t position_bytes;  // The size of one position in one column of a panel.
-  int64_t bytes;
+  bool is_transformed;
+  int64_t matrix_bytes;  // The size of one tap or position in one column of a panel.
+  int64_t column_bytes;
   std::shared_ptr<std::byte> panels;
 };
+
+Dot dot_of(const ConvGeometry& g) { return g.integer ? Dot::kInt16 : Dot::kFloat; }
 
 PackedWinograd pack_winograd(const PrepareContext& node, const ConvGeometry& g, int64_t m) {
   const LayerWeights weights(node, g);
@@ -41,23 +42,28 @@ PackedWinograd pack_winograd(const PrepareContext& node, const ConvGeometry& g, 
                                               g.outputs, g.inputs, g.taps()},
                                              node.cpu)};
   const kernels::GemmKernel& gemm = *packed.gemm;
-  packed.position_bytes = gemm.column_bytes(gemm.segment_groups());
-  const int64_t column_bytes = (m + 2) * (m + 2) * packed.position_bytes;
-  packed.bytes = gemm.padded_columns() * column_bytes;
-  packed.panels = node.cache.allocate(packed.bytes);
-  Tensor filters(g.integer ? DType::kInt16 : DType::kFloat32,
-                 {g.taps(), gemm.segment_groups(), gemm.nr, gemm.kr});
+  const int64_t size = m + 2;
+  const int64_t position_bytes = gemm.column_bytes(gemm.segment_groups());
+  const int64_t tap_bytes = g.integer ? position_bytes / 2 : position_bytes;
+  const int64_t transformed_bytes = g.depth.kernel * size * size * position_bytes;
+  packed.is_transformed = gemm.padded_columns() * transformed_bytes <=
+                          node.cpu.l2_bytes * atoi(getenv("WL") ?: "5") / 8;
+  packed.matrix_bytes = packed.is_transformed ? position_bytes : tap_bytes;
+  packed.column_bytes = packed.is_transformed ? transformed_bytes : g.taps() * tap_bytes;
+  packed.panels = node.cache.allocate(gemm.padded_columns() * packed.column_bytes);
+  Tensor filters(DType::kUInt8, {g.taps() * position_bytes * gemm.nr});
   for (int64_t panel = 0; panel < gemm.panels(); ++panel) {
-    gemm.pack_panel(weights.matrix().from_column(panel * gemm.nr), gemm.columns(panel),
-                    filters.bytes());
-    const int64_t count = gemm.segment_groups() * gemm.kr * gemm.padded_columns(panel);
-    std::byte* to = packed.panels.get() + panel * gemm.nr * column_bytes;
-    if (g.integer) {
-      kernels::transform_filters(filters.values<int16_t>().data(), count,
-                                 reinterpret_cast<int16_t*>(to));
-    } else {
-      kernels::transform_filters(m, filters.values<float>().data(), count,
-                                 reinterpret_cast<float*>(to));
+    const int64_t width = gemm.padded_columns(panel);
+    std::byte* const taps = filters.bytes();
+    std::byte* to = packed.panels.get() + panel * gemm.nr * packed.column_bytes;
+    gemm.pack_panel(weights.matrix().from_column(panel * gemm.nr), gemm.columns(panel), taps);
+    // The kernel has widened the int8 weights, and their low bytes come first.
+    for (int64_t i = 0; g.integer && i < g.taps() * tap_bytes * width; ++i) taps[i] = taps[2 * i];
+    if (!packed.is_transformed) std::memcpy(to, taps, width * packed.column_bytes);
+    for (int64_t i = 0; packed.is_transformed && i < g.depth.kernel * size; ++i) {
+      node.cpu.kernels.winograd_filters(
+          {dot_of(g), m, i % size, taps + i / size * 9 * tap_bytes * width, tap_bytes * width,
+           to + i * size * position_bytes * width, position_bytes * width, position_bytes * width});
     }
   }
   return packed;
@@ -75,22 +81,30 @@ class WinogradKernel {
       : kernels_(node.cpu.kernels),
         g_(g),
         m_(m),
-        dot_(g.integer ? Dot::kInt16 : Dot::kFloat),
+        dot_(dot_of(g)),
         packed_(node.cache.get(m == 4 ? "winograd 4" : "winograd 2",
                                [&] { return pack_winograd(node, g, m); })),
         gemm_(*packed_->gemm),
-        streams_(packed_->bytes > node.cpu.l2_bytes * 5 / 8),
         column_blocks_(gemm_),
         across_(ceil_div(g.width.output, m)),
         down_(ceil_div(g.height.output, m)),
-        tiles_(g.batch * down_ * across_),
-        tile_bytes_(round_up(gemm_.segment_input_bytes(), kernels_.lanes * kernels::kLaneBytes)),
-        block_(even_piece(tiles_, streams_ ? kLargeBlockTiles : kSmallBlockTiles)) {
+        tiles_(g.batch * g.depth.output * down_ * across_),
+        tap_bytes_(round_up(gemm_.segment_input_bytes(), kernels_.lanes * kernels::kLaneBytes)),
+        tile_bytes_(g.depth.kernel * tap_bytes_),
+        kc_(packed_->is_transformed ? gemm_.segment_groups()
+                                    : even_piece(gemm_.segment_groups(),
+                                                 node.cpu.l1_bytes * atoi(getenv("WK") ?: "4") / 8 /
+                                                     ((m + 2) * gemm_.nr * gemm_.k_group_bytes))) {
+    // Small blocks of tiles stay in the caches. Large ones share the cost of transforming filters.
+    block_ = even_piece(
+        tiles_, packed_->is_transformed ? atoi(getenv("WS") ?: "12") : atoi(getenv("WB") ?: "54"));
     if (block_ < tiles_) block_ = round_up(block_, gemm_.mr);
     // An odd number of cache lines keeps the positions out of each other's cache sets.
     const auto odd_lines = [](int64_t bytes) { return (ceil_div(bytes, 64) | 1) * 64; };
     inputs_stride_ = odd_lines(block_ * tile_bytes_);
     products_stride_ = odd_lines(block_ * column_blocks_.max_row_bytes());
+    filters_stride_ = odd_lines(kc_ * gemm_.nr * gemm_.k_group_bytes);
+    filters_at_ = scratch_.reserve(packed_->is_transformed ? 0 : (m + 2) * filters_stride_);
     pointers_at_ = scratch_.reserve(block_ * static_cast<int64_t>(sizeof(std::byte*)));
     padding_at_ = scratch_.reserve(g.pixel_bytes());
     accumulators_at_ = scratch_.reserve(kEpilogueTiles * m * m * column_blocks_.max_row_bytes());
@@ -111,12 +125,15 @@ class WinogradKernel {
       const int64_t count = std::min(block_, tiles_ - first);
       if (is_new) {
         std::memset(scratch + padding_at_, start.zero_point, g_.pixel_bytes());
-        for (int64_t i = 0; i < count; ++i)
+        auto* rows = reinterpret_cast<const std::byte**>(scratch + pointers_at_);
+        for (int64_t i = 0; i < count; ++i) {
+          rows[i] = scratch + inputs_at_ + i * tile_bytes_;
           transform_input(context.input(0), first + i, i, scratch);
+        }
       }
       const ColumnBlock columns = column_blocks_[index];
       for (int64_t panel = columns.first_panel; panel < columns.end_panel; ++panel)
-        multiply(count, columns, panel, block == 0 || streams_, scratch);
+        multiply(count, columns, panel, block == 0, scratch);
       for (int64_t i = 0; i < count;) {
         const int64_t tiles =
             std::min({kEpilogueTiles, count - i, across_ - (first + i) % across_});
@@ -131,7 +148,7 @@ class WinogradKernel {
   static constexpr int64_t kEpilogueTiles = 4;  // Adjacent tiles share one call of the epilogue.
 
   struct Corner {
-    int64_t image;
+    int64_t plane;  // Counts the output planes of the whole batch.
     int64_t row;
     int64_t column;
   };
@@ -144,44 +161,87 @@ class WinogradKernel {
 
   void transform_input(const std::byte* input, int64_t tile, int64_t slot,
                        std::byte* scratch) const {
-    const auto [image, row, column] = corner(tile);
+    const auto [plane, row, column] = corner(tile);
     const int64_t top = row - g_.height.pad_begin;
     const int64_t left = column - g_.width.pad_begin;
     const int64_t size = g_.pixel_bytes();
-    std::array<const std::byte*, 36> pixels;
-    auto* pixel = pixels.data();
-    for (int64_t y = top; y < top + m_ + 2; ++y) {
-      const int64_t width = y >= 0 && y < g_.height.input ? g_.width.input : 0;
-      const int64_t start = (image * g_.height.input + y) * g_.width.input;
-      for (int64_t x = left; x < left + m_ + 2; ++x)
-        *pixel++ = x >= 0 && x < width ? input + (start + x) * size : scratch + padding_at_;
+    const int64_t image = plane / g_.depth.output;
+    const int64_t front = plane % g_.depth.output * g_.depth.stride - g_.depth.pad_begin;
+    for (int64_t k = 0; k < g_.depth.kernel; ++k) {
+      const int64_t z = front + k * g_.depth.dilation;
+      const int64_t height = z >= 0 && z < g_.depth.input ? g_.height.input : 0;
+      std::array<const std::byte*, 36> pixels;
+      auto* pixel = pixels.data();
+      for (int64_t y = top; y < top + m_ + 2; ++y) {
+        const int64_t width = y >= 0 && y < height ? g_.width.input : 0;
+        const int64_t start = ((image * g_.depth.input + z) * g_.height.input + y) * g_.width.input;
+        for (int64_t x = left; x < left + m_ + 2; ++x)
+          *pixel++ = x >= 0 && x < width ? input + (start + x) * size : scratch + padding_at_;
+      }
+      kernels_.winograd_input({dot_, m_, g_.inputs, pixels.data(),
+                               scratch + inputs_at_ + slot * tile_bytes_ + k * tap_bytes_,
+                               inputs_stride_});
     }
-    kernels_.winograd_input({dot_, m_, g_.inputs, pixels.data(),
-                             scratch + inputs_at_ + slot * tile_bytes_, inputs_stride_});
   }
 
+  // Multiplies the tiles by one panel, at every position. `cold` asks to prefetch stored filters.
   void multiply(int64_t tiles, const ColumnBlock& columns, int64_t panel, bool cold,
                 std::byte* scratch) const {
-    auto* rows = reinterpret_cast<const std::byte**>(scratch + pointers_at_);
-    for (int64_t i = 0; i < tiles; ++i) rows[i] = scratch + inputs_at_ + i * tile_bytes_;
-    kernels::KSegment segment{0, gemm_.segment_groups()};
     const int64_t column = panel * gemm_.nr;
-    kernels::GemmBlock args{rows, tiles, &segment, 1};
-    args.panel = packed_->panels.get() + column * positions() * packed_->position_bytes;
-    args.columns = gemm_.padded_columns(panel);
-    args.bias = kernels::kZeroBias.data();
-    args.accumulators =
+    const int64_t width = gemm_.padded_columns(panel);
+    const int64_t matrix_bytes = width * packed_->matrix_bytes;
+    const std::byte* weights = packed_->panels.get() + column * packed_->column_bytes;
+    const std::byte* const end =
+        packed_->panels.get() + gemm_.padded_columns() * packed_->column_bytes;
+    std::byte* const products =
         scratch + products_at_ + (column - columns.first_column) * kAccumulatorBytes;
+    kernels::KSegment segment{};
+    kernels::GemmBlock args{reinterpret_cast<const std::byte**>(scratch + pointers_at_), tiles,
+                            &segment, 1};
+    args.columns = width;
     args.accumulator_stride = columns.row_bytes;
-    const int64_t bytes = args.columns * packed_->position_bytes;
-    const std::byte* const end = packed_->panels.get() + packed_->bytes;
-    for (int64_t position = 0; position < positions(); ++position) {
-      args.prefetch = args.panel + bytes;
-      args.prefetch_bytes = cold ? std::min(bytes, end - args.prefetch) : 0;
+    // Multiplies one position by `filters`, for the K groups from `first` on of one tap of the
+    // depth.
+    const auto multiply_position = [&](int64_t position, int64_t tap, int64_t first,
+                                       const std::byte* filters) {
+      const bool starts = tap == 0 && first == 0;
+      segment.offset = position * inputs_stride_ + tap * tap_bytes_ + first * kernels::kLaneBytes;
+      args.panel = filters;
+      args.accumulators = products + position * products_stride_;
+      args.bias = starts ? kernels::kZeroBias.data() : args.accumulators;
+      args.bias_stride = starts ? 0 : columns.row_bytes;
       gemm_.run(args);
-      args.panel += bytes;
-      args.accumulators += products_stride_;
-      segment.offset += inputs_stride_;
+    };
+    for (int64_t tap = 0; tap < g_.depth.kernel; ++tap) {
+      if (packed_->is_transformed) {
+        segment.k_groups = kc_;
+        for (int64_t position = 0; position < positions(); ++position, weights += matrix_bytes) {
+          args.prefetch = weights + matrix_bytes;
+          args.prefetch_bytes = cold ? std::min(matrix_bytes, end - args.prefetch) : 0;
+          multiply_position(position, tap, 0, weights);
+        }
+        continue;
+      }
+      // The nine taps that follow these are prefetched meanwhile.
+      const int64_t size = m_ + 2;
+      const int64_t share =
+          ceil_div(9 * matrix_bytes, positions() * ceil_div(gemm_.segment_groups(), kc_));
+      args.prefetch = weights + 9 * matrix_bytes;
+      for (int64_t row = 0; row < size; ++row) {
+        for (int64_t first = 0; first < gemm_.segment_groups(); first += kc_) {
+          segment.k_groups = std::min(kc_, gemm_.segment_groups() - first);
+          kernels_.winograd_filters({dot_, m_, row,
+                                     weights + matrix_bytes / gemm_.segment_groups() * first,
+                                     matrix_bytes, scratch + filters_at_, filters_stride_,
+                                     segment.k_groups * width * gemm_.k_group_bytes});
+          for (int64_t i = 0; i < size; ++i, args.prefetch += args.prefetch_bytes) {
+            args.prefetch_bytes = std::min(share, end - args.prefetch);
+            multiply_position(row * size + i, tap, first,
+                              scratch + filters_at_ + i * filters_stride_);
+          }
+        }
+      }
+      weights += 9 * matrix_bytes;
     }
   }
 
@@ -189,7 +249,7 @@ class WinogradKernel {
   void transform_outputs(const KernelContext& context, const std::byte* bias, int64_t tile,
                          int64_t slot, int64_t count, const ColumnBlock& columns,
                          std::byte* scratch) const {
-    const auto [image, row, column] = corner(tile);
+    const auto [plane, row, column] = corner(tile);
     const int64_t row_stride = count * m_ * columns.row_bytes;
     for (int64_t i = 0; i < count; ++i) {
       kernels_.winograd_output({dot_, m_, columns.row_bytes / kAccumulatorBytes,
@@ -202,7 +262,7 @@ class WinogradKernel {
       packed_->epilogue.apply(
           context,
           {scratch + accumulators_at_ + r * row_stride, columns.row_bytes,
-           (image * g_.height.output + row + r) * g_.width.output + column,
+           (plane * g_.height.output + row + r) * g_.width.output + column,
            std::min(count * m_, g_.width.output - column), columns.first_column, columns.columns});
     }
   }
@@ -213,16 +273,19 @@ class WinogradKernel {
   Dot dot_;
   std::shared_ptr<const PackedWinograd> packed_;
   const kernels::GemmKernel& gemm_;
-  bool streams_;  // Whether the weights are too large to stay in the L2 cache.
   ColumnBlocks column_blocks_;
   int64_t across_;
   int64_t down_;
   int64_t tiles_;
-  int64_t tile_bytes_;  // The size of one transformed position of one tile.
+  int64_t tap_bytes_;   // The size of one transformed position of a tile, for one tap of the depth.
+  int64_t tile_bytes_;  // The same for all those taps.
+  int64_t kc_;          // The K groups of one product.
   int64_t block_;
-  int64_t inputs_stride_;  // These two strides go from one position to the next.
+  int64_t inputs_stride_;  // These three strides go from one position to the next.
   int64_t products_stride_;
+  int64_t filters_stride_;
   ScratchLayout scratch_;
+  int64_t filters_at_;
   int64_t pointers_at_;
   int64_t padding_at_;
   int64_t accumulators_at_;
