@@ -152,7 +152,7 @@ ExitStatus run_bench(const Arguments& arguments) {
   const Mode mode = choose_mode(arguments);
   const std::vector<double> percents = chosen_percentiles(arguments);
   check_output_file(arguments, "csv", {".csv"});
-  Workload workload = load_workload(arguments);
+  Workload workload = load_workload(arguments, /*default_samples=*/8);
   if (mode.async) {
     workload.limits.requests =
         static_cast<int>(mode.requests.value_or(workload.model.options().threads));

@@ -142,7 +142,7 @@ ExitStatus run_profile(const Arguments& arguments) {
   if (arguments.flag("sort") && arguments.flag("json")) {
     refuse("--sort orders the table, and JSON keeps the steps in order; leave one of them out");
   }
-  const Workload workload = load_workload(arguments);
+  const Workload workload = load_workload(arguments, /*default_samples=*/1);
   if (workload.cycle.size() > 1) {
     refuse("a profile is of one run, but there are inputs or shapes for {}; give one",
            workload.cycle.size());

@@ -97,8 +97,8 @@ std::vector<NamedSample> samples_in_files(const Arguments& arguments, const Mode
   return samples;
 }
 
-std::vector<NamedSample> read_samples(const Arguments& arguments, const Model& model) {
-  constexpr int64_t kDefaultSamples = 8;
+std::vector<NamedSample> read_samples(const Arguments& arguments, const Model& model,
+                                      int64_t default_samples) {
   if (!arguments.has("data")) {
     for (const char* option : {"samples", "data-root"}) {
       if (arguments.has(option)) refuse("--{} applies to --data, which is not given", option);
@@ -107,7 +107,7 @@ std::vector<NamedSample> read_samples(const Arguments& arguments, const Model& m
   }
   if (arguments.has("input")) refuse("give input files or --data, not both");
   const auto data =
-      open_data(arguments, arguments.integer("samples", 0, INT32_MAX).value_or(kDefaultSamples));
+      open_data(arguments, arguments.integer("samples", 0, INT32_MAX).value_or(default_samples));
   std::vector<NamedSample> samples;
   for (int64_t i = 0; i < data->size(); ++i) samples.push_back({data->name(i), data->read(i)});
   return samples;
@@ -123,9 +123,10 @@ void report_chosen_shapes(const Model& model, const Shapes& given, const std::ve
   }
 }
 
-std::vector<std::vector<Tensor>> choose_inputs(const Model& model, const Arguments& arguments) {
+std::vector<std::vector<Tensor>> choose_inputs(const Model& model, const Arguments& arguments,
+                                               int64_t default_samples) {
   const std::vector<Shapes> shapes = data_shapes(arguments, model.inputs());
-  std::vector<NamedSample> samples = read_samples(arguments, model);
+  std::vector<NamedSample> samples = read_samples(arguments, model, default_samples);
   const bool random = samples.empty();
   if (random) samples.push_back({"random inputs"});
   random ? report_random_input(arguments) : report_assumptions(model, samples[0].sample, arguments);
@@ -142,7 +143,7 @@ std::vector<std::vector<Tensor>> choose_inputs(const Model& model, const Argumen
 
 }  // namespace
 
-Workload load_workload(const Arguments& arguments) {
+Workload load_workload(const Arguments& arguments, int64_t default_samples) {
   const BenchmarkOptions limits{
       .iterations = arguments.integer("iterations", 1, INT32_MAX).value_or(0),
       .seconds = arguments.number("time", 0.001, 1e6).value_or(0),
@@ -151,7 +152,7 @@ Workload load_workload(const Arguments& arguments) {
   const Model model = load_model(arguments);
   const CompiledModel compiled = compile(model, compile_options(arguments));
   const std::chrono::duration<double, std::milli> load = std::chrono::steady_clock::now() - start;
-  return {compiled, choose_inputs(model, arguments), limits, load.count()};
+  return {compiled, choose_inputs(model, arguments, default_samples), limits, load.count()};
 }
 
 Json shapes_json(const CompiledModel& model, const std::vector<Shape>& shapes) {
@@ -182,7 +183,7 @@ std::vector<OptionGroup> timing_options(OptionGroup own) {
           "sizes for dynamic inputs: [1,8] or a[1,8][1,64],b[1]"},
          {"data", kPath, "PATH", "a dataset to take the inputs from, as for eval"},
          {"data-root", kPath, "FOLDER", "what the paths in a list are relative to"},
-         {"samples", kValue, "N", "how many of its samples (default 8; 0 for all)"},
+         {"samples", kValue, "N", "how many (default 8, or 1 in profile; 0 for all)"},
          raw_option(),
          {"random-weights", kFlag, "", "make up weights that the model lacks"}}}});
   return mark_ignored(groups, {"class-names"}, "no class is shown");

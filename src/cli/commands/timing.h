@@ -17,7 +17,8 @@ struct Workload {
   double load_ms = 0;                      // The time that reading and compiling took.
 };
 
-Workload load_workload(const Arguments& arguments);
+// `default_samples` is how many samples of --data are taken without --samples.
+Workload load_workload(const Arguments& arguments, int64_t default_samples);
 
 // Returns the device, the threads, the instruction set and the first run's input shapes.
 Json conditions_json(const Workload& workload);

@@ -110,6 +110,13 @@ def test_bench_takes_images_in_turn_beside_an_image_info_input(octavo, tmp_path)
     assert sizes("--data", folder, "--data-shape", "image=1,3,4,5") == [[4, 5]]
 
 
+def test_profile_takes_one_sample_of_a_dataset(octavo, tmp_path):
+    np.save(tmp_path / "x.npy", np.ones((5, 4), np.float32))
+    words = ["profile", save_relus(tmp_path / "m.onnx", x=[1, 4]), "--data", tmp_path / "x.npy"]
+    assert octavo.json(*words, *QUICK)["shapes"] == {"x": [1, 4]}
+    assert "one run" in octavo.error(*words, "--samples", 2)
+
+
 def test_the_reference_device_runs_no_kernel(octavo):
     inputs = {"image": np.random.default_rng(0).random((1, 1, 28, 28), np.float32)}
     logits = octavo.infer(MODEL, inputs, "--device", "reference")["logits"]

@@ -321,7 +321,7 @@ def shows_samples_on_request(lab):
 
 def from_data(lab, options):
     """A profile is of one sample, and the other commands take all that are offered."""
-    every = {"bench": "--samples 0", "profile": "--samples 1"}.get(lab.command, "")
+    every = "--samples 0" if lab.command == "bench" else ""
     return lab(f"{options} {every}", sample="")
 
 
