@@ -104,6 +104,20 @@ TEST(Jpeg, DecodesEveryVariantAsImageMagickDoes) {
   }
 }
 
+TEST(Tiff, TurnsAMaskUprightLikeAPicture) {
+  const auto entry = [](int tag, char value) {
+    return std::string{static_cast<char>(tag), 1, 3, 0, 1, 0, 0, 0, value, 0, 0, 0};
+  };
+  // Tags from 256 up: 3 x 2 grey pixels of 8 bits, 6 bytes at offset 8, and orientation 6.
+  const std::string file = "II*\0\x0e\0\0\0\1\2\3\4\5\6\7\0"s + entry(0, 3) + entry(1, 2) +
+                           entry(2, 8) + entry(6, 1) + entry(17, 8) + entry(18, 6) + entry(23, 6) +
+                           std::string(4, '\0');
+  const Tensor mask = decode(file, ImageUse::kMask);
+  EXPECT_EQ(mask.shape(), (Shape{3, 2}));
+  EXPECT_EQ(to_ints(mask), (Ints{4, 1, 5, 2, 6, 3}));
+  EXPECT_EQ(to_ints(mask), to_ints(decode(file)));
+}
+
 TEST(Bmp, ExpandsRunsOfPaletteIndices) {
   const std::string header = "BM\0\0\0\0\0\0\0\0\x3e\0\0\0\x28\0\0\0\4\0\0\0\2\0\0\0\1\0\x08\0\1"s;
   const std::string palette = "\3\2\1\0\x1e\x14\x0a\0"s;

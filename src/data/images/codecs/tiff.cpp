@@ -62,7 +62,7 @@ class TiffReader {
     return turn_upright(image, bytes_);  // An EXIF block is a TIFF file.
   }
 
-  // The grey levels or the palette's indices, as they are stored.
+  // The stored grey levels or palette indices, turned upright as a picture is.
   Tensor levels() {
     const int depth = bits();
     if (TIFFIsTiled(tiff_.get()) != 0 || depth == 0 || 16 % depth != 0)
@@ -76,7 +76,7 @@ class TiffReader {
       for (size_t x = 0; x < width_ && depth < 16; ++x)
         out[x] = row[x * depth / 8] >> (8 - depth - x * depth % 8) & ((1 << depth) - 1);
     }
-    return mask;
+    return turn_upright(mask, bytes_);
   }
 
  private:
