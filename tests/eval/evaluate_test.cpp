@@ -4,6 +4,8 @@
 
 #include "ops/elementwise/unary.h"
 #include "ops/nn/quantization.h"
+#include "ops/tensor/movement.h"
+#include "ops/tensor/sorting.h"
 #include "support/checks.h"
 #include "support/models.h"
 
@@ -53,6 +55,29 @@ TEST(Evaluate, TheDefaultMetricsScoreTheChosenOutput) {
   EXPECT_LE(score_model(model, labelled_scores(20)).metrics[0].value, 25);
   EXPECT_EQ(score_model(model, labelled_scores(20), {.scoring = {.output = 1}}).metrics[0].value,
             75);
+}
+
+// The indices of the k largest or smallest of 3 rows, for each of 2 columns.
+Model ranking_model(int64_t k, bool largest, const Ints& perm) {
+  Graph graph;
+  const ValueId x = graph.add_input("a", {DType::kFloat32, Dims{1, 3, 2}});
+  const ValueId count = graph.add_constant(Tensor::of<int64_t>({1}, {k}));
+  const ValueId indices =
+      graph.add_node(ops::TopK{.axis = 1, .largest = largest}, {x, count}, 2).outputs[1];
+  graph.add_output("indices", graph.add_node(ops::Transpose{perm}, {indices}).output());
+  return model_of(graph);
+}
+
+TEST(Evaluate, ComparesTheIndicesOfATopKAsSetsAlongItsAxis) {
+  ListDataset dataset;
+  dataset.add(Tensor::of<float>({1, 3, 2}, {1, 3, 2, 2, 3, 1}));
+  for (const Ints& perm : {Ints{0, 1, 2}, Ints{0, 2, 1}}) {
+    for (const auto& [k, agreement] : {std::pair(1, 0), {2, 50}, {3, 100}}) {
+      const Evaluation result = score_model(ranking_model(k, false, perm), dataset,
+                                            {.reference = compile(ranking_model(k, true, perm))});
+      EXPECT_EQ(result.outputs.at(0).agreement, agreement) << "k = " << k;
+    }
+  }
 }
 
 TEST(Evaluate, TakesAMetricOfTheCallers) {

@@ -4,6 +4,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/strided_copy.h"
 #include "eval/metrics/classification.h"
 
 namespace octavo {
@@ -16,6 +17,13 @@ constexpr int64_t kMinBoxes = 20;
 
 bool is_discrete(const OutputTraits& traits) {
   return traits.kind == Kind::kClasses || traits.kind == Kind::kRanking;
+}
+
+Tensor with_axis_last(const Tensor& tensor, int64_t axis) {
+  if (axis < 0 || axis >= tensor.rank() - 1) return tensor;
+  Ints perm = iota(tensor.rank());
+  std::swap(perm[axis], perm.back());
+  return transposed(tensor, perm);
 }
 
 class ComparisonMetric : public Metric {
@@ -84,8 +92,13 @@ void OutputComparator::add_output(size_t index, const Tensor& output, const Tens
   Output& own = outputs_[index];
   const bool mismatched = output.size() != reference.size();
   own.mismatched_samples += mismatched ? 1 : 0;
-  if (own.traits.kind == Kind::kRanking && reference.rank() > 0)
-    return own.classes.add_sets(to_ints(output), to_ints(reference), reference.shape().back());
+  if (own.traits.kind == Kind::kRanking && reference.rank() > 0) {
+    const int64_t axis = own.traits.class_axis;
+    const Tensor sets = with_axis_last(reference, axis);
+    return own.classes.add_sets(
+        mismatched ? Ints() : to_ints(with_axis_last(output.reshaped(reference.shape()), axis)),
+        to_ints(sets), sets.shape().back());
+  }
   if (is_discrete(own.traits)) return own.classes.add(to_ints(output), to_ints(reference));
   // A sample that cannot be compared counts as lost.
   own.moments.add(mismatched ? Tensor(DType::kFloat32, reference.shape()) : output, reference);

@@ -132,14 +132,36 @@ Kind discrete_kind(GraphValue value) {
     const Node* node = value.producer();
     if (node == nullptr || passes::reduced_axes(*value.graph, *node)) break;
     if (node->op.is<ops::ArgMax, ops::ArgMin>()) return Kind::kClasses;
-    if (node->op.is<ops::TopK>())
-      return node->output() == value.id ? Kind::kValues : Kind::kRanking;
+    if (const auto* top = node->op.as<ops::TopK>()) {
+      if (node->output() == value.id) return Kind::kValues;
+      const bool is_argmax = value.type().has_rank() && value.type().dim(top->axis) == Dim(1);
+      return is_argmax ? Kind::kClasses : Kind::kRanking;
+    }
     const bool selects = converts(node->op) || rearranges(node->op) ||
                          node->op.is<ops::Gather, ops::Slice, ops::Resize>();
     if (!selects && is_float(value.type().dtype)) break;
     value = variable_input(value);
   }
   return Kind::kValues;
+}
+
+// Whether an axis of a ranking is the one along which its TopK selects.
+bool is_ranking_axis(GraphValue value, int64_t axis) {
+  for (int depth = 0; depth < kMaxHeadDepth && axis >= 0 && value.id; ++depth) {
+    value = inside_branches(value);
+    const Node* node = value.producer();
+    if (node == nullptr || !value.type().has_rank() || axis >= value.type().rank()) break;
+    const int64_t rank = value.type().rank();
+    if (const auto* op = node->op.as<ops::TopK>()) return normalize_axis(op->axis, rank) == axis;
+    const GraphValue source = variable_input(value);
+    if (rearranges(node->op)) {
+      axis = axis_before(value, axis);
+    } else if (!source.id || !source.type().has_rank() || source.type().rank() != rank) {
+      break;
+    }
+    value = source;
+  }
+  return false;
 }
 
 bool ends_in_activation(GraphValue value) {
@@ -187,6 +209,7 @@ std::vector<OutputTraits> output_traits(const Graph& graph) {
       if (!dims[axis].known()) traits.dynamic_axes.push_back(axis);
       if (Ints ends = concat_ends(value, axis); ends.size() > 1)
         traits.concat_ends[axis] = std::move(ends);
+      if (traits.kind == Kind::kRanking && is_ranking_axis(value, axis)) traits.class_axis = axis;
       if (!is_softmax_axis(value, axis)) continue;
       traits.kind = Kind::kClassScores;
       traits.class_axis = axis;

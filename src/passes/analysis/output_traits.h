@@ -17,12 +17,15 @@ struct OutputTraits {
     kValues,       // Floats, or integers that are not classes. They are compared by their error.
     kClassScores,  // The result of a softmax or a log-softmax along `class_axis`.
     kClasses,      // Class numbers or truth values, which are equal or not.
-    kRanking,      // The indices of a TopK, which are taken as a set along the last axis.
+    kRanking,      // The indices of a TopK, which are taken as a set along `class_axis`.
   };
 
   std::string name;
   Kind kind = Kind::kUnknown;
-  int64_t class_axis = -1;  // It counts from 0, and is -1 for any kind but kClassScores.
+
+  // It counts from 0, and is -1 for any kind but kClassScores and kRanking. If a ranking's axis
+  // cannot be traced to the output, it is -1 too, and the last axis stands for it.
+  int64_t class_axis = -1;
 
   // The axes whose size the graph leaves open, such as a batch or a sequence.
   Ints dynamic_axes;
