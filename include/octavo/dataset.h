@@ -63,8 +63,8 @@ struct DatasetInfo {
   bool numbered_by_order = false;
 
   // The number of leading samples that come from a training split. If other samples follow,
-  // quantize() calibrates on training samples only, and compares the float and quantized models on
-  // the others.
+  // quantize() and tune() calibrate on training samples only, and compare the float and quantized
+  // models on the others.
   int64_t training_samples = 0;
 };
 

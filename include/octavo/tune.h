@@ -45,7 +45,8 @@ struct TuneOptions {
 
   std::optional<bool> metric_is_percentage;  // Sets max_drop's unit, for a custom metric.
 
-  // How many samples are kept from the search, for the verdict. By default, half.
+  // How many samples are kept from the search, for the verdict. By default, half, but none
+  // of a training split that other samples follow (DatasetInfo::training_samples).
   std::optional<int64_t> holdout;
 
   // "guided" makes the cheapest changes that meet the goals, by each layer's error and time.

@@ -98,9 +98,17 @@ SampleSplit split_for_tuning(const Dataset& dataset, const TuneOptions& options,
       return std::ranges::binary_search(seen, sample.key);
     });
   }
-  const int64_t searched = dataset.size() - options.holdout.value_or(dataset.size() / 2);
-  const int64_t calibrating =
-      std::min(options.quantize.samples, std::max(searched / 3, kMinToCalibrate));
+  int64_t held_out = dataset.size() / 2;
+  int64_t max_calibrating = options.quantize.samples;
+  if (const int64_t training = dataset.info().training_samples;
+      training > 0 && training < dataset.size()) {
+    std::ranges::stable_partition(
+        order, [&](const KeyedSample& sample) { return sample.index < training; });
+    held_out = std::min(held_out, dataset.size() - training);
+    max_calibrating = std::min(max_calibrating, training);
+  }
+  const int64_t searched = dataset.size() - options.holdout.value_or(held_out);
+  const int64_t calibrating = std::min(max_calibrating, std::max(searched / 3, kMinToCalibrate));
   SampleSplit split;
   for (int64_t i = 0; i < dataset.size(); ++i) {
     Ints& part = i >= searched ? split.held_out : i < calibrating ? split.calibration : split.rest;

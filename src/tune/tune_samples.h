@@ -9,6 +9,8 @@ namespace octavo {
 
 // By default, half of the samples are held out, if possible none that calibrated the given recipe.
 // Of the others, a third calibrate, or 64 if that is more, up to `options.quantize.samples`.
+// If the dataset has a training split and other samples, only training samples calibrate, and none
+// is held out unless `options.holdout` exceeds the number of the others.
 SampleSplit split_for_tuning(const Dataset& dataset, const TuneOptions& options,
                              const Observer& observer);
 

@@ -10,6 +10,7 @@
 #include "support/files.h"
 #include "support/models.h"
 #include "support/sketch.h"
+#include "tune/tune_samples.h"
 
 namespace octavo::testing {
 namespace {
@@ -87,6 +88,22 @@ TEST(Tune, KeepsTheHeldOutSamplesFromTheSearch) {
   EXPECT_EQ(misled.quantized.recipe.to_yaml(), honest.quantized.recipe.to_yaml());
   EXPECT_EQ(misled.search_reference, 100);
   EXPECT_LT(misled.quantized.evaluation.reference_metrics.at(0).value, 90);
+}
+
+TEST(Tune, CalibratesOnATrainingSplitAndHoldsOutTheOtherSamples) {
+  struct SplitDataset : ListDataset {
+    DatasetInfo info() const override { return {.training_samples = training}; }
+    int64_t training = 0;
+  } data;
+  data.samples = samples_for(classifier(), 100).samples;
+  for (const auto& [training, calibrating, held_out] : {std::tuple(80, 64, 20), {10, 10, 50}}) {
+    data.training = training;
+    const SampleSplit split = split_for_tuning(data, on_one_thread({}), {});
+    ASSERT_EQ(std::ssize(split.calibration), calibrating);
+    ASSERT_EQ(std::ssize(split.held_out), held_out);
+    EXPECT_LT(std::ranges::max(split.calibration), training);
+    EXPECT_GE(std::ranges::min(split.held_out), training);
+  }
 }
 
 TEST(Tune, TheDefaultMetricsScoreTheChosenOutput) {
