@@ -14,7 +14,8 @@ bool is_visible(uint32_t code) {
     return code >= first && code <= last;
   };
   const bool control = code < 0x20 || within(0x7F, 0x9F);
-  const bool reorders = within(0x2028, 0x202E) || within(0x2066, 0x2069);
+  const bool reorders =
+      code == 0x061C || within(0x200E, 0x200F) || within(0x2028, 0x202E) || within(0x2066, 0x2069);
   const bool no_character = within(0xD800, 0xDFFF) || within(0xFFFE, 0xFFFF) || code > 0x10FFFF;
   return !control && !reorders && !no_character;
 }

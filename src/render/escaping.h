@@ -8,7 +8,7 @@
 namespace octavo {
 
 // Returns valid UTF-8 on one line. Each byte of a control character, of a line separator, of a
-// bidirectional embedding, override or isolate, and of invalid UTF-8 is written as \xNN.
+// bidirectional mark, embedding, override or isolate, and of invalid UTF-8 is written as \xNN.
 std::string visible_text(std::string_view text);
 
 // Returns visible_text(), escaped for an element or a quoted attribute of HTML or SVG.

@@ -17,6 +17,13 @@ TEST(VisibleText, KeepsValidUtf8AndEscapesTheRest) {
   EXPECT_EQ(visible_text("\xE5\xB1"), "\\xe5\\xb1") << "cut short";
 }
 
+TEST(VisibleText, EscapesBidirectionalMarks) {
+  EXPECT_EQ(visible_text("\xe2\x80\x8e"), "\\xe2\\x80\\x8e");  // U+200E
+  EXPECT_EQ(visible_text("\xe2\x80\x8f"), "\\xe2\\x80\\x8f");  // U+200F
+  EXPECT_EQ(visible_text("\xd8\x9c"), "\\xd8\\x9c");           // U+061C
+  EXPECT_EQ(visible_text("\xe2\x80\x8d"), "\xe2\x80\x8d") << "a joiner reorders nothing";
+}
+
 TEST(VisibleText, EscapesWhatATerminalWouldObey) {
   EXPECT_EQ(visible_text("a\x1b[2J\n\x7f"), "a\\x1b[2J\\x0a\\x7f");
   EXPECT_EQ(visible_text("\xc2\x9b"), "\\xc2\\x9b");           // CSI
