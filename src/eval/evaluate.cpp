@@ -11,6 +11,7 @@
 #include "eval/check/findings.h"
 #include "eval/detection/decoders.h"
 #include "eval/metric_factories.h"
+#include "eval/metrics/built_in.h"
 #include "eval/metrics/classification.h"
 #include "eval/model_labels.h"
 #include "eval/sample_runner.h"
@@ -152,7 +153,8 @@ class Evaluator {
     const std::lock_guard lock(mutex_);
     Outcome& outcome = outcomes.model[i];
     outcome.index = index;
-    if (index == 0) classes_ = class_count(outcome.outputs[0]);
+    if (index == 0 && has_metrics())
+      classes_ = class_count(chosen_output(outcome.outputs, options_.scoring.output));
     if (options_.reference) {
       Outcome& expected = outcomes.reference[i];
       expected.index = index;

@@ -73,10 +73,10 @@ Json detection_section(const Model& model, const CompiledModel& compiled,
                        const MetricOptions& scoring, const ReportOptions& options);
 
 // Returns the section "samples": up to seven samples on which `compiled` differs most from
-// `reference`; a changed top class ranks first. `evaluation` says whether the first output holds
+// `reference`; a changed top class ranks first. `evaluation` says whether output `scored` holds
 // class scores. Here and above, `model` is the source of `compiled`, and supplies the class names.
 Json most_changed_samples(const Model& model, const CompiledModel& compiled,
                           const CompiledModel& reference, const Dataset& dataset,
-                          const Evaluation& evaluation, const ReportOptions& options);
+                          const Evaluation& evaluation, int scored, const ReportOptions& options);
 
 }  // namespace octavo

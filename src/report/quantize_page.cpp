@@ -210,9 +210,9 @@ PageContents quantize_contents(const QuantizeResult& result, const Model& origin
           detection_section(result.model, compiled, reference, *ranked, result.scoring, options);
     page.sections = {{"samples_seen", ranked->size()}, {"detections", boxes}};
     if (boxes.is_null()) {
-      page.sections.emplace_back("samples",
-                                 most_changed_samples(result.model, compiled, reference, *ranked,
-                                                      result.evaluation, options));
+      page.sections.emplace_back(
+          "samples", most_changed_samples(result.model, compiled, reference, *ranked,
+                                          result.evaluation, result.scoring.output, options));
     }
     for (const int64_t i : spread_indices(all->size(), kLayerSamples))
       samples.push_back(all->read(i));

@@ -101,6 +101,18 @@ TEST(Evaluate, HintsAtTheCausesOfAScoreNearChance) {
   EXPECT_TRUE(warnings.mention("near chance") && warnings.mention("`label_offset`"));
 }
 
+TEST(Evaluate, ChanceIsThatOfTheChosenOutput) {
+  Graph graph;
+  Builder b(graph);
+  const ValueId x = graph.add_input("a", {DType::kFloat32, Dims{1, kClasses}});
+  graph.add_output("doubled", b.add(ops::Concat{1}, {x, x}));
+  graph.add_output("scores", b.add(ops::Relu{}, {x}));
+  Warnings warnings;
+  score_model(model_of(graph), labelled_scores(20, 1),
+              {.observer = warnings.observer, .scoring = {.output = 1}});
+  EXPECT_TRUE(warnings.mention("near chance for 8 classes")) << warnings.text;
+}
+
 TEST(Evaluate, NamesTheSampleThatDoesNotFit) {
   ListDataset dataset = labelled_scores(5);
   dataset.add(random_tensor({kClasses + 1}, 1), 0);

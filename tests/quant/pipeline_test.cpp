@@ -287,5 +287,17 @@ TEST(Quantize, FindsALabelOutOfRangeBeforeItCalibrates) {
   EXPECT_EQ(stages, std::set<std::string>{"reading samples"});
 }
 
+TEST(Quantize, RefusesLabelsThatTheChosenOutputOfAClassifierLacks) {
+  Sketch s;
+  const ValueId x = s.input({1, 24});
+  const ValueId scores = s(ops::MatMul{}, {x, s.random({24, 10})});
+  s.graph.add_output("map", s.reshape(scores, {1, 2, 5}));
+  s.graph.add_output("scores", scores);
+  ListDataset data;
+  for (int i = 0; i < 20; ++i) data.add(random_tensor({1, 24}, 500 + i), 99);
+  const QuantizeOptions options{.engine = {.threads = 1}, .scoring = {.output = 1}};
+  EXPECT_TRUE(refuses([&] { quantize(model_of(s.graph), data, options); }, {"99"}));
+}
+
 }  // namespace
 }  // namespace octavo::testing

@@ -8,6 +8,7 @@
 #include "bench/latency.h"
 #include "eval/comparison/limits.h"
 #include "eval/metric_factories.h"
+#include "eval/metrics/built_in.h"
 #include "eval/metrics/classification.h"
 #include "eval/model_labels.h"
 #include "eval/verdict/verdict.h"
@@ -30,10 +31,11 @@ Metrics usable_metrics(const CompiledModel& model, const Dataset& probe,
   const auto outputs =
       at_place(probe.name(0), [&] { return InferRequest(model).run_sample(sample); });
   if (!options.metrics && probe.label_kind() == LabelKind::kNone) return std::nullopt;
+  const Tensor& scored = chosen_output(outputs, options.scoring.output);
   bool classifier = false;
   try {
     (void)labelled_for(model, probe, options.scoring);
-    classifier = probe.label_kind() == LabelKind::kClass && class_count(outputs[0]) > 0;
+    classifier = probe.label_kind() == LabelKind::kClass && class_count(scored) > 0;
     evaluate(model, probe, {.metrics = options.metrics, .scoring = options.scoring});
     return options.metrics;
   } catch (const Error& error) {

@@ -17,13 +17,14 @@ namespace {
 struct SampleChange {
   int64_t index = 0;
   double error = 0;  // The largest error of any output, in percent.
-  Tensor before;     // The class scores of the float model, if its first output holds such.
+  Tensor before;     // The class scores of the float model, if its scored output holds such.
   Tensor after;      // The class scores of the quantized model.
 
   bool changes_class() const { return before && top_classes(before, 1) != top_classes(after, 1); }
 };
 
-SampleChange change_between(const Outcome& before, const Outcome& after, bool has_classes) {
+SampleChange change_between(const Outcome& before, const Outcome& after, int scored,
+                            bool has_classes) {
   SampleChange change{.index = after.index};
   for (size_t i = 0; i < std::min(after.outputs.size(), before.outputs.size()); ++i) {
     if (after.outputs[i].shape() != before.outputs[i].shape()) continue;
@@ -33,9 +34,9 @@ SampleChange change_between(const Outcome& before, const Outcome& after, bool ha
     const double error = errors.percent({});
     change.error = std::max<double>(change.error, std::isnan(error) ? INFINITY : error);
   }
-  if (has_classes && class_count(after.outputs[0]) > 0) {
-    change.before = before.outputs[0].clone();
-    change.after = after.outputs[0].clone();
+  if (has_classes && class_count(after.outputs[scored]) > 0) {
+    change.before = before.outputs[scored].clone();
+    change.after = after.outputs[scored].clone();
   }
   return change;
 }
@@ -55,14 +56,16 @@ void for_each_outcome(const CompiledModel& compiled, const CompiledModel& refere
 
 Json most_changed_samples(const Model& model, const CompiledModel& compiled,
                           const CompiledModel& reference, const Dataset& dataset,
-                          const Evaluation& evaluation, const ReportOptions& options) {
+                          const Evaluation& evaluation, int scored, const ReportOptions& options) {
   constexpr size_t kShown = 7;
   const bool has_classes = std::ranges::any_of(evaluation.outputs, [&](const auto& output) {
-    return output.kind == "class_scores" && output.name == compiled.outputs()[0].name;
+    return output.kind == "class_scores" &&
+           static_cast<size_t>(scored) < compiled.outputs().size() &&
+           output.name == compiled.outputs()[scored].name;
   });
   std::vector<SampleChange> changes(dataset.size());
   const auto record = [&](const Outcome& after, const Outcome& before) {
-    changes[after.index] = change_between(before, after, has_classes);
+    changes[after.index] = change_between(before, after, scored, has_classes);
   };
   for_each_outcome(compiled, reference, dataset, options.observer, record);
   std::erase_if(changes, [](const SampleChange& change) { return change.error == 0; });
