@@ -196,6 +196,9 @@ Terms cast_rule(Call& call) {
   return {cast(call.input(0), call.input(1).dtype())};
 }
 
+// The conversion of an operator whose rule only carries a note for the docs.
+Terms unchanged(Call& call) { return call.add(); }
+
 Terms quantize_linear(Call& call) {
   call.attributes.ignore({"saturate"});
   const DType precision = call.dtype_attribute("precision").value_or(call.input(1).dtype());
@@ -251,7 +254,9 @@ Term flattened_softmax(std::string_view type, Term x, int64_t axis) {
 ImportRules version_rules() {
   ImportRules rules = {
       {"AveragePool", {average_pool, 0, "No dilations with both ceil_mode and count_include_pad"}},
-      {"BatchNormalization", {batch_normalization, 0, "Not in training mode"}},
+      {"BatchNormalization",
+       {batch_normalization, 0,
+        "Not in training mode, and no statistics for each position (spatial=0)"}},
       {"Cast", {cast_rule}},
       {"CastLike", {cast_rule, 2, "Cast"}},
       {"Clip", {clip}},
@@ -260,19 +265,21 @@ ImportRules version_rules() {
       {"DequantizeLinear", {dequantize_linear}},
       {"Dropout", {dropout, 3, "Nothing; not in training mode"}},
       {"Gemm", {gemm, 3}},
-      {"GridSample", {grid_sample}},
+      {"GridSample", {grid_sample, 0, "Up to 5 spatial axes"}},
       {"GroupNormalization", {group_normalization}},
       {"PRelu", {prelu}},
       {"Pad", {pad}},
-      {"QuantizeLinear", {quantize_linear}},
+      {"QuantizeLinear", {quantize_linear, 0, "Only to integer types"}},
       {"Reshape", {reshape_rule}},
       {"Resize", {resize}},
       {"RoiAlign", {roi_align}},
+      {"Scan", {unchanged, 0, "No sequence_lens in opset 8"}},
       {"Scatter",
        {[](Call& call) { return call.add(call.op("ScatterElements")); }, 3, "ScatterElements"}},
       {"Slice", {slice_rule}},
       {"Split", {split_rule}},
       {"TopK", {top_k}},
+      {"Unique", {unchanged, 0, "No empty slices along the axis"}},
       {"Upsample", {resize_by_scales, 2, "Resize"}},
       {"com.microsoft.DequantizeLinear", {dequantize_linear, 3, "DequantizeLinear"}},
       {"com.microsoft.QuantizeLinear", {quantize_linear, 3, "QuantizeLinear"}}};
