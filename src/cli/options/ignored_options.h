@@ -1,5 +1,5 @@
 // Options that a command accepts but that have no effect. One that is given on the command line
-// draws a warning; one in a job file (--config) may be ignored silently.
+// or in a job file (--config) draws a warning.
 #pragma once
 
 #include <initializer_list>
