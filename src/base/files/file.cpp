@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <filesystem>
 #include <new>
@@ -104,7 +105,16 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
   if (!write_all(file_.get(), bytes)) cannot_write(path_);
 }
 
-void AtomicFile::commit() { deliver({path_, std::move(file_)}); }
+void AtomicFile::commit() {
+  std::array<StagedFile, 1> files = {{{path_, std::move(file_)}}};
+  deliver(files);
+}
+
+void AtomicFile::commit_with(AtomicFile& other) {
+  std::array<StagedFile, 2> files = {
+      {{other.path_, std::move(other.file_)}, {path_, std::move(file_)}}};
+  deliver(files);
+}
 
 void write_file(const std::string& path, std::string_view contents) {
   AtomicFile file(path);

@@ -52,6 +52,8 @@ class AtomicFile {
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
   uint64_t size() const { return size_; }
   void commit();
+  // Commits both files. If either cannot take its place, neither does.
+  void commit_with(AtomicFile& other);
 
  private:
   std::string path_;

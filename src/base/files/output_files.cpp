@@ -65,6 +65,22 @@ Jobs& jobs() {
   return *instance;
 }
 
+// Returns false, and leaves the file as it is, if no job has its path.
+bool give_to_job(StagedFile& file) {
+  const std::string destination = destination_of(file.path);
+  const std::lock_guard lock(jobs().mutex);
+  for (Job& job : jobs().all) {
+    const auto output = std::ranges::find(job.outputs, destination, &Output::destination);
+    if (output == job.outputs.end()) continue;
+    if (output->was_read) output->refuse();
+    output->staged = std::move(file);
+    const auto is_ready = [](const Output& other) { return other.staged || !other.required; };
+    if (std::ranges::all_of(job.outputs, is_ready)) job.commit();
+    return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 struct OutputFiles::State {
@@ -113,22 +129,12 @@ void note_input(const std::string& path) {
   }
 }
 
-void deliver(StagedFile file) {
-  const std::string destination = destination_of(file.path);
-  std::unique_lock lock(jobs().mutex);
-  for (Job& job : jobs().all) {
-    const auto output = std::ranges::find(job.outputs, destination, &Output::destination);
-    if (output == job.outputs.end()) continue;
-    if (output->was_read) output->refuse();
-    output->staged = std::move(file);
-    const auto is_ready = [](const Output& other) { return other.staged || !other.required; };
-    if (std::ranges::all_of(job.outputs, is_ready)) job.commit();
-    return;
+void deliver(std::span<StagedFile> files) {
+  std::vector<StagedFile> at_once;
+  for (StagedFile& file : files) {
+    if (!give_to_job(file)) at_once.push_back(std::move(file));
   }
-  lock.unlock();
-  std::vector<StagedFile> alone;
-  alone.push_back(std::move(file));
-  put_in_place(alone);
+  put_in_place(at_once);
 }
 
 }  // namespace octavo

@@ -2,6 +2,7 @@
 // (octavo/output_files.h), which holds the paths that a command is going to write.
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "base/files/staged_file.h"
@@ -12,9 +13,9 @@ namespace octavo {
 // job may also write PATH.data (ONNX weights) beside each path; reading that is allowed.
 void note_input(const std::string& path);
 
-// Moves a complete file to its path: at once if no job has that path, and else when all the job's
-// files are complete. Throws a FatalError if the file that it would replace was read during the
-// job, and an Error if the move fails.
-void deliver(StagedFile file);
+// Moves complete files to their paths. Those that no job has move at once and together, and the
+// others when all their job's files are complete. Throws a FatalError if a file that it would
+// replace was read during the job, and an Error if a move fails.
+void deliver(std::span<StagedFile> files);
 
 }  // namespace octavo

@@ -254,13 +254,10 @@ void write_model(const ModelDef& model, const std::string& path, uint64_t max_in
   const Encoder encoder(model, external ? data_path.substr(data_path.rfind('/') + 1) : "");
   AtomicFile file(path);
   encoder.model().write(file);
-  if (external) {
-    // Both files are complete before either takes the place of an earlier one.
-    AtomicFile data(data_path);
-    encoder.data().write(data);
-    data.commit();
-  }
-  file.commit();
+  if (!external) return file.commit();
+  AtomicFile data(data_path);
+  encoder.data().write(data);
+  file.commit_with(data);
 }
 
 uint64_t written_size(const ModelDef& model) {
