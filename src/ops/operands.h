@@ -25,7 +25,8 @@ constexpr int64_t kAnyRank = INT64_MAX;
 constexpr size_t kAnyCount = SIZE_MAX;
 
 // Reads an input that is a list of integers, such as a shape, whose items may be symbolic. Returns
-// nothing if the input is omitted or its length is unknown. Throws if it is not such a list.
+// nothing if the input is omitted, if its length is unknown, or if it is not constant and has more
+// items than limits::kAxes allows. Throws if it is not such a list.
 std::optional<Dims> integer_list(const InferContext& c, size_t input);
 
 // Like integer_list(), but it also returns nothing unless every item is a number.
@@ -64,7 +65,7 @@ int choice_of(std::string_view attribute, std::string_view value,
 const TensorType& float_input(const InferContext& c, size_t input);
 
 // Returns the dimensions of an input, which must have this rank. If its rank is unknown, they are
-// all unknown.
+// all unknown. Here and below, `what` names the input in the error message, as in "the bias".
 Dims dims_of_rank(const InferContext& c, size_t input, std::string_view what, int64_t rank);
 
 // Throws unless an input, if it is there, may have these dimensions.

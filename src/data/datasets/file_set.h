@@ -64,8 +64,8 @@ class OpenContext {
   bool has_splits_ = false;
 };
 
-// `raw` is the element type of raw files: headerless ones named .bin, .raw or .dat. Without it,
-// their bytes are read in the type of the model's input.
+// `raw` gives the element type, scale and zero point of raw files: headerless ones named .bin, .raw
+// or .dat. Without it, their bytes are read in the type of the model's input.
 std::shared_ptr<Dataset> make_file_dataset(FileSet set, const std::optional<RawFormat>& raw);
 
 bool has_raw_extension(std::string_view path);

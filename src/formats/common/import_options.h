@@ -14,7 +14,7 @@ struct ImportOptions {
   // The weights of a Caffe, TensorFlow or OpenVINO model. Empty: look beside the model.
   std::string weights;
 
-  // Seeded random weights in place of missing ones, to time a network. Only Caffe has them.
+  // Replaces a Caffe model's missing weights by seeded random ones, so that it can be timed.
   bool random_weights = false;
 
   // The "cut": where a sub-network starts and ends, by tensor or node name. Empty: the model's own.

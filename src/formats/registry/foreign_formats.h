@@ -12,7 +12,7 @@ namespace octavo {
 
 struct ImportedGraph {
   Graph graph;
-  std::string format;  // As Model::format() gives it.
+  std::string format;  // As ModelSummary::format gives it.
 };
 ImportedGraph import_foreign(const DetectedModel& detected, const ImportOptions& options);
 

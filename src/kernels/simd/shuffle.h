@@ -21,6 +21,8 @@ OCTAVO_INLINE SixteenBytes look_up(SixteenBytes table, SixteenBytes indices) {
 #endif
 }
 
+// Shuffles kRows rows, starting at `row`. Each 16 bytes of output are the OR of the pieces that
+// share their offset, since a piece gives 0 for the bytes that it leaves to the others.
 template <int kRows>
 OCTAVO_INLINE void shuffle_rows(const ShuffleArgs& args, int64_t row) {
   const std::byte* from = args.from + row * args.from_stride;
