@@ -28,7 +28,8 @@ struct Plane {
 // Returns the planes of a picture with these dimensions, which are NHWC if the format is YUV.
 std::vector<Plane> planes_of(ColorFormat format, const Dims& picture);
 
-// The picture's dimensions from those of its first plane.
+// Returns the picture's dimensions, given those of its first plane. The number of channels stays
+// that of the plane, so it is 1 for a YUV format.
 Dims picture_of(ColorFormat format, Dims plane);
 
 // Converts to RGB, BGR or grey; YUV is limited-range BT.601. The result has the planes' type, and

@@ -13,7 +13,8 @@ namespace octavo::oct {
 inline constexpr std::string_view kGraphTag = "GRPH";
 inline constexpr std::string_view kDataTag = "DATA";
 
-// How deeply control-flow bodies may nest. The reader recurses, so the file must not decide this.
+// How deeply graphs may nest, counting the main graph as well as control-flow bodies. The reader
+// recurses, so the file must not decide this.
 inline constexpr int kMaxDepth = 64;
 
 // The kind of a Dim (ir/type.h). The last two are symbols, with and without a name.

@@ -1,6 +1,7 @@
 // Imports a TensorFlow GraphDef, a checkpoint's .meta file or a SavedModel's saved_model.pb, binary
 // or text. ImportOptions::weights is the prefix of the variables' checkpoint, if not the model's
-// own. Errors name the checkpoint's files, but not `path`: the caller adds that.
+// own. Errors name the checkpoint's files. They name `path` only if that file cannot be read, so
+// the caller adds it to the others.
 #pragma once
 
 #include <string>

@@ -20,8 +20,8 @@ struct Network {
   Graph graph;
   std::vector<uint64_t> fingerprints;  // Of each value.
 
-  // For each value, whether it depends on the elements of the inputs. A value that follows from
-  // their shapes alone is never stored, because the engine computes it when it makes a plan.
+  // For each value, whether it depends on the elements of the inputs. A run never starts from a
+  // value that follows from their shapes alone, because the engine computes it in making a plan.
   std::vector<bool> varies;
 
   std::vector<std::shared_ptr<WeightCache>> packed;  // The packed weights of each node.
