@@ -11,7 +11,8 @@
 namespace octavo {
 
 // Returns a view in which named classes have the model's numbers, and black and white masks hold 0
-// and 1. The dataset must outlive the view. Throws if the classes cannot be matched.
+// and 1. The dataset must outlive the view. Throws if the classes cannot be matched. If the dataset
+// names its classes, this runs the model on the first sample to count the model's own.
 SharedSamples labelled_for(const CompiledModel& model, const Dataset& dataset,
                            const MetricOptions& scoring);
 

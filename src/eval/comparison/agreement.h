@@ -1,4 +1,4 @@
-// Counts how often two models make the same decision: a class, a set of classes, or a box.
+// Counts how often two models make the same decision: a class, a member of a set, or a box.
 #pragma once
 
 #include <cstdint>
@@ -34,7 +34,8 @@ class ClassAgreement {
   // Compares position by position. If the lengths differ, no position agrees.
   void add(const Ints& classes, const Ints& reference);
 
-  // Compares each run of `length` classes as a set, whose order does not count.
+  // Compares each run of `length` classes as a set, whose order does not count. Each class of the
+  // reference is one decision, so two sets of five that share four agree by 80%.
   void add_sets(const Ints& classes, const Ints& reference, int64_t length);
 
   const Agreement& counts() const { return counts_; }

@@ -53,8 +53,8 @@ Term cast(Term x, DType dtype);
 // Casts fp16 and bfloat16 to float32, and leaves any other type as it is.
 Term widened(Term x);
 
-// extent() is the size of one axis, and element() one item of a vector. All three results have rank
-// 1, so that concat() joins them into a shape. Shapes and sizes are int64.
+// extent() is the size of one axis, and element() one item of a vector. Like shape_of(), they
+// return rank 1, so that concat() joins the results into a shape. Shapes and sizes are int64.
 Term shape_of(Term x);
 Term extent(Term x, int64_t axis);
 Term element(Term vector, int64_t index);
