@@ -80,9 +80,9 @@ TEST(IntegerLayers, UseWinogradOnlyWhereItIsExact) {
   expect_kernel(13, from_ints(DType::kInt8, deep, Ints(element_count(deep), 127)), "gemm-words");
 }
 
-// The quantizer asks ConvGeometry too. What counts is the number of tiles, not the shorter side.
+// The quantizer asks ConvGeometry too. What counts is how full the tiles are.
 TEST(IntegerLayers, UseWinogradWhereTheGeometrySaysSo) {
-  for (const auto& [height, width, tile] : {std::tuple(8, 32, 4), {8, 28, 0}, {12, 12, 0}}) {
+  for (const auto& [height, width, tile] : {std::tuple(8, 32, 4), {7, 7, 4}, {2, 32, 0}}) {
     ConvGeometry geometry{.inputs = 16, .outputs = 16, .integer = true};
     geometry.set_axes({{height, height, 3}, {width, width, 3}});
     EXPECT_EQ(geometry.winograd_tile(false), tile);
@@ -123,6 +123,23 @@ TEST(IntegerLayers, GiveThePortableResultsWithAmxSdotAndI8mm) {
   expect_same(26, {16, 64, 3, 3});   // Other CPUs use Winograd here.
   expect_same(4, {70, 1001, 3, 3});  // These two have several K blocks.
   expect_same(9, {20, 9001, 1, 1});
+}
+
+// Some kernels requantize from their registers if no column is padding, and narrow groups share a
+// task.
+TEST(IntegerLayers, RequantizeAlikeForAnyNumberOfColumnsAndGroups) {
+  for (const auto& [shape, group] : {std::pair(Shape{16, 8, 1, 1}, 1),
+                                     {{48, 24, 1, 1}, 1},
+                                     {{144, 3, 3, 3}, 1},
+                                     {{80, 4100, 1, 1}, 1},
+                                     {{128, 4, 3, 3}, 32},
+                                     {{80, 16, 3, 3}, 5},
+                                     {{72, 24, 3, 3}, 3},
+                                     {{35, 5, 3, 3}, 7}}) {
+    Sketch s;
+    const ValueId y = conv(s, map(s, 5, group * shape[1]), int8_within(shape, 40), group);
+    EXPECT_EQ(run_everywhere(s, {output(s, s(ops::Relu{}, {y}))}, kOneLevel, true), "gemm");
+  }
 }
 
 TEST(IntegerLayers, WriteStraightIntoAConcatenation) {

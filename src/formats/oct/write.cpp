@@ -157,7 +157,7 @@ class Encoder {
   }
 
   void put(const Graph& graph) {
-    if (++depth_ > kMaxDepth) unsupported("its bodies are nested more than {} deep", kMaxDepth);
+    if (++depth_ > kMaxDepth) unsupported("its bodies nest more than {} deep", kMaxDepth - 1);
     // Values are numbered from 1 as they are defined, whatever ids they have in memory.
     std::vector<uint64_t> numbers(graph.value_count());
     uint64_t defined = 0;

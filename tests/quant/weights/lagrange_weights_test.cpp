@@ -8,10 +8,10 @@
 namespace octavo::testing {
 namespace {
 
-// On AVX2 the engine uses Winograd from 16 tiles of 4 x 4 on, whatever the map's proportions.
+// On AVX2 the engine uses Winograd wherever the map fills enough of its tiles of 4 x 4.
 TEST(AccumulationBudget, AllowsNoNoiseWhereTheEngineUsesWinograd) {
   for (const auto& [height, width, winograd] :
-       {std::tuple(8, 32, true), {13, 13, true}, {8, 28, false}, {12, 12, false}}) {
+       {std::tuple(8, 32, true), {7, 7, true}, {2, 32, false}, {6, 6, false}}) {
     Sketch s;
     const ValueId x = s.input({1, 16, height, width});
     s.graph.add_output("y",
