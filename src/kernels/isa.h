@@ -10,9 +10,9 @@ namespace octavo {
 
 std::string_view name_of(Isa isa);
 
-// Winograd's method saves three quarters of the products, but makes them int16. That is a loss
-// where int8 products are eight or more times as fast. On the portable instruction set, integer
-// layers stay direct as a check on the others.
+// Whether integer convolutions may use Winograd's method, which saves three quarters of the
+// products but makes them int16. That is a loss with AMX, sdot and usmmla, whose int8 products are
+// far faster. The portable instruction set does not use it either, as a check on the others.
 bool uses_integer_winograd(Isa isa);
 
 // The instruction sets that this CPU and this build can run, from slowest to fastest. On a CPU with
@@ -28,10 +28,11 @@ Isa parse_isa(std::string_view name);
 const kernels::Kernels& kernels_for(Isa isa);
 
 // The size of one core's data cache of level 1 or 2, or a typical size if the system does not tell.
+// It is clamped to 32 to 64 KiB for level 1, and to 256 KiB to 2 MiB for level 2.
 int64_t cache_bytes(int level);
 
-// The CPU that kernels are chosen and blocked for. Block sizes derive from the cache sizes, and no
-// result does.
+// The CPU that kernels are chosen and blocked for. The cache sizes set the block sizes, and so
+// affect speed but never a result.
 struct CpuInfo {
   const kernels::Kernels& kernels;
   int64_t l1_bytes = cache_bytes(1);

@@ -10,9 +10,9 @@ namespace octavo::kernels {
 //
 //   accumulators[p][c] = bias[c] + the sum over t of dot(inputs[offsets[t]][p][c], weights[t][c])
 //
-// Each t stands for the two or four taps that interleave_taps() puts in a lane. Each vector of
-// channels has its own plane of inputs, with one vector for each pixel. A plane is read up to a
-// multiple of kDepthwiseTile pixels.
+// t runs over `tap_count` groups of taps: the two or four that interleave_taps() packs into a lane.
+// Each vector of channels has its own plane of inputs, with one vector for each pixel. `offsets`
+// are bytes into that plane. Pixels are read up to the next multiple of kDepthwiseTile.
 struct DepthwiseArgs {
   Dot dot;  // kInt16, or kInt8 if Kernels::has_int8_dot.
   const std::byte* inputs;
@@ -21,8 +21,9 @@ struct DepthwiseArgs {
   int64_t tap_count;
   const std::byte* weights;  // [vector of channels][t]
   const std::byte* bias;     // Readable to a whole vector.
-  // It is applied if is_requantization() and it has no residual. Otherwise the accumulators are
-  // only stored in its tile, which must have room for a multiple of kDepthwiseTile rows.
+  // The microkernel applies this itself if is_requantization() holds and there is no residual.
+  // Otherwise it only fills epilogue.accumulators, which needs room for the rows rounded up to a
+  // multiple of kDepthwiseTile, and the caller runs the epilogue.
   const EpilogueArgs& epilogue;
 };
 
@@ -51,10 +52,10 @@ struct InterleaveTapsArgs {
 // channel c:
 //
 //   output[p][c] = clamp(bias[c] + the sum over rows k and columns t of
-//                        rows[k][first + p * stride + t * dilation][c] * weights[k][t][c])
+//                        input[k][first + p * stride + t * dilation][c] * weights[k][t][c])
 //
-// The window has `rows` by `columns` taps, in each of `planes` planes that the sum also runs over.
-// Taps outside a row's `width` pixels are left out.
+// The window has `rows` by `columns` taps. For a volume, the sum also runs over `planes` along the
+// depth. Taps outside a row's `width` pixels are skipped; the caller skips padded rows and planes.
 struct FloatDepthwiseArgs {
   const std::byte* row;  // The first input row. Its pixels are dense, of `channels` floats each.
   int64_t row_stride;
@@ -106,8 +107,9 @@ struct WinogradOutputArgs {
   int64_t pixel_stride;
 };
 
-// The filter transform, for one row of m + 2 positions. It treats every element alike, so the
-// weights may be in a GEMM kernel's packed order. With kInt16, int8 weights become int16.
+// Winograd's filter transform. From nine arrays of weights, one for each tap, it computes the m + 2
+// positions in row `row` of the transformed filters. It works element by element, so the arrays may
+// be in a GEMM kernel's packed order. With kInt16, int8 weights become int16.
 struct WinogradFilterArgs {
   Dot dot;
   int64_t m;
@@ -116,7 +118,7 @@ struct WinogradFilterArgs {
   int64_t tap_stride;
   std::byte* transformed;
   int64_t position_stride;
-  int64_t position_bytes;  // Whole vectors.
+  int64_t position_bytes;  // The size of each output array: a whole number of vectors.
 };
 
 inline constexpr int64_t kWinogradSumLimit = int64_t{1} << 25;

@@ -54,16 +54,17 @@ struct BinaryArgs {
 
 // Turns a tile of accumulators into outputs. Each operation rounds to float:
 //
-//   v = float(accumulator) * scales[c]                         or just a float accumulator
+//   v = float(accumulator) * scales[c]                         a float accumulator is not scaled
 //   v = v + biases[c]                                          if given
 //   v = round(clamp(v, low, high)) * scale                     of `intermediate`, unless scale is 0
 //   v = v + (residual - residual_zero_point) * residual_scale  if there is a residual
 //   v = activation(v)
 //   v = v * multipliers[c]                                     if given, for a uint8 output
-//   v = clamp(v, low, high)                                    to highs[c], for a uint8 output
+//   v = clamp(v, low, high)                                    uint8 takes highs[c] for `high`
 //
 // A uint8 output is then round(v) + zero_point, with ties to even; the bounds must keep that in
-// range. An int32 output is the accumulator itself. The tile may be overwritten.
+// range. An int32 output is the accumulator itself. The residual's zero point applies only if it is
+// uint8. The accumulators may be overwritten.
 struct EpilogueArgs {
   std::byte* accumulators;  // Rows and per-channel arrays must be readable to a whole vector.
   int64_t accumulator_stride;
@@ -95,7 +96,7 @@ struct EpilogueArgs {
 };
 
 // Whether the epilogue only scales int32 accumulators, perhaps adds a uint8 residual, clamps and
-// rounds to uint8. This is static, since code for any instruction set may compile it.
+// rounds to uint8. It is static so that the linker cannot give an AVX copy to generic code.
 static constexpr bool is_requantization(const EpilogueArgs& args) {
   return args.output_element == Element::kUInt8 && args.scales != nullptr &&
          args.biases == nullptr && args.multipliers == nullptr &&

@@ -36,8 +36,8 @@ struct GemmBlock {
   bool is_cold;      // Whether the next panel's weights are likely to be outside the cache.
   int64_t k_offset;  // The bytes that the earlier K blocks take in each column of the panel.
 
-  // If given, the kernel applies this to its registers, and stores no accumulators. It needs
-  // GemmTraits::requantizes, is_requantization(), and no padded column.
+  // If given, the kernel requantizes from its registers to the epilogue's output, and stores no
+  // accumulators. That needs GemmTraits::requantizes, is_requantization(), and an unpadded panel.
   const EpilogueArgs* epilogue;
   int64_t first_column;  // The panel's place among the epilogue's columns.
 };
@@ -72,7 +72,7 @@ struct SparseTerm {
   int8_t weights[4];
 };
 
-// The sparse product prefetches for the term this far ahead, so as many must follow the last one.
+// The sparse product prefetches this many terms ahead, so `terms` needs that much padding.
 inline constexpr int64_t kSparseLookahead = 3;
 
 // accumulators[r][c] = bias[c] + the products of row r with terms starts[c] to starts[c + 1] - 1.

@@ -32,9 +32,10 @@ struct SoftmaxArgs {
   float fill;
 };
 
-// The fractional bits of a fixed-point number of octaves: factors of two in a softmax's weights.
+// An octave is the difference in score that halves a softmax weight. The integer softmax counts
+// octaves in fixed point, with this many fractional bits.
 inline constexpr int kOctaveBits = 11;
-// With more scores in a row, those whose weights round to 0 could add up to a visible share.
+// The longest row for the integer softmax. Beyond it, weights that round to 0 add up to too much.
 inline constexpr int64_t kMaxIntegerSoftmax = 1024;
 
 // weights[r][i] * factors[r].scale approximates softmax(mask ? fill : scores * scale + bias). The
@@ -43,8 +44,8 @@ struct IntegerSoftmaxArgs {
   int64_t rows;
   int64_t count;
   InputRows scores;  // Float or int32.
-  // If it is not negative, the scores are int32 of magnitude under 2^30, an octave is
-  // 2^(kOctaveBits + shift), and the scale, the bias and the mask are not used.
+  // If shift >= 0, the scores are fixed point: int32 of magnitude under 2^30, with an octave of
+  // 2^(kOctaveBits + shift). The scale, the bias and the mask are then ignored.
   int32_t shift;
   float scale;
   const std::byte* bias;  // Optional floats.

@@ -7,7 +7,7 @@
 
 namespace octavo::kernels {
 
-// Takes a problem only if K fills a tile.
+// Returns null unless the weights are constant int8 and the padded K is at least kAmxTileDepth.
 GemmFactory make_amx_gemm;
 
 // Whether the AMX kernel of `amx` gives the results of the kernel of `portable`, on a product that

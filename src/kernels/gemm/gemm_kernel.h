@@ -83,14 +83,15 @@ class GemmKernel : public GemmTraits {
 
   // The estimated time of a multiply-add, where the int16 kernel of the same CPU takes 1.
   virtual double cost() const = 0;
-  // The same with the time to read the packed weights, which counts where few rows share them.
+  // cost() plus the time to read the packed weights, which matters where few rows share them.
   double total_cost() const;
   virtual void run(const GemmBlock& block) const = 0;
 
   // Packs the first `width` columns as one panel. The default layout is [K group][column][kr].
-  // For float and int16 weights, packing may only reorder them and pad: Winograd relies on that.
+  // Float and int16 kernels must keep it, since Winograd transforms and slices their panels.
   virtual void pack_panel(const WeightMatrix& weights, int64_t width, std::byte* to) const;
-  // Packs all panels, into packed_bytes(). Allocates only for taps or for a partial K group.
+  // Packs all panels, into packed_bytes(). It allocates nothing if adjacent columns are contiguous,
+  // or if there is one tap and K is whole K groups of four bytes that need no widening.
   void pack(const WeightMatrix& weights, std::byte* to) const;
   // Packs the problem's constant weights. It may add to `bias`, which has an int32 for each column
   // of each group, and may update `name` and the packed row traits by what it finds.

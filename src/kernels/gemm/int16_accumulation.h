@@ -1,5 +1,5 @@
 // The uint8 x int8 GEMM kernel for CPUs without an int8 dot product instruction. It accumulates in
-// int16, which is exact for weights with headroom (headroom.h). It trusts no flag in a file: the
+// int16, which is exact for weights with headroom (headroom.h). It takes any int8 weights: the
 // packer checks the bounds, and moves the weights that break them to a sparse matrix of outliers
 // with a product of its own, as FBGEMM does (Khudia et al. 2021).
 #pragma once

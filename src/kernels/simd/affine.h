@@ -40,7 +40,7 @@ OCTAVO_INLINE void store_int16(std::byte* to, I32 value, Part part) {
 #endif
 }
 
-// Narrows two vectors into one. Lanes may be too great, and then saturate, but not too small.
+// Narrows two int32 vectors to one of int16. Lanes saturate at INT16_MAX, and must be >= INT16_MIN.
 OCTAVO_INLINE I16 pack_int16(I32 a, I32 b) {
 #if defined(OCTAVO_X86)
   using U64 = uint64_t __attribute__((vector_size(kVectorBytes)));

@@ -83,7 +83,8 @@ OCTAVO_INLINE U8 load_for_zip(const std::byte* from, int64_t count) {
   return bits_as<U8>(before_zip(bits_as<I32>(bytes)));
 }
 
-// Lane i of the result is byte i of `a`, `b`, `c` and `d`, if they come from load_for_zip().
+// Counting through the four results, lane i holds byte i of each of `a`, `b`, `c` and `d`. That
+// order needs inputs from load_for_zip().
 OCTAVO_INLINE void interleave(U8 a, U8 b, U8 c, U8 d, U8 (&lanes)[4]) {
   const Zipped first = zip_bytes(a, b);
   const Zipped second = zip_bytes(c, d);
@@ -116,7 +117,7 @@ class UInt8Rounder {
                              min(high_, values[3])});
   }
 
-  // For values that the caller has limited from above already.
+  // Like operator(), but ignores `high`: the caller has applied its own upper bound.
   OCTAVO_INLINE U8 round_below_high(const F32 (&values)[4]) const {
 #if defined(OCTAVO_X86)
     // Rounding keeps order, so the lower limit can wait until four vectors are one.

@@ -1,7 +1,7 @@
 // Integer depthwise convolution, one row of outputs at a time, with a channel in each 32-bit lane.
 // interleave_taps() first packs the pixels under two or four taps (positions of the window) into
-// each lane, so that depthwise() covers them with one dot product. The accumulators are requantized
-// in their registers. args/conv.h has the contracts.
+// each lane, so that depthwise() covers them with one dot product. If the epilogue only
+// requantizes, it is applied in the registers. args/conv.h has the contracts.
 #pragma once
 
 #include "kernels/args/conv.h"
@@ -67,7 +67,7 @@ __attribute__((noinline)) void depthwise_row(const DepthwiseArgs& shared) {
     };
     int64_t first = 0;
     for (; first + 8 <= pixels; first += 8) tile.template operator()<8>(first, first + 7);
-    // Many networks have maps that are 7, 14 or 28 wide.
+    // The rest takes a tile of 7 or 4 pixels, which suits the common widths of 7, 14 and 28.
     if (pixels - first > 4) {
       tile.template operator()<7>(first, pixels - 1);
     } else if (first < pixels) {

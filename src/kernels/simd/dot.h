@@ -114,7 +114,8 @@ OCTAVO_INLINE U16 pair_products(I32 x, I32 w) {
 
 #if defined(OCTAVO_VNNI)
 
-// The encoding must be named, since a CPU may have either without the other.
+// AVX-VNNI and AVX-512 VNNI share their mnemonics, and a CPU may have only one of them. The {vex}
+// prefix selects AVX-VNNI's encoding.
 #if !defined(OCTAVO_ASSEMBLY)
 #define OCTAVO_DOT(name) \
   acc = bits_as<I32>(OCTAVO_X86(name##_epi32)(native(acc), native(x), native(w)))

@@ -79,7 +79,7 @@ inline void binary(const BinaryArgs& args) {
       store(out + i, function(a, load<F32>(right + (i & right_mask), extent)), extent);
     });
   };
-  // Only NaN is not at most infinity.
+  // Max and Min propagate NaN from either side. `a <= kInfinity` is false only if `a` is NaN.
   switch (args.function) {
     case Binary::kAdd:
       return map([](F32 a, F32 b) { return a + b; });

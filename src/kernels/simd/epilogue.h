@@ -65,8 +65,8 @@ OCTAVO_INLINE F32 uint8_residual(const EpilogueArgs& args, const Four& four, int
   return to_float(load_bytes(at, four.extent) - args.residual_zero_point) * args.residual_scale;
 }
 
-// The stages before the activation. It tests for each as it goes: the branches are always
-// predicted, and each serves four vectors.
+// Applies the stages before the activation. Testing for each at run time is cheap: the branches are
+// always predicted, and each serves four vectors.
 template <class Four>
 OCTAVO_INLINE void scale_and_add(const EpilogueArgs& args, const I32 (&accumulators)[4],
                                  const Four& four, F32 (&values)[4]) {
@@ -96,7 +96,7 @@ OCTAVO_INLINE void scale_and_add(const EpilogueArgs& args, const I32 (&accumulat
   map([&](F32 x, int64_t v) OCTAVO_FLAT { return x + uint8_residual(args, four, v); });
 }
 
-// Any epilogue without an activation.
+// Applies any epilogue that has no activation and a float or uint8 output.
 class LinearEpilogue {
  public:
   explicit LinearEpilogue(const EpilogueArgs& args)
@@ -133,13 +133,14 @@ class LinearEpilogue {
   UInt8Rounder bytes_;
 };
 
-// The common epilogues with a uint8 output, whose constants stay in registers.
+// What a Requantizer reads.
 enum class Source {
-  kAccumulators,  // For is_requantization(), without a residual.
-  kWithResidual,  // The same, with one.
-  kActivated,     // Floats, which only take the multipliers.
+  kAccumulators,  // Int32 accumulators, where is_requantization() holds and there is no residual.
+  kWithResidual,  // The same, with a uint8 residual.
+  kActivated,     // Floats after the activation, which it scales by `multipliers`.
 };
 
+// The fast path for the common epilogues with a uint8 output. Its constants stay in registers.
 template <Source kSource = Source::kAccumulators>
 class Requantizer {
  public:

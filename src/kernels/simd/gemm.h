@@ -11,8 +11,8 @@
 namespace octavo::kernels {
 namespace {
 
-// Prefetches GemmBlock::prefetch. A tile makes one request for each K group, of at most one cache
-// line. A tile of very few rows asks for as many lines as it reads, since it has no other to share.
+// Prefetches GemmBlock::prefetch, at most one cache line for each K group of each tile. A tile of
+// up to three rows is usually the only one, so it asks for as many lines as it reads of the panel.
 struct Prefetcher {
   const std::byte* at;
   int64_t stride;
@@ -218,7 +218,7 @@ void gemm_panel(const BroadcastGemmArgs& args) {
         block.prefetch,
         min(64, 1 + static_cast<int64_t>(static_cast<float>(block.prefetch_bytes) / requests))};
   }
-  // The last two tiles share their rows, since a very short one cannot keep the multipliers busy.
+  // The last two tiles split their rows evenly: a very short one cannot keep the multipliers busy.
   const int64_t full = block.row_count % kRows == 0 ? tiles : tiles - min(tiles, 2);
   if (full > 0) gemm_tiles<Tile, kRows, kVectors>(args, kRows, 0, full, prefetcher);
   for (int64_t row = full * kRows, left = tiles - full; left > 0; --left) {

@@ -8,7 +8,7 @@
 namespace octavo::kernels {
 namespace {
 
-// Leaves floats to the table that this one amends, so that the library holds their tiles once.
+// Passes float products on to the base table, so that the library holds only one copy of that code.
 template <const Kernels& kBase>
 __attribute__((flatten)) void integer_broadcast_gemm(const BroadcastGemmArgs& args) {
   args.dot == Dot::kFloat ? kBase.broadcast_gemm(args) : broadcast_gemm(args);

@@ -2,8 +2,8 @@
 // leaves them unnormalized, so that a product with them can be divided by their sum afterwards, as
 // in Dao 2023, "FlashAttention-2". IntegerSoftmaxArgs states the contract.
 //
-// A score's distance below its row's maximum is taken in octaves, as a fixed-point number n + f.
-// A cubic gives 2^-f, and a shift divides that by 2^n.
+// A score's distance below its row's maximum is written as n + f octaves (halvings of the weight),
+// with a whole n and a fraction f. A cubic gives 2^-f, and a shift divides that by 2^n.
 #pragma once
 
 #include "kernels/args/reduce.h"
@@ -29,7 +29,8 @@ OCTAVO_INLINE I16 multiply_fractions(I16 a, I16 b) {
 // Returns x / 2^n, rounded, for x >= 0 and n from 0 to 15.
 OCTAVO_INLINE I16 halve(I16 x, U16 n) {
 #if defined(OCTAVO_AVX2)
-  // There is no shift by a vector of int16, so both bytes of 2^(15 - n) are looked up. 2^15 wraps.
+  // AVX2 has no per-lane int16 shift, so this multiplies by 2^(15 - n), looked up byte by byte.
+  // For n = 0 that wraps to -2^15, which the absolute value undoes.
   constexpr uint64_t kBits = 0x0102040810204080;
   using U64 = uint64_t __attribute__((vector_size(kVectorBytes)));
   const Native power = _mm256_shuffle_epi8(native(U64{0, kBits, 0, kBits}), native(n * 257 ^ 2048));
@@ -39,7 +40,8 @@ OCTAVO_INLINE I16 halve(I16 x, U16 n) {
 #endif
 }
 
-// The cubic is the minimax fit, but lowered at the end so that the greatest distance gives 0.
+// Returns about 2^15 * 2^-distance, for distances in fixed-point octaves. The cubic is the minimax
+// fit, but lowered near f = 1 so that the greatest distance gives 0.
 OCTAVO_INLINE I16 weights_at(I16 distances) {
   const I16 f = bits_as<I16>(bits_as<U16>(distances) << (15 - kOctaveBits)) & INT16_MAX;
   I16 power = multiply_fractions(f, int16_t{-1286} - I16{}) + 7539;

@@ -2,7 +2,7 @@
 //
 // x86 looks up only in tables of 16 (pshufb), which give 0 for a negative index. So the index is
 // lowered by 16 for each piece of the table, and each piece is stored as its exclusive or with the
-// one before. The lookups that give anything then add up to the right entry.
+// one before. The exclusive or of all the lookups is then the right entry.
 #pragma once
 
 #include "kernels/simd/bytes.h"
@@ -60,7 +60,8 @@ class ByteTable {
 
 #endif
 
-// vpermi2b looks up in 128 bytes. Nothing else needs AVX-512 VBMI, so it has no table of its own.
+// vpermi2b looks up in 128 bytes. Nothing else needs AVX-512 VBMI, so it is not an Isa of its own:
+// look_up_bytes() tests for it at run time.
 #if defined(OCTAVO_AVX512) && !defined(OCTAVO_EMULATED)
 __attribute__((target("avx512vbmi"))) inline void look_up_with_vbmi(const uint8_t* table,
                                                                     const uint8_t* x, uint8_t* y,

@@ -77,7 +77,7 @@ OCTAVO_INLINE F32 gelu_tanh(F32 x) {
 }
 
 OCTAVO_INLINE F32 hard_swish(F32 x) {
-  // A negative float is a negative integer too. NaN comes through in the first factor.
+  // The gate is clamped to [0, 1] by comparing its bits as integers. A NaN survives in `x`.
   const I32 gate = bits_as<I32>(min_with_positive(x * (1.0F / 6) + 0.5F, splat(1.0F)));
   return x * bits_as<F32>(gate > 0 ? gate : 0);
 }

@@ -1,9 +1,9 @@
 // The SIMD vector types of the instruction set being compiled, with their loads and stores.
 //
 // The kernels are written once, in the compiler's vector extensions; this file, bytes.h and dot.h
-// hold the few things that need intrinsics. Everything in this folder has internal linkage and uses
-// no template of the standard library, or the linker could hand an AVX copy of a function to
-// generic code. A test checks the objects for that.
+// hold most of what needs intrinsics. Everything in this folder has internal linkage and uses no
+// template of the standard library, or the linker could hand an AVX copy of a function to generic
+// code. tests/kernels/symbols.cmake checks the objects for that.
 #pragma once
 
 #include "kernels/args/types.h"

@@ -1,6 +1,6 @@
 // The filter transform G g G^T of Winograd's F(m x m, 3 x 3), one row of positions at a time. The
-// other two transforms are in winograd.h. For integers, G is scaled by 24 and its last row by 6, so
-// that no weight grows beyond 128 * 12 * 12.
+// other two transforms are in winograd.h. For integers, G is scaled by 24 to make it whole, but its
+// last row only by 6. No transformed weight then exceeds 128 * 12 * 12, so all fit int16.
 #pragma once
 
 #include "kernels/args/conv.h"
@@ -9,7 +9,7 @@
 namespace octavo::kernels {
 namespace {
 
-// Returns element kIndex of G (a, b, c), where G has kSize rows.
+// Returns row kIndex of G times the column vector (a, b, c), where G has kSize rows.
 template <int kSize, int kIndex>
 OCTAVO_INLINE F32 filter_transform(F32 a, F32 b, F32 c) {
   if constexpr (kIndex == 0) return kSize == 4 ? a : a * 0.25F;
@@ -29,7 +29,7 @@ OCTAVO_INLINE U16 filter_transform(U16 a, U16 b, U16 c) {
   return kIndex == 3 ? a + (c << 2) + (b + b) : a + (c << 2) - (b + b);
 }
 
-// `load_taps` gives one vector of a tap's weights.
+// `load_taps` reads `bytes_each` bytes of one tap's weights, and returns them as a vector.
 template <class V, int kSize, int kRow = 0, class Load>
 void transform_filter_row(const WinogradFilterArgs args, int64_t bytes_each, const Load load_taps) {
   if constexpr (kRow + 1 < kSize) {
