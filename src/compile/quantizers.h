@@ -9,8 +9,8 @@
 namespace octavo {
 
 // The parameters of a QuantizeLinear or DequantizeLinear node that converts between float32 and
-// integers of `bytes` bytes. Returns nothing for any other node, and unless the node has a single
-// constant scale that is positive.
+// integers of `bytes` bytes. Returns nothing for any other node. The scale and the zero point must
+// be per-tensor constants, and the scale a positive normal number.
 std::optional<Quantizer> quantizer_of(const Graph& graph, const Node& node, size_t bytes = 1);
 
 // An activation as the engine reads it: uint8 integers with their quantizer, or else real numbers.

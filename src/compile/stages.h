@@ -22,22 +22,24 @@ void move_quantizers(Graph& graph);
 
 // Splits an LSTM, a GRU or an RNN into a dense layer over all time steps, and an engine::Recurrent.
 // A layer stays as it is if it has peepholes, clipping, input_forget or other than the default
-// activations, or if its weights are not float32 constants.
+// activations, or if its weights are neither float32 constants nor dequantized from constants.
 void split_recurrences(Graph& graph);
 
-// Replaces convolutions, dense layers and pools with the engine's operators where those can run
-// them. Convolutions and pools go between transposes to channels last and back. A layer whose input
-// and weights are both 8-bit absorbs their DequantizeLinear nodes and works on integers, unless its
-// accumulators could overflow.
+// Replaces convolutions, dense layers, 8-bit MatMuls, pools and DepthToSpace with the engine's
+// operators where those can run them. Those with spatial axes go between transposes to channels
+// last and back. A layer whose input and weights are both 8-bit absorbs their DequantizeLinear
+// nodes and works on integers, unless its accumulators could overflow.
 void lower_layers(Graph& graph);
 
 // Merges the transposes that have only reshapes between them.
 void merge_transposes(Graph& graph);
 
-// Moves activations and quantizers before a pixel shuffle, and a transpose after it into it.
+// Moves activations and quantizers from after a pixel shuffle to before it, where a layer can fuse
+// them. The shuffle absorbs a transpose to channels first that follows it.
 void hoist_over_pixel_shuffles(Graph& graph);
 
-// Lets attention read parts of a wider tensor in place, and marks where it may round to int16.
+// Lets attention read q, k and v in place if they are slices of a wider tensor. Lets it compute in
+// int16 if its result reaches only 8-bit quantizers.
 void refine_attention(Graph& graph);
 
 // Moves uint8 quantizers into the layer normalizations, softmaxes and attentions beside them.

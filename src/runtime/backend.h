@@ -1,6 +1,6 @@
 // A backend is what a device contributes to the runtime: op kernels, and the memory that they work
-// in. Lowering, planning and execution are the same for every backend. A node for which the backend
-// has no kernel runs on its operator's reference code.
+// in. All backends share the planner and the executor, and the compiler unless they opt out of it.
+// A node for which the backend has no kernel runs on its operator's reference code.
 #pragma once
 
 #include <memory>

@@ -1,5 +1,5 @@
 // The engine's fused operators, which exist only in lowered graphs (compile/compile.h). Their
-// feature maps have channels last. Every backend takes these same operators.
+// feature maps have channels last. They are the same for every backend that takes such a graph.
 #pragma once
 
 #include <array>
@@ -23,7 +23,7 @@ struct Linear {
     kWeightZeroPoints,
     kInputZeroPoint,  // Replaces input.zero_point, if input.spec is dynamic.
     kMultipliers,     // One for each output channel, applied after the activation.
-    kConcatenation,   // The wider tensor that it writes a slice of, as other layers left it.
+    kConcatenation,   // A fused Concat's output so far, to which this layer adds its channels.
     kDynamicScales,   // One, or one for each output channel. They replace all other scales.
     kInputCount
   };
@@ -115,7 +115,8 @@ struct FusedElementwise {
 // - The biases are float32 [channels].
 // - `other` has the shape of y.
 //
-// The compiler has divided everything by the output's scale, so converting only rounds.
+// The compiler has divided everything by the output's scale, so converting to uint8 only rounds and
+// adds the zero point.
 struct Affine {
   enum Input : size_t { kScales, kBiases, kOther, kFirstPiece };
 
@@ -148,7 +149,7 @@ struct Softmax {
 struct PixelShuffle {
   Ints block;
   bool block_last = false;
-  bool channels_first = false;  // Whether the output is transposed to have them so.
+  bool channels_first = false;  // Whether the output is also transposed to channels first.
   OCTAVO_ENGINE_OP(PixelShuffle, block, block_last, channels_first);
 };
 
@@ -175,8 +176,9 @@ struct IntegerMatMul {
 struct Attention {
   enum Input : size_t { kQ, kK, kV, kBias, kMask, kInputCount };
 
-  // A part of an input that is read in place, before the permutation. It keeps the axes before
-  // `axis`. Of the elements below those, it takes the ones from `offset` on, as `shape`.
+  // A slice of an input that is read in place, before the permutation, as when one layer computes
+  // q, k and v. The axes before `axis` are kept. The others are flattened, and their elements from
+  // `offset` on are viewed as `shape`.
   struct Part {
     int64_t axis = -1;  // -1 stands for the whole input.
     int64_t offset = 0;

@@ -29,7 +29,7 @@ struct BufferAssignment {
 // Runs one node of the program's graph.
 struct Instruction {
   size_t node = 0;
-  // If it is empty, each run tries to prepare one, and otherwise uses the reference code.
+  // If this is empty, each run tries to prepare a kernel, and failing that uses the reference code.
   std::optional<OpKernel> kernel;
   bool dynamic_shape = false;  // If true, each run allocates its outputs, outside the arena.
   std::vector<size_t> finished_outputs;  // The graph's outputs that are complete after it.

@@ -18,7 +18,7 @@ class ThreadPool;
 struct StepProfile {
   std::string name;       // The name of the node in the source model.
   Strings fused;          // Other source nodes that the step covers.
-  std::string op;         // The engine's operator.
+  std::string op;         // The operator's label, such as "Layer" for a Conv or a Dense.
   std::string kernel;     // "reference" if the operator has no fast kernel.
   std::string precision;  // "int8", "fp32", or the name of the type that it moves.
   Shape shape;            // The shape of its first output.

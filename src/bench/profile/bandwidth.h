@@ -14,8 +14,9 @@ class Bandwidths {
  public:
   explicit Bandwidths(ThreadPool& pool) : pool_(pool) {}
 
-  // The rate on all threads together, each with its part of the bytes. A part is rounded down to
-  // 1 or 1.5 times a power of two, so the rate errs on the high side. Each size is measured once.
+  // The rate on all threads together, each with its part of the bytes: at most 128 MiB in all, and
+  // at least 16 KiB each. A part is rounded down to 1 or 1.5 times a power of two, so the rate errs
+  // on the high side. Each size is measured once.
   double gb_per_s(int64_t bytes);
 
  private:

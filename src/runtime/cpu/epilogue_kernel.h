@@ -35,12 +35,13 @@ class EpilogueKernel {
   };
 
   // `output` and `residual` point at the whole tensors, and the tile may be overwritten. For a
-  // float output, `scales` may replace Factors::scales. It needs kMaxLanes floats of padding.
+  // float output, `scales` may replace Factors::scales; it must end in kMaxLanes floats of padding.
   void apply(const Tile& tile, std::byte* output, const std::byte* residual = nullptr,
              const float* scales = nullptr) const {
     kernels_.epilogue(args_for(tile, output, residual, scales));
   }
-  // What apply() gives the epilogue microkernel, for a microkernel that applies it itself.
+  // Returns the arguments that apply() would pass on. With them, a GEMM or depthwise microkernel
+  // can requantize from its registers.
   kernels::EpilogueArgs args_for(const Tile& tile, std::byte* output, const std::byte* residual,
                                  const float* scales) const;
 

@@ -1,5 +1,6 @@
 // The functions that prepare the CPU's op kernels, which cpu_backend.cpp finds by operator name.
-// Each returns nullopt for the cases that it leaves to the reference interpreter.
+// Each returns nullopt for a node that it cannot take. Each run then asks again, with the values of
+// all inputs known, and falls back on the operator's reference code.
 #pragma once
 
 #include "runtime/cpu/prepare_context.h"

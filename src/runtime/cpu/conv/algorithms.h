@@ -10,14 +10,15 @@ namespace octavo {
 // Takes any layer, integer or float.
 OpKernel prepare_gemm_conv(const PrepareContext& node, const ConvGeometry& geometry);
 
-// These two take a convolution with several groups, each of one input and one
-// output channel. The first is for integer layers, and the second for float layers.
+// These two take a convolution with several groups, each of one input and one output channel. The
+// first is for integer layers, and the second for float layers.
 OpKernel prepare_depthwise_conv(const PrepareContext& node, const ConvGeometry& geometry);
 OpKernel prepare_float_depthwise_conv(const PrepareContext& node, const ConvGeometry& geometry);
 
-// Takes an ungrouped 2-D 3x3 convolution of stride and dilation 1, integer or float. Returns
-// nullopt for any other layer, or if it has so few channels or pixels that a GEMM is faster. An
-// integer layer also gets nullopt on Isa::kScalar, or if its weights could make Winograd inexact.
+// Takes an ungrouped convolution, integer or float, that is 3x3 with stride and dilation 1 in
+// height and width. A volume's window may have any depth. Returns nullopt for any other layer, or
+// for so few channels or pixels that a GEMM is faster. An integer layer also gets nullopt unless
+// uses_integer_winograd() holds, and its weights are int8 and small enough for exact results.
 std::optional<OpKernel> prepare_winograd_conv(const PrepareContext& node,
                                               const ConvGeometry& geometry);
 

@@ -32,6 +32,7 @@ class BiasAndEpilogue {
     epilogue_.apply(tile, context.output(), context.input(engine::Linear::kResidual),
                     dynamic_scales(context));
   }
+  // The arguments of apply(), for a microkernel that requantizes its own accumulators.
   kernels::EpilogueArgs args_for(const KernelContext& context,
                                  const EpilogueKernel::Tile& tile) const {
     return epilogue_.args_for(tile, context.output(), context.input(engine::Linear::kResidual),

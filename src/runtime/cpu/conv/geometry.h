@@ -28,10 +28,11 @@ struct ConvGeometry {
 
   bool is_depthwise() const { return groups > 1 && inputs == 1 && outputs == 1; }
 
-  // Returns the m, 2 or 4, for which Winograd's F(m x m, 3 x 3) is fastest. Returns 0 if a direct
-  // GEMM is faster, or if this is not an ungrouped 2-D 3x3 convolution of stride and dilation 1. It
-  // ignores the batch, so that a sample's results do not depend on that. `has_int8_dot` says
-  // whether the CPU has an int8 dot product instruction, which makes the direct GEMM faster.
+  // Returns the m for which Winograd's F(m x m, 3 x 3) is fastest: 4, or for floats also 2. Returns
+  // 0 if a direct GEMM is faster, if there are groups, or if height and width are not both a window
+  // of 3 with stride and dilation 1. Any window along the depth will do. It ignores the batch size,
+  // so that a sample's results do not depend on it. `has_int8_dot` says whether the CPU has an int8
+  // dot product instruction, which makes the direct GEMM faster.
   int64_t winograd_tile(bool has_int8_dot) const;
 };
 

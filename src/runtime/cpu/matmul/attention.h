@@ -36,12 +36,13 @@ class AttentionHeads {
   StridedWalk heads_;
 };
 
-// Multiplies evenly spaced rows by all the panels of a packed matrix.
+// Multiplies up to kMaxStridedRows evenly spaced rows by all the panels of a packed matrix.
 void multiply_all_panels(const kernels::GemmKernel& gemm, const std::byte* rows, int64_t row_stride,
                          int64_t count, const std::byte* packed, std::byte* accumulators,
                          int64_t accumulator_stride);
 
-// Returns nothing for shapes at which float is faster or int16 is too coarse.
+// Attention on int16. Returns nothing for shapes at which float is faster or int16 is too coarse,
+// and if q broadcasts over the queries, or k, the bias or the mask over the keys.
 std::optional<OpKernel> prepare_integer_attention(const PrepareContext& node,
                                                   const AttentionHeads& heads);
 

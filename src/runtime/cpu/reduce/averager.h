@@ -32,8 +32,8 @@ class Averager {
 
   // Writes the window's dequantized sum / divisor to pixel number `pixel` of `output`, in the
   // output's type. It covers up to kBlockChannels channels from `channel` on. `window` points at
-  // channel 0, and `scratch` must have kScratchBytes. Up to kMaxWindows windows give as many
-  // pixels.
+  // channel 0, and `scratch` must have kScratchBytes. window.plane.windows may be up to
+  // kMaxWindows; their results go to successive pixels.
   void run(const PoolWindow& window, int64_t channel, int64_t divisor, int64_t pixel,
            std::byte* output, std::byte* scratch) const {
     kernels::PoolArgs plane = window.plane;
