@@ -1,4 +1,4 @@
-// Measures the latency and the throughput of a compiled model. profile.h times its single steps.
+// Measures the latency and the throughput of a compiled model. profile.h times each of its steps.
 #pragma once
 
 #include <cstdint>
@@ -28,8 +28,8 @@ std::vector<Tensor> benchmark_inputs(const Model& model, const Sample& sample,
                                      const std::map<std::string, Shape>& shapes = {});
 
 struct BenchmarkOptions {
-  // The least number of timed runs, and their least duration. After a warm-up, runs go on until
-  // both are reached. If both are 0, they stand for 10 runs and 2 seconds.
+  // The minimum number of timed runs, and their minimum total duration. After a warm-up, runs go on
+  // until both are reached. If both are 0, they stand for 10 runs and 2 seconds.
   int64_t iterations = 0;
   double seconds = 0;
 
@@ -51,7 +51,7 @@ struct Timings {
 };
 
 struct BenchmarkResult : Timings {
-  double first_ms = 0;    // The first run of the warm-up, which plans and packs the weights.
+  double first_ms = 0;    // The first warm-up run, which also plans memory and packs the weights.
   double seconds = 0;     // From the first timed run's start to the last one's end.
   double throughput = 0;  // Samples a second, over that time.
   int threads_per_request = 1;

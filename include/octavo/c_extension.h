@@ -35,7 +35,7 @@ typedef struct octavo_call {
 /* Both functions return NULL on success, or an error message that outlives the call. They are
  * called from several threads at once, and must give the same outputs for the same inputs. */
 typedef struct octavo_operator {
-  const char* domain; /* As in the ONNX node, such as "com.example". */
+  const char* domain; /* As in the ONNX node, such as "com.example". Not "" or "ai.onnx". */
   const char* name;
 
   /* Checks the inputs, and sets the type, rank and shape of each output. A dimension that is not

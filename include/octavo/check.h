@@ -32,7 +32,7 @@ struct CheckOptions {
   // applies to nothing in this check.
   std::map<std::string, double> limits;
 
-  // The class that must win in the first output that holds class scores or one class number.
+  // The required top-1 class of the first output that holds class scores or one class number.
   std::optional<int64_t> expected_class;
   int64_t top = 5;  // How many of the highest-scoring classes to list.
 
@@ -54,8 +54,8 @@ struct ClassScore {
 // An output, or one slice of an output that mixes large values with small ones.
 struct OutputCheck {
   std::string name;   // The output's, or "detections" for the boxes that are decoded from them.
-  std::string slice;  // "[:,4:84]"; empty for the whole.
-  Shape shape;        // Of the whole.
+  std::string slice;  // Such as "[:,4:84]"; empty for the whole output.
+  Shape shape;        // Of the whole output, even for a slice.
   bool passed = false;
   std::vector<Measure> measures;
   std::string problem;  // A failure that no measure shows, such as a wrong shape or top class.
@@ -74,7 +74,7 @@ struct CheckResult {
   std::optional<int64_t> first_diverging;  // An index into `layers`.
   std::vector<Finding> findings;           // The most important first.
 
-  // What was compared, by output name. Quantized outputs are real numbers here.
+  // What was compared, by output name. Quantized outputs have been dequantized.
   std::map<std::string, Tensor> result;
   std::map<std::string, Tensor> expected;
 };

@@ -23,7 +23,7 @@ struct Measure {
 // How one output, or a part of it, compares with the reference's. See docs/reference/verdict.md.
 struct OutputComparison {
   std::string name;   // The output's; "detections" for a detector's boxes; or a metric's.
-  std::string slice;  // "[:,4:84]"; empty for the whole.
+  std::string slice;  // Such as "[:,4:84]"; empty for the whole output.
 
   // What is compared, which decides the limit: "class_scores", "classes" (class numbers),
   // "detections" (boxes), "values" (any other output), or "metric" (the score on the labels).
@@ -39,7 +39,7 @@ struct OutputComparison {
   double margin_db = 0;             // Distance from the limit for its kind. Below 0, it fails.
   std::string problem;              // Why it fails; empty if it does not.
 
-  // "'output0'[:,4:84], streamed"
+  // Returns text such as "'output0'[:,4:84], streamed".
   std::string title() const {
     return "'" + name + "'" + slice + (condition.empty() ? "" : ", " + condition);
   }
@@ -86,7 +86,7 @@ struct LayerCheck {
 struct Finding {
   std::string text;
   std::string remedy;
-  std::optional<int64_t> layer;  // An index into the layers that it comes with.
+  std::optional<int64_t> layer;  // The layer concerned, such as an index into CheckResult::layers.
 };
 
 }  // namespace octavo

@@ -108,7 +108,7 @@ struct DatasetOptions {
   // The folder that the paths in a list, COCO or data.yaml file start from. If this is empty, the
   // samples are looked for near that file.
   std::string data_root;
-  // A file with a name on each line. Named classes get their line's index as their label.
+  // A file with a name on each line. Classes that the data names get their line's index, from 0.
   std::string class_names;
   int64_t label_offset = 0;  // Added to each label.
   int64_t samples = 0;       // The maximum, spread evenly over the set; 0 for all.
@@ -122,7 +122,7 @@ struct DatasetOptions {
 // Opens a folder of images, arrays or class folders, a YOLO folder or data.yaml, a list file, a
 // COCO .json, a CSV table, or an .npy, .npz or IDX file whose first axis counts samples. The result
 // is never empty, and its order does not depend on the file system. Except for a table, it reads
-// samples on demand. What is passed over is reported to the observer as a warning.
+// samples on demand. The observer gets a warning of files and lines that are skipped.
 std::shared_ptr<Dataset> open_dataset(const std::string& path, const DatasetOptions& options = {},
                                       const Observer& observer = {});
 

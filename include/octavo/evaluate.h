@@ -18,7 +18,7 @@
 
 namespace OCTAVO_PUBLIC octavo {
 
-// Makes a new metric. It is called once for the model and once for its reference.
+// Makes a new metric. It is called more than once, as the model and its reference each need one.
 using MetricFactory = std::function<std::unique_ptr<Metric>()>;
 
 struct EvaluateOptions {
@@ -52,17 +52,17 @@ struct Evaluation {
   // quantization step outside the range it was calibrated for, in up to 32 of the samples.
   std::optional<double> clipped_inputs;
 
-  // With a reference: how each output and the first of `metrics` fared, the worst first.
+  // With a reference: the comparison of each output and of the first score, the worst first.
   std::vector<OutputComparison> outputs;
   std::string sqnr_output;  // The title of the output that sqnr_db is from.
-  bool collapsed = false;   // An output fails, so the model is too far from the reference.
+  bool collapsed = false;   // An entry of `outputs` is past its accuracy limit.
   std::string problem;      // Which output fails, and why.
 
   std::string decoder;  // The decoder that read the boxes, if the labels are boxes.
 };
 
 // Runs samples in parallel, one on each of the model's threads. The result does not depend on the
-// number of threads. Metrics see quantized outputs as real numbers.
+// number of threads. Quantized outputs are dequantized before the metrics see them.
 Evaluation evaluate(const CompiledModel& model, const Dataset& dataset,
                     const EvaluateOptions& options = {});
 

@@ -73,20 +73,20 @@ class InferRequest {
   // Binds a tensor to an input. Each run() reads whatever it holds by then.
   void set_input(std::string_view name, const Tensor& tensor);
 
-  // Binds a batch as one tensor for each sample, which each run() copies into one. The input's
-  // layout must have the axis N, and each tensor has the size 1 on it.
+  // Binds a batch as one tensor for each sample, which each run() concatenates. The input's layout
+  // must have the axis N, and each tensor has the size 1 on it.
   void set_input_batch(std::string_view name, std::vector<Tensor> samples);
 
   // Returns the tensor that set_input() bound. Throws if there is none.
   Tensor input(std::string_view name) const;
 
-  // Binds a tensor to an output, for run() to compute that in place. It must have the output's type
-  // and shape, and overlap no input and no other output. Tensor() undoes the binding.
+  // Binds a tensor to an output, so that run() writes the output into it. It must have the output's
+  // type and shape, and overlap no input and no other output. Tensor() undoes the binding.
   void set_output(std::string_view name, const Tensor& tensor);
 
-  // Runs on the tensors that are bound. The vector is valid until the next run. While shapes stay
-  // the same, every operator has a kernel, and the caller keeps no copy of an output, only the
-  // first run allocates memory.
+  // Runs on the tensors that are bound. The vector is valid until the next run. Only the first run
+  // allocates memory, provided that the shapes stay the same, every operator has a fast kernel, and
+  // the caller keeps no copy of an output.
   const std::vector<Tensor>& run();
 
  private:

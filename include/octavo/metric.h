@@ -64,14 +64,14 @@ struct MetricOptions {
   // model's metadata decides, or else the outputs must fit exactly one decoder.
   std::string decoder;
   double score_threshold = 0.001;  // For "map": boxes with a lower score are dropped.
-  double nms_threshold = 0.6;  // A box that overlaps a better one of its class by more is dropped.
+  double nms_threshold = 0.6;      // For "map": the IoU threshold of non-maximum suppression.
 
   // For "miou": mask pixels that do not count. For a float output with one channel, 255 is
   // foreground and always counts.
   int64_t ignore_label = 255;
 
-  // For "map", if keypoints follow a box's class scores: the number of class scores. If it is 0,
-  // the number of the model's class names is used.
+  // For "map": the number of classes, which helps to choose the decoder, and tells a box's class
+  // scores from any keypoints after them. 0 means the number of the model's class names.
   int64_t classes = 0;
 };
 
@@ -87,7 +87,8 @@ struct MetricOptions {
 //   sqnr              a reference  sqnr_db: the lowest of any output, or of any slice judged apart
 //
 // add() throws if a sample lacks what the metric needs, or its labels do not fit the output. There
-// are no scores for agreement on outputs that are not classes, or for top5 on 5 classes or fewer.
+// is no score for agreement unless the output is one vector of class scores, nor for top5 on 5
+// classes or fewer.
 std::unique_ptr<Metric> make_metric(const std::string& name, const MetricOptions& options = {});
 
 // The names of the metrics that suit a dataset's labels.

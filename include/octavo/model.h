@@ -89,8 +89,8 @@ struct ReadOptions {
 // file: to replace one that is in use, rename another over it, as save() does.
 Model read_model(const std::string& path, const ReadOptions& options = {});
 
-// Returns the model as it is run and quantized. Where possible, constants and batch norms are
-// folded and transposes removed. Other float types compute in float32. compile() does this itself.
+// Returns the model optimized, as compile() and quantize() do themselves. Where possible, constants
+// and batch norms are folded and transposes removed. Other float types compute in float32.
 Model optimized(const Model& model);
 
 // Returns the optimized model with its weights rounded to float16, which halves the file. The

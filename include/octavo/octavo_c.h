@@ -88,7 +88,7 @@ OCTAVO_C_PUBLIC void octavo_request_destroy(octavo_request* request);
 OCTAVO_C_PUBLIC octavo_status octavo_request_set_input(octavo_request* request, const char* name,
                                                        const octavo_tensor* tensor);
 
-/* Binds a batch as one tensor for each sample, which each run copies into one. The input's layout
+/* Binds a batch as one tensor for each sample, which each run concatenates. The input's layout
  * must have the axis N, and each tensor has the size 1 on it. */
 OCTAVO_C_PUBLIC octavo_status octavo_request_set_input_batch(octavo_request* request,
                                                              const char* name,

@@ -39,8 +39,8 @@ enum class ColorFormat : uint8_t {
 
 namespace step {
 
-// Converts to `dtype`, by default the model's. Floats become the nearest integer. They saturate if
-// that type has 8 or 16 bits; for a wider one, they must lie in its range.
+// Converts to `dtype`, by default the model's. For an integer type, floats are rounded to nearest.
+// They saturate if it has 8 or 16 bits; for a wider one, they must lie in its range.
 struct ConvertType {
   std::optional<DType> dtype;
 };

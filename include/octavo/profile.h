@@ -21,12 +21,12 @@ struct LayerProfile {
   std::vector<std::string> fused;  // Other source nodes that the step covers.
   std::string op;
   std::string kernel;          // "reference" if the operator has no fast kernel.
-  std::string precision;       // The type it works on: "fp32", "int8" (uint8 too), or name_of() it.
+  std::string precision;       // Of its data: "fp32", "int8" (uint8 too), or another type's name.
   Shape shape;                 // The shape of its first output, in the engine's layout.
   std::vector<size_t> inputs;  // The earlier steps whose results it reads.
 
   double mflops = 0;   // Millions of operations in one run; a multiply-add is two.
-  int64_t bytes = 0;   // The size of its inputs, weights and outputs, each counted once.
+  int64_t bytes = 0;   // Inputs, weights and outputs. Gather and Slice count only what they read.
   double time_ms = 0;  // The median over the runs.
   double share = 0;    // Its share of the time of all the steps, in percent.
 
@@ -36,8 +36,8 @@ struct LayerProfile {
 
   // The measured bandwidth of the cache, or the memory, that its bytes fit in.
   double limit_gb_per_s = 0;
-  // The greater of of_limit and gb_per_s() / limit_gb_per_s. The latter counts as 1 at most: a step
-  // that seems to pass it, such as a Gather, does not touch all of its bytes.
+  // The fraction of the roofline that it reaches: max(of_limit, gb_per_s() / limit_gb_per_s). The
+  // latter is capped at 1, since a step may not touch all of its bytes.
   double of_roofline = 0;
 
   bool memory_bound() const { return of_roofline > of_limit.value_or(0); }
@@ -71,7 +71,7 @@ struct Profile {
   double mflops = 0;
   double time_ms = 0;
   double of_limit = 0;     // The time that they would take at the peak rates, divided by time_ms.
-  double of_roofline = 0;  // The same, with each step at the limit that binds it.
+  double of_roofline = 0;  // The same, with each step at its compute or bandwidth limit.
 
   double gflops() const { return time_ms > 0 ? mflops / time_ms : 0; }
 };

@@ -17,9 +17,9 @@
 namespace OCTAVO_PUBLIC octavo {
 
 struct QuantizeOptions {
-  // The most samples that calibrate. Up to 200 others are held out for the comparison. At least a
-  // fifth of the dataset or 32 samples, whichever is less, are held out even if fewer then
-  // calibrate. If it has a training split and other samples, the two sets are drawn from those.
+  // The maximum number of calibration samples. Up to 200 others are held out for the comparison: at
+  // least a fifth of the dataset or 32, whichever is less, even if that leaves fewer to calibrate
+  // on. A dataset with a training split calibrates on that, and holds out from its other samples.
   int64_t samples = 300;
 
   bool embed = false;  // Applies embed_image_options() to the result.
@@ -64,7 +64,7 @@ struct QuantizeResult {
   // The quantized model on the held-out samples, with the float model as its reference.
   Evaluation evaluation;
   bool collapsed = false;             // It is too far from the float model to be of use.
-  std::vector<std::string> suspects;  // With settings.no_fallback: layers that mend it in float.
+  std::vector<std::string> suspects;  // With no_fallback: keeping these in float ends the collapse.
 
   ModelCost float_cost;
   ModelCost quantized_cost;
@@ -72,14 +72,15 @@ struct QuantizeResult {
 
   std::vector<QuantizedLayer> layers;
   double int8_share = 0;           // The sum of the shares of the INT8 layers.
-  std::vector<std::string> notes;  // On the regions that stay in float, and why.
+  std::vector<std::string> notes;  // On how it was calibrated, and on what stays in float and why.
 
   MetricOptions scoring;  // As in the options, for the report.
 };
 
-// Calibrates and quantizes a float model, then measures the two side by side. If any margin_db is
-// under 5, it looks for the few layers that cause that, and keeps them in float if that helps,
-// unless settings.no_fallback is set. A collapse is reported in the result, not thrown.
+// Calibrates and quantizes a float model, then measures the two side by side. If any output is less
+// than 5 dB clear of its limit (OutputComparison::margin_db), it tries calibrating on the outliers
+// too, and then keeping the most sensitive layers in float, unless settings.no_fallback forbids the
+// latter. A collapse is reported in the result, not thrown.
 QuantizeResult quantize(const Model& model, const Dataset& dataset,
                         const QuantizeOptions& options = {});
 

@@ -21,7 +21,7 @@ namespace OCTAVO_PUBLIC octavo {
 // `target` is not the recipe's, an empty scheme is the new target's default.
 struct RecipeOptions {
   std::string method;  // For ranges: "auto", "minmax", "trimmed", "percentile", "kl" or "mse".
-  std::optional<double> threshold;  // The percentage that "trimmed" or "percentile" keeps.
+  std::optional<double> threshold;  // Percent of samples ("trimmed") or values ("percentile") kept.
 
   // How a range maps to integers: "asymmetric", "symmetric" (the default for TensorRT),
   // "symmetric-uint8" or "power-of-two".
@@ -36,8 +36,8 @@ struct RecipeOptions {
   std::vector<std::string> ignore_layer_types;
   std::vector<std::string> ignore_layer_names;
 
-  // Quantizes even the layers that would be left in float automatically: those that ruin the
-  // model's accuracy, and those that turn audio into a spectrum.
+  // Quantizes even the layers that would be left in float automatically: those that cost too much
+  // accuracy, and those of an audio front end, which computes a spectrum.
   bool no_fallback = false;
 };
 

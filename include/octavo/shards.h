@@ -14,15 +14,16 @@
 
 namespace OCTAVO_PUBLIC octavo {
 
-// The most samples that quantize() holds out, beyond QuantizeOptions::samples. Outliers are extra.
+// The most samples that quantize() holds out for its comparison, not counting outliers.
 inline constexpr int64_t kMaxHeldOutSamples = 200;
 
 // Returns a hash of a sample's inputs. calibrate() and quantize() take the samples with the lowest
-// keys, so the reader of a stream need keep no others. But an image from open_dataset() is keyed by
-// its file's bytes, and a dataset of over 10,000 samples and 1 GiB is first thinned by their names.
+// keys, so a caller that streams its samples needs to keep only those. There are two exceptions: an
+// image from open_dataset() is keyed by its file's bytes, and a dataset of over 10,000 samples and
+// 1 GiB is first subsampled by a hash of the samples' names.
 uint64_t sample_key(const Sample& sample);
 
-// Returns the ascending indices that DatasetOptions::samples = `count` takes of `size` samples.
+// Returns up to `count` ascending indices, spread over [0, size) as for DatasetOptions::samples.
 std::vector<int64_t> spread_samples(int64_t size, int64_t count);
 
 // Returns the samples at `indices`. They keep their names, and the keys that a recipe records.

@@ -27,8 +27,8 @@ struct QuantizeSummary {
   // "INT8", "INT16" or "FP16": whichever has the largest share of the multiplications. A tie goes
   // to the earlier one.
   std::string precision;
-  double speedup = 0;            // Float's latency over the quantized model's; NaN if not timed.
-  std::vector<SummaryRow> rows;  // The evaluation's, then the size and, if timed, the latency.
+  double speedup = 0;            // Float latency / quantized latency; NaN if timing was too noisy.
+  std::vector<SummaryRow> rows;  // The evaluation's, then the size and, unless NaN, the latency.
   std::string remedy;            // Advice if accuracy collapsed and `suspects` is empty.
 };
 

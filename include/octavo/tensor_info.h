@@ -14,7 +14,7 @@
 
 namespace OCTAVO_PUBLIC octavo {
 
-// The size of an axis: a number, or dynamic. Dynamic sizes with the same name are equal.
+// The size of an axis: a number, or dynamic. Dynamic axes that share a name have the same size.
 struct Dimension {
   Dimension() = default;
   Dimension(int64_t fixed) : size(fixed) {}

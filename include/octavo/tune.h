@@ -14,14 +14,14 @@
 
 namespace OCTAVO_PUBLIC octavo {
 
-// A candidate model that was scored on all the search's samples. These are the samples that are
-// neither held out nor calibrate. If the calibration samples are more, they are used as well.
+// A candidate model that was scored on all the search's samples. Those are the samples left after
+// calibration and holding out, plus the calibration samples if these outnumber them.
 struct TunePoint {
   std::string label;  // The change that produced it.
   double value = 0;   // The score that the first goal is about.
   double latency_ms = 0;
   bool within_budget = false;  // It meets every goal on the search's samples.
-  bool chosen = false;         // The search took it for the best.
+  bool chosen = false;         // The search chose it as the best.
 };
 
 struct TuneStatus {
@@ -33,7 +33,8 @@ struct TuneStatus {
 };
 
 struct TuneOptions {
-  // Where the search starts. max_drop and target_accuracy are about its first metric's first score.
+  // The settings of the starting model. max_drop and target_accuracy apply to the first score of
+  // its first metric.
   QuantizeOptions quantize;
 
   // The goals, which make up the budget. All that are given must hold. The loss against the float
@@ -45,8 +46,8 @@ struct TuneOptions {
 
   std::optional<bool> metric_is_percentage;  // Sets max_drop's unit, for a custom metric.
 
-  // How many samples are kept from the search, for the verdict. By default, half, but none
-  // of a training split that other samples follow (DatasetInfo::training_samples).
+  // How many samples are held out of the search, for the verdict. The default is half the dataset,
+  // but if it has a training split (DatasetInfo::training_samples), at most the other samples.
   std::optional<int64_t> holdout;
 
   // "guided" makes the cheapest changes that meet the goals, by each layer's error and time.
@@ -58,8 +59,8 @@ struct TuneOptions {
   // the boundary. Both are in percent.
   double threshold_step = 0.5;
   double threshold_boundary = 95;
-  // For "halving": the most times that one tensor's range is halved, and the drop, in the units of
-  // max_drop, past which it moves on to the next tensor.
+  // For "halving": the most times that one tensor's range is halved, and the drop from the best
+  // score so far, in the units of max_drop, past which it moves on to the next tensor.
   int64_t max_iter_per_node = 3;
   double acc_drop_skip = 5;
 
@@ -94,7 +95,7 @@ struct TuneVerdict {
 struct TuneChange {
   std::string name;  // A layer's, or a tensor's.
   // "range" (of an activation), "weight_range" (to which a layer's weights are clipped),
-  // "precision", or "headroom" (see docs/glossary.md).
+  // "precision", or "headroom" (a bound on its weights that allows 16-bit sums on AVX2).
   std::string kind;
   std::string from;
   std::string to;
@@ -117,7 +118,7 @@ struct TuneResult {
   double search_reference = 0;  // The float model's score on them, to set the points against.
 
   int64_t candidates = 0;  // How many were tried, including those judged on only some samples.
-  double passes = 0;       // The search's inference, counted in whole runs over all its samples.
+  double passes = 0;       // The cost of the search's inference, in passes over all its samples.
 };
 
 // If the observer cancels once there is a quantized model, this returns the best so far rather
