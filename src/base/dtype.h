@@ -31,8 +31,8 @@ uint16_t float_to_float16(float value);
 float bfloat16_to_float(uint16_t bits);
 uint16_t float_to_bfloat16(float value);
 
-// Converts as ONNX's Cast does: floats to integers truncate (saturating at the limits of int64,
-// NaN to 0), integers wrap, and non-zero is true. Shares the elements if the type is the same.
+// Converts as ONNX's Cast does: a float truncates to int64 (saturating, NaN to 0), an integer wraps
+// to the target's width, and non-zero is true. Shares the elements if the type is the same.
 Tensor cast(const Tensor& tensor, DType dtype);
 
 // The elements of a tensor of any type, converted as by cast().

@@ -43,6 +43,6 @@ decltype(auto) at_place(std::string_view place, Body&& body) {
 
 }  // namespace octavo
 
-// Checked in every build.
+// Checked in every build. A failure throws an Error of kind kInternal.
 #define OCTAVO_ASSERT(condition) \
   ((condition) ? void() : ::octavo::detail::assertion_failed(#condition, __FILE__, __LINE__))

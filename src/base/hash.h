@@ -1,4 +1,4 @@
-// A fast 64-bit hash (XXH3), for telling contents apart. Stored files depend on its values.
+// A fast 64-bit hash (XXH3), for telling contents apart. Recipes store its values.
 #pragma once
 
 #include <cstddef>

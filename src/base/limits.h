@@ -30,14 +30,14 @@ inline constexpr Limit kTextBytes{int64_t{1} << 30, "bytes"};
 inline constexpr Limit kTensorBytes{int64_t{1} << 36, "bytes"};
 inline constexpr Limit kAxes{64, "axes"};
 
-// Far beyond any memory, and leaves room to multiply by an element size or to add offsets.
+// The elements of any shape. It is far beyond any memory, yet sizes in bytes and offsets fit int64.
 inline constexpr Limit kShapeElements{int64_t{1} << 48, "elements"};
 
 // The constants that constant folding may create, beyond a multiple of the weights. See
 // ir/fold_budget.h.
 inline constexpr Limit kFoldedBytes{int64_t{1} << 27, "bytes"};
 
-// A tensor that a file describes without storing it: sparse, or filled with one value.
+// The total of the tensors that a file describes but does not store: sparse, or all of one value.
 inline constexpr Limit kFilledBytes{int64_t{1} << 31, "bytes"};
 
 // The nodes of a whole model, once its functions are inlined and its subgraphs copied.

@@ -28,7 +28,7 @@ class StableVector {
  private:
   static constexpr size_t kBlock = 64;
 
-  std::vector<std::vector<T>> blocks_;  // All of full size, so that copies have room as well.
+  std::vector<std::vector<T>> blocks_;  // Each has kBlock elements from the start, so never grows.
   size_t in_last_ = 0;
 };
 

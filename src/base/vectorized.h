@@ -12,7 +12,7 @@ template <class Loop>
 }
 #endif
 
-// Returns loop(). All that it calls is inlined into it, as far as the definitions are visible.
+// Returns loop(). The AVX2 copy inlines all that it calls, where the definitions are visible.
 template <class Loop>
 auto vectorized(const Loop& loop) {
 #if defined(__x86_64__)

@@ -1,4 +1,5 @@
-// Calibration data as the quantizer sees it: each sample's input tensors, computed on demand.
+// Calibration data as the quantizer sees it: the input tensors of each run, computed on demand. A
+// run holds one sample, or a whole batch if the model works only at a fixed batch size.
 #pragma once
 
 #include <cstdint>

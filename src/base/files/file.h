@@ -1,4 +1,4 @@
-// Reading files by mapping them, and writing them all or not at all. Errors start with the path.
+// Reading files by mapping them, and writing them atomically. Errors start with the path.
 #pragma once
 
 #include <cstddef>
@@ -28,7 +28,7 @@ class MappedFile {
   std::string_view text() const { return {reinterpret_cast<const char*>(data_.get()), size_}; }
   size_t size() const { return size_; }
 
-  // False for a small file, which is copied into memory, so that its pages must not be dropped.
+  // False for a file under 16 KiB, which is copied instead. Dropping its pages would lose the data.
   bool is_mapped() const;
 
   // The tensor that is stored at `offset`, sharing the mapping where its alignment allows.

@@ -13,8 +13,8 @@ namespace octavo {
 // job may also write PATH.data (ONNX weights) beside each path; reading that is allowed.
 void note_input(const std::string& path);
 
-// Moves complete files to their paths. Those that no job has move at once and together, and the
-// others when all their job's files are complete. Throws a FatalError if a file that it would
+// Moves complete files to their paths. Files that belong to no job move now, together. The others
+// wait until all the files of their job are complete. Throws a FatalError if a file that it would
 // replace was read during the job, and an Error if a move fails.
 void deliver(std::span<StagedFile> files);
 

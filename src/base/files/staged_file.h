@@ -42,7 +42,7 @@ bool write_all(int descriptor, std::span<const std::byte> bytes);
 // Where a file that is written to `path` ends up: an absolute path, after any symbolic links.
 std::string destination_of(const std::string& path);
 
-// Throws if the user has taken away the right to write a file at `path`. Renaming would ignore it.
+// Throws if a write-protected file is at `path`. A rename alone would replace it regardless.
 void refuse_write_protected(const std::string& path);
 
 // A complete nameless file, and the path that it is meant for.

@@ -29,7 +29,7 @@ class Spool {
 
 bool is_gzip(ByteSpan bytes);
 
-// Decompresses the first `length` bytes of a gzip file, or all of them if there are fewer.
+// Returns the first `length` decompressed bytes of a gzip file, or all of them if there are fewer.
 Blob gunzip_start(ByteSpan bytes, uint64_t length);
 
 // Decompresses a gzip file, or a bare deflate stream, which must unpack to exactly `size` bytes.

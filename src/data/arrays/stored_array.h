@@ -1,5 +1,5 @@
-// Arrays in .npy, .npz and IDX (MNIST's format) files. The elements stay in the mapped file, so
-// that a dataset can read one row at a time.
+// Arrays in .npy, .npz and IDX (MNIST's format) files. Uncompressed elements stay in the mapped
+// file, so that a dataset can read one row at a time.
 #pragma once
 
 #include <string>

@@ -55,7 +55,7 @@ class OpenContext {
   // Counts a skipped entry, and warns of each of the first five. report_bad() warns of the total.
   void count_bad(const std::string& message);
   void report_bad() const;
-  // Warns, unless the count is 0, that so many images have no label file and so have no boxes.
+  // Warns that `image_count` images have no label file, and so no boxes. It is silent for 0.
   void report_unlabelled(const std::string& place, int64_t image_count) const;
 
  private:

@@ -25,7 +25,7 @@ struct RowDataset final : Dataset {
   }
 
   std::string path;
-  std::vector<StoredArray> arrays;  // One for each input. Any named "label(s)" is here too.
+  std::vector<StoredArray> arrays;  // One for each input, and any named "label" or "labels".
   SampleInput::Kind input_kind = SampleInput::Kind::kTensor;
   std::optional<RowLabels> labels;
   DatasetInfo classes;  // The class names, if a table's labels are words.

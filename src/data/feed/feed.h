@@ -37,7 +37,8 @@ struct Feed {
 };
 
 // Matches the sample's inputs to the targets by name, and converts each. Those without a name, or
-// called "arr_N", fill the other targets in order. A lone target takes any name but "label(s)".
+// called "arr_N", fill the other targets in order. If there is only one target, its input may have
+// any name but "label" or "labels".
 //
 // An image, or an array that lacks the batch axis, gives a batch of one, even where the target
 // fixes another batch size. Values for a float input may be rounded, and floats for an input with a

@@ -42,7 +42,7 @@ struct Blob {
   // Fills `to` from `offset` on. A mapped file is read by pread(), to keep resident memory small.
   void copy(uint64_t offset, std::span<std::byte> to) const;
 
-  // Drops mapped pages that have been read from the resident memory. They can be read again.
+  // Evicts the mapped pages in and near this range from resident memory. They can be read again.
   void release(uint64_t offset, uint64_t length) const;
 };
 

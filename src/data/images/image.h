@@ -12,12 +12,12 @@ namespace octavo {
 
 enum class ImageUse {
   kPicture,  // uint8 [height, width, 1 or 3], upright, without alpha.
-  kMask,     // [height, width] of palette indices or grey levels as stored: uint8 or uint16.
+  kMask,     // uint8 or uint16 [height, width], upright: unscaled palette indices or grey levels.
 };
 
 bool is_image(std::span<const std::byte> bytes);
 
-// Whether a file's name ends as that of an image, in any case.
+// Whether the path has the extension of one of these formats, in upper or lower case.
 bool has_image_extension(std::string_view path);
 
 // A truncated file is an error.

@@ -19,7 +19,7 @@ enum class ResizeMode {
 
 enum class Interpolation { kNearest, kBilinear, kBicubic, kArea };
 
-// Pillow antialiases, by widening its filters (kNearest aside) to shrink; OpenCV does not.
+// When shrinking, Pillow antialiases with every filter but kNearest, and OpenCV only with kArea.
 enum class ResizeStyle { kPillow, kOpenCv };
 
 enum class ChannelOrder { kRgb, kBgr };
@@ -33,7 +33,7 @@ struct ImageSettings {
   int64_t height = 0;
   int64_t crop_width = 0;  // 0 for no crop. With no resize asked for, it is cut from the original.
   int64_t crop_height = 0;
-  // If not 0, the sizes above suit an input with this shorter side, and scale with the real input.
+  // If not 0, the sizes above are for a square input of this side, and scale with the actual input.
   int64_t nominal_size = 0;
   int64_t size_multiple = 1;  // Dynamic sides of the input become multiples of this.
   Interpolation interpolation = Interpolation::kBilinear;

@@ -31,8 +31,8 @@ struct FittedImage {
 };
 
 // Brings `image`, uint8 [height, width, 1 or 3], to the size of a model's input. A dynamic (not
-// positive) side comes from the settings, or else from the image. A letterbox, and the height for
-// kFitHeight, need it in the settings.
+// positive) side comes from the settings, or else from the image. It throws if the settings lack a
+// dynamic side of a letterbox, or a dynamic height for kFitHeight.
 FittedImage fit_to_input(const Tensor& image, const ImageSettings& settings, int64_t height,
                          int64_t width);
 

@@ -13,7 +13,8 @@ using SharedSamples = std::shared_ptr<const Dataset>;
 // Gives classes the model's names and numbers, by match_classes(). Masks keep their numbers.
 std::shared_ptr<Dataset> with_classes_of(SharedSamples dataset, const ModelClasses& model);
 
-// Adds `offset` to each class number. In a mask, 255 (unlabelled) stays, and negatives become 255.
+// Adds `offset` to each class number. In a mask, 255 (unlabelled) stays as it is, and a class that
+// would fall below 0 becomes 255.
 std::shared_ptr<Dataset> with_label_offset(SharedSamples dataset, int64_t offset);
 
 std::shared_ptr<Dataset> without_labels(SharedSamples dataset);

@@ -23,8 +23,8 @@ std::shared_ptr<Dataset> open_array_dataset(const std::string& path, ArrayFormat
 bool is_table_file(const std::string& path, const std::string& root);
 std::shared_ptr<Dataset> open_table(const std::string& path, OpenContext& context);
 
-// The paths in a list or COCO file are relative to `root`, or to the file if `root` is empty. In
-// that case, COCO's images are also looked for in the usual folders, such as ../val2017.
+// The paths in a list or COCO file are relative to `root`, or to the file's folder if `root` is
+// empty. In that case, COCO's images are also looked for in the usual folders, such as ../val2017.
 FileSet read_list_file(const std::string& path, const std::string& root, OpenContext& context);
 FileSet read_coco_file(const std::string& path, const std::string& root, OpenContext& context);
 
