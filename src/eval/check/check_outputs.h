@@ -22,7 +22,8 @@ struct OutputsOfRun {
 // output is a constant offset, which SQNR must not count as signal. Empty if no input is float32.
 std::vector<std::vector<Tensor>> probe_inputs(const std::vector<Tensor>& inputs);
 
-// Returns a check for each output or part of one; with `options.detections`, one for all boxes.
+// Returns a check for each output or part of one, and one for the boxes of a detector that it
+// recognises. With `options.detections`, it returns only that for the boxes.
 std::vector<OutputCheck> check_outputs(const Model& model, const OutputsOfRun& run,
                                        const ComparisonHints& hints, const Limits& limits,
                                        const CheckOptions& options);

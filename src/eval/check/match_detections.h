@@ -14,8 +14,8 @@ namespace octavo {
 // Image, label, score, left, top, right and bottom; the corners in fractions of the image.
 using DetectionRow = std::array<float, 7>;
 
-// Returns the rows of a tensor [..., 7], up to the first that is padding: all zeros, or of an image
-// below 0.
+// Returns the rows of a tensor [..., 7], up to the first that is padding: all zeros, or with a
+// negative image index.
 std::vector<DetectionRow> rows_of(const Tensor& table);
 
 // Returns the rows for any detector that decode_detections() reads.
@@ -28,9 +28,10 @@ std::vector<DetectionRow> decoded_rows(const std::vector<Tensor>& outputs,
 void drop_marginal_rows(std::vector<DetectionRow>& result, std::vector<DetectionRow>& expected,
                         double threshold, const Limits& limits);
 
-// Matches each result row to its closest expected row, and returns four percentages: box_count (the
-// difference in length, of the expected rows), unmatched (of the result rows), and, of the matches,
-// reordered (half of those at another index) and duplicates (those to a row already matched).
+// Matches each result row to its closest expected row, and returns four percentages: box_count
+// (difference in length / expected rows), unmatched (rows without a match / result rows), reordered
+// (half the matches at another index, rounded down / matches), and duplicates (matches to a row
+// that is already taken / matches).
 std::vector<Measure> match_detections(const std::vector<DetectionRow>& result,
                                       const std::vector<DetectionRow>& expected,
                                       const Limits& limits);

@@ -24,8 +24,8 @@ struct Agreement {
 
   double percent() const;
 
-  // Returns the share of decisions that differ. With `lower_bound`, it returns the smallest share
-  // that so few decisions leave plausible: the low end of the Wilson interval at z = 2.
+  // Returns the share of decisions that differ. With `lower_bound`, it returns a lower confidence
+  // bound of that share: the low end of the Wilson interval at z = 2.
   double disagreement(bool lower_bound) const;
 };
 

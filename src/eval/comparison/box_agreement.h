@@ -21,7 +21,7 @@ struct DetectorLayout {
   Ints outputs;  // The indices of the outputs that the decoder reads.
 
   // A YOLO head has its box and class scores in the first `channels` indices of `axis`. Mask
-  // weights or key points may follow. 0 channels stands for all.
+  // coefficients or keypoints may follow. 0 channels stands for all.
   int64_t axis = 0;
   int64_t channels = 0;
 

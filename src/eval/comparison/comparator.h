@@ -28,7 +28,7 @@ class OutputComparator {
   // Returns a comparison for each part of output `index`, or none if only its boxes are judged.
   std::vector<OutputComparison> judge(size_t index, Estimate estimate) const;
 
-  // Returns nothing unless the reference is a detector, and one of the two models found a box.
+  // Returns nothing unless the reference is a detector, and either model found a confident box.
   std::optional<OutputComparison> judge_detections(Estimate estimate) const;
 
   // Returns the parts of an output that holds values or class scores; none for class numbers.

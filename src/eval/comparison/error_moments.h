@@ -30,7 +30,7 @@ struct Energy {
 
   void operator+=(const Energy& other);
 
-  // Whether the reference changes from sample to sample, by more than float32 rounds.
+  // Whether the reference changes from sample to sample, by more than float32's rounding error.
   bool varies() const;
 
   // Returns `variation`. If there is none, as with one sample, it returns the squared deviations

@@ -19,7 +19,7 @@ struct OutputPart {
   Ints indices;   // Ascending.
   Energy energy;  // The sums from which this part's SQNR is computed.
 
-  // "[:,4:84]" or "[:,[0,2]]"; empty for the whole.
+  // Returns text such as "[:,4:84]" or "[:,[0,2]]"; empty for the whole output.
   std::string text() const;
   Floats values_of(const Tensor& tensor) const;  // The elements that lie in this part.
 };

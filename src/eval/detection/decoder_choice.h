@@ -30,7 +30,8 @@ bool is_end_to_end_table(const Tensor& tensor);
 // Whether [1, c, h, w] has objectness, four raw box values, and class scores from 0 to 1.
 bool is_fastestdet_grid(const Tensor& tensor);
 
-// Returns how many mask weights end each row of a segmenting YOLO: n for prototypes [1, n, h, w].
+// Returns how many mask coefficients end each row of a YOLO segmentation head: n if the second of
+// two outputs holds prototypes [1, n, h, w], and else 0.
 int64_t mask_weights(const std::vector<Tensor>& outputs);
 
 bool is_batched_table(const Tensor& tensor);     // [1, n, m]

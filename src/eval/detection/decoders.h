@@ -18,8 +18,8 @@ MetricOptions scoring_for(const Outcome& outcome, MetricOptions options);
 std::string decoder_for(const Outcome& outcome, const MetricOptions& options);
 
 // Returns the boxes that score above options.score_threshold, before non-maximum suppression. Some
-// decoders give a box once for each such class, and others only for its best. If the options name
-// no decoder, the outputs decide. Throws if the decoder cannot read them.
+// decoders repeat a box for each class above the threshold, and others give only its best class. If
+// the options name no decoder, the outputs decide. Throws if the decoder cannot read them.
 Candidates decode_candidates(const std::vector<Tensor>& outputs, const ImagePlacement& placement,
                              const MetricOptions& options);
 

@@ -22,11 +22,13 @@ class ChannelErrors {
   // first divided by its entry: the factor by which equalization has rescaled it.
   double percent(const Floats& scales) const;
 
-  // Returns the channels whose squared error is over 50 times the median channel's, and is large
-  // beside their own signal and the mean channel's. It needs four nonzero channels, and no NaN.
+  // Returns the channels whose squared error is over 50 times the median channel's, over 20% of
+  // their own signal power, and over 2% of the mean channel's. It needs four nonzero channels, and
+  // no NaN.
   Ints wrong_channels() const;
 
-  // Returns the least-squares f in actual = f * expected, if that explains most of the error.
+  // Returns the least-squares f in actual = f * expected, if that explains over 70% of the squared
+  // error.
   std::optional<double> factor() const;
 
  private:

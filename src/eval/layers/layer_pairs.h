@@ -13,7 +13,7 @@ namespace octavo {
 struct LayerPair {
   ValueId value;           // The layer's output in the model.
   ValueId reference;       // Its output in the reference.
-  std::string value_name;  // The metadata key of the factors by which its channels were equalized.
+  std::string value_name;  // Its name in the model, by which its equalization scales are recorded.
   ValueId factors;         // The constant of any Mul that scales its channels before the quantizer.
 
   const Node* main = nullptr;           // The reference's node that does most of its work.
@@ -27,7 +27,8 @@ struct LayerPair {
 // after a sort or a selection, such as TopK, where the smallest difference moves everything.
 std::vector<LayerPair> pair_layers(const Graph& model, const Graph& reference);
 
-// Returns the integers, of at most 16 bits, that one scale dequantizes to `real`; or else no value.
+// If `real` is the output of a per-tensor DequantizeLinear with constant parameters and at most 16
+// bits, returns that node's integer input; or else no value.
 ValueId quantized_form(const Graph& graph, ValueId real);
 
 }  // namespace octavo

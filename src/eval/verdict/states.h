@@ -24,9 +24,10 @@ struct RunTensors {
 };
 
 // Pairs each state input with its output. The two must be floats of one type and shape, with
-// related names such as "cache0" and "next0", and the input must pass is_state_name(). Input i
-// needs neither name if `always_zero[i]`: it is zero in the samples. Ambiguous pairs are left out.
-// The result is empty if every input would be a state, since one must carry new data.
+// related names such as "cache0" and "next0", and the input must pass is_state_name(). Both tests
+// of names are waived for input i if `always_zero[i]`, which says that it is zero in the samples.
+// Ambiguous pairs are left out. The result is empty if every input would be a state, since one must
+// carry new data.
 std::vector<StatePair> pair_states(const RunTensors& run, const std::vector<bool>& always_zero);
 
 // Whether the tensor is a non-empty float tensor of zeros.

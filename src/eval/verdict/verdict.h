@@ -9,8 +9,8 @@ namespace octavo {
 
 class DatasetRunner;
 
-// Collects what the reference's graph and metadata, the labels and the user's options say about the
-// outputs, in the order of the model's outputs.
+// Collects what the reference's graph, both models' metadata (the model's wins), the labels and the
+// user's options say about the outputs, in the order of the model's outputs.
 ComparisonHints comparison_hints(const CompiledModel& model, const CompiledModel& reference,
                                  LabelKind labels, const MetricOptions& scoring);
 
@@ -33,7 +33,7 @@ void conclude(Evaluation& evaluation);
 // Returns the worst output's distance from its limit, negative if past it. Call conclude() first.
 double margin_db(const Evaluation& evaluation);
 
-// As the public evaluate(), whose Estimate::kLenient gives the model the benefit of sampling error.
+// Like the public evaluate(), which always passes Estimate::kLenient (comparison/limits.h).
 Evaluation evaluate(const CompiledModel& model, const Dataset& dataset,
                     const EvaluateOptions& options, Estimate estimate);
 
