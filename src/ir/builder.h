@@ -7,9 +7,9 @@
 
 namespace octavo {
 
-// Where a new node's outputs are already known, add() returns constants and adds no node. These are
-// not folded: a DequantizeLinear, which says how a weight is stored, a control-flow node, a node
-// whose outputs have over 2^20 elements more than its inputs, and one that exceeds the limits of
+// If a new node's outputs can be computed now, add() returns them as constants and adds no node. It
+// never folds a DequantizeLinear (so quantized weights stay quantized), a control-flow node, a node
+// whose outputs exceed its inputs by over 2^20 elements, or one over the budget of
 // ir/fold_budget.h.
 class Builder {
  public:

@@ -12,8 +12,9 @@ octavo_tensor to_c(const TensorType& type);
 // Points at the tensor's elements, and allocates nothing.
 octavo_tensor to_c(const Tensor& tensor);
 
-// Both throw if the struct has an invalid type or rank, even -1. In a type, a negative dimension is
-// unknown. The view shares the struct's data, and throws if that is null or misaligned.
+// Both throw if the element type is invalid, or the rank is not 0 to 8. type_from_c() takes a
+// negative dimension as unknown. view_from_c() shares the struct's data, and throws if that is null
+// or misaligned.
 TensorType type_from_c(const octavo_tensor& tensor);
 Tensor view_from_c(const octavo_tensor& tensor);
 

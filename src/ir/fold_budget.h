@@ -1,9 +1,9 @@
 // Limits the memory and the time that constant folding may take.
 //
 // Without a limit, a few hundred bytes of nodes could ask for terabytes. The budget for memory is
-// 128 MiB, plus 8 bytes for each byte of stored weights, so that all of them can be converted. The
-// budget for time is in proportion. A node that exceeds the budget stays in the graph, and runs
-// with the model.
+// 128 MiB, plus 8 bytes for each byte of stored weights, enough to cast and transpose them all. The
+// budget for time is two element reads or writes for each of those bytes. A node that exceeds the
+// budget stays in the graph, and runs with the model.
 #pragma once
 
 #include <span>
@@ -18,7 +18,7 @@ class FoldBudget {
   // For an import. The budget grows as the import comes across weights.
   FoldBudget();
 
-  // For a complete graph. `times` multiplies the fixed part of the budget, which every model gets.
+  // For a complete graph, whose weights are counted at once. `times` multiplies the 128 MiB.
   explicit FoldBudget(const Graph& graph, int times = 1);
 
   // Deducts the cost of running a node on constant inputs, or returns false and deducts nothing if

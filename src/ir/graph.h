@@ -2,8 +2,9 @@
 // assignment form, and nodes in the order in which they run.
 //
 // Operators have the meanings of the newest ONNX opset; importers convert other versions and
-// layouts. A stored constant is a value that needs no node. An id means the same value in a copy of
-// the graph, and after rewrite() unless that replaced or dropped it.
+// layouts. Weights and other stored constants are values without a node: there is no Constant
+// operator. An id means the same value in a copy of the graph, and after rewrite() unless that
+// replaced or dropped it.
 #pragma once
 
 #include <cstdint>
@@ -54,9 +55,9 @@ struct Node {
 struct Port {
   std::string name;
   ValueId value;
-  std::string layout;  // Such as "NHWC", where the source or the user says so. Never a guess.
+  std::string layout;  // Such as "NHWC", if the source model or the user tells it; else empty.
 
-  // For an output: the dimensions that the source model declared, kept for their symbols.
+  // For an output: the shape that the source model declares, kept for names such as "batch".
   std::optional<Dims> declared;
 };
 
@@ -78,7 +79,7 @@ class Graph {
   const Value& value(ValueId id) const;
   const TensorType& type(ValueId id) const { return value(id).type; }
 
-  // The value's tensor if it is constant, and the node that makes it. Null if there is none.
+  // constant() is null unless the value is constant; producer() is null if no node makes it.
   const Tensor* constant(ValueId id) const;
   const Node* producer(ValueId id) const;
 

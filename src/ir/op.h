@@ -31,7 +31,7 @@ struct Field {
                                std::optional<float>*, std::optional<DType>*>;
   std::string_view name;
   Pointer pointer;
-  std::shared_ptr<int64_t> copy;  // Owns the value of a read-only field of an engine operator.
+  std::shared_ptr<int64_t> copy;  // If set, `pointer` points at this read-only copy of the value.
 };
 
 // Whether two fields hold the same value; subgraphs compare by identity.
@@ -57,8 +57,8 @@ std::vector<Field> make_fields(std::string_view names, Members&... members) {
   void infer(::octavo::InferContext& c) const;                                     \
   void run(::octavo::RunContext& c) const
 
-// How an operator's output is made of its first input's elements, if it computes nothing. An
-// operator states this in a member `static constexpr Movement kMovement`, or else has kNone.
+// How an operator that only copies elements, and computes nothing, arranges them. An operator
+// states this in a member `static constexpr Movement kMovement`, or else has kNone.
 enum class Movement : uint8_t {
   kNone,       // It computes new values, or passes may assume nothing about it.
   kSelect,     // It picks, repeats, joins or rearranges elements, like Slice and Concat.
@@ -99,8 +99,8 @@ class Op {
   // The fields must only be read. To change one, use clone().
   std::vector<Field> fields() const { return impl_->fields(); }
 
-  // A copy whose fields() may be assigned until it is first copied or used. It still shares the
-  // bodies, and the elements of tensors.
+  // Returns a copy whose attributes may be set through fields(), until that Op is itself copied or
+  // added to a graph. It shares the original's subgraphs and tensor data.
   Op clone() const { return impl_->clone(); }
 
   // The bodies, in the order of the fields.

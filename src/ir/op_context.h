@@ -44,8 +44,8 @@ class InferContext {
   // Throws if the input is missing.
   const TensorType& type(size_t input) const { return info(input).type; }
 
-  // These three return nothing if the input is omitted or its value is not known. elements() needs
-  // only the length of a short integer vector, whose items may be unknown.
+  // constant() and ints() return nothing if the input is omitted or not constant. elements() gives
+  // the items of an integer scalar or short vector of static length, each of which may be unknown.
   const Tensor* constant(size_t input) const;
   std::optional<Ints> ints(size_t input) const;
   std::optional<Dims> elements(size_t input) const;
@@ -83,7 +83,8 @@ class RunContext {
   Shape output_shape(size_t output) const { return inferred_[output].type.shape(); }
 
   // Setting an output that the node does not have does nothing. An output may share the elements of
-  // an input. The last two convert to the inferred type and take the inferred shape.
+  // an input. set_doubles() and set_ints() convert to the inferred type and take the inferred
+  // shape.
   void set(size_t output, Tensor tensor);
   void set_doubles(size_t output, const std::vector<double>& values);
   void set_ints(size_t output, const Ints& values);

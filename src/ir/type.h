@@ -24,7 +24,7 @@ class Dim {
   static Dim fresh();
 
   bool known() const { return kind_ == Kind::kNumber; }
-  bool unknown() const { return kind_ == Kind::kUnknown; }  // False for a symbol, as is known().
+  bool unknown() const { return kind_ == Kind::kUnknown; }  // Both are false for a symbol.
   int64_t value() const;                                    // Must be known.
   std::string name() const;                                 // Empty unless it is a named symbol.
 
@@ -56,8 +56,8 @@ std::optional<Ints> to_numbers(const Dims& dims);
 // Whether the two are sure to differ.
 bool conflict(Dim a, Dim b);
 
-// Returns the more specific of two dimensions that must be equal. Throws, naming `what`, if they
-// conflict.
+// Returns the more specific of two dimensions that must be equal: a number, else a symbol. Throws,
+// naming `what`, if they conflict.
 Dim merge(Dim a, Dim b, std::string_view what);
 
 // NumPy's broadcasting. Throws if the two cannot be broadcast.

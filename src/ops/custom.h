@@ -12,9 +12,9 @@
 namespace octavo::ops {
 
 // This one struct stands for every custom operator. Its attributes are flattened into lists of
-// names and numbers, so that it is stored like any other operator.
+// numbers and strings, so that it is stored like any other operator.
 struct Custom {
-  // The order is part of the .oct format.
+  // The order of these types is part of the .oct format, since `kinds` stores their indices.
   using Attribute = std::variant<int64_t, float, std::string, Ints, Floats, Strings>;
 
   void add_attribute(std::string name, const Attribute& value);

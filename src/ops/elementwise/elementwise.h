@@ -36,7 +36,7 @@ struct BroadcastRow {
 void for_each_row(const Shape& shape, std::initializer_list<Shape> operands,
                   FunctionRef<void(BroadcastRow)> visit);
 
-// memcpy, without a call where `bytes` is the size of a common element.
+// memcpy, with inline fast paths for single elements of 1, 4 and 8 bytes.
 inline void copy_bytes(std::byte* to, const std::byte* from, size_t bytes) {
   if (bytes == 4) {
     std::memcpy(to, from, 4);
@@ -52,7 +52,8 @@ inline void copy_bytes(std::byte* to, const std::byte* from, size_t bytes) {
 // A tensor of `shape` whose every element is the first of `value`.
 Tensor filled(const Shape& shape, const Tensor& value);
 
-// The slices of `source` at `positions` along `axis`. A negative position gives `fill`, or 0.
+// The slices of `source` at `positions` along `axis`. A negative position gives a slice filled with
+// `fill`, or with 0 if that is null.
 Tensor take(const Tensor& source, int64_t axis, const Ints& positions, const Tensor& fill = {});
 
 // Returns sort keys: integers in the same order as the elements, with NaN above everything.

@@ -40,7 +40,7 @@ struct GroupNormalization {
   OCTAVO_OP(GroupNormalization, epsilon, num_groups);
 };
 
-// (x, scale, bias?) -> y, mean?, inverse deviation?
+// (x, scale, bias?) -> y, mean?, 1 / standard deviation?
 struct LayerNormalization {
   int64_t axis = -1;
   float epsilon = 1e-5F;

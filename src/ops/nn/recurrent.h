@@ -17,7 +17,8 @@ struct Recurrence {
   int64_t layout = 0;  // 0 if x is [time, batch, features], and 1 if the batch comes first.
 };
 
-// (x, w, r, bias?, lengths?, h?, c?, peepholes?) -> y, h, c
+// (x, w, r, bias?, lengths?, h?, c?, peepholes?) -> y, h, c. Here and below, w and r are the input
+// and recurrent weights, h is the hidden state, and c is the cell state.
 struct LSTM {
   Recurrence recurrence;
   bool input_forget = false;

@@ -8,8 +8,8 @@
 
 namespace octavo::ops {
 
-// An empty list stands for the default: the weights' kernel size, strides and dilations of 1, and
-// no padding.
+// An empty list stands for the default: strides and dilations of 1, no padding, and a convolution's
+// kernel size from its weights. A pool must give kernel_shape.
 struct Window {
   std::string auto_pad = "NOTSET";  // Or VALID, SAME_UPPER, SAME_LOWER.
   Ints kernel_shape;

@@ -20,7 +20,7 @@ struct EyeLike {
   OCTAVO_OP(EyeLike, dtype, k);
 };
 
-// (indices, depth, values)
+// (indices, depth, [off value, on value])
 struct OneHot {
   int64_t axis = -1;
   OCTAVO_OP(OneHot, axis);

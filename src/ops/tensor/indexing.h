@@ -1,5 +1,6 @@
 // ONNX's operators that gather or scatter elements by indices or by a condition, with ONNX's
-// attributes. A `reduction` is none, add, mul, max or min as in ONNX, or mean.
+// attributes. A scatter's `reduction` is none, add, mul, max, min or mean; the mean includes the
+// old element.
 #pragma once
 
 #include "ir/op.h"

@@ -7,7 +7,7 @@ namespace octavo::ops {
 
 // (boxes, scores, max_per_class?, iou_threshold?, score_threshold?) -> [selected, 3]
 struct NonMaxSuppression {
-  bool center_point_box = false;  // Whether a box is (x, y, width, height), and not two corners.
+  bool center_point_box = false;  // Boxes are (centre x, centre y, width, height), not corners.
   OCTAVO_OP(NonMaxSuppression, center_point_box);
 };
 

@@ -4,8 +4,8 @@
 // span 48 dB, whatever the calibration samples show.
 //
 // The analysis is a forward data-flow pass from the float inputs, which stops at a logarithm, at a
-// layer that follows a rectified one, and at any operator that a front end does not use. It goes by
-// operators and shapes, never by names.
+// layer (Conv, ConvTranspose or MatMul) that reads another layer through a Relu, Clip or Max, and
+// at any operator that a front end does not use. It goes by operators and shapes, never by names.
 #pragma once
 
 #include <map>

@@ -13,7 +13,7 @@ namespace octavo {
 
 struct OutputTraits {
   enum class Kind : uint8_t {
-    kUnknown,      // There is no graph to ask, so the element type decides.
+    kUnknown,      // No graph was analysed. The comparison then goes by the element type.
     kValues,       // Floats, or integers that are not classes. They are compared by their error.
     kClassScores,  // The result of a softmax or a log-softmax along `class_axis`.
     kClasses,      // Class numbers or truth values, which are equal or not.
@@ -23,8 +23,8 @@ struct OutputTraits {
   std::string name;
   Kind kind = Kind::kUnknown;
 
-  // It counts from 0, and is -1 for any kind but kClassScores and kRanking. If a ranking's axis
-  // cannot be traced to the output, it is -1 too, and the last axis stands for it.
+  // The non-negative axis of the classes, for kClassScores and kRanking; else -1. It is also -1 for
+  // a ranking whose TopK axis cannot be traced to the output, and then means the last axis.
   int64_t class_axis = -1;
 
   // The axes whose size the graph leaves open, such as a batch or a sequence.
@@ -33,8 +33,8 @@ struct OutputTraits {
   // For each axis along which a Concat joins the output: the index at which each part ends.
   std::map<int64_t, Ints> concat_ends;
 
-  // Whether it ends in a normalization or a unary function (Relu, Exp...), so that its channels
-  // share one unit. Pools, means, resizes, reshapes, transposes, casts and quantizers may follow.
+  // Whether it ends in a normalization or a unary function (Relu, Exp...), so that its channels are
+  // on a like scale. Pools, means, resizes, reshapes, transposes, casts and quantizers may follow.
   bool is_activation = false;
 
   // The output channels of the last Conv, ConvTranspose or MatMul, or 0 if that is not known.

@@ -10,7 +10,7 @@
 namespace octavo::passes {
 
 struct Affine {
-  // Whether any scale differs from 1 by over 2^-24, and whether any shift differs from 0.
+  // scales() is true if any scale differs from 1 by over 2^-24, and shifts() if any shift is not 0.
   bool scales() const;
   bool shifts() const;
 
@@ -21,7 +21,7 @@ struct Affine {
   double shift_at(int64_t channel) const { return shift[shift.size() == 1 ? 0 : channel]; }
 
   ValueId x;
-  std::optional<int64_t> back;      // The axis, from the end (1 is the last), if they vary.
+  std::optional<int64_t> back;      // The channel axis, if any, from the end: 1 is the last.
   std::vector<double> scale = {1};  // One for all channels, or one for each.
   std::vector<double> shift = {0};
 };
@@ -31,7 +31,7 @@ struct Affine {
 // attention masks, since merging them could overflow.
 std::optional<Affine> affine_of(const Graph& graph, const Node& node);
 
-// `outer` applied to the result of `inner`; nothing if their axes differ, or it reaches 1e12.
+// Returns outer(inner(x)), or nothing if their axes differ or a scale or shift would reach 1e12.
 std::optional<Affine> compose(const Affine& outer, const Affine& inner);
 
 // A tensor that broadcasts `values` along the axis that is `back` from the end.

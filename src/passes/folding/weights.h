@@ -9,7 +9,7 @@ namespace octavo::passes {
 // Whether a value is such a weight. Block-quantized constants do not count.
 bool is_weight(const Graph& graph, ValueId id);
 
-// All of these take a value for which is_weight() holds.
+// Each function below takes a value for which is_weight() holds, and returns the new weight.
 ValueId transpose_weight(Builder& builder, ValueId weight, const Ints& perm);
 
 // The slices at `positions` along `axis`.

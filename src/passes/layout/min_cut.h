@@ -14,8 +14,7 @@ class MinCut {
   // Adds a choice.
   Id add();
 
-  // The first adds `cost` to the total if at least one of the choices is answered yes, and the
-  // second if at least one is answered no. Each adds it once, however many are.
+  // These add `cost` to the total, once, if any of `choices` is answered yes (or no, respectively).
   void charge_if_any_yes(const std::vector<Id>& choices, double cost);
   void charge_if_any_no(const std::vector<Id>& choices, double cost);
 

@@ -9,9 +9,9 @@
 namespace octavo {
 
 // Gives the named inputs new dimensions, and infers all types again. Exporters often write a fixed
-// batch size into constant Reshape shapes and Resize sizes; these follow the new batch size.
-// Throws, and leaves the graph as it was, if there is no such input, its rank would change, a node
-// cannot take the new shapes, or an output is found not to follow the batch.
+// batch size into Reshape shapes, Resize sizes and constants in a Concat; these are adapted to the
+// new one. Throws, and leaves the graph as it was, if there is no such input, its rank would
+// change, a node cannot take the new shapes, or adapting a Reshape loses an output's batch axis.
 void reshape_inputs(Graph& graph, const std::map<std::string, Dims>& dims_by_input);
 
 // Calls reshape_inputs() to change the first dimension of every input that has one.

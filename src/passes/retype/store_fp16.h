@@ -7,10 +7,10 @@ namespace octavo {
 
 enum class Rounding : uint8_t { kNone, kToNearest };
 
-// Replaces float32 weights with float16 ones and a Cast, which widen_floats() removes again. With
-// kNone it takes only the tensors that float16 holds exactly. With kToNearest it takes all but
-// those that overflow or underflow would harm. Quantizers' operands stay as they are, and so do
-// constants with under 2 axes or under 32 elements, such as biases.
+// Replaces float32 weights with float16 ones and a Cast, which widen_floats() removes again. kNone
+// converts only the tensors that float16 holds exactly. kToNearest rounds all that keep an SQNR of
+// 60 dB, which only overflow or underflow prevents. It skips the operands of QuantizeLinear and
+// DequantizeLinear, and constants with under 2 axes (such as biases) or under 32 elements.
 void store_fp16(Graph& graph, Rounding rounding);
 
 }  // namespace octavo
