@@ -21,7 +21,7 @@ int64_t channel_count(ColorFormat format);
 
 // One of the graph inputs that hold a picture. A YUV format may have up to three.
 struct Plane {
-  // Follows the input's name, as "/uv" in "image/uv". It is empty for a format of one plane.
+  // Appended to the input's name, as "/uv" in "image/uv". It is empty for a format of one plane.
   std::string suffix;
   Dims dims;
 };

@@ -10,7 +10,7 @@ namespace octavo {
 class CsvCell {
  public:
   // Text is quoted, and its control characters become \xNN. An apostrophe goes before text that a
-  // spreadsheet would take for a formula: one that starts with =, +, - or @.
+  // spreadsheet would take for a formula: text that starts with =, +, - or @, after any spaces.
   CsvCell(const std::string& text);
   CsvCell(const char* text) : CsvCell(std::string(text)) {}
 

@@ -23,8 +23,9 @@ auto json_array(const Items& items, const Convert& convert) {
 // Returns indented ASCII. NaN and infinity become null, and bytes that are not UTF-8 become U+FFFD.
 std::string indented_json(const Json& value);
 
-// Returns one line that is safe inside a <script> element. Strings pass through visible_text().
-// Floats keep `digits` significant digits; those that are not finite become "nan", "inf" or "-inf".
+// Returns one line that is safe inside a <script> element. String values, but not keys, pass
+// through visible_text(). Floats keep `digits` significant digits; those that are not finite become
+// "nan", "inf" or "-inf".
 std::string script_safe_json(Json value, int digits = 17);
 
 }  // namespace octavo

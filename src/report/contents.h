@@ -19,7 +19,7 @@ namespace octavo {
 struct PageContents {
   std::string kind;  // The start of the title, such as "Check".
   CompileOptions engine;
-  std::string precision;  // Names the model that is compared with its float original: "INT8".
+  std::string precision;  // The page's name for the quantized model, such as "INT8".
 
   // The banner at the top of the page.
   std::string tone;  // "good", "warn" or "bad"
@@ -72,8 +72,8 @@ Json detection_section(const Model& model, const CompiledModel& compiled,
                        const CompiledModel& reference, const Dataset& dataset,
                        const MetricOptions& scoring, const ReportOptions& options);
 
-// Returns the section "samples": up to seven samples on which `compiled` differs most from
-// `reference`; a changed top class ranks first. `evaluation` says whether output `scored` holds
+// Returns the section "samples": the seven samples, at most, on which `compiled` differs most from
+// `reference`, those whose top class changed first. `evaluation` says whether output `scored` holds
 // class scores. Here and above, `model` is the source of `compiled`, and supplies the class names.
 Json most_changed_samples(const Model& model, const CompiledModel& compiled,
                           const CompiledModel& reference, const Dataset& dataset,

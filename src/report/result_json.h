@@ -26,7 +26,7 @@ inline Json change_json(const TuneChange& change) {
           {"reason", change.reason}};
 }
 
-// Options that the finding names are spelt as command-line flags.
+// Option names in the finding's text, such as `shape`, are rewritten as command-line flags.
 inline Json finding_json(const Finding& finding) {
   return {{"text", spell_options(finding.text, spell_as_flag)},
           {"remedy", spell_options(finding.remedy, spell_as_flag)}};

@@ -1,4 +1,4 @@
-// The state behind the public classes Model and CompiledModel, for the layers above this one.
+// The state behind the public classes Model and CompiledModel, for the library's other modules.
 #pragma once
 
 #include <memory>
@@ -55,7 +55,8 @@ int resolved_threads(int threads, int otherwise);
 // Returns a copy of `model` with another graph.
 Model with_graph(const Model& model, Graph graph, bool prepared = false);
 
-// Returns the graph as the compiler and the quantizer take it: optimized, and computing in float32.
+// Returns the graph as the compiler and the quantizer take it: optimized, and with float16 and
+// bfloat16 widened to float32.
 Graph engine_graph(const Model& model);
 
 }  // namespace octavo

@@ -28,8 +28,8 @@ std::string layout_text(const Layout& layout);
 // Returns the non-negative index of the named axis in a tensor of this rank.
 int64_t axis_of(const Layout& layout, std::string_view name, int64_t rank);
 
-// Returns the first `op` node that reads `start`, directly or through nodes that `passes` accepts.
-// Returns null if there is none.
+// Returns the first `op` node that reads `start`, directly or through a chain of nodes for which
+// `passes` is true. Returns null if there is none.
 using NodeTest = bool (*)(const Graph&, const Node&);
 const Node* find_reader(const Graph& graph, ValueId start, std::string_view op, NodeTest passes);
 

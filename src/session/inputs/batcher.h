@@ -19,7 +19,7 @@ namespace octavo {
 // The inputs of one run.
 struct Batch {
   std::vector<Tensor> tensors;
-  int64_t slots = 1;  // The batch size, which counts repeated samples.
+  int64_t slots = 1;  // The batch size, including the repeats that pad the batch.
 };
 
 class Batcher {
@@ -64,11 +64,12 @@ class Batcher {
   std::set<std::string, std::less<>> fixed_inputs_;
   // For each input, its stored settings together with the embedded ones.
   std::vector<std::optional<ImageSettings>> complete_settings_;
-  // For each input, whether it has embedded settings, or a user's with a pixel range.
+  // For each input, whether adopt_settings() leaves it alone: it has embedded settings, or the
+  // user's settings give its pixel range.
   std::vector<bool> has_own_settings_;
 };
 
-// Returns the axis N if the layout has one, and else 0.
+// Returns the index of the layout's batch axis N, or 0 if it has none.
 int64_t batch_axis(const TensorInfo& info, int64_t rank);
 
 }  // namespace octavo

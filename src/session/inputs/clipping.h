@@ -22,7 +22,8 @@ class ClippingProbe {
  public:
   explicit ClippingProbe(const Graph& graph);
 
-  // `converted` is batcher.convert(sample). Values that this quantized for an integer input count.
+  // `converted` is batcher.convert(sample). Counts the values that the graph's input quantizers
+  // clip, and those that convert() clipped in quantizing them for an integer input.
   ClipCount count(const Batcher& batcher, const Sample& sample, const Feed& converted) const;
 
  private:
