@@ -1,5 +1,6 @@
-// Imports a Caffe .prototxt in its test phase (inference). Unless the options name the weights,
-// they are the .caffemodel of its stem, or else the only one beside it that has no .prototxt.
+// Imports a Caffe .prototxt in its test phase (inference). The weights are options.weights, or else
+// the .caffemodel of the same stem, or else the only .caffemodel in the folder that has no
+// .prototxt of its own stem.
 #pragma once
 
 #include <string>

@@ -1,5 +1,5 @@
 // What the importers' rules have in common. A rule is a function that converts one operator of a
-// file into Octavo's nodes. An importer keeps its rules in maps by operator name, one for a family.
+// file into Octavo's nodes. An importer keeps its rules in maps by operator name, one per family.
 #pragma once
 
 #include "ir/builder.h"

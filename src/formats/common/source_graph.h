@@ -50,7 +50,8 @@ Graph cut_graph(const Graph& graph, const ImportOptions& options);
 void edit_ports(Graph& graph, FunctionRef<void(Port& port, bool is_input)> edit);
 
 // Makes unknown each dimension of `type`, or its rank, where `other` differs. Returns whether that
-// changed `type`. An importer repeats it until a loop's body accepts the types that it returns.
+// changed `type`. Importers use it to find a type for a loop-carried value that holds in every
+// iteration.
 bool widen_type(TensorType& type, const TensorType& other);
 
 }  // namespace octavo

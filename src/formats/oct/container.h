@@ -14,7 +14,7 @@ namespace octavo::oct {
 // The newest version of the format. Only a change that earlier readers would misread raises it.
 inline constexpr uint32_t kVersion = 1;
 
-// Sections start at multiples of this, and so do all but the smallest tensors.
+// Sections start at multiples of this, and so do tensors of at least this many bytes.
 inline constexpr uint64_t kAlign = 64;
 
 using Bytes = std::span<const std::byte>;
@@ -25,10 +25,10 @@ struct Section {
   bool required = true;       // Whether a reader that does not know it must refuse the file.
 };
 
-// Writes all of the file or nothing. Each section is padded with zeros.
+// Writes the file atomically. Each section is padded with zeros to a multiple of kAlign.
 void write_container(const std::string& path, const std::vector<Section>& sections);
 
-// Checks every byte of a file, and returns the sections with these tags, in that order and with
+// Verifies all the checksums, and returns the sections with these tags, in that order and with
 // their padding. Throws if one is missing, or if the file has a required section with another tag.
 std::vector<Bytes> read_container(Bytes file, const std::vector<std::string_view>& tags);
 

@@ -14,7 +14,7 @@ inline constexpr std::string_view kGraphTag = "GRPH";
 inline constexpr std::string_view kDataTag = "DATA";
 
 // How deeply graphs may nest, counting the main graph as well as control-flow bodies. The reader
-// recurses, so the file must not decide this.
+// recurses, so without a limit a file could overflow its stack.
 inline constexpr int kMaxDepth = 64;
 
 // The kind of a Dim (ir/type.h). The last two are symbols, with and without a name.

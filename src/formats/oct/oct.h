@@ -7,10 +7,10 @@
 
 namespace octavo {
 
-// The same graph always gives the same bytes. Writes all of the file or nothing.
+// The same graph always gives the same bytes. The file is written atomically.
 void write_oct(const Graph& graph, const std::string& path);
 
-// Checks the checksums, the structure and every node. The constants stay in the mapped file.
+// Checks the checksums, the structure and every node. Constants point into the memory-mapped file.
 Graph read_oct(const std::string& path);
 
 }  // namespace octavo

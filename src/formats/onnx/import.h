@@ -1,4 +1,4 @@
-// Imports an ONNX model. Weights in external files are mapped where their type and alignment allow.
+// Imports an ONNX model. External weights are memory-mapped where their type and alignment allow.
 #pragma once
 
 #include <string>

@@ -8,7 +8,7 @@
 
 namespace octavo::onnx {
 
-// A value together with its builder. It is false for an optional input that is left out.
+// A value together with its builder. It converts to false for an omitted optional input.
 struct Term {
   Builder* builder = nullptr;
   ValueId id;

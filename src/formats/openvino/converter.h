@@ -20,7 +20,7 @@ class Converter {
 
   static bool supports(const LayerText& layer);
 
-  // Adds the layer's nodes and returns its outputs. One that is not `needed` may be left out.
+  // Adds the layer's nodes and returns its outputs. An output that is not `needed` may be omitted.
   ValueIds convert(LayerText& layer, const ValueIds& inputs, const std::vector<bool>& needed,
                    Builder& builder);
 

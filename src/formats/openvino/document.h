@@ -52,7 +52,7 @@ struct Document {
   std::map<std::string, std::string> metadata;
 };
 
-// Throws unless the text is an IR whose edges connect every input.
+// Throws unless the text is IR of version 10 or 11, with an edge to every input of every layer.
 Document parse_document(std::string_view text);
 
 // "3" is a number; "?", "-1" and the range "1..8" are unknown.

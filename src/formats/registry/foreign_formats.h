@@ -1,5 +1,5 @@
-// Reads the formats of other tools, with what read_model_info() finds, and writes ONNX. The runtime
-// library links oct_only.cpp, in which both functions throw, so it has no importer or exporter.
+// Imports every format but .oct, adding the metadata of read_model_info(), and exports ONNX. The
+// runtime library has no importer or exporter: it links oct_only.cpp, whose functions throw.
 #pragma once
 
 #include <string>

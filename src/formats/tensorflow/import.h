@@ -1,7 +1,7 @@
 // Imports a TensorFlow GraphDef, a checkpoint's .meta file or a SavedModel's saved_model.pb, binary
-// or text. ImportOptions::weights is the prefix of the variables' checkpoint, if not the model's
-// own. Errors name the checkpoint's files. They name `path` only if that file cannot be read, so
-// the caller adds it to the others.
+// or text. ImportOptions::weights is the prefix of a checkpoint to use in place of the model's own.
+// Errors about a checkpoint name its files, but errors about the graph do not name `path`: the
+// caller adds that.
 #pragma once
 
 #include <string>

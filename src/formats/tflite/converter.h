@@ -30,7 +30,7 @@ class Converter {
   Tensor constant(const TensorInfo& tensor) { return model_.constant(tensor, filled_); }
 
   const Model& model() const { return model_; }
-  FilledBytes& filled() { return filled_; }  // Limits the memory of unstored tensors.
+  FilledBytes& filled() { return filled_; }  // Limits tensors that the file does not store.
 
  private:
   const Model& model_;
@@ -47,7 +47,8 @@ struct StateOutput {
 // A streaming model keeps its state between runs in resource variables, and Octavo's models keep
 // none. This takes the variables' operators out of the network, adds an input "state_NAME" for each
 // variable that is read before it is assigned, and returns the matching outputs "next_state_NAME"
-// for the caller to add. One that is never assigned becomes its initial value, if it has one.
+// for the caller to add. A variable that is never assigned becomes a constant, if it has an initial
+// value.
 std::vector<StateOutput> expose_variables(SubgraphInfo& network, const Model& model,
                                           Converter& converter, const Observer& observer);
 

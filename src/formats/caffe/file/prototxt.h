@@ -1,5 +1,6 @@
-// Parses a .prototxt (protobuf's text format) without a schema. Every fork of Caffe has its own
-// layers, and a network must be readable even if they have to be cut off or belong to training.
+// Parses a .prototxt (protobuf's text format) without a schema. Forks of Caffe add their own
+// layers, and a network with unknown ones must still parse: they may be cut off, or serve only
+// training.
 #pragma once
 
 #include <string_view>

@@ -12,8 +12,8 @@
 
 namespace octavo::caffe {
 
-// How to draw a missing array at random, so that activations neither vanish nor explode. Each is
-// uniform: within sqrt(6 / fan-in) of 0, within 0.1 of 0, or within 0.1 of 1.
+// How to draw a missing array at random, so that activations neither vanish nor explode. All are
+// uniform: kWeights within sqrt(6 / fan-in) of 0, the others within 0.1 of 0 or of 1.
 enum class Filler { kWeights, kNearZero, kNearOne };
 
 class Weights {
@@ -27,7 +27,7 @@ class Weights {
   // missing array throws, unless options.random_weights is set: then `filler` draws it.
   Tensor get(TextFields& layer, size_t index, const Dims& dims, Filler filler);
 
-  // Throws if a layer has taken only some of its stored arrays.
+  // Throws if the .caffemodel has more arrays for the layer than get() was asked for.
   void expect_all_taken(TextFields& layer) const;
 
  private:

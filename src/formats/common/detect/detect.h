@@ -18,10 +18,10 @@ struct DetectedModel {
 };
 
 // `path` is a model, its weights file, the prefix of a TensorFlow checkpoint, or a folder with one
-// model. A model's other files, and a folder's candidates, are found by name. Otherwise the content
-// decides; the suffix counts only where that is inconclusive, so that a damaged file reaches the
-// importer that can say what is wrong with it. Formats that Octavo does not read throw an error
-// that says how to convert them to ONNX. Errors start with the path.
+// model. The model that goes with a weights file, or that is in a folder, is found by file name. A
+// file's content decides its format; the suffix counts only where that is inconclusive, so that a
+// damaged file reaches the importer that can say what is wrong with it. Formats that Octavo does
+// not read throw an error that says how to convert them to ONNX. Errors start with the path.
 DetectedModel detect_format(const std::string& path);
 
 }  // namespace octavo

@@ -31,7 +31,8 @@ struct StatedPreprocessing {
 void state_preprocessing(Graph& graph, const StatedPreprocessing& stated,
                          std::string_view input = {});
 
-// Returns RGB in 0..1, with the resizing of the model's task. `entry` gives a metadata key's text.
+// Returns an Ultralytics model's preprocessing: RGB in 0..1, letterboxed (but resized and cropped
+// for a classifier, and stretched for RT-DETR). `entry` returns a metadata key's text, or "".
 StatedPreprocessing ultralytics_preprocessing(const Graph& graph,
                                               FunctionRef<std::string(const char*)> entry);
 

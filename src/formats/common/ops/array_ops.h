@@ -23,7 +23,7 @@ Ints known_ints(const Builder& b, ValueId x, std::string_view what);
 int64_t known_int(const Builder& b, ValueId x, std::string_view what);
 
 ValueId shape_of(Builder& b, ValueId x, DType dtype = DType::kInt64);
-ValueId reshape(Builder& b, ValueId x, ValueId shape);     // A 0 in the shape means 0.
+ValueId reshape(Builder& b, ValueId x, ValueId shape);     // A 0 in `shape` is a size of 0.
 ValueId squeeze(Builder& b, ValueId x, const Ints& axes);  // With no axes, it drops all of size 1.
 ValueId expand_dims(Builder& b, ValueId x, ValueId axis);
 ValueId transpose(Builder& b, ValueId x, ValueId perm);
@@ -47,7 +47,8 @@ struct SliceMasks {
   int64_t new_axis = 0;     // It adds an axis of size 1.
   int64_t shrink_axis = 0;  // It takes the one element at its begin, and drops the axis.
 
-  // Whether a backward slice from before the first element takes it, as in ONNX and OpenVINO.
+  // For a backward slice that begins before the first element: true takes that element, as ONNX and
+  // OpenVINO do, and false takes nothing, as TensorFlow does.
   bool clamps_begin = false;
 };
 SliceMasks read_slice_masks(Attributes& attributes);  // From "begin_mask" and so on.
@@ -69,7 +70,7 @@ ValueId select(Builder& b, ValueId condition, ValueId x, ValueId y);
 // Returns the coordinates of the true elements, as int64 [count, rank].
 ValueId true_indices(Builder& b, ValueId condition);
 
-// `op` is a Reduce... operator, whose noop_with_empty_axes the caller must set: empty `axes` reduce
+// `op` is a Reduce... operator, which must have noop_with_empty_axes set, since empty `axes` reduce
 // nothing. Booleans are reduced as 0 and 1, so ReduceMax serves for Any and ReduceMin for All.
 ValueId reduce(Builder& b, Op op, ValueId x, ValueId axes);
 

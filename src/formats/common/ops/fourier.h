@@ -13,7 +13,8 @@
 namespace octavo {
 
 // Adds the matrix's size to `filled`, the import's budget for tensors that the file does not store.
-// Throws if that runs out, if `length` is under 1, or if a length is over limits::kTransformLength.
+// Throws if that runs out, if `length` is under 1, or if it or `samples` is over
+// limits::kTransformLength.
 Tensor fourier_basis(int64_t samples, int64_t length, FilledBytes& filled);
 
 }  // namespace octavo

@@ -26,7 +26,8 @@ ops::Window window(bool same, Ints strides, Ints dilations = {}, Ints kernel = {
 ValueId transpose_weights(Builder& b, ValueId weights, const Ints& perm);
 
 // Rearranges [height, width, channels, multiplier], or with `leading_one` [1, height, width,
-// channels * multiplier], to [channels * multiplier, 1, height, width]. Quantized weights stay so.
+// channels * multiplier], to [channels * multiplier, 1, height, width]. Quantized weights stay
+// integers.
 ValueId depthwise_weights(Builder& b, ValueId weights, bool leading_one);
 
 // `weights` are as Conv takes them, [out, in / groups, kernel...]. The number of groups follows
@@ -35,7 +36,8 @@ ValueId conv(Builder& b, ValueId x, ValueId weights, ValueId bias, ops::Window w
              int64_t groups = 1);
 
 // `weights` are as ConvTranspose takes them, [in, out, kernel...]. `output_shape` is the whole
-// shape of the result, and `window` that of the convolution which leads from there back to `x`.
+// shape of the result, and `window` is that of the forward convolution from that shape to the shape
+// of `x`.
 ValueId conv_transpose(Builder& b, ValueId x, ValueId weights, ValueId bias, ValueId output_shape,
                        ops::Window window);
 
@@ -46,7 +48,7 @@ ValueId pool(Builder& b, ValueId x, Op op, int64_t rank = 4);
 ValueId local_response(Builder& b, ValueId x, int64_t radius, float bias, float alpha, float beta);
 
 // `mode` is "nearest", "linear" or "cubic"; `size` holds the new height and width. At most one flag
-// may be set: the first aligns the corner pixels' centres, the second the images' edges.
+// may be set: align_corners aligns the corner pixels' centres, half_pixel_centers the edges.
 ValueId resize(Builder& b, ValueId x, ValueId size, const std::string& mode, bool align_corners,
                bool half_pixel_centers);
 
@@ -61,8 +63,8 @@ ValueId space_to_batch(Builder& b, ValueId x, ValueId block, ValueId paddings);
 // Conv; otherwise it rearranges the blocks.
 ValueId batch_to_space(Builder& b, ValueId x, ValueId block, ValueId crops);
 
-// In nearest-neighbour resizing, TensorFlow and TFLite multiply an index by input / output in
-// float32, while ONNX divides it by output / input, and at a tie the pixels differ.
+// How TensorFlow and TFLite pick pixels in nearest-neighbour resizing. They multiply an index by
+// input / output in float32, while ONNX divides it by output / input, so ties may round apart.
 struct NearestRule {
   bool align_corners = false;
   bool half_pixel_centers = false;

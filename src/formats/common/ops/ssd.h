@@ -33,14 +33,14 @@ struct PriorGrid {
   Size step;            // The distance between cells. 0 spreads them evenly over the image.
   float offset = 0.5F;  // The boxes' center within a cell, as a fraction of the step.
   bool clip = false;    // Whether the corners are clamped to [0, 1].
-  Floats variances;     // Factors for the predicted offsets: one, four, or none for 0.1.
+  Floats variances;     // One or four factors for the predicted offsets. Empty means 0.1.
 };
 
 // Returns [2, cells * boxes * 4]: the corners as fractions of the image, then their variances.
 Tensor prior_boxes(const PriorGrid& grid, const std::vector<Size>& boxes, FilledBytes& filled);
 
-// How the offsets change a prior: they are added to its corners, move its center and scale its
-// size, or are added to its corners in units of its size.
+// How the offsets change a prior. kCorner adds them to its corners, kCenterSize moves its center
+// and scales its size, and kCornerSize adds them to its corners in units of its size.
 enum class BoxCode { kCorner, kCenterSize, kCornerSize };
 
 struct DetectionOutput {
@@ -49,8 +49,8 @@ struct DetectionOutput {
   bool share_location = true;  // Whether all classes share one set of offsets.
   BoxCode code = BoxCode::kCorner;
   bool variance_in_target = false;  // If true, the offsets are not multiplied by the variances.
-  Size image;  // If not 0, each prior is an ignored index and four corner coordinates in pixels.
-  float score_threshold = 0;    // Boxes that score lower are dropped.
+  Size image;  // The image's size if priors are in pixels, each after an ignored index; else 0.
+  float score_threshold = 0;    // Only boxes that score above it are kept.
   float overlap_threshold = 0;  // The intersection over union above which a box is suppressed.
   int64_t max_per_class = -1;   // Before suppression. 0 or less is no limit, here and below.
   int64_t max_per_image = -1;   // After suppression.

@@ -1,6 +1,7 @@
 // Rewrites a graph, bodies included, into the forms that most runtimes load and run best: Gelu,
 // Mish, Swish, RMSNormalization and GroupNormalization are decomposed where their ranks allow, a
-// 2-D MatMul by weights with the Add of its bias becomes a Gemm, and sizes and axes become int64.
+// 2-D MatMul by weights with the Add of its bias becomes a Gemm, sizes and axes become int64, and a
+// zero point replaces a QuantizeLinear's output_dtype.
 #pragma once
 
 #include "ir/graph.h"

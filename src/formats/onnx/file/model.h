@@ -16,8 +16,8 @@ namespace octavo::onnx {
 // The newest version of the standard operators whose changes the importer knows.
 inline constexpr int64_t kNewestOpset = 29;
 
-// Keys of Graph::metadata. The model's own fields, such as its producer, go under the first prefix.
-// The second is for layouts, and is followed by "input." or "output." and the name of that tensor.
+// Keys of Graph::metadata. The model's own fields, such as its producer, go under kFieldPrefix. A
+// port's layout goes under kLayoutPrefix, then "input." or "output.", then the port's name.
 inline const std::string kFieldPrefix = "octavo.onnx.";
 inline const std::string kLayoutPrefix = "octavo.layout.";
 
@@ -26,7 +26,7 @@ struct GraphDef;
 // A value that Octavo cannot hold. That is an error only if an output depends on it.
 struct Unreadable {
   std::string cause;
-  Tensor widened;  // For integers of 2 or 4 bits, the same numbers in 8.
+  Tensor widened;  // For 2-bit and 4-bit integers, a copy widened to 8 bits.
 };
 
 // In a function, an attribute that stands for one of the caller's.
@@ -51,7 +51,7 @@ struct NodeDef {
 struct ValueDef {
   std::string name;
   std::optional<TensorType> type;
-  std::string unreadable;  // Why there is no type, if the file has one.
+  std::string unreadable;  // If the file gives a type that Octavo lacks, the error message.
   std::string doc;
 };
 

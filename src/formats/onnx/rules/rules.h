@@ -1,6 +1,6 @@
 // The rules that convert ONNX nodes to Octavo's. Octavo's operators (ops/registry.h) follow a
-// recent ONNX opset, so one of them needs a rule only if another version of it differs. An ONNX
-// operator that Octavo lacks needs a rule that composes it from others.
+// recent ONNX opset, so such an operator needs a rule only where its definition in another opset
+// differs. An ONNX operator that Octavo lacks needs a rule that composes it from others.
 #pragma once
 
 #include <map>
@@ -43,7 +43,7 @@ struct Call {
 struct ImportRule {
   Terms (*convert)(Call&) = nullptr;
   size_t max_inputs = 0;  // A node with more is refused. 0 leaves the check to the operator.
-  std::string_view note;  // For the list in the docs.
+  std::string_view note;  // For docs/reference/operators.md: a limit, or what it becomes.
 };
 
 using ImportRules = std::map<std::string, ImportRule, std::less<>>;
@@ -64,7 +64,9 @@ bool is_supported(std::string_view type);  // Whether a rule or the registry has
 // Softmax, LogSoftmax or Hardmax as before opset 13, over the flattened axes from `axis` on.
 Term flattened_softmax(std::string_view type, Term x, int64_t axis);
 
-// Makes the Call for a node, without its bodies. Throws if its opset is too old or too new.
+// Makes the Call for a node; its subgraph attributes cannot be read through it. Throws if an
+// attribute is Unreadable, or the opset is too old for the operator or may have changed its
+// meaning.
 Call make_call(const NodeDef& node, ValueIds inputs, Builder& builder);
 
 // Converts a node that has no bodies.

@@ -20,7 +20,7 @@ class QuantizedWeights {
  public:
   void remember(const Tensor& weights, AffineQuantization affine);
 
-  // Returns null unless this very tensor was remembered. `weights` may be null.
+  // Returns null unless a tensor with this data pointer and shape was remembered. Accepts null.
   const AffineQuantization* find(const Tensor* weights) const;
 
   // Returns `weights` as the output of a DequantizeLinear, if they are quantized per tensor or

@@ -9,8 +9,9 @@
 namespace octavo::tensorflow {
 
 // Gives each variable a value that is read from the checkpoint when it is first needed. `prefix`
-// may also be one of the checkpoint's files, or empty if there is none. Calls must have been
-// inlined: the graph's own nodes for restoring tell under which key each variable is saved.
+// may also be one of the checkpoint's files, or empty if there is none. Run inline_calls() first:
+// each variable's key in the checkpoint comes from the graph's RestoreV2 nodes, or else is its
+// name.
 void bind_variables(Nodes& nodes, const std::string& prefix);
 
 }  // namespace octavo::tensorflow

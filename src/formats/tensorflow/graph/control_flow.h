@@ -7,7 +7,7 @@
 
 namespace octavo::tensorflow {
 
-// Each Exit of a loop becomes a copy of an output of a new While.
+// Each loop becomes a While, and each of its Exits an Identity of the matching output.
 void raise_loops(Nodes& nodes, Library& functions);
 
 // Each Merge on which the `outputs` depend becomes an If, apart from those before the `cut` (the

@@ -66,7 +66,7 @@ struct NodeDef {
   void become_fork();  // Turns a Switch into a node that copies its data to both outputs.
 };
 
-// The work that callers pass to Nodes::spend() for each unit of copy_cost().
+// The search steps (see Nodes::spend()) that one unit of copy_cost() counts as.
 constexpr uint64_t kCopySteps = 128;
 
 // The nodes of a graph in the file's order, indexed by name. Pointers to them survive additions.
@@ -135,8 +135,9 @@ struct Model {
   std::map<std::string, Signature> signatures;
 };
 
-// Inlines each call but those of branches and loops. The call becomes an IdentityN of the results.
-// It adds the copy_cost() of the new nodes to `cost`, and throws if that passes limits::kNodes.
+// Inlines every function call, but not the bodies of If and While. Each call node becomes an
+// IdentityN of the results. It adds the copy_cost() of the new nodes to `cost`, and throws if that
+// passes limits::kNodes.
 void inline_calls(Nodes& nodes, const Library& functions, int64_t& cost);
 
 }  // namespace octavo::tensorflow

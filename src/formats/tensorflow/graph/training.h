@@ -9,9 +9,10 @@
 
 namespace octavo::tensorflow {
 
-// Returns the outputs of a graph that does not name them: the unread tensors that depend on a
-// placeholder. With an optimizer or gradients, it is instead the tensor where the network feeds the
-// loss; if it does so in several places, this throws and lists them.
+// Returns the outputs of a graph that does not name them: the tensors that depend on a placeholder
+// and that no node reads. If the graph has an optimizer or gradients, the output is instead the
+// tensor where the network feeds the loss; if it does so in several places, this throws and lists
+// them.
 Strings find_outputs(Nodes& nodes);
 
 // Replaces each boolean placeholder that is named like "is_training" by the constant false, unless

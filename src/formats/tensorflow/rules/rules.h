@@ -13,7 +13,8 @@
 namespace octavo::tensorflow {
 
 // Converts a library function, given its arguments' types and constant values. The graph has an
-// input for each argument, but uses the value itself of one that is constant.
+// input for each argument, but a constant argument is copied into the graph and its input goes
+// unused.
 using FunctionImporter =
     std::function<Graph(const std::string& name, const std::vector<ValueInfo>& arguments)>;
 

@@ -16,8 +16,8 @@ using Bytes = std::span<const std::byte>;
 // limited in proportion to its size. Every method throws if the file is damaged.
 class FlatBuffer {
  public:
-  // `bytes` must be aligned to 8, and outlive all that is read from them. A FlatBuffer has under
-  // 2 GiB: a larger model keeps its weights after it.
+  // `bytes` must be aligned to 8, and outlive all that is read from them. A FlatBuffer is under 2
+  // GiB; a larger file stores its weights after the FlatBuffer.
   explicit FlatBuffer(Bytes bytes)
       : start_(reinterpret_cast<const uint8_t*>(bytes.data())),
         size_(std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1)),

@@ -9,8 +9,9 @@
 
 namespace octavo::tflite {
 
-// Records the mean and deviation that the metadata states for the inputs. Damaged metadata only
-// gets a warning, and images for such an input then need the user's own options.
+// Records the mean and standard deviation that the metadata states for each input, provided that it
+// lists as many inputs as the graph has. Damaged metadata only gets a warning, and images for such
+// an input then need the user's own options.
 void read_normalization(const Model& model, const std::string& path, Graph& graph,
                         const Observer& observer);
 

@@ -103,9 +103,9 @@ class Model {
   std::vector<SubgraphInfo> subgraphs_;
 };
 
-// Returns an operator's options. Those of a builtin one have their names and defaults from
-// schema.fbs. If the file sets a field that the schema lacks, no rule can read it, so the operator
-// is refused.
+// Returns an operator's options. A builtin operator's have the names and defaults of schema.fbs. A
+// field that the file sets but the schema lacks stays unread, so Call::finish() refuses the
+// operator.
 Attributes read_options(const Model& model, const Operator& op);
 
 // Expands a sparse tensor, given as its stored `values` and their places, to a dense one.

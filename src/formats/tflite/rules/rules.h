@@ -42,7 +42,7 @@ class Call {
   // takes the scale of input `x` times that of input `weights`.
   ValueId bias(size_t index, size_t x, size_t weights);
 
-  // Returns a constant input as float32 elements. Throws if it is not constant.
+  // Returns a constant input as float32, dequantized if need be. Throws if it is not constant.
   Tensor real_constant(size_t index) const;
 
   // A constant of the type of `like`.
