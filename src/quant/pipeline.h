@@ -1,5 +1,5 @@
-// The first half of the quantization pipeline, which tune() shares with quantize(). pipeline.cpp
-// lists all the stages in order.
+// Part 1 of the quantization pipeline, up to range selection, which tune() shares with quantize().
+// pipeline.cpp lists all the stages in order.
 #pragma once
 
 #include "quant/verdict/comparison.h"
@@ -8,8 +8,8 @@ namespace octavo {
 
 // Checks the options, splits the samples unless `split` is given, and calibrates unless the options
 // have a recipe. The dataset must outlive the result, and may be null only with a recipe or for
-// fp16. `work` is what the memory limit must cover. `policy` says whether outliers calibrate.
-// If `shared` is given, it joins the pass over the samples.
+// fp16. `work` says which stages must fit in the memory limit, and `policy` whether outliers are
+// held out. If `shared` is given, calibration records in it what equalization needs.
 CalibratedModel calibrate_model(const Model& model, const Dataset* dataset,
                                 const QuantizeOptions& options, Work work, Outliers policy,
                                 std::optional<SampleSplit> split = {},

@@ -11,7 +11,8 @@ namespace octavo {
 
 struct SharedPass;
 
-// Whether outliers, the samples with unusually large inputs, are held out or calibrate too.
+// What becomes of outliers, the samples with unusually large inputs. kHoldOut moves them all to the
+// held-out samples. kCalibrate leaves each where the split put it, so some may still be held out.
 enum class Outliers : uint8_t { kHoldOut, kCalibrate };
 
 struct CalibrationSet {
@@ -23,12 +24,13 @@ struct CalibrationSet {
   // size, and with a streaming model's states filled in (samples/state_feedback.h). For a model
   // that takes waveforms, an attenuated copy of every sample follows the originals.
   Samples samples;
-  Strings notes;  // Sentences for the report, on what calibration did unasked.
+  Strings notes;  // Sentences for the report, on what calibration assumed or added.
 };
 
 // Writes the statistics and hashes of the samples into `recipe`, unless the model came with a
-// recipe. If the statistics of such a recipe include an outlier, no outlier is moved in the split.
-// The dataset of `filter` must outlive the result. If `shared` is given, it joins the pass.
+// recipe. If that recipe's statistics already include one of the outliers, `split` is left as it
+// is. The dataset of `filter` must outlive the result. If `shared` is given, the same pass also
+// records in it what equalization needs (network/shared_pass.h).
 CalibrationSet collect_statistics(const PreparedModel& model,
                                   const std::shared_ptr<OutlierFilter>& filter, SampleSplit split,
                                   Outliers policy, quant::Recipe& recipe,

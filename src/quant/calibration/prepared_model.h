@@ -10,13 +10,13 @@
 namespace octavo {
 
 struct PreparedModel {
-  Model original;   // With the image options of the recipe or the samples.
+  Model original;   // The user's model, with its image preprocessing options filled in.
   Model optimized;  // The float model that a result is compared with.
 
   // The optimized graph, with unique names. A fixed batch size is made variable where the model
   // allows it, so that each sample runs alone and the batch size cannot change the result.
   Graph graph;
-  std::map<std::string, PartialShape> fixed_shapes;  // The inputs' shapes before that, or none.
+  std::map<std::string, PartialShape> fixed_shapes;  // The original input shapes, if so changed.
 
   AudioFrontEnd audio_front_end;  // Waveform inputs, and the layers near them that need float.
   bool takes_images = false;      // Whether the samples are images, which need preprocessing.
@@ -24,14 +24,14 @@ struct PreparedModel {
   QuantizerOptions options;
 };
 
-// The dataset may be null. `work` says what the memory limit has to cover.
+// The dataset may be null. `work` says which stages must fit in the memory limit.
 PreparedModel prepare_model(const Model& model, const Dataset* dataset,
                             const CalibrateOptions& options,
                             const std::optional<Recipe>& recipe = {},
                             Work work = Work::kCalibrating);
 
-// Makes a model of a quantized `source.graph`, with the original batch size. Throws if the graph
-// breaks a rule of the target.
+// Wraps `quantized`, the quantized form of `source.graph`, as a model with the original batch size.
+// Throws if the graph breaks a rule of the target.
 Model quantized_model(const PreparedModel& source, Graph quantized, quant::Target target);
 
 }  // namespace octavo

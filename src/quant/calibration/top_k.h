@@ -2,8 +2,9 @@
 // memory.
 //
 // Trimming leaves out each channel's most extreme samples, and then takes the widest channel. The
-// "floor" is the result with kDepth samples left out. No lesser trimming depends on a value below
-// it, and more samples can only raise it, so lists that keep only what lies above it merge exactly.
+// "floor" is the result with kDepth samples left out. Leaving out fewer never gives a lower result,
+// and adding samples can only raise the floor. So a recipe stores only the maxima above the floor,
+// and the stored lists still merge exactly.
 #pragma once
 
 #include "base/shape.h"
@@ -26,8 +27,9 @@ class TopK {
 
   int64_t samples() const;
 
-  // Returns the maximum without each channel's `dropped` most extreme samples. Beyond kDepth it is
-  // an upper bound: the samples left out are then the same for all channels.
+  // Returns the maximum without each channel's `dropped` most extreme samples. If `dropped` exceeds
+  // kDepth, it returns an upper bound: the floor, or if lower, the maximum without the `dropped`
+  // samples that have the largest overall maxima.
   float trimmed(int64_t dropped) const;
 
   float floor() const { return trimmed(kDepth); }

@@ -9,10 +9,11 @@ namespace octavo {
 // elements and 8 columns, whose rows are gathered and which no other operator reads.
 Strings table_readers(const Graph& graph);
 
-// Stores each table as INT8, with a scale per row, unless that leaves an output's power less than
-// 40 dB above its error's, on up to 16 samples. If 16 bits are chosen for a reader, the table is
-// stored as fp16. It stays float32 if that is chosen or fp16 would overflow, and INT8 needs samples
-// and a target that allows it. Values keep their names. Returns a note on each table.
+// Stores each table as INT8, with a scale per row, unless that takes an output's signal-to-noise
+// ratio under 40 dB on the first 16 samples. INT8 also needs samples and a target that allows it. A
+// table is stored as fp16 if a reader's precision is int16 or fp16. It stays float32 if a reader's
+// is fp32, or if a value would overflow fp16. Values keep their names. Returns a note on each
+// table.
 Strings quantize_embedding_tables(Graph& graph, const quant::Choices& choices,
                                   const Samples& samples, const QuantizerOptions& options);
 

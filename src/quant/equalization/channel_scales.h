@@ -28,7 +28,8 @@ struct ChannelSample {
   float weight = 0;  // How many of the tensor's pixels each of those stands for.
 };
 
-// Some weight rows of a layer that reads the tensor, to estimate how scaling coarsens them.
+// A sample of the weight rows of a layer that reads the tensor. It serves to estimate how much
+// rounding error the weights gain when they are divided by the equalization scales.
 struct ReaderSketch {
   struct Row {
     int64_t first_channel;  // The input channel that peaks[0] belongs to.
@@ -56,7 +57,7 @@ struct ObservedTensor {
 struct EqualizationPlan {
   std::map<int64_t, float> scales;          // By class. Empty if scaling does not help.
   std::vector<quant::TensorChoice> ranges;  // Of each tensor, after scaling.
-  double error = 1;                         // As a share of the error without scaling.
+  double error = 1;                         // The estimated error, divided by that without scaling.
 };
 
 // Chooses the scales of tensors that share classes, and so must be equalized together.

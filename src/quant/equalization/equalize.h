@@ -16,16 +16,16 @@
 
 namespace octavo {
 
-// Returns the values that equalization looks at. `choices` need have no ranges yet.
+// Returns the tensors that equalization must observe. `choices` does not need any ranges yet.
 std::vector<Probe> equalization_probes(const Graph& graph, const quant::Choices& choices);
 
-// For the value and the map rank of each such probe, its statistics on each sample.
+// Each such tensor's statistics on each sample. The key is its Probe's `value` and `map_rank`.
 using ChannelObservations = std::map<std::pair<ValueId, int64_t>, std::vector<ChannelSample>>;
 
 // Equalizes the tensors whose estimated error it lowers enough, and updates their ranges in
-// `choices`. It needs 12 samples, and skips a tensor with a pinned (fixed) range and those that
-// share its scales. It runs the samples, unless `known` has all that it needs of them. Throws,
-// naming the sample, if an integer layer's input is not finite.
+// `choices`. With fewer than 12 samples it changes nothing. It skips a tensor with a pinned (fixed)
+// range, and those that share its scales. It runs the samples, unless `known` has observations of
+// every tensor. Throws, naming the sample, if an integer layer's input is not finite.
 void equalize_channels(Graph& graph, quant::Choices& choices, const Samples& samples,
                        const QuantizerOptions& options, ThreadPool& pool,
                        ChannelObservations known = {});

@@ -40,8 +40,9 @@ inline constexpr const char* kFallbackReason =
 inline constexpr double kPoorMarginDb = 5;
 
 // Returns the layers to keep in float, the most sensitive first, and never all of them. It is empty
-// unless they were measured to give a model that passes, and that is at least 3 dB better. Unless
-// `has_collapsed`, it must gain 0.2 dB more for each percent of multiplications in float.
+// unless they were measured to give a model that passes, and that is at least 3 dB better. If the
+// model had not collapsed, they must gain a further 0.2 dB for each 1% of multiplications that they
+// hold.
 std::vector<std::string> choose_float_layers(const FallbackProblem& problem);
 
 }  // namespace octavo::quant

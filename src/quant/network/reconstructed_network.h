@@ -29,21 +29,23 @@ class ReconstructedNetwork {
  public:
   // Runs run_network_stages(), and is defined beside it. The graph must be optimized, with unique
   // names. With no samples, nothing is equalized and weights are rounded to nearest. `shared`, if
-  // given, joined the calibration of this graph on these samples, and is used up.
+  // given, holds what was recorded while this graph was calibrated on these samples, and is left
+  // empty.
   ReconstructedNetwork(const Graph& graph, quant::Choices choices, const Samples& samples,
                        const QuantizerOptions& options, SharedPass* shared = nullptr);
 
-  // Reconstructs the equalized graph of `first` again, for other choices. With an empty set, each
-  // layer is rounded to nearest, and its bias corrects its own mean error but no other layer's. If
-  // it is empty for lack of memory, the weights of `first` stay.
+  // Reconstructs the equalized graph of `first` again, for other choices. With a
+  // default-constructed `set`, each layer is rounded to nearest, and its bias corrects its own mean
+  // error but no other layer's. If `set` has no samples because none fitted in memory, the weights
+  // of `first` stay.
   ReconstructedNetwork(const ReconstructedNetwork& first, quant::Choices choices,
                        ReconstructionSet set, const QuantizerOptions& options);
 
   // With the equalized ranges and the chosen accumulation depths, by the names in float_graph().
   const quant::Choices& choices() const { return state_.choices; }
 
-  // Its inner values are equalized, as in the graphs of build(), which changes no output. Its
-  // embedding tables and the layers in its bodies are quantized already.
+  // The float graph after equalization, so its inner values are scaled as in the graphs of build().
+  // Its embedding tables and the layers in its bodies are quantized already.
   const Graph& float_graph() const { return state_.graph; }
 
   // Layers inside If, Loop and Scan are quantized already, and build()'s choices do not reach them.
@@ -53,12 +55,14 @@ class ReconstructedNetwork {
   const RoundingErrors& rounding_errors(size_t layer) const { return state_.weights[layer].errors; }
 
   // Reads no samples, and may be called from several threads. Ranges are used as they are. A layer
-  // keeps its weights, the very same tensor, unless its WeightGrid changes or its bias no longer
-  // fits int32; then they are rounded to nearest, with the mean output kept.
+  // shares its fitted weight tensor with the result, unless its WeightGrid changes or its bias no
+  // longer fits int32. Its weights are then rounded to nearest, and its bias is corrected to keep
+  // its mean output.
   QuantizedGraph build(const quant::Choices& choices) const;
 
   // A reconstructed layer makes up for the errors of those before it, so removing one layer's error
-  // spoils the later ones. To "refit" is to reconstruct them all again, on up to 64 samples.
+  // spoils the later ones. To "refit" is to reconstruct them all again. This returns the samples
+  // for that, up to the first 64.
   ReconstructionSet refitting_set(Samples samples, const QuantizerOptions& options) const;
 
   // Builds the graph with a recipe's tuning applied, and refits it if the tuning says so.

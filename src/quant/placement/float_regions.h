@@ -7,7 +7,7 @@ namespace octavo {
 
 // Returns a sentence for each of these that the graph has: residual streams, attention, a head (the
 // operators after the last layers), Concat nodes in that head, and 16-bit tensors. A head of one or
-// two operators is described only if it has a Concat.
+// two operators is described only if it has a Concat. A graph without quantizers gets no sentences.
 Strings describe_float_regions(const Graph& quantized);
 
 // Counts the multiplications that the quantizer leaves as they are, so that the report's share of

@@ -32,15 +32,16 @@ struct Placement {
 // nothing else does: what follows a layer, up to the next one, fuses into it or runs in float. That
 // leaves detectors' heads, attention masks and the residual streams of transformers at full
 // precision. A convolution's input, unless it is a graph input, is quantized for readers that are
-// not layers too, which keeps shortcuts small.
+// not layers too, so that a residual shortcut is held in 8 bits.
 //
 // A target's profile may ask for more points between convolutions. Taking a layer out of INT8 never
 // adds a point, so one calibration serves every choice of precisions.
 Placement place_quantizers(const Graph& graph, const std::vector<WeightedLayer>& layers,
                            const quant::Choices& choices = {});
 
-// Returns each group's range: the union of its points' ranges, or of the pinned ones if any. It has
-// 16 bits if one of them has, or if a 16-bit layer reads it. Throws if a group has no range.
+// Returns each group's range: the union of its points' ranges, or of the pinned ones if any. The
+// group has 16 bits if any of its points has, or if an int16 layer reads it. Throws if a group has
+// no range.
 std::vector<quant::TensorChoice> group_choices(const Graph& graph,
                                                const std::vector<WeightedLayer>& layers,
                                                const Placement& placement,

@@ -29,7 +29,8 @@ struct LayerChoice {
   bool per_channel = true;  // Whether the weights have a scale for each output channel.
 
   // The int16 accumulation depth (a recipe's `span`): how many sums of two products a kernel may
-  // add up in int16. Each of 1, 2, 4 and 8 needs a tighter bound on the weights; 0 means no bound.
+  // add up in int16. It is 1, 2, 4 or 8, and a greater depth bounds the weights more tightly. 0
+  // means no bound.
   static constexpr int kMeasuredDepth = -1;  // Fitting chooses it, or else the target's default.
   int int16_depth = kMeasuredDepth;
 
@@ -65,7 +66,7 @@ struct Tuning {
   };
 
   std::map<std::string, RelativeRange> tensors;
-  std::map<std::string, LayerChoice> layers;  // For INT8 layers only. `per_channel` is ignored.
+  std::map<std::string, LayerChoice> layers;  // New choices for INT8 layers, bar `per_channel`.
   bool refit = false;  // Whether the layers are reconstructed again after these changes.
 
   bool empty() const { return !refit && tensors.empty() && layers.empty(); }

@@ -17,7 +17,7 @@ struct Recipe {
   Strings layer_order;  // The order in which the file lists the layers.
 
   Statistics statistics;
-  std::vector<uint64_t> sample_keys;  // Sorted hashes of the samples that ran, outliers included.
+  std::vector<uint64_t> sample_keys;  // Sorted hashes of the calibration samples, with outliers.
 
   // The range that the rule last gave for each of the statistics' groups. A range in `choices` that
   // differs from it was edited by the user, and stays as it is.
@@ -33,7 +33,8 @@ struct Recipe {
 // batch size cannot change it. Recipes store it: it must stay the same from release to release.
 uint64_t fingerprint_of(const Graph& graph);
 
-// Combines the choices for a group's tensors: an edited range wins, and so do the most bits.
+// Returns the choice that a group's tensors share. It has the range that the user edited, if any,
+// or else the rule's, and the most bits that any of the tensors has.
 TensorChoice choice_for_group(const Recipe& recipe, size_t group);
 
 // Selects a range again wherever the rule, the scheme or the bits have changed, unless the range

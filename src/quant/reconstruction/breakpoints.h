@@ -3,9 +3,9 @@
 // input, and the output of each rectifier (a Relu or Clip after a layer).
 //
 // Noise with a mean of zero before a rectifier has a positive mean after it: a channel that is
-// mostly off fires more often. Restoring only the means before rectifiers also cancels the
-// inhibition by which a network would damp that, and the excess then grows through sparse layers.
-// So biases are corrected for the means after rectifiers too.
+// mostly off fires more often. Bias correction before the rectifier does not remove that excess,
+// which then grows through sparse layers. So biases are corrected for the means after rectifiers
+// too.
 #pragma once
 
 #include "kernels/kernels.h"

@@ -12,7 +12,8 @@ struct ReconstructionSet {
   std::vector<Shape> shapes;  // Of each WeightedLayer's input on the first sample, channels last.
   uint64_t im2col_bytes = 0;  // The memory that is reserved for one layer's im2col rows.
 
-  // The first layers may use only this many samples, while that gives them enough im2col rows.
+  // Early layers have large feature maps, so they are fitted to only this many samples. The others
+  // join at the first layer that would get too few im2col rows without them.
   int64_t for_large_maps = 64;
 
   Ints indices;  // Of the inputs among all the samples, in rising order.
@@ -21,8 +22,9 @@ struct ReconstructionSet {
   Samples samples() const;
 };
 
-// Takes samples at even intervals, as far as they fit in the memory limit: up to 256, or as few as
-// 48 for a large network. The choice does not depend on the threads. `samples` must not be empty.
+// Takes samples at even intervals: up to 256, or up to 48 for the largest networks, and fewer if
+// they do not fit in the memory limit. The choice does not depend on the threads. `samples` must
+// not be empty.
 ReconstructionSet take_reconstruction_set(const Graph& graph, const Samples& samples,
                                           const QuantizerOptions& options, ThreadPool& pool);
 

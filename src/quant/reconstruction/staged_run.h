@@ -20,7 +20,8 @@ class StagedRun {
             const std::vector<Breakpoint>& breakpoints, Isa isa, ThreadPool& pool);
 
   // Runs the nodes that a value needs and that have not run yet, and returns it for each sample.
-  // With `as_map`, such a feature map has channels last; all else has the graph's order of axes.
+  // A breakpoint's feature map has channels last if `as_map` is set. Otherwise, and for any other
+  // value, the axes are in the graph's order.
   std::vector<Tensor> advance_to(ValueId id, bool as_map);
 
   // Shows each sample's value to `visit`, from several threads, without advancing the run.

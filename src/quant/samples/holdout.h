@@ -34,10 +34,11 @@ struct SampleSplit {
   std::map<int64_t, uint64_t> keys;
 };
 
-// Takes up to `wanted` samples to calibrate, in the order of content_order(). It holds out from
-// min(a fifth of the dataset, 32) to 200 samples. `seen` are the keys, in rising order, of samples
-// that a recipe was calibrated on. They are held out only if there are too few others. A dataset
-// that marks its own training samples keeps that split, and `seen` is ignored.
+// Takes up to `wanted` samples to calibrate, in the order of content_order(). It holds out the next
+// ones: at least a fifth of the dataset or 32, whichever is less, and at most `wanted` clamped to
+// [50, 200]. `seen` are the keys, in rising order, of samples that a recipe was calibrated on. They
+// are held out only if there are too few others. A dataset that marks its own training samples
+// keeps that split, and `seen` is ignored.
 SampleSplit split_samples(const Dataset& dataset, int64_t wanted, int threads,
                           const Observer& observer, std::span<const uint64_t> seen = {});
 

@@ -35,7 +35,8 @@ class OutlierFilter {
   const Batcher& batcher() const { return batcher_; }
   const Dataset& dataset() const { return dataset_; }
 
-  // These do not filter out outliers. They throw, naming the sample, if an input is not finite.
+  // These return a sample's input tensors, even for an outlier. They throw, naming the sample, if
+  // an input is not finite.
   Feed read(int64_t index) { return convert(dataset_.read(index), index); }
   Feed convert(const Sample& sample, int64_t index);
 
@@ -49,8 +50,8 @@ class OutlierFilter {
   // Returns the peaks of the samples that were read, in the order of their indices.
   std::vector<Floats> peaks() const;
 
-  // Returns the outliers among the samples read, and warns of the first few. A part of a dataset
-  // cannot tell its own, so impose_outliers() fixes the result to those of the whole.
+  // Returns the outliers among the samples read, and warns of the first few. Outliers are defined
+  // by the whole dataset, so for a shard of it, impose_outliers() sets the result instead.
   std::set<int64_t> outliers(const Observer& observer) const;
   void impose_outliers(std::set<int64_t> indices) { imposed_ = std::move(indices); }
 

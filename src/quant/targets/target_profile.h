@@ -30,7 +30,7 @@ struct TargetProfile {
   bool quantizes_conv_outputs = false;         // Its integer Conv has no float output.
 
   // What the runtime fuses. Here an "activation" is an activation function.
-  bool fuses_activations = true;      // If false, only a Relu or Clip, into the quantizer after it.
+  bool fuses_activations = true;      // If false, it only folds a Relu or Clip into a quantizer.
   bool fuses_residual_sums = false;   // An Add, into one of the convolutions before it.
   bool fuses_channel_scales = false;  // A Mul by a constant for each channel, after an activation.
 
@@ -39,7 +39,8 @@ struct TargetProfile {
   bool hoists_concat_quantizer = false;  // It moves the quantizer after a Concat to the inputs.
   bool quantizes_float_layers = false;   // It quantizes any layer between two quantizers.
 
-  // Its own rules for the finished graph. Each returns the rule that the node breaks, or "".
+  // Its own rules for the finished graph. Each may be null, and returns the rule that the node
+  // breaks, or "".
   using Readers = std::vector<std::vector<const Node*>>;  // As Graph::consumers() returns them.
   std::string (*check_quantizer)(const Graph&, const Node&) = nullptr;
   std::string (*check_int8_layer)(const Graph&, const Node&, const Readers&) = nullptr;

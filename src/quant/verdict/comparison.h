@@ -15,7 +15,8 @@ struct ComparisonSetup {
   std::shared_ptr<const Dataset> dataset;  // It may be null, and has no labels if they do not suit.
 };
 
-// The result of the pipeline's first half. The later stages and the tuner only read it.
+// The result of part 1 of the pipeline, calibrate_model(). The later stages and the tuner only read
+// it.
 struct CalibratedModel {
   PreparedModel source;
   Recipe recipe;
@@ -30,7 +31,8 @@ ComparisonSetup set_up_comparison(const PreparedModel& source, QuantizeOptions o
 void add_dataset(const PreparedModel& source, OutlierFilter& filter, const SampleSplit& split,
                  ComparisonSetup& setup);
 
-// Compiles the float model, as it takes the dataset's samples. It is not kept, to save memory.
+// Compiles the float model in the form that takes the dataset's samples. To save memory, nothing
+// caches the result.
 CompiledModel compile_reference(const PreparedModel& source, const QuantizeOptions& options);
 
 // Measures accuracy, size and latency, on the samples at `indices` or else on the held-out ones. If
@@ -44,8 +46,9 @@ enum class FallbackTrial : uint8_t { kRanking, kMeasurement };
 
 // Returns the graph's margin in decibels from the accuracy limits (eval/comparison/limits.h), which
 // is negative if it fails them. It is measured on the samples that may guide a search:
-// SampleSplit::rest, the calibration samples and the outliers. A large model gets fewer samples,
-// above all for kRanking. `reference` is the float model.
+// SampleSplit::rest, the calibration samples and the outliers. Besides the outliers it takes up to
+// 256 samples, and for a large model as few as 24, or 6 for kRanking. `reference` is the float
+// model.
 double search_margin_db(const CalibratedModel& model, QuantizedGraph quantized, FallbackTrial trial,
                         const CompiledModel& reference, const Observer& observer);
 

@@ -18,7 +18,8 @@ namespace octavo {
 ConvGeometry integer_geometry(const WeightedLayer& layer);
 
 // The accumulation depth (`int16_depth`) is how many pairs of products an int16 accumulator sums.
-// Returns the greatest that the layer can use, or 0 for a depthwise one, which needs no headroom.
+// Returns the greatest that the layer can use: 8 if a group's input channels are a multiple of 4,
+// and else 1. It is 0 for a depthwise layer, which needs no headroom.
 int max_accumulation_depth(const WeightedLayer& layer);
 
 class Headroom {
@@ -27,7 +28,9 @@ class Headroom {
   // max_accumulation_depth().
   Headroom(const WeightedLayer& layer, int int16_depth);
 
-  // Returns the scale with the least estimated squared error. The tightest bounds clip a little.
+  // Returns the scale with the least estimated squared error of rounding and clipping. It may be up
+  // to 25% below the smallest scale that meets all bounds, so round() may shrink the largest
+  // weights.
   double best_scale(std::span<const float> row) const;
 
   // Rounds row / scale to nearest, and then shrinks weights greedily until all bounds hold.

@@ -36,8 +36,9 @@ struct ReconstructedLayer {
   std::vector<double> im2col_means;  // Of its quantized input, in real units. Empty if unknown.
 };
 
-// Rounds in the way that errs least, with no bias correction. A ridge correction must gain 2%. It
-// takes a greater accumulation depth than `grid.int16_depth` if that adds at most this noise:
+// Rounds by the method with the least validation error, with no bias correction. A ridge correction
+// must remove 2% of that error. The layer gets a greater accumulation depth than `grid.int16_depth`
+// if that adds at most this noise:
 //   lagrange_weight * (the layer's noise on `grid`) * (the share of its time that is saved)
 ReconstructedLayer reconstruct_weights(const FloatWeights& floats, const WeightGrid& grid,
                                        double lagrange_weight, float input_scale,
