@@ -47,7 +47,8 @@ nb::object to_python(const T& value) {
 // Throws "FIELD: expected WANTED, not OBJECT".
 [[noreturn]] void refuse(nb::handle object, const Call& call, const std::string& wanted);
 
-// Returns a field of a dict or dataclass, or a null handle if the field is missing or None.
+// Returns a field of a dict or dataclass, or a null handle if the field is None or the dict lacks
+// it. Throws if a dataclass lacks it.
 nb::object field_of(nb::handle record, const char* name);
 
 // Returns the C++ object that a Python object holds in `_native`. `wanted` is as in refuse().
@@ -162,7 +163,8 @@ int index_of_word(nb::handle object, Call& call, std::span<const char* const> wo
     static nb::object cast(Type value) { return nb::str(kWords.at(static_cast<size_t>(value))); } \
   }
 
-// A handle of the library is held by the package's class of the same name.
+// Converts one of the library's handle classes, such as Model. The package's class of the same name
+// holds the C++ object in `_native`.
 #define OCTAVO_HANDLE(Type)                                                                   \
   template <>                                                                                 \
   struct Convert<Type> {                                                                      \
@@ -191,7 +193,8 @@ struct Convert<T> {
     return record;
   }
 
-  // A class with the field `_native` also gets the struct itself, to hand back for a report.
+  // A dataclass with the field `_native` also gets a copy of the C++ struct, so that Python can
+  // pass the result back in, as when it asks for a report (see Original).
   static nb::object cast(const T& record) {
     nb::dict fields;
     Fields<T>::visit(record,

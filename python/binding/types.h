@@ -59,7 +59,8 @@ struct Convert<DatasetArgument> {
   }
 };
 
-// A built-in metric's name and options, or a callable that makes an octavo.Metric.
+// Loads from a tuple of a built-in metric's name and options, or from a callable that makes an
+// octavo.Metric.
 template <>
 struct Convert<MetricFactory> {
   static MetricFactory load(nb::handle object, Call& call);

@@ -9,12 +9,13 @@ namespace octavo {
 
 // By default, half of the samples are held out, if possible none that calibrated the given recipe.
 // Of the others, a third calibrate, or 64 if that is more, up to `options.quantize.samples`.
-// If the dataset has a training split and other samples, only training samples calibrate, and none
-// is held out unless `options.holdout` exceeds the number of the others.
+// If the dataset has a training split and other samples, only training samples calibrate. No
+// training sample is held out, unless `options.holdout` exceeds the number of the others.
 SampleSplit split_for_tuning(const Dataset& dataset, const TuneOptions& options,
                              const Observer& observer);
 
-// Splits up to 16 samples into calibration and held-out ones, unread, for when time has run out.
+// For when time has run out: picks up to 16 samples without reading them, and makes them
+// calibration and held-out samples in turn.
 SampleSplit quick_split(const Dataset& dataset);
 
 // Returns the samples on which the search scores: `split.rest`, which neither calibrate nor are

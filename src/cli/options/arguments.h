@@ -52,7 +52,8 @@ class Arguments {
   // Throws if the option is absent, saying what it is for.
   std::string required(std::string_view name, std::string_view purpose) const;
 
-  // These parse the last value, and throw for one that is malformed or outside [min, max].
+  // These return the last value, parsed, or false or nothing if the option is absent. They throw if
+  // any value is malformed or outside [min, max].
   bool flag(std::string_view name) const;
   std::optional<int64_t> integer(std::string_view name, int64_t min, int64_t max) const;
   std::optional<double> number(std::string_view name, double min, double max) const;

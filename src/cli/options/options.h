@@ -51,7 +51,7 @@ void report_assumptions(const Model& model, const Sample& sample, const Argument
 // Warns of the options that have no effect when the input is random.
 void report_random_input(const Arguments& arguments);
 
-// Reads --metric-output, --decoder, the two thresholds for boxes, and --ignore-label.
+// Reads --metric-output, --decoder, --score-threshold, --nms-threshold and --ignore-label.
 MetricOptions scoring_options(const Arguments& arguments, const Model& model);
 
 }  // namespace octavo::cli

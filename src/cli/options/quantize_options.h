@@ -9,10 +9,10 @@
 
 namespace octavo::cli {
 
-// Reads a size such as "800M" or "2GiB".
+// Reads a size such as "800M" or "2GiB", or a number of bytes. Throws if it is under 1 MB.
 uint64_t parse_bytes(const std::string& text);
 
-// The settings that a recipe (the YAML file that `calibrate` writes) stores, such as --method and
+// The options that shape a recipe (the YAML file that `calibrate` writes), such as --method and
 // --precision, and also --memory-limit.
 OptionGroup recipe_options();
 RecipeOptions recipe_settings(const Arguments& arguments);

@@ -7,7 +7,8 @@
 
 namespace octavo::cli {
 
-// Returns a callback that prints each new best candidate, and else a line every five seconds.
+// Returns a callback that prints the best candidate so far, whenever it changes and otherwise at
+// most every five seconds.
 std::function<void(const TuneStatus&)> status_reporter();
 
 void print_result(const TuneResult& result);

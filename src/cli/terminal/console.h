@@ -1,5 +1,5 @@
-// The program's printing, apart from that of signals.h. Results go to standard output; progress,
-// warnings and errors go to standard error.
+// All of the program's printing, except the messages of its signal handlers (signals.h). Results go
+// to standard output; progress, warnings and errors go to standard error.
 #pragma once
 
 #include <cstdint>
@@ -27,8 +27,8 @@ std::string styled(std::string_view text, Tone tone);
 // Prints "octavo: KIND: message" on standard error. Only a terminal gets long lines wrapped.
 void report(std::string_view kind, std::string_view message);
 
-// Shows progress, notes and each distinct warning once on standard error. It cancels the work after
-// a signal that came under an InterruptGuard.
+// Shows progress, notes and warnings on standard error, and skips repeated warnings. It cancels the
+// work once a signal has arrived while an InterruptGuard was alive.
 const Observer& console_observer();
 
 // Opens /dev/null in place of each standard stream that is closed. Otherwise an output file would

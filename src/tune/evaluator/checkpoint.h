@@ -15,12 +15,12 @@ namespace octavo::tuning {
 // and focus() are always forwarded. evaluator.h explains the calls.
 class Checkpoint : public Evaluator {
  public:
-  // `job` is a fingerprint of the model, the samples and the metrics. With no path, the answers are
-  // kept in memory only.
+  // `job` is a hash that identifies the search, so that another search's file is refused. With no
+  // path, the answers are kept in memory only.
   Checkpoint(Evaluator& inner, uint64_t job, std::string path)
       : inner_(inner), job_(job), path_(std::move(path)) {}
 
-  // Throws if the file is damaged, or is of another job.
+  // Reads the saved answers. Throws if the file is damaged, or belongs to another job.
   void load();
 
   // Writes the file. New answers also trigger this, at most once a second.

@@ -54,7 +54,8 @@ class EngineEvaluator : public Evaluator {
   std::vector<Doubles> layer_costs(const std::vector<Choices>& variants) override;
   double latency_ms(const Choices& choices) override;
 
-  // The inference so far, without timing and fitting, in runs of a whole network on all samples.
+  // How much inference was done so far, where 1 is a run of a whole network on all the samples. The
+  // runs that time layers or fit weights do not count.
   double passes() const;
 
   uint64_t cached_bytes() { return runner_.store().bytes(); }

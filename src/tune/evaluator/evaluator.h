@@ -42,7 +42,8 @@ class Evaluator {
   virtual std::vector<std::vector<LocalError>> local_errors(const std::vector<Choices>& variants,
                                                             int64_t count) = 0;
 
-  // Returns microseconds [variant][layer]. Other operators count towards the next or last layer.
+  // Returns microseconds [variant][layer]. The time of any other operator is added to the next
+  // layer that runs, or to the last layer if none follows.
   virtual std::vector<Doubles> layer_costs(const std::vector<Choices>& variants) = 0;
 
   virtual double latency_ms(const Choices& choices) = 0;  // The median time of one run.

@@ -50,9 +50,10 @@ std::vector<uint64_t> value_fingerprints(const Graph& graph);
 // The fingerprint that value_fingerprints() gives to the graph's input at this position.
 inline uint64_t input_fingerprint(size_t input) { return input + 1; }
 
-uint64_t fingerprint_of(const Graph& graph);  // Of its outputs. A recipe's fingerprint differs.
+uint64_t fingerprint_of(const Graph& graph);  // Hashes its outputs. Recipes use another hash.
 
-// Hashes the choices for tensors and layers, except `reason` and `pinned`; not scheme or target.
+// Hashes the choices for tensors and layers. It ignores `reason`, `pinned`, the scheme and the
+// target.
 uint64_t fingerprint_of(const quant::Choices& choices);
 
 }  // namespace octavo::tuning

@@ -10,8 +10,9 @@
 
 namespace octavo::tuning {
 
-// Returns times [program][layer], where other operators count towards the next or last layer. The
-// programs take turns, and a layer's fastest turn counts, since other load only adds time.
+// Returns times [program][layer], in which any other operator counts towards the next layer that
+// runs, or the last layer if none follows. The programs take turns, and a layer's fastest turn
+// counts, since other load only adds time.
 std::vector<std::vector<double>> layer_microseconds(
     const std::vector<std::shared_ptr<const Program>>& programs, const SearchSpace& space,
     const std::vector<Tensor>& inputs, int threads, const std::function<void()>& check_progress);

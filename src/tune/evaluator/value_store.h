@@ -9,7 +9,8 @@
 
 namespace octavo::tuning {
 
-// By the cost of recomputing: inner values, preprocessed inputs, and the float model's outputs.
+// From the first to be evicted to the last: a candidate's inner values and outputs, the
+// preprocessed inputs, and the float model's outputs.
 enum class CachePriority : uint8_t { kInner, kInput, kReference };
 
 // The key is `value`, a hash of how the tensor is computed, and `run`, the index of its batch of

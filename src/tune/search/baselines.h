@@ -12,9 +12,10 @@ struct SweepOptions {
   double boundary = 95;
 };
 
-// As OpenVINO's calibration tool of 2019. Trims all ranges to cover 100% of the samples, then
-// `step` less each time, down to `boundary`. If the best threshold misses the goals, layers return
-// to float, the largest LocalError::nrmsd first, until the goals are met.
+// As OpenVINO's calibration tool of 2019. Scores the network with all ranges trimmed to cover a
+// percentage of the samples, from 100 down to `boundary` in steps of `step`. If the best threshold
+// misses the goals, layers return to float, the largest LocalError::nrmsd first, until the goals
+// are met.
 void sweep_search(Search& search, const quant::Statistics& statistics, const SweepOptions& options);
 
 struct HalvingOptions {

@@ -18,11 +18,12 @@ struct GuidedOptions {
 };
 
 // An upgrade gives a layer a higher precision or finer weights. The safety margin is 1.28 standard
-// errors of the forecast, with a cap (goal.h), to pass on about nine in ten other sets of samples.
+// errors of the forecast, with a cap (goal.h), so that the model passes on about nine in ten other
+// sets of samples.
 void guided_search(Search& search, const GuidedOptions& options);
 
-// Returns the fastest scored candidate that met the goals but not the safety margin, or null unless
-// it takes under 90% of the best one's time.
+// Returns the fastest scored candidate that met the goals but not the safety margin, if it takes
+// under 90% of the best one's time. Otherwise it returns null.
 const Point* lost_to_margin(const Search& search);
 
 }  // namespace octavo::tuning

@@ -1,6 +1,7 @@
 // Mixed precision as a multiple-choice knapsack problem: choose one option for each layer, so as to
-// minimize sum(cost) subject to sum(expected_mse) <= a limit. Both sums hold approximately, since
-// rounding errors are nearly independent. It is solved greedily, by the ratio of the two changes.
+// minimize sum(cost) subject to sum(expected_mse) <= a limit. The layers' errors add up
+// approximately, since they are nearly independent. The solution is greedy: it ranks each switch of
+// one layer by the ratio of its changes in MSE and in cost.
 #pragma once
 
 #include <vector>
@@ -29,10 +30,12 @@ using NetworkOptions = std::vector<LayerOptions>;
 // Returns the sum of one field over the chosen options.
 double total_of(const NetworkOptions& plan, double LayerOption::*field);
 
-// Lowers the expected MSE by `wanted`, or as far as it can, taking the most per microsecond first.
+// Lowers the expected MSE by `wanted`, or as far as it can. The switch that removes the most MSE
+// per microsecond comes first.
 NetworkOptions reduce_mse(NetworkOptions plan, double wanted);
 
-// Saves time, the most per added MSE first, while the expected MSE grows by at most `slack`.
+// Lowers the cost, while the expected MSE grows by at most `slack`. The switch that saves the most
+// time per added MSE comes first.
 NetworkOptions reduce_cost(NetworkOptions plan, double slack);
 
 }  // namespace octavo::tuning

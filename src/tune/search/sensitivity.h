@@ -1,7 +1,8 @@
 // Sensitivity analysis: estimates each layer's share of the output noise, the normalized squared
 // error against the float model. It uses 8 samples, or 24 if the outputs have under 64 elements.
 //   share[i] = noise(only layer i quantized) - noise(all layers in float), normalized to sum to 1
-// A hundredth comes from the layers' own errors, to rank those whose noise no output shows.
+// About 1% of the total is shared out by the error at each layer's own output instead. That ranks
+// layers whose noise does not show at the outputs, as before an ArgMax.
 #pragma once
 
 #include <vector>
@@ -30,8 +31,9 @@ class SensitivityAnalysis {
 };
 
 // The analysis rounds weights to nearest, which errs several times as much as GPTQ. This predicts a
-// layer's share after GPTQ, from its share at the start (`initial`) and with the constraints on its
-// weights that are being tried (`on_grid`). Only the part that comes from the weights shrinks.
+// layer's share after GPTQ, from two shares under rounding to nearest: `initial` for its starting
+// choice, and `on_grid` for the option that is being tried. Only the part that comes from the
+// weights shrinks.
 double noise_after_gptq(const RoundingErrors& errors, double initial, double on_grid);
 
 // Returns `choices` with `change` applied to every layer of the search space.

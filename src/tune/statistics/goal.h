@@ -39,11 +39,13 @@ struct Goal {
   // unless that is 0, whereas any other goal is met by reaching its limit.
   //
   // `sigmas` asks for a safety margin: the goal must also hold for a score that is so many standard
-  // errors worse than observed.forecast. That margin never takes all that the goal allows.
+  // errors worse than observed.forecast. That margin is capped at 7/8 of the loss that the goal
+  // allows if it counts hits, and at half otherwise.
   double shortfall(const Comparison& observed, double sigmas = 0) const;
   bool met(const Comparison& observed, double sigmas = 0) const;
 
-  // Estimates the outputs' squared error divided by the most with which the goal would be met.
+  // Estimates the outputs' squared error, divided by the largest that would meet the goal with the
+  // safety margin. A result of 2 means that the error must be halved.
   double noise_ratio(const Comparison& observed, double sigmas) const;
 };
 

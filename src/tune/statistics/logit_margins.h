@@ -3,11 +3,13 @@
 //   m = logit[true class] - the k-th largest of the other logits,    and it is a hit if m > 0.
 //
 // For agreement, the true class is the float model's top class. A few flips of m's sign among
-// hundreds of samples tell little. But every sample shows how far quantization moves m, and where
-// the float margins lie around 0 is chance. So flips are averaged over all thresholds near 0.
+// hundreds of samples tell little. But every sample shows how far quantization moves m, and it is
+// chance which samples lie nearest to 0. So the forecast counts the margins that cross a threshold,
+// and averages that count over a window of thresholds near 0.
 //
 // With labels most flips cancel, since a near tie is as often won as lost, and their net count is
-// mostly chance. So each flip counts as P(loss) - P(gain), by temperature scaling of the margins.
+// mostly chance. So each flip counts as P(loss) - P(gain). Temperature scaling turns the margins
+// into those probabilities.
 #pragma once
 
 #include <optional>
@@ -20,7 +22,7 @@ namespace octavo::tuning {
 
 struct LogitMargin {
   double logits = 0;  // m. NaN if the true class has no score.
-  // Whether the true class ranks k-th or next. The temperature is fitted to such samples only.
+  // Whether the true class has rank k or k + 1. The temperature is fitted to such samples only.
   bool at_edge = true;
 };
 
