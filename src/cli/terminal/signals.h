@@ -8,7 +8,8 @@ namespace octavo::cli {
 void exit_on_interrupt();
 
 // While a guard lives, those signals do not end the process: they make console_observer() cancel
-// the work. Hold one while saving a file, which may move all of a command's files into place.
+// the work. Hold one while saving a file: saving a command's last file moves all its files into
+// place (octavo/output_files.h), and that must not be cut short.
 class InterruptGuard {
  public:
   // Throws if a signal came earlier and no other guard lives. With `finishing` it never throws, so
