@@ -12,8 +12,8 @@ namespace octavo::cli {
 Option report_option();
 Option report_images_option();  // --report-images, which puts thumbnails of samples in the page.
 
-// Throws if --report does not name a writable HTML file, or if --report-images is given without it.
-// Call it before the long work.
+// Throws if --report is given and is not a writable HTML file, or if --report-images is given
+// without it. Call it before the long work.
 void check_report_file(const Arguments& arguments);
 
 // If --report is given, calls `make_page` and writes the HTML that it returns.

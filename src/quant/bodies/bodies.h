@@ -1,5 +1,5 @@
 // Quantizes the layers inside If, Loop and Scan. A body is quantized as a network of its own. Its
-// samples are the inputs that it gets in each iteration of the float model, up to 128 MiB of them.
+// samples are the inputs that it gets each time that the float model runs it, up to 128 MiB.
 #pragma once
 
 #include "quant/network/quantized_graph.h"

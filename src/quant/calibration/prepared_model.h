@@ -16,7 +16,7 @@ struct PreparedModel {
   // The optimized graph, with unique names. A fixed batch size is made variable where the model
   // allows it, so that each sample runs alone and the batch size cannot change the result.
   Graph graph;
-  std::map<std::string, PartialShape> fixed_shapes;  // The original input shapes, if so changed.
+  std::map<std::string, PartialShape> fixed_shapes;  // The input shapes to restore, if any.
 
   AudioFrontEnd audio_front_end;  // Waveform inputs, and the layers near them that need float.
   bool takes_images = false;      // Whether the samples are images, which need preprocessing.

@@ -66,7 +66,7 @@ struct Tuning {
   };
 
   std::map<std::string, RelativeRange> tensors;
-  std::map<std::string, LayerChoice> layers;  // New choices for INT8 layers, bar `per_channel`.
+  std::map<std::string, LayerChoice> layers;  // Changes to INT8 layers. Ignores `per_channel`.
   bool refit = false;  // Whether the layers are reconstructed again after these changes.
 
   bool empty() const { return !refit && tensors.empty() && layers.empty(); }
