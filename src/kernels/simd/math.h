@@ -96,7 +96,9 @@ struct ApproximateGate {
     const F32 square = t * t;
     return t * ((p[0] + square * p[1]) / (q[0] + square * (q[1] + square)) + c) + 0.5F;
   }
-  OCTAVO_INLINE F32 operator()(F32 x) const { return max_with_negative(x, splat(-limit)) * gate(x); }
+  OCTAVO_INLINE F32 operator()(F32 x) const {
+    return max_with_negative(x, splat(-limit)) * gate(x);
+  }
 };
 
 OCTAVO_INLINE ApproximateGate approximate_gate(Unary function) {

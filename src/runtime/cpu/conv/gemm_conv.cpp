@@ -17,7 +17,6 @@ namespace {
 using kernels::kAccumulatorBytes;
 using Bytes = std::span<const std::byte>;
 
-const bool noreg = getenv("NOREG");
 struct PackedGemm {
   BiasAndEpilogue epilogue;
   std::unique_ptr<kernels::GemmKernel> gemm;
@@ -285,8 +284,7 @@ class GemmConvKernel {
     const auto direct = is_padded
                             ? std::nullopt
                             : packed_->epilogue.direct_output(context, task.first_pixel, channel);
-    const bool requantizes =
-        gemm_.requantizes && !is_padded && is_requantization(epilogue) && !noreg;
+    const bool requantizes = gemm_.requantizes && !is_padded && is_requantization(epilogue);
     auto* const jobs = reinterpret_cast<PanelJob*>(scratch + jobs_at_);
     for (const KBlock& k : k_blocks_) {
       const bool first = &k == &k_blocks_.front();

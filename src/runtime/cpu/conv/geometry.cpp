@@ -25,7 +25,7 @@ int64_t ConvGeometry::winograd_tile(bool has_int8_dot) const {
            filters;
   };
   const int64_t direct = depth.output * height.output * width.output;
-  if (integer) return (has_int8_dot ? cost(4, 10, 30) : cost(4, 7, 16)) < direct ? 4 : 0;
+  if (integer) return (has_int8_dot ? cost(4, 10, 100) : cost(4, 7, 16)) < direct ? 4 : 0;
   if (std::min(cost(4, 5, 10), cost(2, 2, 4)) >= direct) return 0;
   return cost(4, 5, 10) < cost(2, 2, 4) ? 4 : 2;
 }

@@ -46,8 +46,7 @@ PackedWinograd pack_winograd(const PrepareContext& node, const ConvGeometry& g, 
   const int64_t position_bytes = gemm.column_bytes(gemm.segment_groups());
   const int64_t tap_bytes = g.integer ? position_bytes / 2 : position_bytes;
   const int64_t transformed_bytes = g.depth.kernel * size * size * position_bytes;
-  packed.is_transformed = gemm.padded_columns() * transformed_bytes <=
-                          node.cpu.l2_bytes * atoi(getenv("WL") ?: "5") / 8;
+  packed.is_transformed = gemm.padded_columns() * transformed_bytes <= node.cpu.l2_bytes * 5 / 8;
   packed.matrix_bytes = packed.is_transformed ? position_bytes : tap_bytes;
   packed.column_bytes = packed.is_transformed ? transformed_bytes : g.taps() * tap_bytes;
   packed.panels = node.cache.allocate(gemm.padded_columns() * packed.column_bytes);
@@ -91,13 +90,12 @@ class WinogradKernel {
         tiles_(g.batch * g.depth.output * down_ * across_),
         tap_bytes_(round_up(gemm_.segment_input_bytes(), kernels_.lanes * kernels::kLaneBytes)),
         tile_bytes_(g.depth.kernel * tap_bytes_),
-        kc_(packed_->is_transformed ? gemm_.segment_groups()
-                                    : even_piece(gemm_.segment_groups(),
-                                                 node.cpu.l1_bytes * atoi(getenv("WK") ?: "4") / 8 /
-                                                     ((m + 2) * gemm_.nr * gemm_.k_group_bytes))) {
+        kc_(packed_->is_transformed
+                ? gemm_.segment_groups()
+                : even_piece(gemm_.segment_groups(),
+                             node.cpu.l1_bytes / ((m + 2) * gemm_.nr * gemm_.k_group_bytes))) {
     // Small blocks of tiles stay in the caches. Large ones share the cost of transforming filters.
-    block_ = even_piece(
-        tiles_, packed_->is_transformed ? atoi(getenv("WS") ?: "12") : atoi(getenv("WB") ?: "54"));
+    block_ = even_piece(tiles_, packed_->is_transformed ? 12 : 54);
     if (block_ < tiles_) block_ = round_up(block_, gemm_.mr);
     // An odd number of cache lines keeps the positions out of each other's cache sets.
     const auto odd_lines = [](int64_t bytes) { return (ceil_div(bytes, 64) | 1) * 64; };
