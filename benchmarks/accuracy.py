@@ -3,8 +3,9 @@
     python benchmarks/accuracy.py                      every model, and the data-free row
     python benchmarks/accuracy.py resnet8 data_free    only these
 
-All sides calibrate on the same tensors and are scored on the same other ones, each on its own
-integer kernels. A peer's "best" is the highest SQNR among its settings, chosen on the scoring data.
+All sides get the same tensors to calibrate on, of which Octavo holds a fifth out. They are scored
+on the same other ones, each on its own integer kernels.
+A peer's "best" is the highest SQNR among its settings, chosen on the scoring data.
 The peers' models and scores are cached, so a second run redoes only Octavo's part.
 It uses the cores that it may: `taskset -c 0` keeps it to one. Status 1 says that a bar was missed.
 """

@@ -12,7 +12,7 @@ limit    The peak of `quantize` under --memory-limit, from the least that it acc
 wide     `quantize` beside nncf.quantize on networks of the wide benchmark: by default, the image
          classifiers of its held-out half. This part runs only if it is named.
 
-Every side reads the same tensors from .npz files and uses all the cores that this process may.
+Every side calibrates on as many tensors, from .npz files, and uses all the cores that it may.
 Octavo's times are those of the whole program. NNCF's leave out the import of its modules.
 """
 

@@ -25,9 +25,9 @@ ShardOutcomes run_shard(const CompiledModel& model, const Dataset& shard,
 class StreamingEvaluator {
  public:
   // `probe` is the whole dataset or else its first shard, and must outlive the evaluator. It is
-  // scored only if it is also given to add(). It tells the kind of labels, and gives the few
-  // samples for Evaluation::clipped_inputs and for each OutputComparison::condition. `total` is the
-  // number of samples that progress is reported against, or 0 if that is not known.
+  // scored only if it is also given to add(). It tells the kind of labels and masks, and gives the
+  // few samples for Evaluation::clipped_inputs and for each OutputComparison::condition. `total` is
+  // the number of samples that progress is reported against, or 0 if that is not known.
   StreamingEvaluator(const CompiledModel& model, const Dataset& probe, EvaluateOptions options = {},
                      int64_t total = 0);
   ~StreamingEvaluator();

@@ -234,6 +234,21 @@ SharedSamples scored_samples(const CompiledModel& model, const Dataset& dataset,
   }
 }
 
+// Returns a shard with its classes in the model's terms. Its masks stay as they are, because one
+// shard cannot tell what the levels of the whole dataset mean.
+SharedSamples labelled_shard(const CompiledModel& model, const Dataset& shard,
+                             const EvaluateOptions& options) {
+  SharedSamples borrowed(SharedSamples(), &shard);
+  if (shard.label_kind() == LabelKind::kMask || (options.metrics && options.metrics->empty()))
+    return borrowed;
+  try {
+    return labelled_for(model, shard, options.scoring);
+  } catch (const Error& error) {
+    if (options.metrics || !options.reference || !can_skip(error)) throw;
+    return without_labels(borrowed);  // As scored_samples() does, which warns of it.
+  }
+}
+
 }  // namespace
 
 Evaluation evaluate(const CompiledModel& model, const Dataset& dataset,
@@ -256,7 +271,7 @@ std::optional<double> clipped_inputs(const CompiledModel& model, const Sample& s
 ShardOutcomes run_shard(const CompiledModel& model, const Dataset& shard,
                         const EvaluateOptions& options) {
   if (shard.size() <= 0) return {};
-  const SharedSamples labelled = labelled_for(model, shard, options.scoring);
+  const SharedSamples labelled = labelled_shard(model, shard, options);
   ShardOutcomes all{std::vector<Outcome>(shard.size())};
   if (options.reference) all.reference.resize(shard.size());
   DatasetRunner(model, options.reference, *labelled)
@@ -273,6 +288,9 @@ struct StreamingEvaluator::State {
   EvaluateOptions options;
   int64_t total;
   detail::Evaluator evaluator{model, scored_samples(model, probe, options), options, total};
+  MaskLevels levels = evaluator.has_metrics() && probe.label_kind() == LabelKind::kMask
+                          ? classify_masks(probe)
+                          : MaskLevels::kClasses;
 };
 
 StreamingEvaluator::StreamingEvaluator(const CompiledModel& model, const Dataset& probe,
@@ -284,10 +302,17 @@ StreamingEvaluator::~StreamingEvaluator() = default;
 void StreamingEvaluator::add(const Dataset& shard) {
   if (shard.size() <= 0) return;
   if (!state_->evaluator.has_metrics()) return state_->evaluator.add(shard);
-  state_->evaluator.add(*labelled_for(state_->model, shard, state_->options.scoring));
+  state_->evaluator.add(*(shard.label_kind() == LabelKind::kMask
+                              ? with_binary_masks({SharedSamples(), &shard}, state_->levels)
+                              : labelled_for(state_->model, shard, state_->options.scoring)));
 }
 
-void StreamingEvaluator::add(ShardOutcomes outcomes) { state_->evaluator.add(std::move(outcomes)); }
+void StreamingEvaluator::add(ShardOutcomes outcomes) {
+  for (auto* list : {&outcomes.model, &outcomes.reference}) {
+    for (Outcome& outcome : *list) binarize_mask(outcome.truth, state_->levels);
+  }
+  state_->evaluator.add(std::move(outcomes));
+}
 
 Evaluation StreamingEvaluator::conclude() { return state_->evaluator.finish(Estimate::kLenient); }
 

@@ -42,7 +42,7 @@ SharedSamples labelled_for(const CompiledModel& model, const Dataset& dataset,
                            const MetricOptions& scoring) {
   SharedSamples borrowed(SharedSamples(), &dataset);
   const LabelKind kind = dataset.label_kind();
-  if (kind == LabelKind::kMask) return with_binary_masks(borrowed);
+  if (kind == LabelKind::kMask) return with_binary_masks(borrowed, classify_masks(dataset));
   if ((kind != LabelKind::kClass && kind != LabelKind::kBoxes) ||
       dataset.info().class_names.empty())
     return borrowed;

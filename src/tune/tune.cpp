@@ -152,7 +152,16 @@ class Tuner {
     tuning::Fingerprint hash;
     hash.add(tuning::fingerprint_of(network_->build(space_.start).graph));
     hash.add(samples);  // They are in the order of their contents.
-    hash.add(dataset_.read(samples.front()).truth.label);
+    for (const int64_t index : first_of(samples, kProbeSamples)) {
+      const Annotation truth = dataset_.read(index).truth;
+      hash.add(truth.label);
+      for (const LabelledBox& box : truth.boxes) hash.add(box.label);
+      if (truth.target) hash.add(truth.target);
+    }
+    const MetricOptions& scoring = options_.quantize.scoring;
+    hash.add(scoring.decoder);
+    hash.add(Ints{scoring.output, scoring.ignore_label, scoring.classes});
+    hash.add(std::vector{scoring.score_threshold, scoring.nms_threshold});
     for (const tuning::Goal& goal : goals_) hash.add(goal.metric);
     return hash.value();
   }

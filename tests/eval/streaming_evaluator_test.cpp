@@ -49,6 +49,25 @@ TEST(StreamingEvaluator, GivesTheScoresOfTheWholeDatasetWhereverItsShardsAreRun)
   EXPECT_EQ(result.cosine, expected.cosine);
 }
 
+// The model calls both pixels of a sample class 0.
+TEST(StreamingEvaluator, ReadsTheMasksOfEveryShardAsThoseOfTheProbe) {
+  const CompiledModel model = compile(relu_model({{1, 3, 1, 2}}));
+  const auto labelled = [](const Ints& mask) {
+    ListDataset dataset;
+    dataset.add(Tensor::of({3, 1, 2}, Floats{1, 1, 0, 0, 0, 0}));
+    dataset.samples[0].truth.target = Tensor::of({1, 2}, mask);
+    return dataset;
+  };
+  const auto pixel_accuracy = [&](const ListDataset& probe, const ListDataset& shard) {
+    StreamingEvaluator evaluator(model, probe);
+    evaluator.add(shard);
+    evaluator.add(run_shard(model, shard));
+    return evaluator.conclude().metrics.at(1).value;
+  };
+  EXPECT_EQ(pixel_accuracy(labelled({0, 2}), labelled({0, 255})), 100);
+  EXPECT_EQ(pixel_accuracy(labelled({255, 0}), labelled({0, 255})), 50);
+}
+
 TEST(StreamingEvaluator, NumbersSamplesAcrossShards) {
   Ints indices;
   const MetricFactory recorder = [&] { return std::make_unique<IndexRecorder>(indices); };

@@ -5,7 +5,7 @@ execute_process(COMMAND "${NM}" -A -C --defined-only --extern-only "${LIBRARY}"
 if(NOT symbols MATCHES "kScalarKernels")
   message(FATAL_ERROR "the kernel tables are not in ${LIBRARY}")
 endif()
-string(REGEX MATCHALL "(avx[0-9a-z_]+|neon_[0-9a-z]+)\\.cpp\\.o:[0-9a-f]+ [TW] [^\n]*" leaked "${symbols}")
+string(REGEX MATCHALL ":(avx[0-9a-z_]+|neon_[0-9a-z]+)\\.cpp\\.o:[0-9a-f]+ [TW] [^\n]*" leaked "${symbols}")
 if(leaked)
   message(FATAL_ERROR "AVX code is visible to other objects: ${leaked}")
 endif()

@@ -42,6 +42,7 @@ class ListDataset : public Dataset {
   int64_t size() const override { return std::ssize(samples); }
   Sample read(int64_t index) const override { return samples.at(index); }
   LabelKind label_kind() const override {
+    if (samples.at(0).truth.target) return LabelKind::kMask;
     return samples.at(0).truth.label ? LabelKind::kClass : LabelKind::kNone;
   }
 

@@ -109,7 +109,7 @@ Command calibrate_command() {
           "Runs a float model on sample data and writes a recipe: editable YAML with each tensor's "
           "range and histogram, each layer's precision, and the preprocessing. quantize, tune and "
           "compile take it with --recipe. 'octavo calibrate --merge A.yaml B.yaml -o ALL.yaml' "
-          "joins the recipes of parts of a dataset into exactly that of the whole.",
+          "joins the recipes of parts of a dataset into that of the whole.",
       .example = "octavo calibrate net.onnx --data images/ --preset imagenet -o recipe.yaml",
       .groups = option_groups(),
       .run = run_calibrate,

@@ -56,7 +56,7 @@ void map_mask(Annotation& truth, const Map& map) {
   truth.target = Tensor::of(truth.target.shape(), labels);
 }
 
-enum class MaskLevels : uint8_t { kClasses, kBlackAndWhite, kBlurred };
+}  // namespace
 
 // JPEG and antialiasing put many greys on the edges, some of them far above any class number.
 MaskLevels classify_masks(const Dataset& dataset) {
@@ -79,8 +79,6 @@ MaskLevels classify_masks(const Dataset& dataset) {
   }
   return has_white ? MaskLevels::kBlackAndWhite : MaskLevels::kClasses;
 }
-
-}  // namespace
 
 std::shared_ptr<Dataset> with_classes_of(SharedSamples dataset, const ModelClasses& model) {
   DatasetInfo info = dataset->info();
@@ -122,10 +120,9 @@ std::shared_ptr<Dataset> without_labels(SharedSamples dataset) {
                                       [](Annotation& truth) { truth = {}; });
 }
 
-SharedSamples with_binary_masks(SharedSamples dataset) {
-  const MaskLevels levels = classify_masks(*dataset);
-  if (levels == MaskLevels::kClasses) return dataset;
-  const auto threshold = [levels](int64_t level) -> int64_t {
+void binarize_mask(Annotation& truth, MaskLevels levels) {
+  if (levels == MaskLevels::kClasses) return;
+  map_mask(truth, [levels](int64_t level) -> int64_t {
     if (levels == MaskLevels::kBlackAndWhite && level != 0 && level != kWhite) {
       fail(
           "this mask has the level {}, but others have only 0 and 255, so it is not clear whether "
@@ -133,10 +130,14 @@ SharedSamples with_binary_masks(SharedSamples dataset) {
           level);
     }
     return 2 * level > kWhite ? 1 : 0;
-  };
+  });
+}
+
+SharedSamples with_binary_masks(SharedSamples dataset, MaskLevels levels) {
+  if (levels == MaskLevels::kClasses) return dataset;
   DatasetInfo info = dataset->info();
   return std::make_shared<Relabelled>(std::move(dataset), LabelKind::kMask, std::move(info),
-                                      [threshold](auto& truth) { map_mask(truth, threshold); });
+                                      [levels](auto& truth) { binarize_mask(truth, levels); });
 }
 
 }  // namespace octavo

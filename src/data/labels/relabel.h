@@ -19,9 +19,17 @@ std::shared_ptr<Dataset> with_label_offset(SharedSamples dataset, int64_t offset
 
 std::shared_ptr<Dataset> without_labels(SharedSamples dataset);
 
-// Turns black-and-white masks (0 and 255, perhaps with blurred edges) into masks of 0 and 1. It
-// inspects up to 64 masks to tell them from masks of class numbers, in which 255 marks unlabelled
-// pixels, and which it leaves unchanged.
-SharedSamples with_binary_masks(SharedSamples dataset);
+// What the pixels of a dataset's masks hold.
+enum class MaskLevels : uint8_t {
+  kClasses,        // Class numbers, among which 255 marks unlabelled pixels.
+  kBlackAndWhite,  // Only 0 and 255.
+  kBlurred,        // 0 and 255, with greys at the edges.
+};
+
+MaskLevels classify_masks(const Dataset& dataset);  // Inspects up to 64 masks.
+
+// These turn black-and-white and blurred masks into masks of 0 and 1, and leave the others alone.
+void binarize_mask(Annotation& truth, MaskLevels levels);
+SharedSamples with_binary_masks(SharedSamples dataset, MaskLevels levels);
 
 }  // namespace octavo

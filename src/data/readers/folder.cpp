@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/dtype.h"
 #include "base/error.h"
 #include "base/fatal_error.h"
 #include "base/progress.h"
@@ -86,7 +87,9 @@ LabelKind label_kind_in(const std::string& path) {
   try {
     const Annotation truth = read_sample(path).truth;
     if (truth.label) return LabelKind::kClass;
-    return truth.target ? LabelKind::kValues : LabelKind::kNone;
+    if (!truth.target) return LabelKind::kNone;
+    const bool is_mask = truth.target.shape().size() == 2 && !is_float(truth.target.dtype());
+    return is_mask ? LabelKind::kMask : LabelKind::kValues;
   } catch (const Error& error) {
     if (!can_skip(error)) throw;
     return LabelKind::kNone;  // The fault is reported, or skipped, when the sample is read.

@@ -158,7 +158,8 @@ std::optional<OutputComparison> judge_score(const LabelledScore& score,
 }
 
 bool is_percentage(std::string_view metric) {
-  return is_top_k(metric) || metric == "map" || metric == "miou" || metric == "agreement" ||
+  return is_top_k(metric) || metric == "map" || metric == "map50" || metric == "map75" ||
+         metric == "miou" || metric == "pixel_accuracy" || metric == "agreement" ||
          metric == "output_agreement";
 }
 

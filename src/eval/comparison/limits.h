@@ -45,8 +45,7 @@ struct LabelledScore {
 std::optional<OutputComparison> judge_score(const LabelledScore& score,
                                             std::optional<double> sqnr_db);
 
-// Whether the name is that of a built-in metric's main score, and that is in percent. It is false
-// for further scores, such as "map50".
+// Whether the name is that of a built-in score in percent.
 bool is_percentage(std::string_view metric);
 
 // A percentage under this says that the model cannot do the task at all.

@@ -66,6 +66,7 @@ Graph import_tflite(const std::string& path, const ImportOptions& options) {
   const tflite::Model model(path);
   SubgraphInfo network = with_short_names(model.subgraph(0), options);
   Converter converter(model);
+  const Strings declared_inputs = names_of(network, network.inputs);
   const auto states = tflite::expose_variables(network, model, converter, options.observer);
   const Ints constants = constants_of(network);
 
@@ -109,8 +110,8 @@ Graph import_tflite(const std::string& path, const ImportOptions& options) {
 
   Graph graph = import_graph(source, options);
   nhwc::mark_layouts(graph);
+  tflite::read_normalization(model, path, declared_inputs, graph, options.observer);
   // The labels belong to the outputs that the model declares.
-  tflite::read_normalization(model, path, graph, options.observer);
   if (options.outputs.empty()) tflite::read_labels(model, path, graph, options.observer);
   return graph;
 }

@@ -207,6 +207,16 @@ def test_black_and_white_masks_are_masks_of_two_classes(octavo, saved_as):
     assert report["metrics"] == {"miou": 37.5, "pixel_accuracy": 75}
 
 
+def test_a_matrix_of_integers_in_each_npz_is_a_mask(octavo):
+    s = Sketch()  # It calls everything background.
+    everything = s.Conv("x", np.zeros((2, 1, 1, 1)), [1.0, 0.0])
+    s.save(Path("m.onnx"), [port("x", [1, 1, 4, 4])], y=everything)
+    Path("d").mkdir()
+    np.savez("d/a.npz", x=np.zeros((1, 4, 4), np.float32), label=np.eye(4, dtype=np.uint8))
+    report = octavo.json("eval", "m.onnx", "--data", "d")
+    assert report["metrics"] == {"miou": 37.5, "pixel_accuracy": 75}
+
+
 TABLES = {
     "plain": "a,b,label\n1.5,0,0\n0,2,1\n3,-1,0\n",
     "pandas": ",a,b,target\n0,1.5,0,0\n1,0,2,1\n2,3,-1,0\n",

@@ -35,13 +35,20 @@ def test_caffe_batch_norm_uses_its_scale_and_bias_or_is_refused(octavo, tmp_path
         assert "5 arrays for it, but its settings use only 3" in octavo.error("inspect", path)
 
 
-def test_an_array_for_an_input_with_a_stored_value_is_used_or_refused(octavo):
+@pytest.mark.parametrize("has_function", [False, True])
+def test_an_array_for_an_input_with_a_stored_value_is_used_or_refused(octavo, has_function):
     add = helper.make_node("Add", ["x", "offset"], ["y"])
     stored = numpy_helper.from_array(np.float32([1]), "offset")
     graph = helper.make_graph(
         [add], "g", [port("x", [1]), port("offset", [1])], [port("y", [1])], [stored]
     )
-    onnx.save(helper.make_model(graph), "m.onnx")
+    model = helper.make_model(graph)
+    if has_function:
+        ports = (add.input, add.output)
+        model.functions.append(helper.make_function("my", "Sum", *ports, [add], model.opset_import))
+        model.opset_import.append(helper.make_opsetid("my", 1))
+        model.graph.node[0].CopyFrom(helper.make_node("Sum", *ports, domain="my"))
+    onnx.save(model, "m.onnx")
     given = {"x": np.float32([2]), "offset": np.float32([40])}
     np.savez("both.npz", **given)
     assert "stored value for input 'offset'" in octavo.error("run", "m.onnx", "both.npz")

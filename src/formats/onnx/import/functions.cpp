@@ -120,7 +120,7 @@ class Inliner {
     for (const NodeDef& node : graph.nodes) {
       for (const std::string& output : node.outputs) scope.bound.erase(output);
     }
-    GraphDef result{{}, graph.inputs, graph.outputs, graph.others};
+    GraphDef result{{}, graph.inputs, graph.outputs, graph.others, graph.defaulted_inputs};
     for (std::vector<ValueDef>* values : {&result.inputs, &result.outputs, &result.others}) {
       for (ValueDef& value : *values) value.name = scope.rename(value.name);
     }

@@ -2,6 +2,8 @@
 // metadata entry TFLITE_METADATA, says what each of them is for, and how to normalize the inputs.
 #include "formats/tflite/file/metadata.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/progress.h"
 #include "base/text.h"
@@ -57,11 +59,13 @@ std::string one_name_a_line(std::string_view text) {
 
 }  // namespace
 
-void read_normalization(const Model& model, const std::string& path, Graph& graph,
-                        const Observer& observer) try {
+void read_normalization(const Model& model, const std::string& path, const Strings& inputs,
+                        Graph& graph, const Observer& observer) try {
   const PortMetadata metadata(model.metadata("TFLITE_METADATA"));
-  if (metadata.inputs.size() != graph.inputs().size()) return;
-  for (size_t i = 0; i < metadata.inputs.size(); ++i) {
+  if (metadata.inputs.size() != inputs.size()) return;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto is_named = [&](const auto& input) { return input.name == inputs[i]; };
+    if (std::ranges::none_of(graph.inputs(), is_named)) continue;  // The graph was cut after it.
     for (const schema::ProcessUnit* unit : tables(metadata.inputs[i]->process_units())) {
       if (unit->options_type() != schema::ProcessOptions::Normalization) continue;
       const schema::Normalization* options = unit->options_as_Normalization();
@@ -69,7 +73,7 @@ void read_normalization(const Model& model, const std::string& path, Graph& grap
                           {.mean = metadata.file.list<double>(options ? options->mean() : nullptr),
                            .scale = metadata.file.list<double>(options ? options->std() : nullptr),
                            .source = "its TFLite metadata"},
-                          graph.inputs()[i].name);
+                          inputs[i]);
     }
   }
 } catch (const Error& error) {
