@@ -61,6 +61,12 @@ void store_masked(void* to, uint64_t mask, Vector vector, size_t size) {
   copy_masked<Vector>(to, mask, &vector, size);
 }
 
+__m128i quarter(__m512i vector, int index) {
+  __m128i part;
+  std::memcpy(&part, reinterpret_cast<const char*>(&vector) + index * sizeof(part), sizeof(part));
+  return part;
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming)
@@ -77,7 +83,7 @@ void store_masked(void* to, uint64_t mask, Vector vector, size_t size) {
 #define _mm512_maskz_cvtps_epi32(mask, v) convert<__m512i, int32_t, float>(v)
 #define _mm512_cvtepu8_epi16(v) convert<__m512i, int16_t, uint8_t>(v)
 #define _mm512_cvtepi8_epi16(v) convert<__m512i, int16_t, int8_t>(v)
-#define _mm512_maskz_extracti32x4_epi32(mask, v, i) std::bit_cast<std::array<__m128i, 4>>(v)[i]
+#define _mm512_maskz_extracti32x4_epi32(mask, v, i) quarter(v, i)
 #define _mm512_maskz_sqrt_ps(mask, v) simde_mm512_sqrt_ps(v)
 // NOLINTEND(readability-identifier-naming)
 

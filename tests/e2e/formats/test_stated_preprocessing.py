@@ -14,7 +14,7 @@ from PIL import Image
 
 from onnx_sketch import Sketch, port
 from support import ROOT
-from tflite_support import Net
+from tflite_support import Net, options
 
 COLOUR = np.array([200, 100, 40])
 MEAN, STD = np.array([0.5, 0.4, 0.3]), np.array([0.2, 0.25, 0.5])
@@ -68,7 +68,7 @@ def caffe():
     return "m.prototxt", (COLOUR[::-1] - [10, 20, 30]) * 0.5, "transform_param"
 
 
-def tflite():
+def tflite(with_variable=False):
     builder = flatbuffers.Builder()
 
     def table(size, offsets, kind=0):
@@ -89,7 +89,13 @@ def tflite():
     unit = table(2, {1: table(2, {0: mean, 1: std})}, kind=1)
     builder.Finish(table(4, {3: list_of(table(3, {2: list_of(table(5, {4: list_of(unit)}))}))}))
     net = Net()
-    net.op("ABS", [net.x(1, 8, 8, 3)])
+    x = net.x(1, 8, 8, 3)
+    if with_variable:
+        settings = options("VarHandle", container="", sharedName="v")
+        handle = net.op("VAR_HANDLE", [], settings, net.tensor("resource"))
+        state = net.op("READ_VARIABLE", handle, None, net.tensor(shape=(1, 1, 1, 3)))
+        (x,) = net.op("ADD", [x, *state], schema.AddOptionsT())
+    net.op("ABS", [x])
     net.model.buffers.append(schema.BufferT())
     net.model.buffers[-1].data = np.frombuffer(builder.Output(), np.uint8)
     net.model.metadata = [schema.MetadataT()]
@@ -109,6 +115,12 @@ def test_the_stated_preprocessing_is_used_named_and_stored(octavo, source):
     Path("apart").mkdir()
     octavo("compile", model, *shape, "-o", "apart/m.oct")
     assert seen(octavo, "apart/m.oct") == pytest.approx(np.abs(wanted), rel=1e-5)
+
+
+def test_a_tflite_variable_does_not_hide_the_stated_normalization(octavo):
+    model, _, name = tflite(with_variable=True)
+    np.save("state.npy", np.zeros((1, 1, 1, 3), np.float32))
+    assert name in octavo("run", model, "plain.png", "state.npy").stderr
 
 
 def test_calibration_uses_it(octavo):
