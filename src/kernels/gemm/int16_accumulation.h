@@ -10,6 +10,8 @@ namespace octavo::kernels {
 
 // Returns the kernel for a problem with constant weights, on a CPU with gains_from_headroom. It
 // sums `depth` groups of four products, which is 1, 2, 4 or 8, in int16 before it widens to int32.
+// Only tests give a depth. The engine calls make_int16_accumulation_gemm(), which select.cpp
+// declares, and which picks the fastest depth for the weights.
 std::unique_ptr<GemmKernel> int16_accumulation_gemm(const CpuInfo& cpu, const GemmProblem& problem,
                                                     int depth);
 

@@ -1,6 +1,7 @@
 // Finds damaged samples, which would widen the ranges for all the others. A sample's "peak" is the
 // absolute maximum of one of its float inputs. An outlier's peak is over 8 times the usual peak,
-// which is the one that nine samples in ten stay within. It takes at least 4 samples to find one.
+// which is the one that nine samples in ten stay within, or the second highest if there are under
+// ten. It takes at least 4 samples to find one, and an input whose usual peak is 0 has none.
 #pragma once
 
 #include <deque>
@@ -44,7 +45,7 @@ class OutlierFilter {
   void read_all(const Ints& indices, int threads, const Observer& observer);
 
   // Among `indices`, which were read, returns a sample with the lowest class label and one with the
-  // highest, or only one if all are equal.
+  // highest, or only one if all are equal. They serve to test which metrics can take the labels.
   Ints extreme_labels(const Ints& indices) const;
 
   // Returns the peaks of the samples that were read, in the order of their indices.

@@ -9,10 +9,10 @@
 
 namespace octavo::tensorflow {
 
-// Returns the outputs of a graph that does not name them: the tensors that depend on a placeholder
-// and that no node reads. If the graph has an optimizer or gradients, the output is instead the
-// tensor where the network feeds the loss; if it does so in several places, this throws and lists
-// them.
+// Returns the outputs of a graph that does not name them: the results of the nodes that depend on a
+// placeholder and that no other node reads. Nodes that only save, check or report do not count as
+// outputs. If the graph has an optimizer or gradients, the output is instead the tensor where the
+// network feeds the loss; if it does so in several places, this throws and lists them.
 Strings find_outputs(Nodes& nodes);
 
 // Replaces each boolean placeholder that is named like "is_training" by the constant false, unless
@@ -26,6 +26,7 @@ void remove_dropout(Nodes& nodes);
 using Predicate = std::function<std::optional<bool>(const std::string& tensor)>;
 
 // Between the `cut` and the `outputs`, resolves each Switch and Merge whose predicate is constant.
+// Throws if an output lies in a branch that is never taken.
 void resolve_switches(Nodes& nodes, const Strings& outputs, const Strings& cut,
                       const Predicate& predicate);
 
