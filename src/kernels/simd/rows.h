@@ -137,7 +137,8 @@ inline void softmax(const SoftmaxArgs& shared) {
   });
 }
 
-// Each stage takes all the rows, so that the reductions of short rows overlap.
+// Finds each row's mean and 1 / sqrt(variance + epsilon), but does not apply them. Each stage takes
+// all the rows, so that the CPU can overlap the reductions of short rows.
 inline void standardize(const StandardizeArgs& shared) {
   const StandardizeArgs args = shared;
   const auto count = static_cast<float>(args.count);

@@ -21,7 +21,7 @@ struct TargetProfile {
   DType bias_type = DType::kInt32;       // Of an INT8 layer's bias: kInt32 or kFloat32.
 
   // How many sums of two products a kernel may add in int16; more needs smaller weights
-  // (LayerChoice::int16_depth). At 1, no x86 runtime saturates.
+  // (LayerChoice::int16_depth). At 1, no x86 runtime saturates. At 0, the weights have no bound.
   int default_int16_depth = 1;
   bool chooses_int16_depth = false;  // Whether the quantizer picks a depth for each layer.
 

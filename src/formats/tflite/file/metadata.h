@@ -9,9 +9,10 @@
 
 namespace octavo::tflite {
 
-// Records the mean and standard deviation that the metadata states for each of `inputs`, which are
-// the names of those that the file declares. Damaged metadata only gets a warning, and images for
-// such an input then need the user's own options.
+// Records in `graph` the mean and standard deviation that the metadata states for each input.
+// `inputs` names all the inputs that the file declares, in its order, even if the graph was cut.
+// Metadata for another number of inputs is ignored. Damaged metadata only gets a warning, which
+// names `path`, and the user must then give the image options.
 void read_normalization(const Model& model, const std::string& path, const Strings& inputs,
                         Graph& graph, const Observer& observer);
 
