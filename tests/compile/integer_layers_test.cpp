@@ -80,9 +80,15 @@ TEST(IntegerLayers, UseWinogradOnlyWhereItIsExact) {
   expect_kernel(13, from_ints(DType::kInt8, deep, Ints(element_count(deep), 127)), "gemm-words");
 }
 
+TEST(IntegerLayers, UseWinogradOnSmallMapsOnlyIfTheWeightsLackHeadroom) {
+  expect_kernel(7, int8_within({32, 32, 3, 3}, 16), "gemm-span8");
+  expect_kernel(7, int8_within({32, 32, 3, 3}, 127), "winograd-4x4");
+}
+
 // The quantizer asks ConvGeometry too. What counts is how full the tiles are.
 TEST(IntegerLayers, UseWinogradWhereTheGeometrySaysSo) {
-  for (const auto& [height, width, tile] : {std::tuple(8, 32, 4), {7, 7, 4}, {2, 32, 0}}) {
+  for (const auto& [height, width, tile] :
+       {std::tuple(8, 32, 4), {12, 12, 4}, {2, 32, 0}, {6, 6, 0}}) {
     ConvGeometry geometry{.inputs = 16, .outputs = 16, .integer = true};
     geometry.set_axes({{height, height, 3}, {width, width, 3}});
     EXPECT_EQ(geometry.winograd_tile(false), tile);

@@ -55,7 +55,7 @@ GemmKernel::GemmKernel(const CpuInfo& cpu, const GemmProblem& problem, const Gem
 double GemmKernel::total_cost() const {
   constexpr double kByteCost = 1.15;  // From the L3 cache, as measured on AMD's Zen 5.
   if (problem_.rows == 0) return cost();
-  return cost() + kByteCost * static_cast<double>(column_bytes_) /
+  return cost() + kByteCost * (static_cast<double>(column_bytes_) + side_bytes_) /
                       static_cast<double>(problem_.rows * problem_.taps *
                                           std::max<int64_t>(problem_.channels, 1));
 }

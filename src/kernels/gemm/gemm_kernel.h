@@ -122,6 +122,7 @@ class GemmKernel : public GemmTraits {
  protected:
   const Kernels& kernels_;
   GemmProblem problem_;
+  double side_bytes_ = 0;  // For each column, the size of any weights kept outside the panels.
 
  private:
   int64_t segment_groups_;

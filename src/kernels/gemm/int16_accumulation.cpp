@@ -188,23 +188,28 @@ double dense_cycles(int64_t depth, int64_t segment_groups) {
   return depth == 1 ? kWideningEach : kWithoutWidening + kWidening * widenings;
 }
 
-// Returns what the sparse product adds to dense_cycles(), for one of a layer's `panels`.
-double sparse_cycles(const Int8Panel& panel, int64_t depth, int64_t panels, bool one_row) {
-  constexpr double kPerOutlier = 0.4;  // This and kOneRow are estimates.
-  constexpr double kPerPanel = 48;
-  constexpr double kTransposing = 5;  // Once for all the panels.
-  constexpr double kOneRow = 18;      // A single row takes as long as a vector of rows.
+double estimate_outliers(const Int8Panel& panel, int64_t depth) {
   double count = 0;
   for_each_block(panel, depth, [&](int64_t first, int64_t k_groups) {
     const int8_t* block = panel.weights + first * panel.columns * kHeadroomKr;
     count +=
         estimate_outliers(norms_of(block, k_groups, 2 * panel.columns), 2 * panel.columns, depth);
   });
+  return count;
+}
+
+// Returns what `count` outliers add to dense_cycles(), in one of a layer's `panels`.
+double sparse_cycles(const Int8Panel& panel, double count, int64_t panels, int64_t rows) {
+  constexpr double kPerOutlier = 0.4;  // An estimate.
+  constexpr double kPerPanel = 48;
+  constexpr double kTransposing = 5;   // Once for all the panels.
+  constexpr int64_t kVectorRows = 32;  // Fewer rows take as long as a whole vector of them.
   if (count == 0) return 0;
   if (panel.k_groups > INT32_MAX / kHeadroomKr / kSparseRows) return HUGE_VAL;  // Offsets overflow.
-  return (one_row ? kOneRow : 1) *
-         (kTransposing / static_cast<double>(panels) +
-          (kPerPanel + kPerOutlier * count) / static_cast<double>(panel.k_groups));
+  const double padding =
+      rows == 0 ? 1 : static_cast<double>(round_up(rows, kVectorRows)) / static_cast<double>(rows);
+  return padding * (kTransposing / static_cast<double>(panels) +
+                    (kPerPanel + kPerOutlier * count) / static_cast<double>(panel.k_groups));
 }
 
 class Int16AccumulationGemm : public GemmKernel {
@@ -215,7 +220,7 @@ class Int16AccumulationGemm : public GemmKernel {
       : GemmKernel(
             cpu, problem,
             {.name = depth == 1   ? "gemm-headroom"
-                     : depth == 4 ? "gemm-span4"
+                     : depth <= 4 ? "gemm-span4"
                                   : "gemm-span8",
              .input_type = Element::kUInt8,
              .weight_type = Element::kInt8,
@@ -244,9 +249,11 @@ class Int16AccumulationGemm : public GemmKernel {
       Int8Panel panel = options[0].load(problem.groups * panels * i / samples, buffer);
       for (Int16AccumulationGemm& option : options) {
         panel.segment_groups = option.segment_groups();
+        const double count = estimate_outliers(panel, option.cut_groups);
+        option.side_bytes_ +=
+            count / 4 * sizeof(SparseTerm) / static_cast<double>(panel.columns * samples);
         option.sparse_cycles_ +=
-            sparse_cycles(panel, option.cut_groups, panels, problem.rows == 1) /
-            static_cast<double>(samples);
+            sparse_cycles(panel, count, panels, problem.rows) / static_cast<double>(samples);
       }
     }
     return std::make_unique<Int16AccumulationGemm>(

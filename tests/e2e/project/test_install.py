@@ -105,14 +105,15 @@ def test_classifying_in_c(examples, garments):
 
 
 @pytest.mark.parametrize(("package", "reads_onnx"), [("octavo-runtime", False), ("octavo", True)])
-def test_pkg_config_finds_either_library(lib, garments, tmp_path, package, reads_onnx):
+def test_pkg_config_finds_either_library(octavo, lib, garments, tmp_path, package, reads_onnx):
     model, files, classes = garments
     paths = os.environ | {"PKG_CONFIG_PATH": str(lib / "pkgconfig"), "LD_LIBRARY_PATH": str(lib)}
     flags = output_of("pkg-config", "--cflags", "--libs", package, env=paths).split()
     program = tmp_path / "classify"
     output_of("cc", ROOT / "examples/classify.c", *flags, "-o", program)
     assert output_of(program, model, files[0], env=paths).split()[0] == str(classes[0])
-    output_of(program, MODEL, files[0], env=paths, status=0 if reads_onnx else 2)
+    octavo("compile", MODEL, "--scale", 255, "-o", tmp_path / "m.onnx")
+    output_of(program, tmp_path / "m.onnx", files[0], env=paths, status=0 if reads_onnx else 2)
 
 
 def test_classifying_asynchronously(examples, garments):

@@ -101,8 +101,8 @@ def test_p16_it_resumes_after_a_signal(octavo, job, endless, tmp_path, stop):
 
     # What was measured holds for any limit and any boundary.
     short = [*job, "--min-sqnr", "10", "--strategy", "sweep", "--threshold-boundary", "100"]
-    other_scoring = [*short, "--isa", "scalar", "--ignore-label", "7"]
-    assert "checkpoint" in octavo.error(*other_scoring, "-o", output, "--resume")
+    other_labels = [*short, "--isa", "scalar", "--labels", "none"]
+    assert "checkpoint" in octavo.error(*other_labels, "-o", output, "--resume")
     resumed = octavo.json(*short, "--isa", "scalar", "-o", output, "--resume")
     assert resumed["search"]["passes"] == 0
     assert [point["label"] for point in resumed["points"]] == ["threshold 100%"]

@@ -11,7 +11,7 @@ namespace {
 // On AVX2 the engine uses Winograd wherever the map fills enough of its tiles of 4 x 4.
 TEST(AccumulationBudget, AllowsNoNoiseWhereTheEngineUsesWinograd) {
   for (const auto& [height, width, winograd] :
-       {std::tuple(8, 32, true), {7, 7, true}, {2, 32, false}, {6, 6, false}}) {
+       {std::tuple(8, 32, true), {12, 12, true}, {2, 32, false}, {7, 7, false}}) {
     Sketch s;
     const ValueId x = s.input({1, 16, height, width});
     s.graph.add_output("y",

@@ -26,17 +26,7 @@ struct PackedGemm {
 // All kernels give the same integers, so the first shape may choose the kernel for later shapes.
 PackedGemm pack_gemm(const PrepareContext& node, const ConvGeometry& g) {
   const LayerWeights weights(node, g);
-  const kernels::GemmProblem problem{
-      .input_type = g.integer ? kernels::Element::kUInt8 : kernels::Element::kFloat,
-      .weight_type = element_of(weights.values.dtype()),
-      .columns = g.outputs,
-      .channels = g.inputs,
-      .taps = g.taps(),
-      .adjacent_taps = g.groups == 1 && g.width.dilation == 1 ? g.width.kernel : 1,
-      .groups = g.groups,
-      .rows = g.pixels(),
-      .constant_weights = weights.matrix()};
-  PackedGemm packed{{node, g, weights}, select_gemm(problem, node.cpu)};
+  PackedGemm packed{{node, g, weights}, select_gemm(weights.gemm_problem(g), node.cpu)};
   packed.weights = node.cache.allocate(packed.gemm->packed_bytes());
   packed.gemm->pack_constants(packed.weights.get(), packed.epilogue.integer_bias());
   return packed;

@@ -10,7 +10,7 @@ void ConvGeometry::set_axes(const std::vector<ops::WindowAxis>& axes) {
     *targets[i] = axes[axes.size() - 1 - i];
 }
 
-int64_t ConvGeometry::winograd_tile(bool has_int8_dot) const {
+int64_t ConvGeometry::winograd_tile(bool has_int8_dot, double gemm_slowdown) const {
   const auto plain = [](const ops::WindowAxis& axis) {
     return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
   };
@@ -25,7 +25,10 @@ int64_t ConvGeometry::winograd_tile(bool has_int8_dot) const {
            filters;
   };
   const int64_t direct = depth.output * height.output * width.output;
-  if (integer) return (has_int8_dot ? cost(4, 10, 100) : cost(4, 7, 16)) < direct ? 4 : 0;
+  if (integer) {
+    const int64_t winograd = has_int8_dot ? cost(4, 10, 100) : cost(4, 9, 24);
+    return static_cast<double>(winograd) < static_cast<double>(direct) * gemm_slowdown ? 4 : 0;
+  }
   if (std::min(cost(4, 5, 10), cost(2, 2, 4)) >= direct) return 0;
   return cost(4, 5, 10) < cost(2, 2, 4) ? 4 : 2;
 }

@@ -32,8 +32,9 @@ struct ConvGeometry {
   // 0 if a direct GEMM is faster, if there are groups, or if height and width are not both a window
   // of 3 with stride and dilation 1. Any window along the depth will do. It ignores the batch size,
   // so that a sample's results do not depend on it. `has_int8_dot` says whether the CPU has an int8
-  // dot product instruction, which makes the direct GEMM faster.
-  int64_t winograd_tile(bool has_int8_dot) const;
+  // dot product instruction, which makes the direct GEMM faster. `gemm_slowdown` is the time of an
+  // integer layer's direct GEMM over that of the CPU's fastest one.
+  int64_t winograd_tile(bool has_int8_dot, double gemm_slowdown = 1) const;
 };
 
 }  // namespace octavo

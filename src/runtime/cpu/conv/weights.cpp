@@ -63,6 +63,18 @@ LayerWeights::LayerWeights(const PrepareContext& node, const ConvGeometry& geome
     values = without_zero_points(zero_points, *this);
 }
 
+kernels::GemmProblem LayerWeights::gemm_problem(const ConvGeometry& g) const {
+  return {.input_type = g.integer ? kernels::Element::kUInt8 : kernels::Element::kFloat,
+          .weight_type = element_of(values.dtype()),
+          .columns = g.outputs,
+          .channels = g.inputs,
+          .taps = g.taps(),
+          .adjacent_taps = g.groups == 1 && g.width.dilation == 1 ? g.width.kernel : 1,
+          .groups = g.groups,
+          .rows = g.pixels(),
+          .constant_weights = matrix()};
+}
+
 std::vector<uint32_t> LayerWeights::sums(int64_t outputs) const {
   return (values.dtype() == DType::kInt8 ? sum_weights<int8_t> : sum_weights<int16_t>)(*this,
                                                                                        outputs);

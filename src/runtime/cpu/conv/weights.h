@@ -17,6 +17,9 @@ struct LayerWeights {
     return {values.bytes(), input_stride * size, output_stride * size};
   }
 
+  // Returns the layer as a direct product, whose rows are its output pixels.
+  kernels::GemmProblem gemm_problem(const ConvGeometry& g) const;
+
   // Returns the sum of each output's integer weights, modulo 2^32.
   std::vector<uint32_t> sums(int64_t outputs) const;
 

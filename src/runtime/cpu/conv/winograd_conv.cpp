@@ -74,6 +74,20 @@ bool is_winograd_exact(const LayerWeights& weights) {
          255 * weights.max_one_sided_norm() < kernels::kWinogradSumLimit;
 }
 
+// Weights without headroom make the direct GEMM slower, so Winograd pays on smaller maps too.
+int64_t tile_for(const PrepareContext& node, const ConvGeometry& g) {
+  constexpr double kFastestCost = 0.55;  // The GemmKernel::cost() of gemm-span8.
+  const bool has_int8_dot = node.cpu.kernels.has_int8_dot;
+  const int64_t m = g.winograd_tile(has_int8_dot);
+  if (m > 0 || !g.integer || has_int8_dot || g.winograd_tile(false, 1 / kFastestCost) == 0)
+    return m;
+  const auto cost = [&] {
+    const LayerWeights weights(node, g);
+    return select_gemm(weights.gemm_problem(g), node.cpu)->cost();
+  };
+  return g.winograd_tile(false, *node.cache.get("gemm cost", cost) / kFastestCost);
+}
+
 class WinogradKernel {
  public:
   WinogradKernel(const PrepareContext& node, const ConvGeometry& g, int64_t m)
@@ -295,8 +309,9 @@ class WinogradKernel {
 
 std::optional<OpKernel> prepare_winograd_conv(const PrepareContext& node,
                                               const ConvGeometry& geometry) {
-  const int64_t m = geometry.winograd_tile(node.cpu.kernels.has_int8_dot);
-  if (m == 0 || (geometry.integer && !uses_integer_winograd(node.cpu.isa()))) return std::nullopt;
+  if (geometry.integer && !uses_integer_winograd(node.cpu.isa())) return std::nullopt;
+  const int64_t m = tile_for(node, geometry);
+  if (m == 0) return std::nullopt;
   const auto is_exact = [&] { return is_winograd_exact({node, geometry}); };
   if (geometry.integer && !*node.cache.get("winograd is exact", is_exact)) return std::nullopt;
   return to_op_kernel(WinogradKernel(node, geometry, m));
