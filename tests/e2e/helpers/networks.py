@@ -148,7 +148,7 @@ NETWORKS = {
             slow=True,
         ),
         Network("minilm", partial(sentences, "minilm")),
-        Network("distilbert_sst2", partial(sentences, "distilbert_sst2"), trial_count=48),
+        Network("distilbert_sst2", partial(sentences, "distilbert_sst2"), trial_count=320),
         Network("rapidocr_det", partial(printed_text, (320, 192))),
         Network("rapidocr_rec", partial(printed_text, (320, 48))),
         Network("rapidocr_cls", partial(printed_text, (192, 48)), trial_count=64),
