@@ -88,7 +88,7 @@ class GemmKernel : public GemmTraits {
   virtual void run(const GemmBlock& block) const = 0;
 
   // Packs the first `width` columns as one panel. The default layout is [K group][column][kr].
-  // Float and int16 kernels must keep it, since Winograd transforms and slices their panels.
+  // Float and int16 kernels must keep it, since Winograd transforms their panels.
   virtual void pack_panel(const WeightMatrix& weights, int64_t width, std::byte* to) const;
   // Packs all panels, into packed_bytes(). It allocates nothing if adjacent columns are contiguous,
   // or if there is one tap and K is whole K groups of four bytes that need no widening.

@@ -19,7 +19,7 @@ int64_t ConvGeometry::winograd_tile(bool has_int8_dot, double gemm_slowdown) con
   if (groups > 1 || !plain(height) || !plain(width)) return 0;
   if (inputs < (integer && has_int8_dot ? 64 : 16) || outputs < 16) return 0;
   // These costs are in the time of one pixel of the direct method: for each tile, whole or partial,
-  // and for transforming the filters.
+  // and for reading or transforming the filters.
   const auto cost = [&](int64_t m, int64_t each_tile, int64_t filters) {
     return each_tile * depth.output * ceil_div(height.output, m) * ceil_div(width.output, m) +
            filters;
@@ -29,8 +29,8 @@ int64_t ConvGeometry::winograd_tile(bool has_int8_dot, double gemm_slowdown) con
     const int64_t winograd = has_int8_dot ? cost(4, 10, 100) : cost(4, 9, 24);
     return static_cast<double>(winograd) < static_cast<double>(direct) * gemm_slowdown ? 4 : 0;
   }
-  if (std::min(cost(4, 5, 10), cost(2, 2, 4)) >= direct) return 0;
-  return cost(4, 5, 10) < cost(2, 2, 4) ? 4 : 2;
+  if (std::min(cost(4, 5, 24), cost(2, 2, 8)) >= direct) return 0;
+  return cost(4, 5, 24) < cost(2, 2, 8) ? 4 : 2;
 }
 
 }  // namespace octavo

@@ -6,8 +6,8 @@
 // inputs once for all the column blocks that it takes. A window's depth, if it has one, is part of
 // K.
 //
-// Transformed filters take up to eight times the memory. They are kept only if they fit the L2
-// cache. Otherwise each task transforms them anew, a few at a time, into the L1 cache.
+// Transformed integer filters take eight times the memory, so large ones are not stored. Each task
+// transforms them anew, one row of positions at a time.
 
 #include <cstring>
 
@@ -20,6 +20,8 @@ namespace {
 
 using kernels::Dot;
 using kernels::kAccumulatorBytes;
+
+constexpr int64_t kMaxTransformedBytes = int64_t{2} << 20;
 
 // The kernel packs the taps of the window, and those are transformed in their packed layout. A
 // panel is [depth][tap or position][K group][column].
@@ -46,7 +48,8 @@ PackedWinograd pack_winograd(const PrepareContext& node, const ConvGeometry& g, 
   const int64_t position_bytes = gemm.column_bytes(gemm.segment_groups());
   const int64_t tap_bytes = g.integer ? position_bytes / 2 : position_bytes;
   const int64_t transformed_bytes = g.depth.kernel * size * size * position_bytes;
-  packed.is_transformed = gemm.padded_columns() * transformed_bytes <= node.cpu.l2_bytes * 5 / 8;
+  packed.is_transformed =
+      !g.integer || gemm.padded_columns() * transformed_bytes <= kMaxTransformedBytes;
   packed.matrix_bytes = packed.is_transformed ? position_bytes : tap_bytes;
   packed.column_bytes = packed.is_transformed ? transformed_bytes : g.taps() * tap_bytes;
   packed.panels = node.cache.allocate(gemm.padded_columns() * packed.column_bytes);
@@ -98,24 +101,22 @@ class WinogradKernel {
         packed_(node.cache.get(m == 4 ? "winograd 4" : "winograd 2",
                                [&] { return pack_winograd(node, g, m); })),
         gemm_(*packed_->gemm),
+        stays_in_l2_(packed_->is_transformed &&
+                     node.cpu.stays_in_l2(gemm_.padded_columns() * packed_->column_bytes)),
         column_blocks_(gemm_),
         across_(ceil_div(g.width.output, m)),
         down_(ceil_div(g.height.output, m)),
         tiles_(g.batch * g.depth.output * down_ * across_),
         tap_bytes_(round_up(gemm_.segment_input_bytes(), kernels_.lanes * kernels::kLaneBytes)),
-        tile_bytes_(g.depth.kernel * tap_bytes_),
-        kc_(packed_->is_transformed
-                ? gemm_.segment_groups()
-                : even_piece(gemm_.segment_groups(),
-                             node.cpu.l1_bytes / ((m + 2) * gemm_.nr * gemm_.k_group_bytes))) {
-    // Small blocks of tiles stay in the caches. Large ones share the cost of transforming filters.
-    block_ = even_piece(tiles_, packed_->is_transformed ? 12 : 54);
+        tile_bytes_(g.depth.kernel * tap_bytes_) {
+    // Small blocks of tiles stay in the caches. Large ones share the cost of fetching filters.
+    block_ = even_piece(tiles_, stays_in_l2_ ? 12 : 54);
     if (block_ < tiles_) block_ = round_up(block_, gemm_.mr);
     // An odd number of cache lines keeps the positions out of each other's cache sets.
     const auto odd_lines = [](int64_t bytes) { return (ceil_div(bytes, 64) | 1) * 64; };
     inputs_stride_ = odd_lines(block_ * tile_bytes_);
     products_stride_ = odd_lines(block_ * column_blocks_.max_row_bytes());
-    filters_stride_ = odd_lines(kc_ * gemm_.nr * gemm_.k_group_bytes);
+    filters_stride_ = odd_lines(gemm_.segment_groups() * gemm_.nr * gemm_.k_group_bytes);
     filters_at_ = scratch_.reserve(packed_->is_transformed ? 0 : (m + 2) * filters_stride_);
     pointers_at_ = scratch_.reserve(block_ * static_cast<int64_t>(sizeof(std::byte*)));
     padding_at_ = scratch_.reserve(g.pixel_bytes());
@@ -145,7 +146,7 @@ class WinogradKernel {
       }
       const ColumnBlock columns = column_blocks_[index];
       for (int64_t panel = columns.first_panel; panel < columns.end_panel; ++panel)
-        multiply(count, columns, panel, block == 0, scratch);
+        multiply(count, columns, panel, block == 0 || !stays_in_l2_, scratch);
       for (int64_t i = 0; i < count;) {
         const int64_t tiles =
             std::min({kEpilogueTiles, count - i, across_ - (first + i) % across_});
@@ -207,50 +208,40 @@ class WinogradKernel {
         packed_->panels.get() + gemm_.padded_columns() * packed_->column_bytes;
     std::byte* const products =
         scratch + products_at_ + (column - columns.first_column) * kAccumulatorBytes;
-    kernels::KSegment segment{};
+    kernels::KSegment segment{0, gemm_.segment_groups()};
     kernels::GemmBlock args{reinterpret_cast<const std::byte**>(scratch + pointers_at_), tiles,
                             &segment, 1};
     args.columns = width;
     args.accumulator_stride = columns.row_bytes;
-    // Multiplies one position by `filters`, for the K groups from `first` on of one tap of the
-    // depth.
-    const auto multiply_position = [&](int64_t position, int64_t tap, int64_t first,
-                                       const std::byte* filters) {
-      const bool starts = tap == 0 && first == 0;
-      segment.offset = position * inputs_stride_ + tap * tap_bytes_ + first * kernels::kLaneBytes;
+    // Multiplies one position by `filters`, for one tap of the depth.
+    const auto multiply_position = [&](int64_t position, int64_t tap, const std::byte* filters) {
+      segment.offset = position * inputs_stride_ + tap * tap_bytes_;
       args.panel = filters;
       args.accumulators = products + position * products_stride_;
-      args.bias = starts ? kernels::kZeroBias.data() : args.accumulators;
-      args.bias_stride = starts ? 0 : columns.row_bytes;
+      args.bias = tap == 0 ? kernels::kZeroBias.data() : args.accumulators;
+      args.bias_stride = tap == 0 ? 0 : columns.row_bytes;
       gemm_.run(args);
     };
     for (int64_t tap = 0; tap < g_.depth.kernel; ++tap) {
       if (packed_->is_transformed) {
-        segment.k_groups = kc_;
         for (int64_t position = 0; position < positions(); ++position, weights += matrix_bytes) {
           args.prefetch = weights + matrix_bytes;
           args.prefetch_bytes = cold ? std::min(matrix_bytes, end - args.prefetch) : 0;
-          multiply_position(position, tap, 0, weights);
+          multiply_position(position, tap, weights);
         }
         continue;
       }
       // The nine taps that follow these are prefetched meanwhile.
       const int64_t size = m_ + 2;
-      const int64_t share =
-          ceil_div(9 * matrix_bytes, positions() * ceil_div(gemm_.segment_groups(), kc_));
+      const int64_t share = ceil_div(9 * matrix_bytes, positions());
       args.prefetch = weights + 9 * matrix_bytes;
       for (int64_t row = 0; row < size; ++row) {
-        for (int64_t first = 0; first < gemm_.segment_groups(); first += kc_) {
-          segment.k_groups = std::min(kc_, gemm_.segment_groups() - first);
-          kernels_.winograd_filters({dot_, m_, row,
-                                     weights + matrix_bytes / gemm_.segment_groups() * first,
-                                     matrix_bytes, scratch + filters_at_, filters_stride_,
-                                     segment.k_groups * width * gemm_.k_group_bytes});
-          for (int64_t i = 0; i < size; ++i, args.prefetch += args.prefetch_bytes) {
-            args.prefetch_bytes = std::min(share, end - args.prefetch);
-            multiply_position(row * size + i, tap, first,
-                              scratch + filters_at_ + i * filters_stride_);
-          }
+        kernels_.winograd_filters({dot_, m_, row, weights, matrix_bytes, scratch + filters_at_,
+                                   filters_stride_,
+                                   segment.k_groups * width * gemm_.k_group_bytes});
+        for (int64_t i = 0; i < size; ++i, args.prefetch += args.prefetch_bytes) {
+          args.prefetch_bytes = std::min(share, end - args.prefetch);
+          multiply_position(row * size + i, tap, scratch + filters_at_ + i * filters_stride_);
         }
       }
       weights += 9 * matrix_bytes;
@@ -285,13 +276,13 @@ class WinogradKernel {
   Dot dot_;
   std::shared_ptr<const PackedWinograd> packed_;
   const kernels::GemmKernel& gemm_;
+  bool stays_in_l2_;  // Whether the filters are transformed, and stay in the L2 cache.
   ColumnBlocks column_blocks_;
   int64_t across_;
   int64_t down_;
   int64_t tiles_;
   int64_t tap_bytes_;   // The size of one transformed position of a tile, for one tap of the depth.
   int64_t tile_bytes_;  // The same for all those taps.
-  int64_t kc_;          // The K groups of one product.
   int64_t block_;
   int64_t inputs_stride_;  // These three strides go from one position to the next.
   int64_t products_stride_;
