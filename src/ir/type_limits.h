@@ -7,7 +7,7 @@
 namespace octavo {
 
 // Throws if there are too many axes, a dimension is negative, or the known dimensions multiply to
-// more than limits::kShapeElements.
+// more than limits::kShapeElements. In that product, a dimension of 0 counts as 1.
 void check_shape(const TensorType& type);
 
 // The size in bytes of a tensor of this type, or 0 if its shape is not static.

@@ -1,4 +1,5 @@
-// The arguments of the microkernels for pooling and for reductions along a row.
+// The arguments of the microkernels for pooling and for reductions along a row. All strides are in
+// bytes.
 #pragma once
 
 #include "kernels/args/affine.h"
@@ -53,7 +54,9 @@ struct IntegerSoftmaxArgs {
   const std::byte* mask;  // Optional bytes.
   int64_t mask_stride;
   float fill;
-  std::byte* weights;  // A row is filled with zeros to a whole vector. It may be the row of scores.
+  // Each row of weights is padded with zeros to a whole number of vectors. It may overwrite its own
+  // row of scores.
+  std::byte* weights;
   int64_t weights_stride;
   int32_t max_total;  // The weights of a row are scaled down if they add up to more.
   RowFactors* factors;

@@ -1,6 +1,9 @@
 // The product of uint8 inputs with outliers: the few int8 weights that were taken out of a dense
 // GEMM because they could overflow its int16 sums. A SIMD lane holds an input row here, not an
 // output column as in gemm.h, so an outlier costs nothing in the other columns.
+//
+// transpose_rows() first lays the inputs out that way. sparse_gemm() then writes each column's bias
+// plus its outliers' products as int32 accumulators. kernels/args/gemm.h states both contracts.
 #pragma once
 
 #include "kernels/args/gemm.h"
@@ -77,7 +80,7 @@ void sparse_rows(const SparseGemmArgs& shared) {
   for (int64_t first = 0; first < args.columns; first += 4) {
     I32 acc[4][kGroups][4];
     for (int64_t c = 0; c < 4; ++c) sparse_column<kGroups>(args, first + c, acc[c]);
-      // Zipping works within each 16 bytes, so successive fours of rows lie in successive vectors.
+      // interleave() works within each 16 bytes, so each four rows lie in the next vector in turn.
 #pragma GCC unroll 24
     for (int64_t row = 0; row < kGroups * kGroupRows; row += 4) {
       if (row >= args.row_count) break;

@@ -10,8 +10,10 @@ namespace octavo::quant {
 // Returns the names of the tensors that the target may quantize, in groups that share a range.
 std::vector<Strings> point_groups(const Graph& graph, Target target);
 
-// The graph must come from with_unique_names(). Throws if all samples are all zeros. It also
-// throws, naming the sample, if an input or one of those tensors is not finite.
+// Runs the float graph on the samples, and returns the statistics of those tensors. `onlooker` lets
+// another stage observe tensors in the same pass. The graph must come from with_unique_names().
+// Throws if all samples are all zeros. It also throws, naming the sample, if an input or an
+// observed tensor is not finite.
 Statistics gather_statistics(const Graph& graph, Target target, const Samples& samples,
                              const QuantizerOptions& options, const Onlooker& onlooker = {});
 

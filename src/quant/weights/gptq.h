@@ -21,7 +21,8 @@
 
 namespace octavo {
 
-// Factorizes H once, from the training rows (im2col.h). It serves for any weights that read them.
+// Factorizes H once, from the training rows (im2col.h). H depends only on the layer's inputs, so
+// one object can round the layer's weights several times, with different scales or headroom.
 class Gptq {
  public:
   Gptq(const WeightedLayer& layer, const Im2colRows& im2col, const Algebra& algebra);
@@ -29,8 +30,9 @@ class Gptq {
   // Returns the memory that H takes.
   static uint64_t bytes_for(const WeightedLayer& layer);
 
-  // Returns the targets z: for each diagonal block of H, a matrix [in, out].
   using Targets = std::vector<Matrix>;
+
+  // Returns the targets z: for each diagonal block of H, a matrix [in, out].
   Targets ridge_targets(const FloatWeights& floats) const;
 
   // Replaces `integers`, which were rounded to nearest, keeping their scales and the bounds of
