@@ -62,9 +62,8 @@ TEST(Compile, CutsLargeLayersIntoCacheBlocks) {
 // The second layer's transformed filters exceed any L2 cache, so each task transforms them anew.
 TEST(Compile, RunsWinogradOnVolumesAndWithFiltersThatExceedTheCache) {
   for (const bool integer : {false, true}) {
-    for (const auto& [dims, weights] :
-         std::vector<std::pair<Dims, Shape>>{{{2, 17, 3, 8, 11}, {19, 17, 3, 3, 3}},
-                                             {{1, 67, 3, 8, 8}, {131, 67, 3, 3, 3}}}) {
+    for (const auto& [dims, weights] : std::vector<std::pair<Dims, Shape>>{
+             {{2, 17, 3, 8, 11}, {19, 17, 3, 3, 3}}, {{1, 67, 3, 8, 8}, {131, 67, 3, 3, 3}}}) {
       Sketch s;
       const ValueId x = s.input(dims);
       const ops::Conv conv{{.auto_pad = "SAME_UPPER"}};

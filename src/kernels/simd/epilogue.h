@@ -18,7 +18,7 @@ namespace {
 struct FourAcross {
   int64_t first_row;
   int64_t first_column;
-  static constexpr Whole extent{};
+  static constexpr Whole extent{};  // NOLINT(readability-identifier-naming): as in FourDown
 
   static constexpr bool has(int64_t /*v*/) { return true; }
   OCTAVO_INLINE int64_t row(int64_t /*v*/) const { return first_row; }

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <map>
 
+#include "base/error.h"
 #include "base/fatal_error.h"
 #include "eval/detection/decoders.h"
 #include "eval/metrics/average_precision.h"
 #include "eval/model_labels.h"
 #include "report/contents.h"
 #include "report/samples/thumbnails.h"
-#include "base/error.h"
 
 namespace octavo {
 namespace {

@@ -3,8 +3,8 @@
 #include "ops/elementwise/binary.h"
 #include "ops/nn/convolution.h"
 #include "ops/tensor/movement.h"
-#include "quant/reconstructed.h"
 #include "quant/recipe/words.h"
+#include "quant/reconstructed.h"
 #include "quant/targets/target_profile.h"
 
 namespace octavo::testing {

@@ -1,8 +1,8 @@
 #include "quant/targets/target_profile.h"
 
 #include "ops/nn/convolution.h"
-#include "quant/reconstructed.h"
 #include "quant/recipe/words.h"
+#include "quant/reconstructed.h"
 
 namespace octavo::testing {
 namespace {
