@@ -7,6 +7,7 @@
 #include "compile/engine.h"
 #include "ir/print.h"
 #include "kernels/emulated_dedicated.h"
+#include "kernels/guarded.h"
 #include "ops/elementwise/activation.h"
 #include "ops/elementwise/binary.h"
 #include "ops/nn/convolution.h"
@@ -144,7 +145,17 @@ TEST(IntegerLayers, RequantizeAlikeForAnyNumberOfColumnsAndGroups) {
                                      {{35, 5, 3, 3}, 7}}) {
     Sketch s;
     const ValueId y = conv(s, map(s, 5, group * shape[1]), int8_within(shape, 40), group);
-    EXPECT_EQ(run_everywhere(s, {output(s, s(ops::Relu{}, {y}))}, kOneLevel, true), "gemm");
+    const ValueId bytes = output(s, s(ops::Relu{}, {y}));
+    EXPECT_EQ(run_everywhere(s, {bytes}, kOneLevel, true), "gemm");
+
+    s.graph.add_output("bytes", bytes);
+    optimize(s.graph);
+    const std::vector<Tensor> inputs = random_inputs(s.graph);
+    const Tensor expected = Request(compile(s.graph, Isa::kScalar)).run(inputs)[0];
+    for (const kernels::Kernels* table : kernel_tables()) {  // These include VNNI in emulation.
+      Request request(std::make_shared<const Program>(lower(s.graph), cpu_backend(*table)));
+      EXPECT_TRUE(identical(request.run(inputs)[0], expected)) << name_of(table->isa);
+    }
   }
 }
 

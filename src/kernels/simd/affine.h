@@ -162,7 +162,7 @@ void affine_rows(const AffineArgs& shared) {
     for (; c + kLanes <= args.columns; c += kLanes) row.template run<1>(c, Whole{});
     if (c < args.columns) row.template run<1>(c, Part{args.columns - c});
     row.x += args.x.stride;
-    row.other += args.other.stride;
+    if constexpr (kHasOther) row.other += args.other.stride;
     row.y += args.y.stride;
   }
 }
