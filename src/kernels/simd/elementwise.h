@@ -9,11 +9,48 @@
 namespace octavo::kernels {
 namespace {
 
+constexpr int64_t kExponentialVectors = 32;
+
+__attribute__((noinline)) inline void exponentials_in_place(F32* values, int64_t count) {
+  ReducedExponential reduced[kExponentialVectors];
+  for (int64_t i = 0; i < count; ++i) reduced[i] = reduce_exponential(values[i]);
+  for (int64_t i = 0; i < count; ++i) values[i] = reduced[i].value();
+}
+
+// Computes out = function(in, exp) in several short passes over each block. In a single pass, the
+// chain of dependent instructions is longer than the CPU can overlap with the next vectors' chains.
+// The first call only records exp's argument, so the compiler drops the rest of it.
+OCTAVO_INLINE void map_with_exponential(const float* in, float* out, int64_t count,
+                                        const auto& function) {
+  constexpr int64_t kBlock = kExponentialVectors * kLanes;
+  for (; count > 0; count -= kBlock) {
+    const int64_t size = min(count, kBlock);
+    F32 values[kExponentialVectors];
+    F32* value = values;
+    for_each_vector(size, [&](int64_t i, auto extent) OCTAVO_FLAT {
+      function(load<F32>(in + i, extent), [&](F32 x) OCTAVO_FLAT { return *value = x; });
+      ++value;
+    });
+    exponentials_in_place(values, value - values);
+    value = values;
+    for_each_vector(size, [&](int64_t i, auto extent) OCTAVO_FLAT {
+      const F32 result = *value++;
+      store(out + i, function(load<F32>(in + i, extent), [=](F32) OCTAVO_FLAT { return result; }),
+            extent);
+    });
+    in += size;
+    out += size;
+  }
+}
+
 inline void unary(const Activation& activation, const float* in, float* out, int64_t count) {
   const auto map = [=](const auto& function) {
     for_each_vector(count, [=](int64_t i, auto extent) {
       store(out + i, function(load<F32>(in + i, extent)), extent);
     });
+  };
+  const auto map_exp = [=](const auto& function) {
+    map_with_exponential(in, out, count, function);
   };
   const F32 alpha = splat(activation.alpha);
   const F32 beta = splat(activation.beta);
@@ -28,13 +65,13 @@ inline void unary(const Activation& activation, const float* in, float* out, int
     case Unary::kElu:
       return map([=](F32 x) { return x < 0.0F ? alpha * (exponential(x) - one) : x; });
     case Unary::kErf:
-      return map([](F32 x) { return error_function(x); });
+      return map_exp([](F32 x, auto exp) OCTAVO_FLAT { return error_function(x, exp); });
     case Unary::kExp:
       return map([](F32 x) { return exponential(x); });
     case Unary::kGelu:
-      return map([](F32 x) { return gelu(x); });
+      return map_exp([](F32 x, auto exp) OCTAVO_FLAT { return gelu(x, exp); });
     case Unary::kGeluTanh:
-      return map([](F32 x) { return gelu_tanh(x); });
+      return map_exp([](F32 x, auto exp) OCTAVO_FLAT { return gelu_tanh(x, exp); });
     case Unary::kHardSigmoid:
       return map([=](F32 x) { return clamp(x * alpha + beta, F32{}, one); });
     case Unary::kHardSwish:
@@ -42,7 +79,7 @@ inline void unary(const Activation& activation, const float* in, float* out, int
     case Unary::kLeakyRelu:
       return map([=](F32 x) { return x < 0.0F ? alpha * x : x; });
     case Unary::kMish:
-      return map([](F32 x) { return mish(x); });
+      return map_exp([](F32 x, auto exp) OCTAVO_FLAT { return mish(x, exp); });
     case Unary::kNeg:
       return map([](F32 x) { return -x; });
     case Unary::kApproxGelu:
@@ -54,13 +91,13 @@ inline void unary(const Activation& activation, const float* in, float* out, int
     case Unary::kReciprocal:
       return map([](F32 x) { return 1.0F / x; });
     case Unary::kSigmoid:
-      return map([](F32 x) { return sigmoid(x); });
+      return map_exp([](F32 x, auto exp) OCTAVO_FLAT { return sigmoid(x, exp); });
     case Unary::kSqrt:
       return map([](F32 x) { return square_root(x); });
     case Unary::kSwish:
-      return map([=](F32 x) { return x * sigmoid(alpha * x); });
+      return map_exp([=](F32 x, auto exp) OCTAVO_FLAT { return x * sigmoid(alpha * x, exp); });
     case Unary::kTanh:
-      return map([](F32 x) { return hyperbolic_tangent(x); });
+      return map_exp([](F32 x, auto exp) OCTAVO_FLAT { return hyperbolic_tangent(x, exp); });
   }
 }
 

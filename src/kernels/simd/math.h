@@ -27,53 +27,67 @@ OCTAVO_INLINE F32 polynomial(F32 x, float c0, Rest... rest) {
   }
 }
 
+// e^x after range reduction: it is 2 e^r times `power`, with r small.
+struct ReducedExponential {
+  F32 r;
+  F32 power;
+
+  // The polynomial is Taylor's series of 2 e^r.
+  OCTAVO_INLINE F32 value() const {
+    return polynomial(r, 2.0F, 2.0F, 1.0F, 1.0F / 3, 1.0F / 12, 1.0F / 60, 1.0F / 360) * power;
+  }
+};
+
 // Results under 2^-100 are 0. That keeps subnormal numbers, which are slow, out of what follows.
-OCTAVO_INLINE F32 exponential(F32 x) {
+OCTAVO_INLINE ReducedExponential reduce_exponential(F32 x) {
   constexpr float kLowest = -69.3F;
   // x = n ln 2 + r, with ln 2 in two parts so that n times the first is exact.
   const F32 bounded = clamp(x, splat(kLowest), splat(89.0F));
   const F32 rounded = bounded * 1.44269504F + kRounder;
   const F32 n = rounded - kRounder;
   const F32 r = (bounded - n * 0.693359375F) + n * 2.12194440e-4F;
-  // Taylor's series of 2 e^r, and 2^(n - 1): 2^n itself may overflow where the result does not.
-  const F32 twice = polynomial(r, 2.0F, 2.0F, 1.0F, 1.0F / 3, 1.0F / 12, 1.0F / 60, 1.0F / 360);
+  // The power is 2^(n - 1), since 2^n may overflow where the result does not.
   const F32 power = bits_as<F32>((bits_as<U32>(rounded) + 126U) << 23);
-  return x < kLowest ? F32{} : twice * power;
+  return {r, x < kLowest ? F32{} : power};
 }
 
-OCTAVO_INLINE F32 sigmoid(F32 x) {
+OCTAVO_INLINE F32 exponential(F32 x) { return reduce_exponential(x).value(); }
+
+// The functions that take `exp` call it exactly once, for e^x. So map_with_exponential() in
+// elementwise.h can compute that in a pass of its own.
+OCTAVO_INLINE F32 sigmoid(F32 x, const auto& exp) {
   // Like the exponential, it goes straight to 0 rather than through subnormal numbers.
-  return x < -69.0F ? F32{} : 1.0F / (1.0F + exponential(min(splat(69.0F), -x)));
+  return x < -69.0F ? F32{} : 1.0F / (1.0F + exp(min(splat(69.0F), -x)));
 }
 
-OCTAVO_INLINE F32 hyperbolic_tangent(F32 x) {
+OCTAVO_INLINE F32 hyperbolic_tangent(F32 x, const auto& exp) {
   const F32 size = magnitude(x);
-  const F32 e = exponential(-2.0F * size);
+  const F32 e = exp(-2.0F * size);
   const F32 series = x * polynomial(x * x, 1.0F, -1.0F / 3, 2.0F / 15, -17.0F / 315, 62.0F / 2835);
   return size < 0.25F ? series : with_sign_of(x, (1.0F - e) / (1.0F + e));
 }
 
 // erfc of a non-negative number, to 1.5e-7: Abramowitz and Stegun, formula 7.1.26.
-OCTAVO_INLINE F32 error_function_tail(F32 x) {
+OCTAVO_INLINE F32 error_function_tail(F32 x, const auto& exp) {
   const F32 t = 1.0F / (1.0F + 0.3275911F * x);
   return t * polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F) *
-         exponential(-x * x);
+         exp(-x * x);
 }
 
-OCTAVO_INLINE F32 error_function(F32 x) {
+OCTAVO_INLINE F32 error_function(F32 x, const auto& exp) {
   const F32 size = magnitude(x);
   const F32 series = 1.12837917F * x * polynomial(x * x, 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42);
-  return size < 0.25F ? series : with_sign_of(x, 1.0F - error_function_tail(size));
+  return size < 0.25F ? series : with_sign_of(x, 1.0F - error_function_tail(size, exp));
 }
 
-OCTAVO_INLINE F32 gelu(F32 x) {
-  const F32 tail = 0.5F * error_function_tail(magnitude(x) * 0.707106781F);
+OCTAVO_INLINE F32 gelu(F32 x, const auto& exp) {
+  const F32 tail = 0.5F * error_function_tail(magnitude(x) * 0.707106781F, exp);
   return x * (x < 0.0F ? tail : 1.0F - tail);
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2 u).
-OCTAVO_INLINE F32 gelu_tanh(F32 x) {
-  return x * sigmoid(1.59576912F * (x + 0.044715F * x * x * x));
+OCTAVO_INLINE F32 gelu_tanh(F32 x, const auto& exp) {
+  return x * sigmoid(1.59576912F * (x + 0.044715F * x * x * x), exp);
 }
 
 OCTAVO_INLINE F32 hard_swish(F32 x) {
@@ -110,8 +124,8 @@ OCTAVO_INLINE ApproximateGate approximate_gate(Unary function) {
 }
 
 // tanh(log(1 + e)) is n / (n + 2), where n = e (e + 2).
-OCTAVO_INLINE F32 mish(F32 x) {
-  const F32 e = exponential(min(splat(20.0F), x));
+OCTAVO_INLINE F32 mish(F32 x, const auto& exp) {
+  const F32 e = exp(min(splat(20.0F), x));
   const F32 n = e * (e + 2.0F);
   return x * (n / (n + 2.0F));
 }
