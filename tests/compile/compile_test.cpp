@@ -59,11 +59,11 @@ TEST(Compile, CutsLargeLayersIntoCacheBlocks) {
   }
 }
 
-// The second layer's transformed filters exceed any L2 cache, so each task transforms them anew.
-TEST(Compile, RunsWinogradOnVolumesAndWithFiltersThatExceedTheCache) {
+// In integers, the second layer's transformed filters exceed 2 MiB, so they are not stored.
+TEST(Compile, RunsWinogradOnVolumesAndWithFiltersTooLargeToStore) {
   for (const bool integer : {false, true}) {
     for (const auto& [dims, weights] : std::vector<std::pair<Dims, Shape>>{
-             {{2, 17, 3, 8, 11}, {19, 17, 3, 3, 3}}, {{1, 67, 3, 8, 8}, {131, 67, 3, 3, 3}}}) {
+             {{2, 17, 3, 8, 11}, {19, 17, 3, 3, 3}}, {{1, 67, 3, 12, 12}, {147, 67, 3, 3, 3}}}) {
       Sketch s;
       const ValueId x = s.input(dims);
       const ops::Conv conv{{.auto_pad = "SAME_UPPER"}};
@@ -73,6 +73,26 @@ TEST(Compile, RunsWinogradOnVolumesAndWithFiltersThatExceedTheCache) {
       EXPECT_TRUE(integer || kernels.find("winograd") != std::string::npos) << kernels;
     }
   }
+}
+
+TEST(Compile, GivesASingleRowTheBitsThatItHasInABatch) {
+  Sketch s;
+  const ValueId x = s.input({1, 333});
+  const ValueId y = s(ops::Relu{}, {s(ops::MatMul{}, {x, s.random({333, 150})})});
+  EXPECT_EQ(run_everywhere(s, {y}, kFloatTolerance), "gemm");
+
+  const Tensor weights = random_tensor({333, 150}, 1, -1, 1);
+  Tensor batch = random_tensor({7, 333}, 2, -1, 1);
+  const auto first_row = [&](int64_t rows, Isa isa) {
+    Sketch layer;
+    const ValueId input = layer.input({rows, 333});
+    layer.graph.add_output("y", layer(ops::MatMul{}, {input, layer.graph.add_constant(weights)}));
+    const std::vector inputs = {Tensor::view(DType::kFloat32, {rows, 333}, batch.bytes(), {})};
+    Floats values = to_floats(Request(compile(layer.graph, isa)).run(inputs)[0]);
+    values.resize(150);
+    return values;
+  };
+  for (const Isa isa : available_isas()) EXPECT_EQ(first_row(1, isa), first_row(7, isa));
 }
 
 TEST(Compile, PacksComputedWeightsAnewInEachRun) {

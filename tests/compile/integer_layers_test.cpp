@@ -159,6 +159,16 @@ TEST(IntegerLayers, RequantizeAlikeForAnyNumberOfColumnsAndGroups) {
   }
 }
 
+// A single row takes several panels at once, but not those of the last, narrower column block.
+TEST(IntegerLayers, MultiplyASingleRowByPanelsWithAndWithoutOutliers) {
+  Tensor integers = int8_within({150, 37, 1, 1}, 64).clone();
+  expect_kernel(1, integers, "gemm-headroom");
+  expect_kernel(1, int8_within({256, 19, 3, 3}, 64), "gemm-headroom", 2);
+  std::fill_n(integers.values<int8_t>().begin(), 2, 127);
+  Sketch s;
+  run_everywhere(s, {output(s, conv(s, map(s, 1, 37), integers))}, kOneLevel, true);
+}
+
 TEST(IntegerLayers, WriteStraightIntoAConcatenation) {
   Sketch s;
   const ValueId x = map(s, 14, 16);

@@ -40,7 +40,13 @@ struct GemmBlock {
   // accumulators. That needs GemmTraits::requantizes, is_requantization(), and an unpadded panel.
   const EpilogueArgs* epilogue;
   int64_t first_column;  // The panel's place among the epilogue's columns.
+
+  // If not 0, there is one row, and the kernel multiplies it by as many panels as make up
+  // kJoinedColumns, which lie this far apart. That needs GemmTraits::joins_panels.
+  int64_t panel_stride;
 };
+
+inline constexpr int64_t kJoinedColumns = 64;
 
 // For the broadcast microkernel, a K group fills one SIMD lane, and a panel is [K group][column].
 struct BroadcastGemmArgs {

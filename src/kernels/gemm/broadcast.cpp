@@ -19,7 +19,8 @@ class BroadcastGemm : public GemmKernel {
                     .kr = kLaneBytes / bytes_of(weight),
                     .column_multiple = cpu.kernels.lanes,
                     .segment_taps = problem.adjacent_taps,
-                    .requantizes = dot == Dot::kInt8 && cpu.kernels.has_int8_dot}),
+                    .requantizes = dot == Dot::kInt8 && cpu.kernels.has_int8_dot,
+                    .joins_panels = dot == Dot::kFloat}),
         dot_(dot) {}
 
   // The int8 costs are estimates. Without a dot product instruction, SIMD code widens both operands

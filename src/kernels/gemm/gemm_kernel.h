@@ -72,7 +72,8 @@ struct GemmTraits {
   // `packed_rows_bytes`. run() may then write up to mr - 1 rows of accumulators past the last.
   int64_t packed_row_count = 0;
   int64_t packed_rows_bytes = 0;
-  bool requantizes = false;  // Whether run() takes GemmBlock::epilogue.
+  bool requantizes = false;   // Whether run() takes GemmBlock::epilogue.
+  bool joins_panels = false;  // Whether run() takes GemmBlock::panel_stride.
 };
 
 // A kernel that is set up for one problem. Several threads may call its const functions at once.

@@ -231,7 +231,8 @@ class Int16AccumulationGemm : public GemmKernel {
              .segment_taps =
                  depth > 1 && problem.channels % kHeadroomKr == 0 ? 1 : problem.adjacent_taps,
              .cut_groups = depth,
-             .extra_bytes = depth > 1 ? kLaneBytes : 0}) {}
+             .extra_bytes = depth > 1 ? kLaneBytes : 0,
+             .joins_panels = depth == 1}) {}
 
   double cost() const override {
     return (dense_cycles(cut_groups, segment_groups()) + sparse_cycles_) / kInt16GemmCycles;
@@ -273,6 +274,7 @@ class Int16AccumulationGemm : public GemmKernel {
     if (std::ranges::all_of(outliers_, &std::vector<SparseTerm>::empty, &SparseOutliers::terms))
       return;
     name = "gemm-excess";
+    joins_panels = false;
     packed_row_count = kSparseRows;
     packed_rows_bytes = kSparseRows * segments() * segment_input_bytes();
   }

@@ -228,13 +228,50 @@ void gemm_panel(const BroadcastGemmArgs& args) {
   }
 }
 
+// One row times several panels. A single panel has too few accumulators to hide the latency of a
+// multiply-add, and one stream of weights cannot keep memory busy. Each sum keeps its order, so the
+// results do not depend on the batch.
+template <class D>
+void gemv_panels(const GemmBlock& args) {
+  using Vector = typename D::Vector;
+  using Lane = decltype(+Vector{}[0]);
+  constexpr int kPanels = kJoinedColumns / (kPanelVectors * kLanes);
+  const auto at = [](int64_t p, int64_t v) { return (p * kPanelVectors + v) * kVectorBytes; };
+  Vector acc[kPanels][kPanelVectors];
+  for_each_accumulator<kPanels, kPanelVectors>(
+      [&](int64_t p, int64_t v) OCTAVO_FLAT { acc[p][v] = load<Vector>(args.bias + at(p, v)); });
+  const std::byte* panel = args.panel;
+  const int64_t stride = args.panel_stride;
+  const int64_t lookahead = args.prefetch_bytes > 0 ? args.prefetch - args.panel : 0;
+  for (int64_t s = 0; s < args.segment_count; ++s) {
+    const std::byte* input = args.rows[0] + args.segments[s].offset;
+    for (int64_t k = 0; k < args.segments[s].k_groups; ++k, panel += at(1, 0)) {
+      const Vector x = splat(load<Lane>(input + k * kLaneBytes));
+      for_each_accumulator<kPanels, kPanelVectors>([&](int64_t p, int64_t v) OCTAVO_FLAT {
+        if (v == 0) __builtin_prefetch(panel + p * stride + lookahead, 0, 2);
+        acc[p][v] = D::add(acc[p][v], x, load<Vector>(panel + p * stride + at(0, v)));
+      });
+    }
+  }
+  for_each_accumulator<kPanels, kPanelVectors>([&](int64_t p, int64_t v) OCTAVO_FLAT {
+    store(args.accumulators + at(p, v), bounded(acc[p][v], args.bounds));
+  });
+}
+
+template <class D>
+OCTAVO_INLINE void plain_gemm(const BroadcastGemmArgs& args) {
+  if constexpr (kPanelVectors * kLanes < kJoinedColumns) {
+    if (args.block.panel_stride != 0) return gemv_panels<D>(args.block);
+  }
+  gemm_panel<PlainTile<D>>(args);
+}
+
 inline void broadcast_gemm(const BroadcastGemmArgs& args) {
-  if (args.dot == Dot::kFloat) return gemm_panel<PlainTile<FloatDot>>(args);
+  if (args.dot == Dot::kFloat) return plain_gemm<FloatDot>(args);
   if (args.dot == Dot::kInt16) return gemm_panel<PlainTile<Int16Dot>>(args);
   if constexpr (kGainsFromHeadroom) {
     if (args.dot == Dot::kInt8Headroom)
-      return args.int16_depth > 1 ? gemm_panel<Int16Tile>(args)
-                                  : gemm_panel<PlainTile<HeadroomDot>>(args);
+      return args.int16_depth > 1 ? gemm_panel<Int16Tile>(args) : plain_gemm<HeadroomDot>(args);
   }
   gemm_panel<PlainTile<Int8Dot>>(args);
 }

@@ -120,7 +120,11 @@ class GemmConvKernel {
            round_up((groups - 1) * g_.outputs, gemm_.column_multiple) * kAccumulatorBytes;
   }
 
+  // With so few rows, each weight is read once, and all the weights are best read in one stream.
+  bool streams_weights() const { return g_.pixels() <= 3; }
+
   int64_t max_kc() const {
+    if (streams_weights()) return gemm_.segments() * gemm_.segment_groups() + 1;
     return cpu_.l2_bytes * 3 / 16 / (column_blocks_.nc() * gemm_.k_group_bytes);
   }
 
@@ -202,11 +206,14 @@ class GemmConvKernel {
   }
 
   // Returns the weights to prefetch: the next K block of the task's panels, which lies between
-  // their present ones, or else the first K block of the panels that follow the task's.
+  // their present ones, or else the first K block of the panels that follow the task's. A stream of
+  // weights is prefetched a fixed distance ahead.
   Bytes next_weights(const Task& task, int64_t group, int64_t panel, const KBlock& k) const {
     const int64_t width = gemm_.padded_columns(panel);
+    constexpr int64_t kStreamLookahead = 1024;
     const int64_t next =
-        &k != &k_blocks_.back() ? gemm_.panel_offset(panel, group) + (k.offset + k.bytes) * width
+        streams_weights()         ? gemm_.panel_offset(panel, group) + kStreamLookahead
+        : &k != &k_blocks_.back() ? gemm_.panel_offset(panel, group) + (k.offset + k.bytes) * width
         : task.groups > 1
             ? gemm_.panel_offset(panel, group + task.groups)
             : gemm_.panel_offset(panel + task.block.end_panel - task.block.first_panel, group);
@@ -258,7 +265,11 @@ class GemmConvKernel {
                 next.empty() ? 0 : std::ssize(next) / task.pixels};
       }
     }
-    return job - jobs;
+    const bool joins = gemm_.joins_panels && g_.pixels() == 1 && task.groups == 1 &&
+                       job - jobs > 1 && task.block.columns == kernels::kJoinedColumns;
+    if (!joins) return job - jobs;
+    jobs->block.panel_stride = gemm_.panel_offset(1);
+    return 1;
   }
 
   void multiply(const KernelContext& context, const std::byte* bias, const Task& task,
