@@ -1,6 +1,7 @@
 #include "data/arrays/array.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "base/dtype.h"
 #include "base/error.h"
@@ -18,6 +19,15 @@ Tensor in_numpy_type(const Tensor& tensor) {
 
 ByteSpan elements_of(const Tensor& tensor) { return {tensor.bytes(), tensor.byte_size()}; }
 
+// Reads an integer without passing through a double, which rounds those above 2^53.
+std::optional<int64_t> parse_int64(std::string_view word) {
+  if (word.starts_with('+')) word.remove_prefix(1);
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
+  if (error != std::errc() || end != word.data() + word.size()) return std::nullopt;
+  return value;
+}
+
 }  // namespace
 
 Tensor read_npy(const std::string& path) { return open_arrays(path, ArrayFormat::kNpy)[0].whole(); }
@@ -25,8 +35,8 @@ Tensor read_npy(const std::string& path) { return open_arrays(path, ArrayFormat:
 Tensor read_text_array(const std::string& path) {
   const std::string text = read_text(path);
   std::vector<double> values;
+  Ints integers;
   Ints lengths;
-  bool whole = true;
   for (const Line& line : nonblank_lines(text)) {
     const std::vector<std::string_view> words = split_words(line.text);
     const bool heading = values.empty() && std::ranges::none_of(words, [](std::string_view word) {
@@ -37,15 +47,14 @@ Tensor read_text_array(const std::string& path) {
       const std::optional<double> value = parse_number(word);
       if (!value) fail("{}: line {}: '{}' is not a number", path, line.number, excerpt(word));
       values.push_back(*value);
-      whole = whole && word.find_first_not_of("+-0123456789") == word.npos;
+      if (const std::optional<int64_t> integer = parse_int64(word)) integers.push_back(*integer);
     }
     lengths.push_back(std::ssize(words));
   }
   if (values.empty()) fail("{}: there are no numbers in this file", path);
   const bool table = std::ranges::count(lengths, lengths[0]) == std::ssize(lengths);
-  return from_doubles(whole ? DType::kInt64 : DType::kFloat64,
-                      table ? Shape{std::ssize(lengths), lengths[0]} : Shape{std::ssize(values)},
-                      values);
+  const Shape shape = table ? Shape{std::ssize(lengths), lengths[0]} : Shape{std::ssize(values)};
+  return integers.size() == values.size() ? Tensor::of(shape, integers) : Tensor::of(shape, values);
 }
 
 void write_npy(const std::string& path, const Tensor& tensor) {

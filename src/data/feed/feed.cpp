@@ -79,6 +79,13 @@ Tensor converted(const Tensor& tensor, const FeedTarget& target) {
     fail("it takes {0}, which cannot hold the sample's {1} values; save them as {0}",
          name_of(target.dtype), name_of(tensor.dtype()));
   }
+  const auto may_be_rounded = [](double value) { return std::abs(value) >= 0x1p53; };
+  if (is_float(tensor.dtype()) && std::ranges::any_of(values, may_be_rounded)) {
+    fail(
+        "it takes {0}, but the sample has values of 2^53 or more as floats, which may have lost "
+        "their last digits; save them as {0} in an .npy file",
+        name_of(target.dtype));
+  }
   return cast(tensor, target.dtype);
 }
 

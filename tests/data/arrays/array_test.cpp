@@ -107,5 +107,15 @@ TEST(TextArray, ReadsATableBelowItsHeader) {
       refuses([&] { read_text_array(folder.write("b.txt", "1\n2x\n")); }, {"line 2", "'2x'"}));
 }
 
+TEST(TextArray, KeepsEveryDigitOfLargeIntegers) {
+  const TempFolder folder;
+  const Tensor ids =
+      read_text_array(folder.write("ids.txt", "+9007199254740993 -9223372036854775807\n"));
+  EXPECT_EQ(ids.dtype(), DType::kInt64);
+  EXPECT_EQ(to_ints(ids), (Ints{9007199254740993, -9223372036854775807}));
+  const Tensor too_large = read_text_array(folder.write("more.txt", "1 9223372036854775808\n"));
+  EXPECT_EQ(too_large.dtype(), DType::kFloat64);
+}
+
 }  // namespace
 }  // namespace octavo

@@ -125,6 +125,12 @@ TEST(Feed, ChangesTypeOnlyWithoutLoss) {
   EXPECT_TRUE(refuses([&] { feed_one(Tensor::of<int32_t>({2}, {-1, 1}), input); }, {"uint8"}));
 }
 
+TEST(Feed, RefusesIntegersThatAFloatMayHaveRounded) {
+  const FeedTarget ids = target({1}, "", DType::kInt64);
+  EXPECT_EQ(to_ints(feed_one(Tensor::of<double>({1}, {0x1p53 - 1}), ids)), Ints{9007199254740991});
+  EXPECT_TRUE(refuses([&] { feed_one(Tensor::of<double>({1}, {0x1p53}), ids); }, {"2^53", ".npy"}));
+}
+
 TEST(Feed, GivesRawBytesAndTextTheInputsShape) {
   const Tensor bytes = Tensor::of<uint8_t>({4}, {1, 0, 0xff, 0xff});
   EXPECT_EQ(to_ints(feed_one(bytes, target({-1, 2}, "", DType::kInt16), Kind::kBytes)),
