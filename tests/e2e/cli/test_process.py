@@ -62,7 +62,9 @@ def test_after_a_fork_a_request_works_and_a_queue_fails_at_once(octavo, oc):
 def test_tune_ends_with_the_status_of_its_signal(octavo, stop):
     words = ["tune", perceptron(), "--data", "d.npy", "--min-sqnr", "60", "--isa", "scalar"]
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    with subprocess.Popen([octavo.program, *words, "-o", "q.onnx"], **pipes) as process:
+    # Under nohup the program would inherit, and rightly keep, the ignoring of SIGHUP.
+    command = ["env", "--default-signal", octavo.program, *words, "-o", "q.onnx"]
+    with subprocess.Popen(command, **pipes) as process:
         process.stderr.readline()
         process.send_signal(stop)
         process.communicate()
