@@ -66,9 +66,9 @@ Dim sliced_dim(Dim extent, Dim start, Dim end, Dim step) {
 }
 
 Dim padded_dim(Dim extent, Dim before, Dim after, bool needs_source) {
-  constexpr int64_t kMaxSize = limits::kShapeElements.max;
+  constexpr int64_t kMaxElements = limits::kShapeElements.max;
   for (const Dim amount : {before, after}) {
-    if (amount.known() && (amount.value() > kMaxSize || amount.value() < -kMaxSize)) {
+    if (amount.known() && (amount.value() > kMaxElements || amount.value() < -kMaxElements)) {
       fail("a pad of {} is too large", amount.value());
     }
   }
