@@ -38,7 +38,11 @@ Tensor read_text_array(const std::string& path) {
   Ints integers;
   Ints lengths;
   for (const Line& line : nonblank_lines(text)) {
-    const std::vector<std::string_view> words = split_words(line.text);
+    std::vector<std::string_view> words = split_words(line.text);
+    for (std::string_view& word : words) {
+      if (word.size() > 2 && word.starts_with('"') && word.ends_with('"'))
+        word = word.substr(1, word.size() - 2);
+    }
     const bool heading = values.empty() && std::ranges::none_of(words, [](std::string_view word) {
                            return parse_number(word).has_value();
                          });

@@ -107,6 +107,14 @@ TEST(TextArray, ReadsATableBelowItsHeader) {
       refuses([&] { read_text_array(folder.write("b.txt", "1\n2x\n")); }, {"line 2", "'2x'"}));
 }
 
+TEST(TextArray, ReadsQuotedNumbersButNotThousands) {
+  const TempFolder folder;
+  EXPECT_EQ(to_floats(read_text_array(folder.write("a.csv", "\"a\",\"b\"\n\"1.5\",\"2\"\n"))),
+            (Floats{1.5, 2}));
+  EXPECT_TRUE(refuses([&] { read_text_array(folder.write("b.csv", "1\n\"1,000\"\n")); },
+                      {"line 2", "not a number"}));
+}
+
 TEST(TextArray, KeepsEveryDigitOfLargeIntegers) {
   const TempFolder folder;
   const Tensor ids =
