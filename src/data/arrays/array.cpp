@@ -1,8 +1,8 @@
 #include "data/arrays/array.h"
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/decode_number.h"
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/files/file.h"
@@ -18,15 +18,6 @@ Tensor in_numpy_type(const Tensor& tensor) {
 }
 
 ByteSpan elements_of(const Tensor& tensor) { return {tensor.bytes(), tensor.byte_size()}; }
-
-// Reads an integer without passing through a double, which rounds those above 2^53.
-std::optional<int64_t> parse_int64(std::string_view word) {
-  if (word.starts_with('+')) word.remove_prefix(1);
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
-  if (error != std::errc() || end != word.data() + word.size()) return std::nullopt;
-  return value;
-}
 
 }  // namespace
 
@@ -51,7 +42,8 @@ Tensor read_text_array(const std::string& path) {
       const std::optional<double> value = parse_number(word);
       if (!value) fail("{}: line {}: '{}' is not a number", path, line.number, excerpt(word));
       values.push_back(*value);
-      if (const std::optional<int64_t> integer = parse_int64(word)) integers.push_back(*integer);
+      // Integers are read separately, because a double rounds those above 2^53.
+      if (const auto integer = decode_signed_number<int64_t>(word)) integers.push_back(*integer);
     }
     lengths.push_back(std::ssize(words));
   }

@@ -19,7 +19,8 @@ Tensor read_npy(const std::string& path);
 
 // Reads numbers separated by spaces, commas or semicolons, as [lines, columns], or as a vector if
 // the lines differ in length. It skips lines that start with '#', and leading lines without
-// numbers. The type is int64 if all are written as integers, and else float64.
+// numbers. A number may be in double quotes. The type is int64 if all are written as integers that
+// fit it, and else float64.
 Tensor read_text_array(const std::string& path);
 
 // Both write atomically, and give the same bytes for the same arrays. bfloat16, which NumPy lacks,

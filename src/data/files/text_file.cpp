@@ -4,9 +4,9 @@
 
 #include <array>
 #include <cerrno>
-#include <charconv>
 #include <cmath>
 
+#include "base/decode_number.h"
 #include "base/error.h"
 #include "base/files/file.h"
 #include "base/limits.h"
@@ -99,12 +99,7 @@ std::vector<std::string_view> split_words(std::string_view line) {
 }
 
 std::optional<double> parse_number(std::string_view text) {
-  text = trim(text);
-  if (text.starts_with('+')) text.remove_prefix(1);
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return value;
+  return decode_signed_number<double>(trim(text));
 }
 
 std::optional<int64_t> parse_whole_number(std::string_view text) {

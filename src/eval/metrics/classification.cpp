@@ -1,9 +1,9 @@
 #include "eval/metrics/classification.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
+#include "base/decode_number.h"
 #include "base/dtype.h"
 #include "eval/metrics/built_in.h"
 
@@ -104,9 +104,7 @@ bool is_top_k(std::string_view metric) {
 int64_t top_k_of(std::string_view name) {
   if (!name.starts_with("top")) return 0;
   name.remove_prefix(name.starts_with("top-") ? 4 : 3);
-  int64_t k = 0;
-  const char* end = name.data() + name.size();
-  return std::from_chars(name.data(), end, k).ptr == end ? k : 0;
+  return decode_number<int64_t>(name).value_or(0);
 }
 
 Ints top_classes(const Tensor& output, int64_t count) {

@@ -1,7 +1,6 @@
 // Decodes the ways of storing numbers that several formats share.
 #pragma once
 
-#include <charconv>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -9,15 +8,6 @@
 #include "octavo/tensor.h"
 
 namespace octavo {
-
-// Returns the number that the whole of `text` spells, if any. An integer may be given a base.
-template <class Number, class... Base>
-std::optional<Number> decode_number(std::string_view text, Base... base) {
-  Number number = 0;
-  const char* end = text.data() + text.size();
-  const auto [parsed, error] = std::from_chars(text.data(), end, number, base...);
-  return error == std::errc() && parsed == end ? std::optional(number) : std::nullopt;
-}
 
 // Removes a varint (7 bits a byte, the lowest first) from the front of `bytes`, and returns it.
 // Returns nullopt if it is cut short or longer than 10 bytes.

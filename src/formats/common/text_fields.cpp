@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/decode_number.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "formats/common/decode.h"
 
 namespace octavo {
 namespace {

@@ -4,10 +4,10 @@
 #include <charconv>
 #include <pugixml.hpp>
 
+#include "base/decode_number.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "formats/common/decode.h"
 #include "formats/common/metadata/model_info.h"
 
 namespace octavo::openvino {

@@ -5,10 +5,10 @@
 #include <cstring>
 #include <numeric>
 
+#include "base/decode_number.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "formats/common/decode.h"
 #include "quant/recipe/recipe.h"
 #include "quant/recipe/words.h"
 

@@ -4,10 +4,10 @@
 
 #include <cstring>
 
+#include "base/decode_number.h"
 #include "base/error.h"
 #include "base/files/file.h"
 #include "base/text.h"
-#include "formats/common/decode.h"
 #include "tune/evaluator/fingerprint.h"
 
 namespace octavo::tuning {

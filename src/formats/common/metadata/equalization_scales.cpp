@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/decode_number.h"
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/common/decode.h"
 
 namespace octavo {
 namespace {

@@ -4,10 +4,10 @@
 #include <cstdlib>
 #include <optional>
 
+#include "base/decode_number.h"
 #include "base/error.h"
 #include "base/shape.h"
 #include "base/text.h"
-#include "formats/common/decode.h"
 
 namespace octavo::onnx {
 namespace {
