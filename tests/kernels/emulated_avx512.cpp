@@ -18,10 +18,9 @@
 #include <simde/x86/avx512/unpackhi.h>
 #include <simde/x86/avx512/unpacklo.h>
 
-#include <array>
-#include <bit>
-#include <cmath>
 #include <cstring>
+
+#include "kernels/emulated_convert.h"
 
 // SIMDe 0.7 lacks the rest. The kernels use the masks of the conversions only with every bit set.
 namespace {
@@ -40,20 +39,6 @@ Vector load_masked(uint64_t mask, const void* from, size_t size) {
   Vector vector{};
   copy_masked<Vector>(&vector, mask, from, size);
   return vector;
-}
-
-template <class Result, class To, class From, class Vector>
-Result convert(Vector vector) {
-  const auto from = std::bit_cast<std::array<From, sizeof(Vector) / sizeof(From)>>(vector);
-  std::array<To, from.size()> to;
-  for (size_t i = 0; i < from.size(); ++i) {
-    if constexpr (std::is_same_v<From, float>) {
-      to[i] = std::fabs(from[i]) < 0x1p31F ? static_cast<To>(std::nearbyint(from[i])) : INT32_MIN;
-    } else {
-      to[i] = static_cast<To>(from[i]);
-    }
-  }
-  return std::bit_cast<Result>(to);
 }
 
 template <class Vector>

@@ -6,8 +6,9 @@
 #include <simde/x86/avx512/dpwssd.h>
 #include <simde/x86/fma.h>
 
-#include <cmath>
 #include <cstring>
+
+#include "kernels/emulated_convert.h"
 
 // SIMDe's own reads the lanes that the mask leaves out, which may lie on a guard page.
 static __m256 load_masked(const float* from, __m256i mask) {
@@ -21,17 +22,10 @@ static __m256 load_masked(const float* from, __m256i mask) {
 #undef _mm256_maskload_ps
 #define _mm256_maskload_ps load_masked  // NOLINT(readability-identifier-naming)
 
-// The instruction gives INT32_MIN for NaN and for values out of range. SIMDe's own is undefined.
-static __m256i round_to_int32(__m256 vector) {
-  int32_t lanes[8];
-  for (size_t i = 0; i < 8; ++i) {
-    const float value = simde__m256_to_private(vector).f32[i];
-    lanes[i] = std::fabs(value) < 0x1p31F ? static_cast<int32_t>(std::nearbyint(value)) : INT32_MIN;
-  }
-  return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(lanes));
-}
+// SIMDe's own is undefined for NaN and for values out of range.
 #undef _mm256_cvtps_epi32
-#define _mm256_cvtps_epi32 round_to_int32  // NOLINT(readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming)
+#define _mm256_cvtps_epi32(v) convert<__m256i, int32_t, float>(v)
 
 #define OCTAVO_EMULATED
 #define OCTAVO_AVX2
