@@ -62,7 +62,7 @@ def test_after_a_fork_a_request_works_and_a_queue_fails_at_once(octavo, oc):
 def test_tune_ends_with_the_status_of_its_signal(octavo, stop):
     words = ["tune", perceptron(), "--data", "d.npy", "--min-sqnr", "60", "--isa", "scalar"]
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    # Under nohup the program would inherit, and rightly keep, the ignoring of SIGHUP.
+    # If pytest runs under nohup, its children ignore SIGHUP unless the signal is reset.
     command = ["env", "--default-signal", octavo.program, *words, "-o", "q.onnx"]
     with subprocess.Popen(command, **pipes) as process:
         process.stderr.readline()
