@@ -35,6 +35,7 @@ struct Kernels {
 
   void (*depthwise)(const DepthwiseArgs&);
   void (*interleave_taps)(const InterleaveTapsArgs&);
+  void (*indirect_depthwise)(const IndirectDepthwiseArgs&);  // Null except on x86.
   void (*float_depthwise)(const FloatDepthwiseArgs&);
   void (*epilogue)(const EpilogueArgs&);
   void (*winograd_filters)(const WinogradFilterArgs&);

@@ -58,6 +58,23 @@ void expect_kernel(int64_t side, const Tensor& integers, std::string_view kernel
   }
 }
 
+// Expects the portable bytes of every table, with VNNI in emulation, on random inputs and on the
+// extreme ones.
+void expect_portable_results(Sketch& s, ValueId y) {
+  s.graph.add_output("y", y);
+  optimize(s.graph);
+  std::vector<Tensor> inputs = random_inputs(s.graph);
+  for (const int fill : {-1, 0, 255}) {
+    if (fill >= 0) std::ranges::fill(inputs[0].values<uint8_t>(), fill);
+    const Tensor expected = Request(compile(s.graph, Isa::kScalar)).run(inputs)[0];
+    for (const kernels::Kernels* table : kernel_tables()) {
+      Request request(std::make_shared<const Program>(lower(s.graph), cpu_backend(*table)), 2);
+      EXPECT_TRUE(identical(request.run(inputs)[0], expected))
+          << name_of(table->isa) << to_text(s.graph);
+    }
+  }
+}
+
 TEST(IntegerLayers, TakeTheGreatestAccumulationDepthThatTheWeightsAllow) {
   expect_kernel(3, int8_within({70, 88, 3, 3}, 16), "gemm-span8");
   expect_kernel(2, int8_within({20, 4100, 1, 1}, 16), "gemm-span8");
@@ -147,15 +164,7 @@ TEST(IntegerLayers, RequantizeAlikeForAnyNumberOfColumnsAndGroups) {
     const ValueId y = conv(s, map(s, 5, group * shape[1]), int8_within(shape, 40), group);
     const ValueId bytes = output(s, s(ops::Relu{}, {y}));
     EXPECT_EQ(run_everywhere(s, {bytes}, kOneLevel, true), "gemm");
-
-    s.graph.add_output("bytes", bytes);
-    optimize(s.graph);
-    const std::vector<Tensor> inputs = random_inputs(s.graph);
-    const Tensor expected = Request(compile(s.graph, Isa::kScalar)).run(inputs)[0];
-    for (const kernels::Kernels* table : kernel_tables()) {  // These include VNNI in emulation.
-      Request request(std::make_shared<const Program>(lower(s.graph), cpu_backend(*table)));
-      EXPECT_TRUE(identical(request.run(inputs)[0], expected)) << name_of(table->isa);
-    }
+    expect_portable_results(s, bytes);
   }
 }
 
@@ -167,6 +176,74 @@ TEST(IntegerLayers, MultiplyASingleRowByPanelsWithAndWithoutOutliers) {
   std::fill_n(integers.values<int8_t>().begin(), 2, 127);
   Sketch s;
   run_everywhere(s, {output(s, conv(s, map(s, 1, 37), integers))}, kOneLevel, true);
+}
+
+// On x86, most of these read their inputs in place, and accumulate the weights' digits in int16.
+TEST(IntegerLayers, ConvolveDepthwiseAlikeForAnyWindowAndWeights) {
+  struct Case {
+    Shape input;
+    Shape window;
+    Ints strides;
+    Ints dilations;
+    Ints pads;
+  };
+  for (const Case& c :
+       std::vector<Case>{{{2, 9, 7, 64}, {3, 3}, {1, 1}, {1, 1}, {1, 1, 1, 1}},
+                         {{1, 30, 41, 122}, {3, 3}, {2, 2}, {1, 1}, {0, 0, 1, 1}},
+                         {{1, 6, 5, 700}, {5, 5}, {2, 2}, {2, 1}, {4, 6, 3, 2}},
+                         {{1, 9, 9, 128}, {4, 8}, {3, 2}, {1, 1}, {0, 0, 0, 0}},
+                         {{1, 9, 9, 128}, {3, 11}, {2, 2}, {1, 1}, {1, 5, 1, 5}},
+                         {{1, 8, 8, 64}, {4, 4}, {2, 2}, {1, 1}, {1, 1, 1, 1}},
+                         {{2, 3, 5, 4, 192}, {3, 3, 3}, {1, 2, 2}, {1, 1, 1}, {1, 1, 1, 1, 1, 1}},
+                         {{1, 50, 64}, {5}, {2}, {1}, {2, 2}}}) {
+    const int64_t rank = std::ssize(c.input);
+    Ints first = {0, rank - 1};
+    Ints last = {0};
+    for (int64_t axis = 1; axis + 1 < rank; ++axis) {
+      first.push_back(axis);
+      last.push_back(axis + 1);
+    }
+    last.push_back(1);
+    Shape shape = {c.input.back(), 1};
+    shape.insert(shape.end(), c.window.begin(), c.window.end());
+    const auto all = [&](int value) {
+      return from_ints(DType::kInt8, shape, Ints(element_count(shape), value));
+    };
+    // These have the largest digits. With a zero point, the weights no longer fit int8.
+    for (const auto& [integers, zero_point] :
+         {std::pair(int8_within(shape, 127), 0), {all(120), 0}, {all(-128), 0}, {all(120), -128}}) {
+      Sketch s;
+      const ValueId x = dequantize(
+          s, s.transpose(s.input({c.input.begin(), c.input.end()}, DType::kUInt8), first), 0.02F,
+          9);
+      const ValueId w = dequantize(s, s.graph.add_constant(integers), 0.002F, zero_point);
+      const ops::Conv conv{{.strides = c.strides, .pads = c.pads, .dilations = c.dilations},
+                           c.input.back()};
+      expect_portable_results(s, s.transpose(s(conv, {x, w}), last));
+    }
+  }
+}
+
+TEST(IntegerLayers, MultiplyASingleRowByWeightsWithoutHeadroom) {
+  for (const Tensor& integers : {int8_within({150, 400, 1, 1}, 127),
+                                 from_ints(DType::kInt8, {64, 8, 1, 1}, Ints(512, -128))}) {
+    expect_kernel(1, integers, "gemm");
+    Sketch s;
+    expect_portable_results(s, conv(s, map(s, 1, integers.shape()[1]), integers));
+  }
+}
+
+TEST(IntegerLayers, AddAResidualInRegistersForEveryTileShape) {
+  for (const int limit : {16, 64, 127}) {
+    for (const auto& [side, channels] : {std::pair(2, 16), {3, 24}, {5, 48}, {7, 80}, {19, 32}}) {
+      Sketch s;
+      const ValueId x = map(s, side, channels);
+      const ValueId product = conv(s, x, int8_within({channels, channels, 1, 1}, limit));
+      const ValueId y = output(s, s(ops::Add{}, {x, product}));
+      EXPECT_EQ(run_everywhere(s, {y}, kOneLevel, true), "gemm");
+      expect_portable_results(s, y);
+    }
+  }
 }
 
 TEST(IntegerLayers, WriteStraightIntoAConcatenation) {

@@ -95,27 +95,9 @@ void check_depthwise(const Kernels& k, int64_t channels, int64_t shift, int64_t 
   const Guarded<Weight> weights(2 * lanes * kTaps, -128, 127);
   const Guarded<int32_t> bias(lanes, -99, 99);
   const Guarded<int32_t> accumulators(round_up(width, kDepthwiseTile) * lanes);
-  const Guarded<float> scales(lanes, 1, 4, 1.0 / 512);
-  const Guarded<float> highs(lanes, 50, 155);
-  const Guarded<uint8_t> plain(width * channels);
-  EpilogueArgs epilogue{.accumulators = accumulators.bytes(),
-                        .accumulator_stride = lanes * kLaneBytes,
-                        .rows = width,
-                        .columns = channels,
-                        .scales = scales.data(),
-                        .low = -100,
-                        .high = 155,
-                        .highs = highs.data(),
-                        .zero_point = 100,
-                        .output = plain.bytes(),
-                        .output_stride = channels,
-                        .output_element = Element::kUInt8};
   const std::array<int64_t, 2> offsets = {0, vector};
-  const DepthwiseArgs args{kDot, interleaved.bytes(), plane,        offsets.data(),
-                           2,    weights.bytes(),     bias.bytes(), epilogue};
-  k.depthwise(args);
-  epilogue.output_element = Element::kInt32;
-  k.depthwise(args);
+  k.depthwise({kDot, interleaved.bytes(), plane, offsets.data(), 2, weights.bytes(), bias.bytes(),
+               width, channels, accumulators.bytes(), lanes * kLaneBytes});
   for (int64_t i = 0; i < width * channels; ++i) {
     const int64_t c = i % channels;
     int64_t expected = bias[c];
@@ -128,8 +110,6 @@ void check_depthwise(const Kernels& k, int64_t channels, int64_t shift, int64_t 
           weights[lane * kTaps + t] * (inside ? image[(t * width + x) * channels + c] : kZero);
     }
     ASSERT_EQ(accumulators[i / channels * lanes + c], expected) << channels << " " << width;
-    const float value = static_cast<float>(expected) * scales[c];
-    ASSERT_EQ(plain[i], std::nearbyint(std::clamp(value, -100.0F, highs[c])) + 100);
   }
 }
 
@@ -140,6 +120,46 @@ TEST_P(Convolution, DepthwiseMatchesLoopsOverPaddedRows) {
         if (k.has_int8_dot) check_depthwise<int8_t>(k, channels, shift, width);
         check_depthwise<int16_t>(k, channels, shift, width);
       }
+    }
+  }
+}
+
+void check_indirect_depthwise(const Kernels& k, int64_t channels, int64_t pixels, int64_t pairs) {
+  constexpr int64_t kAdvance = 3;
+  const int64_t group = k.lanes * kLaneBytes;
+  const int64_t count = (pixels - 1) * kAdvance + 2 * pairs;
+  const Guarded<uint8_t> image(count * channels, 0, 255);
+  const Guarded<const std::byte*> taps(count);
+  for (int64_t i = 0; i < count; ++i) taps[i] = image.bytes() + i * channels;
+  const int64_t group_bytes = (pairs + 1) * group * kLaneBytes;
+  const Guarded<int8_t> weights(ceil_div(channels, group) * group_bytes, -8, 8);
+  const Guarded<int32_t> bias(channels, -99, 99);
+  const Guarded<int32_t> accumulators(pixels * channels);
+  k.indirect_depthwise({taps.data(), kAdvance, pairs, pixels, channels, weights.bytes(),
+                        bias.bytes(), accumulators.bytes(), channels * kAccumulatorBytes});
+  for (int64_t i = 0; i < pixels * channels; ++i) {
+    const int64_t c = i % channels;
+    const bool is_last = c >= channels - group;
+    const int8_t* own = &weights[(is_last ? (channels - 1) / group : c / group) * group_bytes];
+    int64_t expected = bias[c];
+    for (const int digit : {0, 1}) {
+      const int8_t* slot =
+          own + 2 * digit_slot(is_last ? c - (channels - group) : c % group, digit, k.lanes);
+      int64_t sum = static_cast<uint8_t>(slot[0]) + 256 * slot[1];
+      for (int64_t t = 0; t < 2 * pairs; ++t) {
+        sum += slot[(1 + t / 2) * group * kLaneBytes + t % 2] *
+               image[(i / channels * kAdvance + t) * channels + c];
+      }
+      expected += digit == 0 ? sum : sum * kDigitBase;
+    }
+    ASSERT_EQ(accumulators[i], expected) << channels << " " << pixels << " " << pairs;
+  }
+}
+
+TEST_P(Convolution, IndirectDepthwiseMatchesLoops) {
+  for (const int64_t channels : {64, 65, 88, 160}) {
+    for (int64_t pixels = 1; k.indirect_depthwise != nullptr && pixels < 5; ++pixels) {
+      for (const int64_t pairs : {1, 2, 5}) check_indirect_depthwise(k, channels, pixels, pairs);
     }
   }
 }

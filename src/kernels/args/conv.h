@@ -6,13 +6,14 @@
 
 namespace octavo::kernels {
 
-// Integer depthwise convolution, for epilogue.rows pixels p and epilogue.columns channels c:
+// Integer depthwise convolution of interleaved inputs, for each pixel p and channel c:
 //
 //   accumulators[p][c] = bias[c] + the sum over t of dot(inputs[offsets[t]][p][c], weights[t][c])
 //
 // t runs over `tap_count` groups of taps: the two or four that interleave_taps() packs into a lane.
 // Each vector of channels has its own plane of inputs, with one vector for each pixel. `offsets`
-// are bytes into that plane. Pixels are read up to the next multiple of kDepthwiseTile.
+// are bytes into that plane. Pixels are read and written up to the next multiple of kDepthwiseTile,
+// and channels up to a whole vector.
 struct DepthwiseArgs {
   Dot dot;  // kInt16, or kInt8 if Kernels::has_int8_dot.
   const std::byte* inputs;
@@ -21,10 +22,10 @@ struct DepthwiseArgs {
   int64_t tap_count;
   const std::byte* weights;  // [vector of channels][t]
   const std::byte* bias;     // Readable to a whole vector.
-  // The microkernel applies this itself if is_requantization() holds and there is no residual.
-  // Otherwise it only fills epilogue.accumulators, which needs room for the rows rounded up to a
-  // multiple of kDepthwiseTile, and the caller runs the epilogue.
-  const EpilogueArgs& epilogue;
+  int64_t pixels;
+  int64_t channels;
+  std::byte* accumulators;
+  int64_t accumulator_stride;
 };
 
 inline constexpr int64_t kDepthwiseTile = 8;
@@ -47,6 +48,35 @@ struct InterleaveTapsArgs {
   std::byte* output;
   int64_t plane_stride;
 };
+
+// Integer depthwise convolution of uint8 inputs where they lie, for each pixel p and channel c:
+//
+//   digit_sum[d] = start[d][c] + the sum over t of taps[p * advance + t][c] * digits[d][t][c]
+//   accumulators[p][c] = bias[c] + digit_sum[0] + kDigitBase * digit_sum[1]
+//
+// t runs over twice `pairs` taps, and each digit_sum must fit int16. Channels go in groups of
+// 4 * Kernels::lanes. There must be at least one whole group, and the last one ends at the last
+// channel, so it may overlap another.
+struct IndirectDepthwiseArgs {
+  const std::byte* const* taps;
+  int64_t advance;  // Counted in pointers.
+  int64_t pairs;
+  int64_t pixels;
+  int64_t channels;
+  // Each group has its int16 starts, and then two int8 digits for each pair of taps. Both are in
+  // the order of digit_slot().
+  const std::byte* weights;
+  const std::byte* bias;
+  std::byte* accumulators;
+  int64_t accumulator_stride;
+};
+
+inline constexpr int kDigitBase = 16;
+
+// The place of a group's channel, among 8 * lanes slots of 16 bits. Zips work within each 16 bytes.
+static constexpr int64_t digit_slot(int64_t channel, int64_t digit, int64_t lanes) {
+  return (channel / 8 % 2 * 2 + digit) * 2 * lanes + channel / 16 * 8 + channel % 8;
+}
 
 // Float depthwise convolution reads its input in place. For each of `pixels` outputs p, and each
 // channel c:

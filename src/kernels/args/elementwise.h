@@ -95,6 +95,12 @@ struct EpilogueArgs {
   } intermediate;
 };
 
+// Moves the epilogue's output and residual on by some rows.
+static constexpr void skip_rows(EpilogueArgs& args, int64_t rows) {
+  args.output += rows * args.output_stride;
+  if (args.residual != nullptr) args.residual += rows * args.residual_stride;
+}
+
 // Whether the epilogue only scales int32 accumulators, perhaps adds a uint8 residual, clamps and
 // rounds to uint8. It is static so that the linker cannot give an AVX copy to generic code.
 static constexpr bool is_requantization(const EpilogueArgs& args) {

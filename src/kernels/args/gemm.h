@@ -42,7 +42,7 @@ struct GemmBlock {
   int64_t first_column;  // The panel's place among the epilogue's columns.
 
   // If not 0, there is one row, and the kernel multiplies it by as many panels as make up
-  // kJoinedColumns, which lie this far apart. That needs GemmTraits::joins_panels.
+  // kJoinedColumns, which lie this far apart. That needs GemmTraits::joins_panels, and no epilogue.
   int64_t panel_stride;
 };
 

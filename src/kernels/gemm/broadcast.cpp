@@ -19,15 +19,19 @@ class BroadcastGemm : public GemmKernel {
                     .kr = kLaneBytes / bytes_of(weight),
                     .column_multiple = cpu.kernels.lanes,
                     .segment_taps = problem.adjacent_taps,
-                    .requantizes = dot == Dot::kInt8 && cpu.kernels.has_int8_dot,
-                    .joins_panels = dot == Dot::kFloat}),
+                    .requantizes = dot == Dot::kInt8
+                                       ? cpu.kernels.has_int8_dot
+                                       : dot == Dot::kInt16 && cpu.kernels.gains_from_headroom,
+                    .joins_panels = dot != Dot::kInt16}),
         dot_(dot) {}
 
   // The int8 costs are estimates. Without a dot product instruction, SIMD code widens both operands
-  // in its inner loop, which is slower than widening them once for the int16 kernel.
+  // in its inner loop, which is slower than widening them once for the int16 kernel. Several
+  // panels of a single row share that work.
   double cost() const override {
     if (dot_ != Dot::kInt8 || kernels_.isa == Isa::kScalar) return 1;
-    return kernels_.has_int8_dot ? 0.5 : 1.5;
+    if (kernels_.has_int8_dot) return 0.5;
+    return problem_.rows == 1 && problem_.columns >= kJoinedColumns ? 1 : 1.5;
   }
 
   void run(const GemmBlock& block) const override { kernels_.broadcast_gemm({block, dot_}); }

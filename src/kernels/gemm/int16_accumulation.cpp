@@ -201,7 +201,7 @@ double estimate_outliers(const Int8Panel& panel, int64_t depth) {
 // Returns what `count` outliers add to dense_cycles(), in one of a layer's `panels`.
 double sparse_cycles(const Int8Panel& panel, double count, int64_t panels, int64_t rows) {
   constexpr double kPerOutlier = 0.4;  // An estimate.
-  constexpr double kPerPanel = 48;
+  constexpr double kPerPanel = 160;
   constexpr double kTransposing = 5;   // Once for all the panels.
   constexpr int64_t kVectorRows = 32;  // Fewer rows take as long as a whole vector of them.
   if (count == 0) return 0;
@@ -232,6 +232,7 @@ class Int16AccumulationGemm : public GemmKernel {
                  depth > 1 && problem.channels % kHeadroomKr == 0 ? 1 : problem.adjacent_taps,
              .cut_groups = depth,
              .extra_bytes = depth > 1 ? kLaneBytes : 0,
+             .requantizes = true,
              .joins_panels = depth == 1}) {}
 
   double cost() const override {

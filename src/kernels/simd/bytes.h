@@ -96,6 +96,35 @@ OCTAVO_INLINE void interleave(U8 a, U8 b, U8 c, U8 d, U8 (&lanes)[4]) {
   lanes[3] = high.high;
 }
 
+// Puts in order the four vectors that two rounds of zips made of vectors loaded as they are. That
+// takes fewer permutations than load_for_zip() if there were many such vectors.
+OCTAVO_INLINE void after_zip([[maybe_unused]] I32 (&v)[4]) {
+#if defined(OCTAVO_X86)
+  // Each round alternates the 16-byte blocks of two vectors.
+  const auto zip_blocks = [](I32 a, I32 b, I32& low, I32& high) OCTAVO_FLAT {
+#if defined(OCTAVO_AVX512)
+    low = __builtin_shufflevector(a, b, 0, 1, 2, 3, 16, 17, 18, 19, 4, 5, 6, 7, 20, 21, 22, 23);
+    high =
+        __builtin_shufflevector(a, b, 8, 9, 10, 11, 24, 25, 26, 27, 12, 13, 14, 15, 28, 29, 30, 31);
+#else
+    low = __builtin_shufflevector(a, b, 0, 1, 2, 3, 8, 9, 10, 11);
+    high = __builtin_shufflevector(a, b, 4, 5, 6, 7, 12, 13, 14, 15);
+#endif
+  };
+  I32 z[4];
+  if constexpr (kLanes == 8) {
+    zip_blocks(v[0], v[1], z[0], z[2]);
+    zip_blocks(v[2], v[3], z[1], z[3]);
+    for (int i = 0; i < 4; ++i) v[i] = z[i];
+  } else {
+    zip_blocks(v[0], v[2], z[0], z[1]);
+    zip_blocks(v[1], v[3], z[2], z[3]);
+    zip_blocks(z[0], z[2], v[0], v[1]);
+    zip_blocks(z[1], z[3], v[2], v[3]);
+  }
+#endif
+}
+
 // Gives round(clamp(value, low, high)) + zero_point as uint8, with ties to even. The limits must
 // keep that in range. NaN becomes `low`.
 class UInt8Rounder {
@@ -153,6 +182,21 @@ class UInt8Rounder {
   I16 int16_zero_point_;
   U8 lowest_;
 };
+
+template <int kHalf>
+OCTAVO_INLINE void store_half(std::byte* to, U8 bytes) {
+#if defined(OCTAVO_AVX512)
+  const auto lanes = bits_as<I32>(bytes);
+  constexpr int kAt = 8 * kHalf;
+  store(to, __builtin_shufflevector(lanes, lanes, kAt, kAt + 1, kAt + 2, kAt + 3, kAt + 4, kAt + 5,
+                                    kAt + 6, kAt + 7));
+#elif defined(OCTAVO_AVX2)
+  store(to, _mm256_extracti128_si256(native(bytes), kHalf));
+#else
+  using Halves = int64_t __attribute__((vector_size(kVectorBytes)));
+  store(to, bits_as<Halves>(bytes)[kHalf]);
+#endif
+}
 
 // Stores one quarter of a vector of bytes, which has a byte for each lane that `extent` covers.
 template <int kQuarter>

@@ -1,7 +1,7 @@
 // Integer depthwise convolution, one row of outputs at a time, with a channel in each 32-bit lane.
 // interleave_taps() first packs the pixels under two or four taps (positions of the window) into
-// each lane, so that depthwise() covers them with one dot product. If the epilogue only
-// requantizes, it is applied in the registers. args/conv.h has the contracts.
+// each lane, so that depthwise() covers them with one dot product.
+// args/conv.h has the contracts.
 #pragma once
 
 #include "kernels/args/conv.h"
@@ -11,30 +11,11 @@
 namespace octavo::kernels {
 namespace {
 
-// Stands in for a Requantizer, and only stores the accumulators.
-class AccumulatorStore {
- public:
-  explicit AccumulatorStore(const EpilogueArgs& args)
-      : tile_(args.accumulators), stride_(args.accumulator_stride) {}
-
-  template <class Four>
-  OCTAVO_INLINE void select_columns(const Four& /*four*/) {}
-
-  template <class Four>
-  OCTAVO_INLINE void apply(const I32 (&accumulators)[4], const Four& four) const {
-    std::byte* const to = tile_ + four.first_row * stride_ + four.first_column * kLaneBytes;
-    for_each_of_four([&](int64_t v) OCTAVO_FLAT { store(to + v * stride_, accumulators[v]); });
-  }
-
- private:
-  std::byte* tile_;
-  int64_t stride_;
-};
-
-// Adds all the taps to the first kPixels accumulators, for one vector of channels.
+// Convolves kPixels adjacent pixels, for one vector of channels.
 template <class D, int kPixels>
-OCTAVO_INLINE void add_taps(const DepthwiseArgs& args, const std::byte* inputs,
-                            const std::byte* weights, I32 (&acc)[kDepthwiseTile]) {
+OCTAVO_INLINE void depthwise_tile(const DepthwiseArgs& args, const std::byte* inputs,
+                                  const std::byte* weights, I32 bias, std::byte* out) {
+  I32 acc[kDepthwiseTile] = {bias, bias, bias, bias, bias, bias, bias, bias};
   const int64_t* offset = args.offsets;
   do {
     const auto weight = load<I32>(weights);
@@ -44,52 +25,39 @@ OCTAVO_INLINE void add_taps(const DepthwiseArgs& args, const std::byte* inputs,
       acc[p] = D::add(acc[p], load<I32>(x + p * kVectorBytes), weight);
     weights += kVectorBytes;
   } while (++offset != args.offsets + args.tap_count);
-}
-
-template <class D, class Epilogue>
-__attribute__((noinline)) void depthwise_row(const DepthwiseArgs& shared) {
-  const DepthwiseArgs args = shared;  // Stores through std::byte cannot alias a local.
-  Epilogue epilogue(args.epilogue);
-  const int64_t pixels = args.epilogue.rows;
-  const std::byte* inputs = args.inputs;
-  const std::byte* weights = args.weights;
-  for_each_vector(args.epilogue.columns, [&](int64_t channel, auto extent) OCTAVO_FLAT {
-    using Four = FourDown<decltype(extent)>;
-    epilogue.select_columns(Four{0, 0, channel, extent});
-    const auto bias = load<I32>(args.bias + channel * kLaneBytes);
-    const auto tile = [&]<int kPixels>(int64_t first, int64_t last) OCTAVO_FLAT {
-      I32 acc[kDepthwiseTile] = {bias, bias, bias, bias, bias, bias, bias, bias};
-      add_taps<D, kPixels>(args, inputs + first * kVectorBytes, weights, acc);
-      epilogue.apply({acc[0], acc[1], acc[2], acc[3]},
-                     Four{first, kPixels > 4 ? first + 3 : last, channel, extent});
-      if constexpr (kPixels > 4)
-        epilogue.apply({acc[4], acc[5], acc[6], acc[7]}, Four{first + 4, last, channel, extent});
-    };
-    int64_t first = 0;
-    for (; first + 8 <= pixels; first += 8) tile.template operator()<8>(first, first + 7);
-    // The rest takes a tile of 7 or 4 pixels, which suits the common widths of 7, 14 and 28.
-    if (pixels - first > 4) {
-      tile.template operator()<7>(first, pixels - 1);
-    } else if (first < pixels) {
-      tile.template operator()<4>(first, pixels - 1);
-    }
-    inputs += args.plane_stride;
-    weights += args.tap_count * kVectorBytes;
-  });
+#pragma GCC unroll 8
+  for (int p = 0; p < kPixels; ++p) store(out + p * args.accumulator_stride, acc[p]);
 }
 
 template <class D>
-void depthwise_with(const DepthwiseArgs& args) {
-  is_requantization(args.epilogue) && args.epilogue.residual == nullptr
-      ? depthwise_row<D, Requantizer<>>(args)
-      : depthwise_row<D, AccumulatorStore>(args);
+void depthwise_row(const DepthwiseArgs& shared) {
+  const DepthwiseArgs args = shared;  // Stores through std::byte cannot alias a local.
+  const std::byte* inputs = args.inputs;
+  const std::byte* weights = args.weights;
+  for (int64_t at = 0; at < args.channels * kAccumulatorBytes; at += kVectorBytes) {
+    const auto bias = load<I32>(args.bias + at);
+    const auto tile = [&]<int kPixels>(int64_t first) OCTAVO_FLAT {
+      depthwise_tile<D, kPixels>(args, inputs + first * kVectorBytes, weights, bias,
+                                 args.accumulators + first * args.accumulator_stride + at);
+    };
+    int64_t first = 0;
+    for (; first + 8 <= args.pixels; first += 8) tile.template operator()<8>(first);
+    // The rest takes a tile of 7 or 4 pixels, which suits the common widths of 7, 14 and 28.
+    if (args.pixels - first > 4) {
+      tile.template operator()<7>(first);
+    } else if (first < args.pixels) {
+      tile.template operator()<4>(first);
+    }
+    inputs += args.plane_stride;
+    weights += args.tap_count * kVectorBytes;
+  }
 }
 
 inline void depthwise(const DepthwiseArgs& args) {
   if constexpr (kHasInt8Dot) {
-    if (args.dot == Dot::kInt8) return depthwise_with<Int8Dot>(args);
+    if (args.dot == Dot::kInt8) return depthwise_row<Int8Dot>(args);
   }
-  depthwise_with<Int16Dot>(args);
+  depthwise_row<Int16Dot>(args);
 }
 
 // Makes four vectors of lanes from one vector of bytes of each tap.

@@ -54,7 +54,8 @@ OCTAVO_INLINE U16 accumulate(U16 acc, U16 term) {
 }
 
 // Forces the value to be computed now. The compiler would put that off, and run out of registers.
-OCTAVO_INLINE U16 pinned(U16 value) {
+template <class V>
+OCTAVO_INLINE V pinned(V value) {
 #if defined(OCTAVO_ASSEMBLY)
   asm volatile("" : "+v"(value));
 #endif
@@ -184,6 +185,13 @@ constexpr bool kHasInt8Dot = false;
 constexpr bool kGainsFromHeadroom = !kHasInt8Dot;
 #else
 constexpr bool kGainsFromHeadroom = false;
+#endif
+
+// Whether pair_products() is a single instruction.
+#if defined(OCTAVO_X86)
+constexpr bool kHasPairProducts = true;
+#else
+constexpr bool kHasPairProducts = false;
 #endif
 
 struct HeadroomDot : IntegerDot {

@@ -9,29 +9,37 @@
 namespace octavo::kernels {
 namespace {
 
-constexpr int64_t kExponentialVectors = 32;
+constexpr int64_t kPassVectors = 32;
 
 __attribute__((noinline)) inline void exponentials_in_place(F32* values, int64_t count) {
-  ReducedExponential reduced[kExponentialVectors];
+  ReducedExponential reduced[kPassVectors];
   for (int64_t i = 0; i < count; ++i) reduced[i] = reduce_exponential(values[i]);
   for (int64_t i = 0; i < count; ++i) values[i] = reduced[i].value();
 }
 
-// Computes out = function(in, exp) in several short passes over each block. In a single pass, the
+// Like the exponential, the result goes straight to 0 rather than through subnormal numbers.
+__attribute__((noinline)) inline void logistics_in_place(F32* values, int64_t count) {
+  ReducedLogistic reduced[kPassVectors];
+  for (int64_t i = 0; i < count; ++i) reduced[i] = reduce_logistic(values[i]);
+  for (int64_t i = 0; i < count; ++i)
+    values[i] = values[i] > ReducedLogistic::kLimit ? F32{} : reduced[i].value();
+}
+
+// Computes out = function(in, inner) in several short passes over each block. In a single pass, the
 // chain of dependent instructions is longer than the CPU can overlap with the next vectors' chains.
-// The first call only records exp's argument, so the compiler drops the rest of it.
-OCTAVO_INLINE void map_with_exponential(const float* in, float* out, int64_t count,
-                                        const auto& function) {
-  constexpr int64_t kBlock = kExponentialVectors * kLanes;
+// The first call only records inner's argument, so the compiler drops the rest of it.
+OCTAVO_INLINE void map_in_passes(const float* in, float* out, int64_t count,
+                                 void (*inner_in_place)(F32*, int64_t), const auto& function) {
+  constexpr int64_t kBlock = kPassVectors * kLanes;
   for (; count > 0; count -= kBlock) {
     const int64_t size = min(count, kBlock);
-    F32 values[kExponentialVectors];
+    F32 values[kPassVectors];
     F32* value = values;
     for_each_vector(size, [&](int64_t i, auto extent) OCTAVO_FLAT {
       function(load<F32>(in + i, extent), [&](F32 x) OCTAVO_FLAT { return *value = x; });
       ++value;
     });
-    exponentials_in_place(values, value - values);
+    inner_in_place(values, value - values);
     value = values;
     for_each_vector(size, [&](int64_t i, auto extent) OCTAVO_FLAT {
       const F32 result = *value++;
@@ -50,7 +58,10 @@ inline void unary(const Activation& activation, const float* in, float* out, int
     });
   };
   const auto map_exp = [=](const auto& function) {
-    map_with_exponential(in, out, count, function);
+    map_in_passes(in, out, count, exponentials_in_place, function);
+  };
+  const auto map_logistic = [=](const auto& function) {
+    map_in_passes(in, out, count, logistics_in_place, function);
   };
   const F32 alpha = splat(activation.alpha);
   const F32 beta = splat(activation.beta);
@@ -69,9 +80,9 @@ inline void unary(const Activation& activation, const float* in, float* out, int
     case Unary::kExp:
       return map([](F32 x) { return exponential(x); });
     case Unary::kGelu:
-      return map_exp([](F32 x, auto exp) OCTAVO_FLAT { return gelu(x, exp); });
+      return map_logistic([](F32 x, auto f) OCTAVO_FLAT { return gelu(x, f); });
     case Unary::kGeluTanh:
-      return map_exp([](F32 x, auto exp) OCTAVO_FLAT { return gelu_tanh(x, exp); });
+      return map_logistic([](F32 x, auto f) OCTAVO_FLAT { return gelu_tanh(x, f); });
     case Unary::kHardSigmoid:
       return map([=](F32 x) { return clamp(x * alpha + beta, F32{}, one); });
     case Unary::kHardSwish:
@@ -91,11 +102,11 @@ inline void unary(const Activation& activation, const float* in, float* out, int
     case Unary::kReciprocal:
       return map([](F32 x) { return 1.0F / x; });
     case Unary::kSigmoid:
-      return map_exp([](F32 x, auto exp) OCTAVO_FLAT { return sigmoid(x, exp); });
+      return map_logistic([](F32 x, auto f) OCTAVO_FLAT { return sigmoid(x, 1, f); });
     case Unary::kSqrt:
       return map([](F32 x) { return square_root(x); });
     case Unary::kSwish:
-      return map_exp([=](F32 x, auto exp) OCTAVO_FLAT { return x * sigmoid(alpha * x, exp); });
+      return map_logistic([=](F32 x, auto f) OCTAVO_FLAT { return x * sigmoid(x, alpha[0], f); });
     case Unary::kTanh:
       return map_exp([](F32 x, auto exp) OCTAVO_FLAT { return hyperbolic_tangent(x, exp); });
   }

@@ -29,6 +29,21 @@ struct FourAcross {
   }
 };
 
+// Two vectors side by side, in each of two successive rows. If there is no second row, it is read
+// from the first, and is not written.
+struct TwoByTwo {
+  bool has_second_row;
+  static constexpr Whole extent{};  // NOLINT(readability-identifier-naming): as in FourDown
+
+  OCTAVO_INLINE int64_t row(int64_t v) const { return has_second_row ? v / 2 : 0; }
+  static constexpr int64_t column(int64_t v) { return v % 2 * kLanes; }
+
+  OCTAVO_INLINE void store_bytes(std::byte* output, int64_t stride, U8 bytes) const {
+    store_half<0>(output, bytes);
+    if (has_second_row) store_half<1>(output + stride, bytes);
+  }
+};
+
 // Four vectors of the same columns, in successive rows. `extent` says which lanes are valid. Rows
 // past `last_row` are read from that row, and are not written.
 template <class Extent>
@@ -135,8 +150,7 @@ class LinearEpilogue {
 
 // What a Requantizer reads.
 enum class Source {
-  kAccumulators,  // Int32 accumulators, where is_requantization() holds and there is no residual.
-  kWithResidual,  // The same, with a uint8 residual.
+  kAccumulators,  // Int32 accumulators, where is_requantization() holds.
   kActivated,     // Floats after the activation, which it scales by `multipliers`.
 };
 
@@ -146,6 +160,15 @@ class Requantizer {
  public:
   explicit Requantizer(const EpilogueArgs& args)
       : args_(args), bytes_(args.low, args.high, args.zero_point) {}
+
+  // Moves the place that rows and columns are counted from.
+  OCTAVO_INLINE void advance(int64_t rows, int64_t columns) {
+    skip_rows(args_, rows);
+    args_.output += columns;
+    if (args_.residual != nullptr) args_.residual += columns;
+    args_.scales += columns;
+    args_.highs += columns;
+  }
 
   // Loads the constants of the columns of `four`, for the calls of apply() that follow.
   template <class Four>
@@ -161,17 +184,25 @@ class Requantizer {
   OCTAVO_INLINE void apply(const I32 (&accumulators)[4], const Four& four) const {
     F32 values[4];
     for_each_of_four([&](int64_t v) OCTAVO_FLAT {
-      F32 x =
+      values[v] =
           kSource == Source::kActivated ? bits_as<F32>(accumulators[v]) : to_float(accumulators[v]);
-      x *= factors_[v];
-      if constexpr (kSource == Source::kWithResidual) x += uint8_residual(args_, four, v);
-      values[v] = min(highs_[v], x);
     });
+    apply(values, four);
+  }
+
+  // The same, for accumulators that are converted to float already.
+  template <class Four>
+  OCTAVO_INLINE void apply(const F32 (&accumulators)[4], const Four& four) const {
+    F32 values[4];
+    for_each_of_four([&](int64_t v) OCTAVO_FLAT { values[v] = accumulators[v] * factors_[v]; });
+    if (kSource == Source::kAccumulators && args_.residual != nullptr)
+      for_each_of_four([&](int64_t v) OCTAVO_FLAT { values[v] += uint8_residual(args_, four, v); });
+    for_each_of_four([&](int64_t v) OCTAVO_FLAT { values[v] = min(highs_[v], values[v]); });
     four.store_bytes(args_.output, args_.output_stride, bytes_.round_below_high(values));
   }
 
  private:
-  const EpilogueArgs args_;
+  EpilogueArgs args_;
   UInt8Rounder bytes_;
   F32 factors_[4];
   F32 highs_[4];
@@ -252,10 +283,7 @@ inline void activate_in_place(const EpilogueArgs& args) {
 }
 
 inline void epilogue(const EpilogueArgs& args) {
-  if (is_requantization(args)) {
-    return args.residual == nullptr ? epilogue_tile<Requantizer<>>(args)
-                                    : epilogue_tile<Requantizer<Source::kWithResidual>>(args);
-  }
+  if (is_requantization(args)) return epilogue_tile<Requantizer<>>(args);
   if (args.output_element == Element::kInt32) {
     for (int64_t r = 0; r < args.rows; ++r) {
       __builtin_memcpy(args.output + r * args.output_stride,

@@ -56,25 +56,48 @@ OCTAVO_INLINE F32 bounded(F32 acc, const Bounds& bounds) {
   return clamp(acc, splat(bounds.low), splat(bounds.high));
 }
 
-// Applies GemmBlock::epilogue to a tile whose first row is `row`.
-template <Source kSource, int kRows, int kVectors>
-OCTAVO_INLINE void requantize_tile(const I32 (&acc)[kRows][kVectors], const EpilogueArgs& args,
-                                   int64_t row, int64_t column) {
-  Requantizer<kSource> requantizer(args);
+// Calls body(row, vector, address) for a tile in memory. One running pointer leaves more registers
+// for the products' loop than an address for each row would.
+template <int kRows, int kVectors, class Byte, class Body>
+OCTAVO_INLINE void for_each_address(Byte* tile, int64_t stride, const Body& body) {
+  for_each_accumulator<kRows, kVectors>([&](int64_t r, int64_t v) OCTAVO_FLAT {
+    if (r > 0 && v == 0) tile = opaque(tile + stride);
+    body(r, v, tile + v * kVectorBytes);
+  });
+}
+
+// Applies GemmBlock::epilogue to a tile, and moves the requantizer on to the next.
+template <int kRows, int kVectors>
+OCTAVO_INLINE void requantize_tile(const I32 (&acc)[kRows][kVectors], Requantizer<>& requantizer) {
+  // Converting first ends the accumulators' lives, so that the compiler never spills those.
+  F32 values[kRows][kVectors];
+  for_each_accumulator<kRows, kVectors>(
+      [&](int64_t r, int64_t v) OCTAVO_FLAT { values[r][v] = pinned(to_float(acc[r][v])); });
+  const auto at = [&](int64_t r, int64_t v) OCTAVO_FLAT { return values[min(r, kRows - 1)][v]; };
   if constexpr (kVectors == 4) {
-    requantizer.select_columns(FourAcross{row, column});
+    requantizer.select_columns(FourAcross{});
 #pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r) requantizer.apply(acc[r], FourAcross{row + r, column});
+    for (int r = 0; r < kRows; ++r) {
+      requantizer.apply(values[r], FourAcross{});
+      requantizer.advance(1, 0);
+    }
+  } else if constexpr (kVectors == 2) {
+    requantizer.select_columns(TwoByTwo{});
+#pragma GCC unroll 4
+    for (int r = 0; r < kRows; r += 2) {
+      requantizer.apply({at(r, 0), at(r, 1), at(r + 1, 0), at(r + 1, 1)}, TwoByTwo{r + 1 < kRows});
+      requantizer.advance(min(2, kRows - r), 0);
+    }
   } else {
-#pragma GCC unroll 3
-    for (int64_t v = 0; v < kVectors; ++v) {
-      requantizer.select_columns(FourDown<Whole>{0, 0, column + v * kLanes});
 #pragma GCC unroll 2
-      for (int r = 0; r < kRows; r += 4) {
-        const auto at = [&](int i) OCTAVO_FLAT { return acc[min(r + i, kRows - 1)][v]; };
-        requantizer.apply({at(0), at(1), at(2), at(3)},
-                          FourDown<Whole>{row + r, row + kRows - 1, column + v * kLanes});
+    for (int r = 0; r < kRows; r += 4) {
+#pragma GCC unroll 3
+      for (int64_t v = 0; v < kVectors; ++v) {
+        const FourDown<Whole> four{0, kRows - 1 - r, v * kLanes};
+        requantizer.select_columns(four);
+        requantizer.apply({at(r, v), at(r + 1, v), at(r + 2, v), at(r + 3, v)}, four);
       }
+      requantizer.advance(min(4, kRows - r), 0);
     }
   }
 }
@@ -82,19 +105,19 @@ OCTAVO_INLINE void requantize_tile(const I32 (&acc)[kRows][kVectors], const Epil
 // A tile whose registers hold the 32-bit accumulators themselves.
 template <class D>
 struct PlainTile {
+  using Vector = typename D::Vector;
+  // Only the products that layers usually take get the code for GemmBlock::epilogue.
+  static constexpr bool kRequantizes =
+      __is_same(D, Int8Dot) ? kHasInt8Dot : __is_same(Vector, I32) && kGainsFromHeadroom;
   static constexpr int rows(int vectors) { return D::tile_rows(vectors); }
 
   template <int kRows, int kVectors>
   static OCTAVO_INLINE void multiply(const GemmBlock& args, int64_t /*int16_depth*/,
-                                     const std::byte* const (&rows)[kRows], int64_t row,
-                                     const std::byte* bias, std::byte* out,
-                                     Prefetcher& prefetcher) {
-    using Vector = typename D::Vector;
-    Vector acc[kRows][kVectors];
-    const int64_t bias_stride = opaque(args.bias_stride);
-    for_each_accumulator<kRows, kVectors>([&](int64_t r, int64_t v) OCTAVO_FLAT {
-      acc[r][v] = load<Vector>(bias + r * bias_stride + v * kVectorBytes);
-    });
+                                     const std::byte* const (&rows)[kRows], const std::byte* bias,
+                                     Vector (&acc)[kRows][kVectors], Prefetcher& prefetcher) {
+    for_each_address<kRows, kVectors>(bias, args.bias_stride,
+                                      [&](int64_t r, int64_t v, const std::byte* from)
+                                          OCTAVO_FLAT { acc[r][v] = load<Vector>(from); });
     const auto add = [&](int64_t r, int64_t v, Vector x, Vector w)
                          OCTAVO_FLAT { acc[r][v] = D::add(acc[r][v], x, w); };
     const std::byte* panel = args.panel;
@@ -108,44 +131,25 @@ struct PlainTile {
         panel += kVectors * kVectorBytes;
       } while ((at += kLaneBytes) != end);
     } while (++segment != args.segments + args.segment_count);
-    if constexpr (kHasInt8Dot && __is_same(D, Int8Dot)) {
-      if (const EpilogueArgs* epilogue = opaque(args.epilogue)) {
-        return epilogue->residual == nullptr
-                   ? requantize_tile<Source::kAccumulators>(acc, *epilogue, row, args.first_column)
-                   : requantize_tile<Source::kWithResidual>(acc, *epilogue, row, args.first_column);
-      }
-    }
-    const int64_t stride = opaque(args.accumulator_stride);
-    const Bounds bounds = *opaque(&args.bounds);
-    for_each_accumulator<kRows, kVectors>([&](int64_t r, int64_t v) OCTAVO_FLAT {
-      store(out + r * stride + v * kVectorBytes, bounded(acc[r][v], bounds));
-    });
   }
 };
 
-template <int kRows, int kVectors>
-OCTAVO_INLINE void widen_and_add(const U16 (&narrow)[kRows][kVectors], const std::byte* previous,
-                                 int64_t previous_stride, std::byte* out, int64_t stride) {
-  for_each_accumulator<kRows, kVectors>([&](int64_t r, int64_t v) OCTAVO_FLAT {
-    store(out + r * stride + v * kVectorBytes,
-          load<U32>(previous + r * previous_stride + v * kVectorBytes) +
-              bits_as<U32>(int16_sums(narrow[r][v])));
-  });
-}
-
 // A tile whose registers hold int16 accumulators. After each `int16_depth` K groups, they are
-// widened and added to the int32 accumulators, which stay in memory.
+// widened and added to the int32 accumulators, which wait on the stack.
 struct Int16Tile {
+  using Vector = I32;
+  static constexpr bool kRequantizes = true;
   static constexpr int rows(int vectors) { return full_tile_rows(vectors); }
 
   template <int kRows, int kVectors>
   static OCTAVO_INLINE void multiply(const GemmBlock& args, int64_t int16_depth,
-                                     const std::byte* const (&rows)[kRows], int64_t /*row*/,
-                                     const std::byte* previous, std::byte* out,
-                                     Prefetcher& prefetcher) {
+                                     const std::byte* const (&rows)[kRows], const std::byte* bias,
+                                     I32 (&acc)[kRows][kVectors], Prefetcher& prefetcher) {
     constexpr int64_t kPanelGroupBytes = kVectors * kVectorBytes;
-    int64_t previous_stride = args.bias_stride;
     const std::byte* panel = args.panel;
+    const std::byte* previous = bias;
+    int64_t previous_stride = args.bias_stride;
+    I32 wide[kRows][kVectors];
     U16 narrow[kRows][kVectors];
     const auto start = [&](int64_t r, int64_t v, I32 x, I32 w) OCTAVO_FLAT {
       narrow[r][v] = pinned(pair_products(x, w) + load<U16>(panel + v * kVectorBytes));
@@ -153,26 +157,39 @@ struct Int16Tile {
     const auto add = [&](int64_t r, int64_t v, I32 x, I32 w) OCTAVO_FLAT {
       narrow[r][v] = accumulate(narrow[r][v], pair_products(x, w));
     };
+    const auto widen_into = [&](I32(&sums)[kRows][kVectors]) OCTAVO_FLAT {
+      for_each_address<kRows, kVectors>(
+          previous, previous_stride, [&](int64_t r, int64_t v, const std::byte* from) OCTAVO_FLAT {
+            sums[r][v] = bits_as<I32>(load<U32>(from) + bits_as<U32>(int16_sums(narrow[r][v])));
+          });
+    };
     const KSegment* segment = args.segments;
-    do {
-      int64_t at = segment->offset;
-      const int64_t end = at + segment->k_groups * kLaneBytes;
-      do {
-        const int64_t block_end = min(at + int16_depth * kLaneBytes, end);
+    int64_t at = segment->offset;
+    int64_t end = at + segment->k_groups * kLaneBytes;
+    while (true) {
+      const int64_t block_end = min(at + int16_depth * kLaneBytes, end);
+      prefetcher.request<kRows, kVectors>();
+      for_each_product<I32, kRows, kVectors>(rows, at, panel + kPanelGroupBytes, start);
+      panel += 2 * kPanelGroupBytes;
+      for (; (at += kLaneBytes) != block_end; panel += kPanelGroupBytes) {
         prefetcher.request<kRows, kVectors>();
-        for_each_product<I32, kRows, kVectors>(rows, at, panel + kPanelGroupBytes, start);
-        panel += 2 * kPanelGroupBytes;
-        for (; (at += kLaneBytes) != block_end; panel += kPanelGroupBytes) {
-          prefetcher.request<kRows, kVectors>();
-          for_each_product<I32, kRows, kVectors>(rows, at, panel, add);
-        }
-        widen_and_add(narrow, previous, previous_stride, out, args.accumulator_stride);
-        previous = out;
-        previous_stride = args.accumulator_stride;
-      } while (at != end);
-    } while (++segment != args.segments + args.segment_count);
+        for_each_product<I32, kRows, kVectors>(rows, at, panel, add);
+      }
+      if (at == end) {
+        if (++segment == args.segments + args.segment_count) break;
+        at = segment->offset;
+        end = at + segment->k_groups * kLaneBytes;
+      }
+      widen_into(wide);
+      previous = reinterpret_cast<const std::byte*>(wide);
+      previous_stride = kPanelGroupBytes;
+    }
+    widen_into(acc);
   }
 };
+
+// The heights of tiles that are not full. Leaving out 5 to 7 of 8 rows saves half of the code.
+constexpr int next_height(int rows) { return rows == 8 ? 4 : rows - 1; }
 
 // Multiplies `count` tiles of `height` rows each, from `first_row` on. Each height is a function of
 // its own, so that it has all the registers and tests/kernels/spills.cmake finds it by name.
@@ -182,19 +199,33 @@ __attribute__((noinline)) void gemm_tiles(const BroadcastGemmArgs& shared, int64
                                           Prefetcher& shared_prefetcher) {
   if constexpr (kRows > 1) {
     if (height < kRows)
-      return gemm_tiles<Tile, kRows - 1, kVectors>(shared, height, first_row, count,
-                                                   shared_prefetcher);
+      return gemm_tiles<Tile, next_height(kRows), kVectors>(shared, height, first_row, count,
+                                                            shared_prefetcher);
   }
+  using Vector = typename Tile::Vector;
   const GemmBlock args = shared.block;  // Stores through std::byte cannot alias a local.
   const int64_t int16_depth = shared.int16_depth;
   Prefetcher prefetcher = shared_prefetcher;
+  static constexpr EpilogueArgs kNone{};
+  Requantizer<> requantizer(args.epilogue != nullptr ? *args.epilogue : kNone);
+  requantizer.advance(first_row, args.first_column);
   for (int64_t row = first_row; row < first_row + count * kRows; row += kRows) {
     const std::byte* rows[kRows];
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) rows[r] = args.rows[row + r];
-    Tile::template multiply<kRows, kVectors>(
-        args, int16_depth, rows, row, args.bias + row * args.bias_stride,
-        args.accumulators + row * args.accumulator_stride, prefetcher);
+    Vector acc[kRows][kVectors];
+    Tile::multiply(args, int16_depth, rows, args.bias + row * args.bias_stride, acc, prefetcher);
+    if constexpr (Tile::kRequantizes) {
+      if (opaque(args.epilogue) != nullptr) {
+        requantize_tile(acc, requantizer);
+        continue;
+      }
+    }
+    const Bounds bounds = *opaque(&shared.block.bounds);
+    for_each_address<kRows, kVectors>(args.accumulators + row * args.accumulator_stride,
+                                      args.accumulator_stride,
+                                      [&](int64_t r, int64_t v, std::byte* to)
+                                          OCTAVO_FLAT { store(to, bounded(acc[r][v], bounds)); });
   }
   shared_prefetcher = prefetcher;
 }
@@ -219,9 +250,13 @@ void gemm_panel(const BroadcastGemmArgs& args) {
         min(64, 1 + static_cast<int64_t>(static_cast<float>(block.prefetch_bytes) / requests))};
   }
   // The last two tiles split their rows evenly: a very short one cannot keep the multipliers busy.
-  const int64_t full = block.row_count % kRows == 0 ? tiles : tiles - min(tiles, 2);
+  // Eight rows are never split, since the next height is only half of that.
+  const int64_t full =
+      kRows == 8 || block.row_count % kRows == 0 ? block.row_count / kRows : tiles - min(tiles, 2);
   if (full > 0) gemm_tiles<Tile, kRows, kVectors>(args, kRows, 0, full, prefetcher);
-  for (int64_t row = full * kRows, left = tiles - full; left > 0; --left) {
+  int64_t row = full * kRows;
+  constexpr int kShort = kRows == 8 ? next_height(kRows) : kRows;
+  for (int64_t left = (block.row_count - row + kShort - 1) / kShort; left > 0; --left) {
     const int64_t height = (block.row_count - row + left - 1) >> (left - 1);
     gemm_tiles<Tile, kRows, kVectors>(args, height, row, 1, prefetcher);
     row += height;
@@ -246,11 +281,21 @@ void gemv_panels(const GemmBlock& args) {
   for (int64_t s = 0; s < args.segment_count; ++s) {
     const std::byte* input = args.rows[0] + args.segments[s].offset;
     for (int64_t k = 0; k < args.segments[s].k_groups; ++k, panel += at(1, 0)) {
-      const Vector x = splat(load<Lane>(input + k * kLaneBytes));
-      for_each_accumulator<kPanels, kPanelVectors>([&](int64_t p, int64_t v) OCTAVO_FLAT {
-        if (v == 0) __builtin_prefetch(panel + p * stride + lookahead, 0, 2);
-        acc[p][v] = D::add(acc[p][v], x, load<Vector>(panel + p * stride + at(0, v)));
-      });
+      const auto add = [&]<class With>(With /*dot*/, Lane x) OCTAVO_FLAT {
+        for_each_accumulator<kPanels, kPanelVectors>([&](int64_t p, int64_t v) OCTAVO_FLAT {
+          if (v == 0) __builtin_prefetch(panel + p * stride + lookahead, 0, 2);
+          acc[p][v] = With::add(acc[p][v], splat(x), load<Vector>(panel + p * stride + at(0, v)));
+        });
+      };
+      const auto x = load<Lane>(input + k * kLaneBytes);
+      if constexpr (__is_same(D, Int8Dot) && kHasPairProducts && !kHasInt8Dot) {
+        // Inputs up to 128 need no headroom. So the top bits go apart, and are often all zero.
+        constexpr Lane kLowBits = 0x7f7f7f7f;
+        add(HeadroomDot{}, x & kLowBits);
+        if ((x & ~kLowBits) != 0) add(HeadroomDot{}, x & ~kLowBits);
+      } else {
+        add(D{}, x);
+      }
     }
   }
   for_each_accumulator<kPanels, kPanelVectors>([&](int64_t p, int64_t v) OCTAVO_FLAT {
@@ -273,7 +318,7 @@ inline void broadcast_gemm(const BroadcastGemmArgs& args) {
     if (args.dot == Dot::kInt8Headroom)
       return args.int16_depth > 1 ? gemm_panel<Int16Tile>(args) : plain_gemm<HeadroomDot>(args);
   }
-  gemm_panel<PlainTile<Int8Dot>>(args);
+  plain_gemm<Int8Dot>(args);
 }
 
 }  // namespace

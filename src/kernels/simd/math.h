@@ -1,6 +1,7 @@
-// Transcendental functions, mostly accurate to a few units in the last place. erf and GELU rest on
-// a formula with an absolute error of 1.5e-7, and ApproximateGate is coarser. They use no fused
-// multiply-add and no approximate instruction, so that every CPU gives the same bits.
+// Transcendental functions, mostly accurate to a few units in the last place of the result, or of 1
+// where the result is smaller. erf and GELU rest on formulas with an absolute error of 1.5e-7, and
+// ApproximateGate is coarser. They use no fused multiply-add and no approximate instruction, so
+// that every CPU gives the same bits.
 #pragma once
 
 #include "kernels/args/elementwise.h"
@@ -10,6 +11,7 @@ namespace octavo::kernels {
 namespace {
 
 constexpr int32_t kSignBit = INT32_MIN;
+constexpr float kLog2E = 1.44269504F;
 
 OCTAVO_INLINE F32 magnitude(F32 x) { return bits_as<F32>(bits_as<I32>(x) & ~kSignBit); }
 
@@ -43,7 +45,7 @@ OCTAVO_INLINE ReducedExponential reduce_exponential(F32 x) {
   constexpr float kLowest = -69.3F;
   // x = n ln 2 + r, with ln 2 in two parts so that n times the first is exact.
   const F32 bounded = clamp(x, splat(kLowest), splat(89.0F));
-  const F32 rounded = bounded * 1.44269504F + kRounder;
+  const F32 rounded = bounded * kLog2E + kRounder;
   const F32 n = rounded - kRounder;
   const F32 r = (bounded - n * 0.693359375F) + n * 2.12194440e-4F;
   // The power is 2^(n - 1), since 2^n may overflow where the result does not.
@@ -53,11 +55,33 @@ OCTAVO_INLINE ReducedExponential reduce_exponential(F32 x) {
 
 OCTAVO_INLINE F32 exponential(F32 x) { return reduce_exponential(x).value(); }
 
-// The functions that take `exp` call it exactly once, for e^x. So map_with_exponential() in
-// elementwise.h can compute that in a pass of its own.
-OCTAVO_INLINE F32 sigmoid(F32 x, const auto& exp) {
-  // Like the exponential, it goes straight to 0 rather than through subnormal numbers.
-  return x < -69.0F ? F32{} : 1.0F / (1.0F + exp(min(splat(69.0F), -x)));
+// The logistic function 1 / (1 + 2^y) after range reduction: y = n + f, with n whole and |f| <=
+// 1/2.
+struct ReducedLogistic {
+  static constexpr float kLimit = 100;
+
+  // 2^f is (even + odd) / (even - odd), its [3/3] Pade approximant, so one division does for both.
+  OCTAVO_INLINE F32 value() const {
+    const F32 square = f * f;
+    const F32 even = square + 20.8136898F;
+    const F32 odd = f * (7.21347520F + square * 0.0577622650F);
+    return (even - odd) / (even - odd + bits_as<F32>(bits_as<U32>(even + odd) + n_as_exponent));
+  }
+
+  F32 f;
+  U32 n_as_exponent;
+};
+
+OCTAVO_INLINE ReducedLogistic reduce_logistic(F32 y) {
+  const F32 bounded = clamp(y, splat(-ReducedLogistic::kLimit), splat(ReducedLogistic::kLimit));
+  const F32 rounded = bounded + kRounder;
+  return {bounded - (rounded - kRounder), bits_as<U32>(rounded) << 23};
+}
+
+// The functions below call `exp` or `logistic` exactly once, for e^x or 1 / (1 + 2^y). So
+// map_in_passes() in elementwise.h can compute that in passes of its own.
+OCTAVO_INLINE F32 sigmoid(F32 x, float alpha, const auto& logistic) {
+  return logistic(x * (alpha * -kLog2E));
 }
 
 OCTAVO_INLINE F32 hyperbolic_tangent(F32 x, const auto& exp) {
@@ -67,27 +91,28 @@ OCTAVO_INLINE F32 hyperbolic_tangent(F32 x, const auto& exp) {
   return size < 0.25F ? series : with_sign_of(x, (1.0F - e) / (1.0F + e));
 }
 
-// erfc of a non-negative number, to 1.5e-7: Abramowitz and Stegun, formula 7.1.26.
-OCTAVO_INLINE F32 error_function_tail(F32 x, const auto& exp) {
-  const F32 t = 1.0F / (1.0F + 0.3275911F * x);
-  return t * polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F) *
-         exp(-x * x);
-}
-
+// Abramowitz and Stegun, formula 7.1.26, and Taylor's series near 0.
 OCTAVO_INLINE F32 error_function(F32 x, const auto& exp) {
   const F32 size = magnitude(x);
+  const F32 t = 1.0F / (1.0F + 0.3275911F * size);
+  const F32 tail =
+      t * polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F) *
+      exp(-size * size);
   const F32 series = 1.12837917F * x * polynomial(x * x, 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42);
-  return size < 0.25F ? series : with_sign_of(x, 1.0F - error_function_tail(size, exp));
+  return size < 0.25F ? series : with_sign_of(x, 1.0F - tail);
 }
 
-OCTAVO_INLINE F32 gelu(F32 x, const auto& exp) {
-  const F32 tail = 0.5F * error_function_tail(magnitude(x) * 0.707106781F, exp);
-  return x * (x < 0.0F ? tail : 1.0F - tail);
+// The odd polynomial is a weighted minimax fit to the logit of the normal distribution function, in
+// base 2. It keeps falling beyond the fit's range of |x| <= 7, so x needs no clamping.
+OCTAVO_INLINE F32 gelu(F32 x, const auto& logistic) {
+  return x *
+         logistic(x * polynomial(x * x, -2.30220167F, -0.104853846F, 1.07742003e-4F, 1.55420984e-4F,
+                                 -1.08587072e-5F, 3.45068452e-7F, -4.23983837e-9F));
 }
 
 // (1 + tanh(u)) / 2 is sigmoid(2 u).
-OCTAVO_INLINE F32 gelu_tanh(F32 x, const auto& exp) {
-  return x * sigmoid(1.59576912F * (x + 0.044715F * x * x * x), exp);
+OCTAVO_INLINE F32 gelu_tanh(F32 x, const auto& logistic) {
+  return x * sigmoid(x + 0.044715F * x * x * x, 1.59576912F, logistic);
 }
 
 OCTAVO_INLINE F32 hard_swish(F32 x) {

@@ -86,11 +86,14 @@ inline void column_extremes(const float* x, int64_t rows, int64_t columns, float
                             float* highs) {
   constexpr int64_t kRows = 8;
   for (int64_t first = 0; first < rows; first += kRows) {
+    const float* block[kRows];
+    for (int64_t r = 0; r < kRows; ++r) block[r] = x + min(first + r, rows - 1) * columns;
     for_each_vector(columns, [&](int64_t c, auto extent) {
       F32 low = load<F32>(lows + c, extent);
       F32 high = load<F32>(highs + c, extent);
-      for (int64_t r = first; r < min(first + kRows, rows); ++r) {
-        const auto value = load<F32>(x + r * columns + c, extent);
+#pragma GCC unroll 8
+      for (int64_t r = 0; r < kRows; ++r) {
+        const auto value = load<F32>(block[r] + c, extent);
         low = min(value, low);
         high = max(value, high);
       }
@@ -102,14 +105,22 @@ inline void column_extremes(const float* x, int64_t rows, int64_t columns, float
 
 // Returns the index of the first value outside [low, high], or `count`. All must be finite.
 inline int64_t find_outside(const float* x, int64_t count, float low, float high) {
-  constexpr int64_t kBlock = 4 * kLanes;
   int64_t i = 0;
-  for (; i + kBlock <= count; i += kBlock) {
-    const auto at = [&](int64_t v) { return load<F32>(x + i + v * kLanes); };
-    const F32 lowest = min(min(at(0), at(1)), min(at(2), at(3)));
-    const F32 highest = max(max(at(0), at(1)), max(at(2), at(3)));
-    if (max_lane(max(low - lowest, highest - high)) > 0) break;
-  }
+  // Comparing across lanes is slow, so large blocks are skipped first, and then small ones.
+  const auto skip = [&]<int kVectors>() OCTAVO_FLAT {
+    for (; i + kVectors * kLanes <= count; i += kVectors * kLanes) {
+      F32 lowest = load<F32>(x + i);
+      F32 highest = lowest;
+#pragma GCC unroll 16
+      for (int64_t v = 1; v < kVectors; ++v) {
+        lowest = min(lowest, load<F32>(x + i + v * kLanes));
+        highest = max(highest, load<F32>(x + i + v * kLanes));
+      }
+      if (max_lane(max(low - lowest, highest - high)) > 0) break;
+    }
+  };
+  skip.template operator()<16>();
+  skip.template operator()<2>();
   while (i < count && x[i] >= low && x[i] <= high) ++i;
   return i;
 }

@@ -9,6 +9,7 @@
 #include "kernels/simd/epilogue.h"
 #include "kernels/simd/float_depthwise.h"
 #include "kernels/simd/gemm.h"
+#include "kernels/simd/indirect_depthwise.h"
 #include "kernels/simd/integer_softmax.h"
 #include "kernels/simd/lookup.h"
 #include "kernels/simd/pool.h"
@@ -35,6 +36,7 @@ constexpr Kernels make_table(Isa isa) {
       .sparse_gemm = kGainsFromHeadroom ? sparse_gemm : nullptr,
       .depthwise = depthwise,
       .interleave_taps = interleave_taps,
+      .indirect_depthwise = kHasPairProducts ? indirect_depthwise : nullptr,
       .float_depthwise = float_depthwise,
       .epilogue = epilogue,
       .winograd_filters = winograd_filters,

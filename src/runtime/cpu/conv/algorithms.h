@@ -15,6 +15,11 @@ OpKernel prepare_gemm_conv(const PrepareContext& node, const ConvGeometry& geome
 OpKernel prepare_depthwise_conv(const PrepareContext& node, const ConvGeometry& geometry);
 OpKernel prepare_float_depthwise_conv(const PrepareContext& node, const ConvGeometry& geometry);
 
+// Takes an integer depthwise convolution. Returns nullopt unless the CPU is an x86 without VNNI,
+// and the window and the channels are such that it is faster than prepare_depthwise_conv().
+std::optional<OpKernel> prepare_indirect_depthwise_conv(const PrepareContext& node,
+                                                        const ConvGeometry& geometry);
+
 // Takes an ungrouped convolution, integer or float, that is 3x3 with stride and dilation 1 in
 // height and width. A volume's window may have any depth. Returns nullopt for any other layer, or
 // for so few channels or pixels that a GEMM is faster. An integer layer also gets nullopt unless

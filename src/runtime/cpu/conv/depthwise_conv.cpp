@@ -59,8 +59,6 @@ PackedDepthwise pack_depthwise(const PrepareContext& node, const ConvGeometry& g
       {node, g, weights}, dot, layout, lanes, round_up(g.groups, vector) * lanes * kLaneBytes};
   packed.weights = node.cache.allocate(layout.shifts * packed.shift_bytes);
   const int64_t size = kLaneBytes / layout.per_lane;
-  const auto* narrow = reinterpret_cast<const int8_t*>(weights.values.bytes());
-  const auto* wide = reinterpret_cast<const int16_t*>(weights.values.bytes());
   for (int64_t i = 0; i < layout.shifts * g.taps(); ++i) {
     const int64_t tap = i % g.taps();
     const int64_t shift = i / g.taps();
@@ -72,8 +70,7 @@ PackedDepthwise pack_depthwise(const PrepareContext& node, const ConvGeometry& g
                     (y % layout.down + x % layout.across) * size;
     for (int64_t first = 0; first < g.groups; first += vector, to += lanes * vector * kLaneBytes) {
       for (int64_t c = 0; c < std::min(vector, g.groups - first); ++c) {
-        const int64_t at = (first + c) * g.taps() + tap;
-        const int16_t weight = is_int8 ? int16_t{narrow[at]} : wide[at];
+        const int16_t weight = weights.integer((first + c) * g.taps() + tap);
         to[c * kLaneBytes] = static_cast<std::byte>(weight);
         if (size == 2) to[c * kLaneBytes + 1] = static_cast<std::byte>(weight >> 8);
       }
@@ -228,7 +225,10 @@ class DepthwiseKernel {
                                 .offsets = offsets,
                                 .tap_count = packed_->lanes,
                                 .bias = start.bias + corner.channel * kernels::kAccumulatorBytes,
-                                .epilogue = epilogue};
+                                .pixels = columns,
+                                .channels = channels,
+                                .accumulators = epilogue.accumulators,
+                                .accumulator_stride = epilogue.accumulator_stride};
     for (int64_t r = 0; r < std::min(rows_, g_.height.output - corner.row); ++r) {
       const int64_t shift = r & (layout_.shifts - 1);
       for (int64_t k = 0; shift == 0 && k < layout_.rows; ++k) {
@@ -247,10 +247,8 @@ class DepthwiseKernel {
       args.weights = packed_->weights.get() + shift * packed_->shift_bytes +
                      corner.channel * packed_->lanes * kLaneBytes;
       kernels_.depthwise(args);
-      if (!is_requantization(epilogue) || epilogue.residual != nullptr) kernels_.epilogue(epilogue);
-      epilogue.output += g_.width.output * epilogue.output_stride;
-      if (epilogue.residual != nullptr)
-        epilogue.residual += g_.width.output * epilogue.residual_stride;
+      kernels_.epilogue(epilogue);
+      skip_rows(epilogue, g_.width.output);
     }
   }
 

@@ -49,7 +49,7 @@ class GemmConvKernel {
         indirection_(cpu_.kernels, g, gemm_, rows_, columns_) {
     cut_k_blocks();
     const int64_t pixels = rows_ * columns_;
-    const int64_t block = row_block(max_block_rows_);
+    const int64_t block = row_block(max_block_rows_, max_block_rows_);
     pointers_at_ = scratch_.reserve(pixels * static_cast<int64_t>(sizeof(std::byte*)));
     accumulators_at_ =
         scratch_.reserve(((k_blocks_.size() > 1 ? pixels : block) + gemm_.mr) * row_bytes_);
@@ -143,9 +143,9 @@ class GemmConvKernel {
                       std::max(kMaxPixels, 3 * max_block_rows_));
   }
 
-  int64_t row_block(int64_t pixels) const {
+  int64_t row_block(int64_t pixels, int64_t max_rows) const {
     if (gemm_.packed_row_count > 0) return gemm_.packed_row_count;
-    return round_up(even_piece(pixels, max_block_rows_), gemm_.mr);
+    return round_up(even_piece(pixels, max_rows), gemm_.mr);
   }
 
   // Cuts K into blocks of about `kc` K groups. A segment that straddles two blocks is split.
@@ -277,7 +277,6 @@ class GemmConvKernel {
     const int64_t channel = task.group * g_.outputs + task.block.first_column;
     const int64_t columns = task.groups * task.block.columns;
     const int64_t stride = row_bytes(task.block, task.groups);
-    const int64_t block = row_block(task.pixels);
     kernels::EpilogueArgs epilogue = packed_->epilogue.args_for(
         context, {nullptr, stride, task.first_pixel, 0, channel, columns});
     // The kernel also writes a panel's padding, for which the output has no room.
@@ -285,7 +284,13 @@ class GemmConvKernel {
     const auto direct = is_padded
                             ? std::nullopt
                             : packed_->epilogue.direct_output(context, task.first_pixel, channel);
-    const bool requantizes = gemm_.requantizes && !is_padded && is_requantization(epilogue);
+    const bool requantizes =
+        gemm_.requantizes && g_.pixels() > 1 && !is_padded && is_requantization(epilogue);
+    // Without accumulators in memory, only the inputs of a row block must fit the L1 cache.
+    const int64_t input_rows =
+        cpu_.l1_bytes / 2 / (task.groups * g_.inputs * bytes_of(gemm_.input_type) + 1);
+    const int64_t block =
+        row_block(task.pixels, std::max(max_block_rows_, requantizes ? input_rows : 0));
     auto* const jobs = reinterpret_cast<PanelJob*>(scratch + jobs_at_);
     for (const KBlock& k : k_blocks_) {
       const bool first = &k == &k_blocks_.front();
@@ -319,8 +324,7 @@ class GemmConvKernel {
         epilogue.accumulators = partial;
         epilogue.rows = rows;
         if (!requantizes) cpu_.kernels.epilogue(epilogue);
-        epilogue.output += rows * epilogue.output_stride;
-        if (epilogue.residual != nullptr) epilogue.residual += rows * epilogue.residual_stride;
+        skip_rows(epilogue, rows);
       }
     }
   }

@@ -48,8 +48,11 @@ ConvGeometry geometry_of(const PrepareContext& node) {
 }
 
 OpKernel choose_algorithm(const PrepareContext& node, const ConvGeometry& g) {
-  if (g.is_depthwise())
-    return (g.integer ? prepare_depthwise_conv : prepare_float_depthwise_conv)(node, g);
+  if (g.is_depthwise()) {
+    if (!g.integer) return prepare_float_depthwise_conv(node, g);
+    std::optional<OpKernel> indirect = prepare_indirect_depthwise_conv(node, g);
+    return indirect ? std::move(*indirect) : prepare_depthwise_conv(node, g);
+  }
   std::optional<OpKernel> winograd = prepare_winograd_conv(node, g);
   return winograd ? std::move(*winograd) : prepare_gemm_conv(node, g);
 }

@@ -20,6 +20,13 @@ struct LayerWeights {
   // Returns the layer as a direct product, whose rows are its output pixels.
   kernels::GemmProblem gemm_problem(const ConvGeometry& g) const;
 
+  // Returns one element of integer `values`.
+  int16_t integer(int64_t index) const {
+    return values.dtype() == DType::kInt8
+               ? int16_t{reinterpret_cast<const int8_t*>(values.bytes())[index]}
+               : reinterpret_cast<const int16_t*>(values.bytes())[index];
+  }
+
   // Returns the sum of each output's integer weights, modulo 2^32.
   std::vector<uint32_t> sums(int64_t outputs) const;
 

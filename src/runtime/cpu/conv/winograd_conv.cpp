@@ -110,7 +110,7 @@ class WinogradKernel {
         tap_bytes_(round_up(gemm_.segment_input_bytes(), kernels_.lanes * kernels::kLaneBytes)),
         tile_bytes_(g.depth.kernel * tap_bytes_) {
     // Small blocks of tiles stay in the caches. Large ones share the cost of fetching filters.
-    block_ = even_piece(tiles_, stays_in_l2_ ? 12 : 54);
+    block_ = even_piece(tiles_, stays_in_l2_ ? 24 : 54);
     if (block_ < tiles_) block_ = round_up(block_, gemm_.mr);
     // An odd number of cache lines keeps the positions out of each other's cache sets.
     const auto odd_lines = [](int64_t bytes) { return (ceil_div(bytes, 64) | 1) * 64; };
@@ -120,7 +120,7 @@ class WinogradKernel {
     filters_at_ = scratch_.reserve(packed_->is_transformed ? 0 : (m + 2) * filters_stride_);
     pointers_at_ = scratch_.reserve(block_ * static_cast<int64_t>(sizeof(std::byte*)));
     padding_at_ = scratch_.reserve(g.pixel_bytes());
-    accumulators_at_ = scratch_.reserve(kEpilogueTiles * m * m * column_blocks_.max_row_bytes());
+    accumulators_at_ = scratch_.reserve(kAccumulatorsBytes);
     inputs_at_ = scratch_.reserve(positions() * inputs_stride_);
     products_at_ = scratch_.reserve(positions() * products_stride_);
   }
@@ -147,9 +147,9 @@ class WinogradKernel {
       const ColumnBlock columns = column_blocks_[index];
       for (int64_t panel = columns.first_panel; panel < columns.end_panel; ++panel)
         multiply(count, columns, panel, block == 0 || !stays_in_l2_, scratch);
+      const int64_t fitting = kAccumulatorsBytes / (m_ * m_ * columns.row_bytes);
       for (int64_t i = 0; i < count;) {
-        const int64_t tiles =
-            std::min({kEpilogueTiles, count - i, across_ - (first + i) % across_});
+        const int64_t tiles = std::min({fitting, count - i, across_ - (first + i) % across_});
         transform_outputs(context, start.bias, first + i, i, tiles, columns, scratch);
         i += tiles;
       }
@@ -158,7 +158,8 @@ class WinogradKernel {
   }
 
  private:
-  static constexpr int64_t kEpilogueTiles = 4;  // Adjacent tiles share one call of the epilogue.
+  // Adjacent tiles share the calls of the epilogue, as long as their accumulators take 16 KiB.
+  static constexpr int64_t kAccumulatorsBytes = 16 << 10;
 
   struct Corner {
     int64_t plane;  // Counts the output planes of the whole batch.
@@ -188,6 +189,13 @@ class WinogradKernel {
       for (int64_t y = top; y < top + m_ + 2; ++y) {
         const int64_t width = y >= 0 && y < height ? g_.width.input : 0;
         const int64_t start = ((image * g_.depth.input + z) * g_.height.input + y) * g_.width.input;
+        if (left >= 0 && left + m_ + 2 <= width) {
+          // Whatever m is, a fixed count is fastest. The next row overwrites any that are spare.
+          for (int64_t i = 0; i < 6; ++i)
+            pixel[i] = input + (start + left + std::min(i, m_ + 1)) * size;
+          pixel += m_ + 2;
+          continue;
+        }
         for (int64_t x = left; x < left + m_ + 2; ++x)
           *pixel++ = x >= 0 && x < width ? input + (start + x) * size : scratch + padding_at_;
       }
@@ -261,12 +269,15 @@ class WinogradKernel {
                                 scratch + accumulators_at_ + i * m_ * columns.row_bytes, row_stride,
                                 columns.row_bytes});
     }
+    kernels::EpilogueArgs epilogue = packed_->epilogue.args_for(
+        context,
+        {scratch + accumulators_at_, columns.row_bytes,
+         (plane * g_.height.output + row) * g_.width.output + column,
+         std::min(count * m_, g_.width.output - column), columns.first_column, columns.columns});
     for (int64_t r = 0; r < std::min(m_, g_.height.output - row); ++r) {
-      packed_->epilogue.apply(
-          context,
-          {scratch + accumulators_at_ + r * row_stride, columns.row_bytes,
-           (plane * g_.height.output + row + r) * g_.width.output + column,
-           std::min(count * m_, g_.width.output - column), columns.first_column, columns.columns});
+      kernels_.epilogue(epilogue);
+      epilogue.accumulators += row_stride;
+      skip_rows(epilogue, g_.width.output);
     }
   }
 
