@@ -6,7 +6,7 @@
 namespace octavo::quant {
 
 TopK::TopK(float floor, const std::vector<Floats>& maxima, BinCounts peaks)
-    : largest_(maxima.size()), peaks_(std::move(peaks)) {
+    : largest_(maxima.size()), lowest_(maxima.size(), floor), peaks_(std::move(peaks)) {
   for (size_t channel = 0; channel < maxima.size(); ++channel) {
     largest_[channel].fill(floor);
     for (const float maximum : maxima[channel]) insert(channel, maximum);
@@ -14,14 +14,15 @@ TopK::TopK(float floor, const std::vector<Floats>& maxima, BinCounts peaks)
 }
 
 void TopK::insert(size_t channel, float maximum) {
+  if (maximum <= lowest_[channel]) return;
   auto& kept = largest_[channel];
-  if (maximum <= kept.back()) return;
   // Each rank takes the median of its value, the one above it and the new one. This has no branch
   // to mispredict, and it vectorizes.
   const auto old = kept;
   kept[0] = std::max(old[0], maximum);
   for (size_t rank = 1; rank <= kDepth; ++rank)
     kept[rank] = std::max(old[rank], std::min(old[rank - 1], maximum));
+  lowest_[channel] = kept.back();
 }
 
 void TopK::add(std::span<const float> maxima) {

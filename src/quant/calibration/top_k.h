@@ -16,7 +16,7 @@ class TopK {
  public:
   static constexpr size_t kDepth = 32;
 
-  explicit TopK(size_t channels = 0) : largest_(channels) {}
+  explicit TopK(size_t channels = 0) : largest_(channels), lowest_(channels) {}
 
   // Restores a list from the results of floor(), maxima() and peaks().
   TopK(float floor, const std::vector<Floats>& maxima, BinCounts peaks);
@@ -40,6 +40,7 @@ class TopK {
   void insert(size_t channel, float maximum);
 
   std::vector<std::array<float, kDepth + 1>> largest_;  // For each channel, in falling order.
+  Floats lowest_;  // A copy of the last of each list, so that most samples read no list.
   BinCounts peaks_;
 };
 

@@ -19,6 +19,9 @@ struct Kinds {
 };
 
 Kinds kinds_along(const ops::WindowAxis& axis, bool transposed) {
+  // The usual axis of a dense layer may be very long, and its one tap reads every position.
+  if (axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.output == axis.input)
+    return {Ints(axis.input), {Ints{0}}};
   Kinds kinds;
   Ints taps;
   for (int64_t i = 0; i < axis.input; ++i) {

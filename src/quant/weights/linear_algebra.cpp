@@ -13,8 +13,15 @@ namespace octavo {
 namespace {
 
 using kernels::Dot;
+using kernels::Element;
 
 constexpr int64_t kTaskRows = kernels::kMaxStridedRows;
+
+Element left_type(Dot dot) {
+  return dot == Dot::kFloat   ? Element::kFloat
+         : dot == Dot::kInt16 ? Element::kInt16
+                              : Element::kUInt8;
+}
 
 // Factorizes the diagonal block at `first` and returns the inverse of its factor.
 Matrix factorize_block(Matrix& matrix, int64_t first, int64_t size) {
@@ -126,8 +133,9 @@ void Algebra::solve(const Matrix& factor, Matrix& values) const {
 }
 
 void Algebra::accumulate(const Product& product) const {
-  const int64_t row_bytes =
-      product.left_stride * (product.dot == Dot::kFloat ? Matrix::kElementBytes : 1);
+  if (product.dot == Dot::kInt8 && kernels().gains_from_headroom)
+    return accumulate_widened(product);
+  const int64_t row_bytes = product.left_stride * bytes_of(left_type(product.dot));
   accumulate(product, [&](int64_t first, int64_t, int) -> const void* {
     return static_cast<const std::byte*>(product.left) + first * row_bytes;
   });
@@ -135,15 +143,13 @@ void Algebra::accumulate(const Product& product) const {
 
 void Algebra::accumulate(const Product& product, LeftRows left_rows) const {
   if (product.depth == 0 || product.rows == 0) return;
-  using kernels::Element;
-  const bool is_float = product.dot == Dot::kFloat;
-  const auto gemm =
-      kernels::select_gemm({.input_type = is_float ? Element::kFloat : Element::kUInt8,
-                            .weight_type = is_float ? Element::kFloat : Element::kInt8,
-                            .columns = product.columns,
-                            .channels = product.depth,
-                            .max_kr = kSeriesAlignment},
-                           cpu_);
+  const auto gemm = kernels::select_gemm(
+      {.input_type = left_type(product.dot),
+       .weight_type = product.dot == Dot::kFloat ? Element::kFloat : Element::kInt8,
+       .columns = product.columns,
+       .channels = product.depth,
+       .max_kr = kSeriesAlignment},
+      cpu_);
   const std::shared_ptr<std::byte> packed = allocate(gemm->packed_bytes());
   pool_.parallel_for(gemm->panels(), [&](int64_t panel, int) {
     gemm->pack_panel(product.right.from_column(panel * gemm->nr), gemm->columns(panel),
@@ -165,6 +171,27 @@ void Algebra::accumulate(const Product& product, LeftRows left_rows) const {
   });
 }
 
+void Algebra::accumulate_widened(const Product& product) const {
+  constexpr int64_t kSlice = 512;
+  const int64_t room = std::min(kTaskRows, product.rows) * std::min(kSlice, product.depth);
+  std::vector<int16_t> widened(pool_.size() * room);
+  for (int64_t first = 0; first < product.depth; first += kSlice) {
+    Product slice = product;
+    slice.dot = Dot::kInt16;
+    slice.left_stride = slice.depth = std::min(kSlice, product.depth - first);
+    slice.right.first += first * product.right.channel_stride;
+    accumulate(slice, [&](int64_t first_row, int64_t count, int worker) -> const void* {
+      int16_t* const to = &widened[worker * room];
+      const auto* from = static_cast<const std::byte*>(product.left) + first;
+      for (int64_t r = 0; r < count; ++r) {
+        kernels().widen(from + (first_row + r) * product.left_stride,
+                        reinterpret_cast<std::byte*>(to + r * slice.depth), slice.depth);
+      }
+      return to;
+    });
+  }
+}
+
 Matrix Algebra::covariance(std::span<const uint8_t> series, int64_t count) const {
   const int64_t length = round_up(count, kSeriesAlignment);
   const int64_t size = std::ssize(series) / length;
@@ -181,15 +208,16 @@ Matrix Algebra::covariance(std::span<const uint8_t> series, int64_t count) const
     const auto shifted = std::make_unique_for_overwrite<uint8_t[]>(width * length);
     std::ranges::transform(series.subspan(first * length, width * length), shifted.get(),
                            [](uint8_t value) { return static_cast<uint8_t>(value ^ 128U); });
-    algebra.accumulate({Dot::kInt8,
-                        size - first,
-                        length,
-                        width,
-                        &series[first * length],
-                        length,
-                        {reinterpret_cast<const std::byte*>(shifted.get()), 1, length},
-                        result[first] + first,
-                        result.stride()});
+    const Product product{Dot::kInt8,
+                          size - first,
+                          length,
+                          width,
+                          &series[first * length],
+                          length,
+                          {reinterpret_cast<const std::byte*>(shifted.get()), 1, length},
+                          result[first] + first,
+                          result.stride()};
+    algebra.accumulate(product);
   };
   // With enough blocks for all threads, each thread packs its own, and none has to wait.
   const int64_t blocks = ceil_div(size, kAlgebraBlock);

@@ -58,8 +58,9 @@ class Algebra {
  public:
   Algebra(const kernels::Kernels& kernels, ThreadPool& pool) : cpu_{kernels}, pool_(pool) {}
 
-  // result[rows][columns] += left[rows][depth] * right[depth][columns], in float or as uint8 x int8
-  // into int32. Strides are in elements. The rows of `result` must be padded as those of a Matrix.
+  // result[rows][columns] += left[rows][depth] * right[depth][columns], in float, or as uint8 or
+  // int16 times int8 into int32. Strides are in elements. The rows of `result` must be padded as
+  // those of a Matrix.
   struct Product {
     kernels::Dot dot;
     int64_t rows;
@@ -104,6 +105,9 @@ class Algebra {
   // from row `first` on, which must stay valid until that worker asks again.
   using LeftRows = FunctionRef<const void*(int64_t first, int64_t count, int worker)>;
   void accumulate(const Product& product, LeftRows left_rows) const;
+
+  // Computes a uint8 x int8 product in int16, which is faster on a CPU with no int8 dot product.
+  void accumulate_widened(const Product& product) const;
 
   CpuInfo cpu_;
   ThreadPool& pool_;
