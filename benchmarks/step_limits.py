@@ -1,7 +1,7 @@
 """Prints how far each kind of step is from the hardware's limit, on the wide benchmark's networks.
 
     python benchmarks/step_limits.py held-out --reuse
-    python benchmarks/step_limits.py tuning --precision fp32
+    python benchmarks/step_limits.py tuning unet espcn --precision fp32
 
 A step's lower bound is the longer of two times, on one thread: that of its multiply instructions at
 the peak rate, and that of its bytes at the bandwidth of the cache that holds them. Unlike the bound
@@ -35,10 +35,13 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("half", choices=HALVES)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="by default, all of that half")
     parser.add_argument("--precision", choices=["int8", "fp32"], default="int8")
     parser.add_argument("--reuse", action="store_true", help="take any earlier build's INT8 models")
     args = parser.parse_args()
-    names = HALVES[args.half]
+    names = args.names or HALVES[args.half]
+    if unknown := set(names) - set(HALVES[args.half]):
+        parser.error(f"{unknown.pop()} is not in that half: {', '.join(HALVES[args.half])}")
     shares, bounds = defaultdict[str, float](float), defaultdict[str, float](float)
     for name in names:
         case = Case(wide_network(name), args.reuse)

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "formats/onnx/export/implied_ranks.h"
 #include "formats/onnx/export/opset.h"
 #include "formats/onnx/export/portable.h"
 #include "formats/onnx/file/model.h"
@@ -181,6 +182,7 @@ void describe_ports(const std::vector<Port>& ports, const std::string& side,
 
 ModelDef model_of(Graph graph) {
   graph.remove_unused();
+  add_implied_ranks(graph);
   make_portable(graph);
   ExportState state{lowest_opset(graph)};
   ModelDef model{state.opset, GraphWriter(graph, state).write(false), {}, graph.metadata};

@@ -58,8 +58,9 @@ ChannelClasses::ChannelClasses(const Graph& graph, const std::vector<WeightedLay
   for (const Node& node : graph.nodes()) {
     if (layer != layers.end() && layer->node == &node) {
       const int64_t axis = layer->dense() ? -1 : 1;
-      if (along(layer->input(), axis) == nullptr) fix(layer->input());
+      if (layer->is_tied || along(layer->input(), axis) == nullptr) fix(layer->input());
       values_[layer->output()] = fresh(axis, layer->channels());
+      if (layer->is_tied) fix(layer->output());
       ++layer;
     } else if (!values_.contains(node.output()) && !node.op.is<ops::ShapeOf>()) {
       visit(node);

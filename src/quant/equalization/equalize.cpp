@@ -102,8 +102,11 @@ class Equalizer {
     pool.parallel_for(std::ssize(plans), [&](int64_t i, int) {
       std::vector<const ObservedTensor*> tensors;
       for (const TensorToEqualize* tensor : families[i]) tensors.push_back(&tensor->observed);
-      if (std::ranges::any_of(tensors, [](const auto* tensor) { return tensor->range.pinned; }))
-        return;
+      const auto is_fixed = [](const TensorToEqualize* tensor) {
+        return tensor->observed.range.pinned ||
+               std::ranges::any_of(tensor->readers, &WeightedLayer::is_tied);
+      };
+      if (std::ranges::any_of(families[i], is_fixed)) return;
       plans[i] = choose_channel_scales(tensors, choices_.scheme);
       if (tensors.size() == 1) try_explicit_mul(*families[i][0], plans[i]);
     });

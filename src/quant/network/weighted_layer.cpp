@@ -188,6 +188,10 @@ LayerSurvey survey_layers(const Graph& graph) {
     WeightedLayer& layer = survey.layers.emplace_back(describe(graph, node));
     if (layer.dense()) find_bias_add(graph, readers[node.output().index], layer);
   }
+  std::map<ValueId, size_t> copies;
+  for (const WeightedLayer& layer : survey.layers) ++copies[layer.weights()];
+  for (WeightedLayer& layer : survey.layers)
+    layer.is_tied = copies[layer.weights()] >= sizeof(float);
   return survey;
 }
 

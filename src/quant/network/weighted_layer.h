@@ -20,6 +20,9 @@ struct WeightedLayer {
   int64_t outputs = 0;  // The output channels of one group.
   Ints kernel;          // The filter's spatial shape. It is empty for a MatMul.
   bool transposed = false;
+  // Whether so many layers read these weights that an int8 copy for each would be no smaller than
+  // the floats. They then share their integers too, so nothing may rescale or refit them.
+  bool is_tied = false;
 
   ValueId input() const { return node->inputs[0]; }
   ValueId weights() const { return node->inputs[1]; }

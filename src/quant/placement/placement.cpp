@@ -11,6 +11,7 @@
 #include "ops/nn/pooling.h"
 #include "ops/tensor/movement.h"
 #include "ops/tensor/shape.h"
+#include "quant/placement/saturation.h"
 #include "quant/qdq/schemes.h"
 #include "quant/recipe/words.h"
 #include "quant/targets/target_profile.h"
@@ -264,6 +265,7 @@ std::vector<quant::TensorChoice> group_choices(const Graph& graph,
     if (placement.layers[i].precision == Precision::kInt16)
       groups[placement.points.at(layers[i].input()).group].bits = 16;
   }
+  narrow_to_what_is_read(graph, placement, groups);
   return groups;
 }
 

@@ -39,9 +39,9 @@ struct Placement {
 Placement place_quantizers(const Graph& graph, const std::vector<WeightedLayer>& layers,
                            const quant::Choices& choices = {});
 
-// Returns each group's range: the union of its points' ranges, or of the pinned ones if any. The
-// group has 16 bits if any of its points has, or if an int16 layer reads it. Throws if a group has
-// no range.
+// Returns each group's range: the union of its points' ranges, or of the pinned ones if any,
+// without what its readers cannot tell apart (saturation.h). The group has 16 bits if any of its
+// points has, or if an int16 layer reads it. Throws if a group has no range.
 std::vector<quant::TensorChoice> group_choices(const Graph& graph,
                                                const std::vector<WeightedLayer>& layers,
                                                const Placement& placement,

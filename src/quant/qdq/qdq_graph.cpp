@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/dtype.h"
+#include "base/strided_copy.h"
 #include "ops/elementwise/activation.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
@@ -199,9 +200,14 @@ class QdqBuilder {
 
   // This and the next two functions return a layer's input, weights and bias.
   ValueIds int8_operands(const WeightedLayer& layer, const QuantizedWeights& integers) {
-    const ValueId weights = dequantized(
-        integers.stored ? integers.stored : layer.from_matrix(integers.matrix),
-        {WeightGrid::spec().per_axis(layer.scale_axis()), integers.scales}, weights_name(layer));
+    Tensor stored = integers.stored ? integers.stored : layer.from_matrix(integers.matrix);
+    if (layer.is_tied) {
+      const Tensor& first = tied_.emplace(layer.weights(), stored).first->second;
+      if (identical(first, stored)) stored = first;
+    }
+    const ValueId weights =
+        dequantized(stored, {WeightGrid::spec().per_axis(layer.scale_axis()), integers.scales},
+                    weights_name(layer));
     ValueId bias =
         dequantized(integers.bias, {DType::kInt32, integers.bias_scales()}, bias_name(layer));
     if (is_float(profile_.bias_type))
@@ -269,6 +275,7 @@ class QdqBuilder {
   QdqGraph result_;
   Graph& graph_ = result_.graph;
   ValueIds& copies_ = result_.copies;
+  std::map<ValueId, Tensor> tied_;  // Files store a tensor once, however many constants hold it.
   ValueIds dequantized_;  // The source's values after their quantizers, where they have one.
 };
 

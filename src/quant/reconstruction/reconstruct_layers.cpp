@@ -196,7 +196,7 @@ class LayerReconstructor {
     const bool chooses_depth = profile.chooses_int16_depth && inputs.quantizer.spec.bits == 8 &&
                                choice.int16_depth == quant::LayerChoice::kMeasuredDepth;
     if (inputs.quantizer.dtype() == DType::kUInt16) narrow_to_8_bits(inputs);
-    if (layer.transposed || Gptq::bytes_for(layer) > 2 * set_.im2col_bytes)
+    if (layer.transposed || layer.is_tied || Gptq::bytes_for(layer) > 2 * set_.im2col_bytes)
       return {round_weights(floats, grid, inputs.quantizer.scale, &pool_), grid};
     // Each im2col row is held as it is, transposed and as its input error, with a float per output.
     const int64_t row_bytes = 3 * layer.groups * layer.depth() + 4 * layer.outputs;

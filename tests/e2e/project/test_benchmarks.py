@@ -91,6 +91,37 @@ def test_the_wide_report_follows_from_the_raw_timings(octavo: Octavo, tmp_path: 
     assert guests == {"QDQ", "QOperator", "NNCF", *["LiteRT"] * PEERS.exists()}
 
 
+def run_script(octavo: Octavo, name: str, *arguments: str, **environment: str) -> list[list[str]]:
+    """Returns the cells of the table that a benchmark prints, without its header."""
+    done = subprocess.run(
+        [sys.executable, ROOT / "benchmarks" / name, *arguments],
+        env=os.environ | {"OCTAVO": str(octavo.program)} | environment,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    lines = [line for line in done.stdout.splitlines() if line.startswith("|")]
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[2:]]
+
+
+def test_workflows_are_timed_through_both_interfaces(octavo: Octavo) -> None:
+    shared_path("models/resnet8-cifar10-tflite")
+    require(octavo.program.parent / "python/octavo", "run `make test`")
+    rows = run_script(octavo, "workflows.py", "resnet8", "--rounds", "1")
+    assert [row[1].split("`")[1] for row in rows] == ["eval", "run", "compile", "calibrate", "tune"]
+    for *_, python, peer, speed in rows[:-1]:
+        assert float(speed) == pytest.approx(float(peer) / float(python), rel=0.02, abs=0.01)
+
+
+def test_the_kernels_shares_add_up(octavo: Octavo, tmp_path: Path) -> None:
+    shared_path("data/imagenet-val-1300")
+    save_small_network(tmp_path / "wide/espcn.onnx")
+    *kernels, whole = run_script(octavo, "step_limits.py", "tuning", "espcn", OCTAVO_MODELS=str(tmp_path))
+    assert whole[:2] == ["All steps", "100"]
+    assert any(row[0].startswith("`gemm") for row in kernels)
+    assert sum(int(row[1]) for row in kernels) == pytest.approx(100, abs=len(kernels))
+
+
 @pytest.mark.parametrize(
     ("noise", "quantized", "random_weights", "passes"),
     [

@@ -195,3 +195,65 @@ def test_one_tensor_can_have_16_bits(octavo, tmp_path, target):
     trial = {"x": s.normal(2, 4, 6, 6, deviation=0.7)}
     for found in (octavo.infer(result.path, trial), run_onnxruntime(result.path, trial)):
         assert sqnr_db(found["y"], run_onnxruntime(model, trial)["y"]) > 30
+
+
+@pytest.mark.parametrize(
+    ("function", "low", "high"),
+    [("HardSwish", -3, np.inf), ("HardSigmoid", -2.5, 2.5), ("Sigmoid", -7, 7), ("Tanh", -4, 4)],
+)
+def test_a_range_covers_only_what_the_activation_tells_apart(octavo, tmp_path, function, low, high):
+    def covered(is_output):
+        s = Sketch()
+        x = s.conv("x", 4, 8)
+        outputs = {"y": s.conv(getattr(s, function)(x), 8, 4), **({"z": x} if is_output else {})}
+        model = s.save(tmp_path / "m.onnx", [port("x", ["n", 4, 6, 6])], **outputs)
+        data = {"x": s.normal(32, 4, 6, 6, deviation=6)}
+        result = quantize(octavo, model, data, "--target", "onnxruntime")
+        (node,) = (
+            n
+            for n in result.nodes("QuantizeLinear")
+            if n.input[0] == result.nodes("Conv")[0].output[0]
+        )
+        scale, zero = (float(result.constants()[name]) for name in node.input[1:])
+        return -zero * scale, (255 - zero) * scale
+
+    whole, narrow = covered(is_output=True), covered(is_output=False)
+    assert whole[0] < -12
+    assert whole[1] > 12
+    assert low - 0.2 < narrow[0] <= low
+    assert narrow[1] == pytest.approx(min(high, whole[1]), abs=0.2)
+
+
+@pytest.mark.parametrize("suffix", [".onnx", ".oct"])
+def test_layers_that_share_their_weights_share_their_integers(octavo, tmp_path, suffix):
+    s = Sketch()
+    weights = s.constant(s.normal(256, 256, deviation=0.08))
+    x = "x"
+    for _ in range(6):
+        x = s.Relu(s.Add(s.MatMul(x, weights), s.normal(256, deviation=0.2)))
+    model = s.save(tmp_path / "m.onnx", [port("x", ["n", 256])], y=x)
+    np.save(tmp_path / "x.npy", s.normal(200, 256))
+    path = tmp_path / f"int8{suffix}"
+    assert (
+        octavo.json("quantize", model, "--data", tmp_path / "x.npy", "-o", path)["int8_share"]
+        == 100
+    )
+    assert path.stat().st_size < 0.4 * model.stat().st_size
+    trial = {"x": s.normal(8, 256)}
+    assert sqnr_db(octavo.infer(path, trial)["y"], run_onnxruntime(model, trial)["y"]) > 25
+
+
+def test_an_input_gets_the_rank_that_the_operators_imply(octavo, tmp_path):
+    s = Sketch()
+    y = s.conv(s.Relu(s.Mul("x", 2.0)), 3, 4)
+    model = s.save(tmp_path / "m.onnx", [port("x", None)], y=y)
+    octavo("compile", model, "-o", tmp_path / "out.onnx")
+    onnx.checker.check_model(tmp_path / "out.onnx", full_check=True)
+    assert len(onnx.load(tmp_path / "out.onnx").graph.input[0].type.tensor_type.shape.dim) == 4
+    trial = {"x": s.normal(2, 3, 5, 7)}
+    assert (
+        sqnr_db(
+            run_onnxruntime(tmp_path / "out.onnx", trial)["y"], run_onnxruntime(model, trial)["y"]
+        )
+        > 100
+    )

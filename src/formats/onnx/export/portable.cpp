@@ -4,6 +4,7 @@
 
 #include "base/dtype.h"
 #include "formats/common/ops/array_ops.h"
+#include "formats/onnx/export/plain_geometry.h"
 #include "formats/onnx/term.h"
 #include "ir/rewriter.h"
 #include "ops/elementwise/activation.h"
@@ -129,11 +130,20 @@ ValueIds portable_form(Rewriter& rewriter, const Node& node) {
   return replacement ? ValueIds{replacement.id} : ValueIds{};
 }
 
+ValueIds plain_form(Rewriter& rewriter, const Node& node) {
+  if (node.outputs.size() != 1) return {};
+  Terms inputs;
+  for (const ValueId id : node.inputs) inputs.push_back({&rewriter, id});
+  const Term plain = with_plain_geometry(node.op, inputs);
+  return plain ? ValueIds{plain.id} : ValueIds{};
+}
+
 }  // namespace
 
 void make_portable(Graph& graph) {
   rewrite_bodies(graph, make_portable);
   rewrite(graph, portable_form);
+  rewrite(graph, plain_form);
 }
 
 }  // namespace octavo::onnx
