@@ -8,10 +8,10 @@ import os
 
 import numpy as np
 import onnx
-import openvino
 import pytest
 
 from onnx_sketch import Sketch, port
+from openvino_runtime import in_openvino
 from support import run_onnxruntime, sqnr_db
 
 NETWORKS = int(os.environ.get("OCTAVO_RANDOM_NETWORKS", "30"))
@@ -125,8 +125,7 @@ class Chain:
 
 
 def run_openvino(path, inputs):
-    settings = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32"}
-    return {"y": openvino.Core().compile_model(path, "CPU", settings)(inputs)[0]}
+    return {"y": in_openvino(path)(inputs)[0]}
 
 
 @pytest.mark.parametrize("seed", range(NETWORKS))

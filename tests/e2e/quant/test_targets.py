@@ -6,11 +6,11 @@ from collections import Counter
 import numpy as np
 import onnx
 import onnxruntime
-import openvino
 import pytest
 
 import onnx_sketch
 from onnx_sketch import Sketch, port
+from openvino_runtime import in_openvino
 from support import run_onnxruntime, sqnr_db
 
 TARGETS = ["octavo", "onnxruntime", "openvino", "tensorrt"]
@@ -20,11 +20,6 @@ SCHEMES = ["asymmetric", "symmetric", "symmetric-uint8", "power-of-two"]
 def quantize(octavo, model, data, *options):
     """These tests are of the form of each layer, so none may fall back to float."""
     return onnx_sketch.quantize(octavo, model, data, "--no-fallback", *options)
-
-
-def in_openvino(path):
-    settings = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32"}
-    return openvino.Core().compile_model(path, "CPU", settings)
 
 
 def fused_by_onnxruntime(path) -> Counter:

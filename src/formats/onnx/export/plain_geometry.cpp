@@ -184,7 +184,7 @@ Term plain_average_pool(const ops::AveragePool& given, Term input) {
   const bool counts_padding = op.count_include_pad && geometry.any([&](const auto& a) {
     return a.pad_begin + a.pad_end > 0 || (geometry.is_same && !geometry.is_static);
   });
-  // ONNX Runtime's integer pool takes no dilation, and OpenVINO's pads with the integer 0.
+  // ONNX Runtime's integer pool takes no dilation, and OpenVINO's miscounts such padding.
   const Term real =
       geometry.is_dilated() || (counts_padding && has_zero_point(input)) ? unfused(input) : input;
   Term x = real;
