@@ -116,7 +116,9 @@ def test_workflows_are_timed_through_both_interfaces(octavo: Octavo) -> None:
 def test_the_kernels_shares_add_up(octavo: Octavo, tmp_path: Path) -> None:
     shared_path("data/imagenet-val-1300")
     save_small_network(tmp_path / "wide/espcn.onnx")
-    *kernels, whole = run_script(octavo, "step_limits.py", "tuning", "espcn", OCTAVO_MODELS=str(tmp_path))
+    *kernels, whole = run_script(
+        octavo, "step_limits.py", "tuning", "espcn", OCTAVO_MODELS=str(tmp_path)
+    )
     assert whole[:2] == ["All steps", "100"]
     assert any(row[0].startswith("`gemm") for row in kernels)
     assert sum(int(row[1]) for row in kernels) == pytest.approx(100, abs=len(kernels))

@@ -238,6 +238,17 @@ def test_layers_that_share_their_weights_share_their_integers(octavo, tmp_path, 
     assert sqnr_db(octavo.infer(path, trial)["y"], run_onnxruntime(model, trial)["y"]) > 25
 
 
+@pytest.mark.parametrize("side", [8, "side"])
+def test_a_strided_shortcut_with_same_padding_stays_on_integers(octavo, tmp_path, side):
+    s = Sketch()
+    y = s.Conv(
+        s.Relu(s.conv("x", 4, 8)), s.normal(4, 8, 1, 1), strides=[2, 2], auto_pad="SAME_UPPER"
+    )
+    model = s.save(tmp_path / "m.onnx", [port("x", ["n", 4, side, side])], y=y)
+    path = quantize(octavo, model, {"x": s.normal(32, 4, 8, 8)}, "--target", "onnxruntime").path
+    assert fused_by_onnxruntime(path)["QLinearConv"] == 2
+
+
 def test_an_input_gets_the_rank_that_the_operators_imply(octavo, tmp_path):
     s = Sketch()
     y = s.conv(s.Relu(s.Mul("x", 2.0)), 3, 4)

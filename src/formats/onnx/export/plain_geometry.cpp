@@ -66,6 +66,10 @@ struct Geometry {
     return any([](const auto& a) { return a.stride > 1; });
   }
 
+  bool knows_same_padding() const {
+    return is_static || !any([](const auto& a) { return a.stride > 1 && a.span() > 1; });
+  }
+
   // Runtimes ignore the dilation in SAME padding, or let that padding become negative.
   bool has_odd_same_padding() const {
     return is_same && (is_dilated() || any([&](const auto& a) {
@@ -82,12 +86,14 @@ struct Geometry {
     for (const ops::WindowAxis& axis : axes) window.pads.push_back(at_end(axis));
   }
 
+  bool can_pad_as_ceil_mode() const {
+    return !is_same && !any([](const auto& a) { return a.pad_end >= a.span(); });
+  }
+
   // Pads the ends so that any input gets the windows that ceil_mode gives it. Runtimes differ on
   // whether that mode drops a last window that starts in the padding.
   void pad_as_ceil_mode(ops::Window& window) const {
-    state_pads(window, [](const auto& a) {
-      return std::max(a.pad_end, std::min(a.pad_end + a.stride, a.span()) - 1);
-    });
+    state_pads(window, [](const auto& a) { return std::min(a.pad_end + a.stride, a.span()) - 1; });
   }
 
   // Moves SAME padding into a Pad, whose amounts are computed from the input's size.
@@ -110,7 +116,7 @@ struct Geometry {
 
   // Replaces SAME padding, and returns the input that goes with the new window.
   Term without_same(Term x, ops::Window& window, double value) const {
-    if (!is_static && is_strided()) return pad_as_same(x, window, value);
+    if (!knows_same_padding()) return pad_as_same(x, window, value);
     state_pads(window, [](const auto& a) { return a.pad_end; });
     return x;
   }
@@ -147,7 +153,7 @@ Term plain_conv_transpose(ops::ConvTranspose op, const Terms& inputs) {
 
 // Runtimes refuse a pool whose padding is not smaller than its kernel, as a dilated one's may be.
 bool has_small_pads(const ops::Window& window) {
-  for (size_t i = 0; i < window.pads.size(); ++i) {
+  for (size_t i = 0; window.auto_pad == "NOTSET" && i < window.pads.size(); ++i) {
     if (window.pads[i] >= window.kernel_shape[i % window.kernel_shape.size()]) return false;
   }
   return true;
@@ -168,7 +174,7 @@ Term plain_max_pool(ops::MaxPool op, Term x) {
   const Geometry geometry(x, op.window, op.window.kernel_shape, op.ceil_mode);
   if (geometry.has_odd_same_padding()) {
     x = geometry.without_same(x, op.window, -HUGE_VAL);
-  } else if (op.ceil_mode && !geometry.is_same) {
+  } else if (op.ceil_mode && geometry.can_pad_as_ceil_mode()) {
     geometry.pad_as_ceil_mode(op.window);
   } else {
     return {};
@@ -189,14 +195,15 @@ Term plain_average_pool(const ops::AveragePool& given, Term input) {
       geometry.is_dilated() || (counts_padding && has_zero_point(input)) ? unfused(input) : input;
   Term x = real;
   if (geometry.has_odd_same_padding()) {
-    if (counts_padding || geometry.is_static || !geometry.is_strided())
-      x = geometry.without_same(x, op.window, 0);
-  } else if (op.ceil_mode && !geometry.is_same) {
+    if (counts_padding || geometry.knows_same_padding()) x = geometry.without_same(x, op.window, 0);
+  } else if (op.ceil_mode && geometry.can_pad_as_ceil_mode()) {
     geometry.pad_as_ceil_mode(op.window);
     // What a last window covers beyond the stated padding must not count.
     if (geometry.is_strided()) op.count_include_pad = false;
     if (counts_padding && !op.count_include_pad)
       x = with_pads_moved(x, op.window, given.window.pads, 0);
+  } else {
+    return real.id == input.id ? Term() : emit(given, {real});
   }
   op.ceil_mode = false;
   if (!has_small_pads(op.window)) {
