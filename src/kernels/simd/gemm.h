@@ -208,7 +208,7 @@ __attribute__((noinline)) void gemm_tiles(const BroadcastGemmArgs& shared, int64
   Prefetcher prefetcher = shared_prefetcher;
   static constexpr EpilogueArgs kNone{};
   Requantizer<> requantizer(args.epilogue != nullptr ? *args.epilogue : kNone);
-  requantizer.advance(first_row, args.first_column);
+  if (args.epilogue != nullptr) requantizer.advance(first_row, args.first_column);
   for (int64_t row = first_row; row < first_row + count * kRows; row += kRows) {
     const std::byte* rows[kRows];
 #pragma GCC unroll 8
@@ -250,7 +250,7 @@ void gemm_panel(const BroadcastGemmArgs& args) {
         min(64, 1 + static_cast<int64_t>(static_cast<float>(block.prefetch_bytes) / requests))};
   }
   // The last two tiles split their rows evenly: a very short one cannot keep the multipliers busy.
-  // Eight rows are never split, since the next height is only half of that.
+  // Where full tiles have eight rows, only the remainder is split, into tiles of at most four.
   const int64_t full =
       kRows == 8 || block.row_count % kRows == 0 ? block.row_count / kRows : tiles - min(tiles, 2);
   if (full > 0) gemm_tiles<Tile, kRows, kVectors>(args, kRows, 0, full, prefetcher);

@@ -1,7 +1,7 @@
 // Integer depthwise convolution that reads its input in place, through an indirection buffer: for
 // one row of outputs, a pointer to each input pixel under their windows, or to a pixel of padding.
 // The buffer is [column][depth][row], so that the windows of adjacent outputs share their pointers.
-// A task is a block of channels over a few rows of outputs.
+// A task is a block of channels over a rectangle of outputs.
 
 #include <cstring>
 
@@ -77,16 +77,18 @@ class IndirectDepthwiseKernel {
     blocks_ = ceil_div(whole * packed_->group, block_);
     const int64_t max_channels = std::min(g.groups, block_ + packed_->group);
     stride_ = round_up(max_channels, kernels::kMaxLanes) * kAccumulatorBytes;
-    columns_ = round_up(even_piece(g.width.output, ceil_div(node.cpu.l1_bytes / 4, stride_)), 2);
+    constexpr int64_t kMaxTaskColumns = 512;
+    columns_ = even_piece(g.width.output, kMaxTaskColumns);
+    tile_pixels_ = round_up(even_piece(columns_, ceil_div(node.cpu.l1_bytes / 4, stride_)), 2);
     // Small maps are halved, to give threads tasks to share.
     constexpr int64_t kMaxTaskRows = 14;
     rows_ = even_piece(g.height.output,
                        std::clamp<int64_t>(ceil_div(g.height.output, 2), 1, kMaxTaskRows));
     // The last pair of an odd window reads one more pointer.
-    pointers_at_ = scratch_.reserve((inputs_read(g.width.output) * column_taps_ + 1) *
+    pointers_at_ = scratch_.reserve((inputs_read(columns_) * column_taps_ + 1) *
                                     static_cast<int64_t>(sizeof(std::byte*)));
     padding_at_ = scratch_.reserve(max_channels);
-    accumulators_at_ = scratch_.reserve(columns_ * stride_);
+    accumulators_at_ = scratch_.reserve(tile_pixels_ * stride_);
   }
 
   OpKernel properties() const {
@@ -98,26 +100,43 @@ class IndirectDepthwiseKernel {
   void operator()(const KernelContext& context) const {
     const BiasAndEpilogue::Start start = packed_->epilogue.start(context);
     const int64_t down = ceil_div(g_.height.output, rows_);
-    context.for_each(
-        g_.batch * g_.depth.output * down * blocks_, [&](int64_t task, std::byte* scratch) {
-          const int64_t rows = task / blocks_;
-          convolve(context, start, rows / down, rows % down * rows_, task % blocks_, scratch);
-        });
+    const int64_t across = ceil_div(g_.width.output, columns_);
+    const int64_t planes = g_.batch * g_.depth.output;
+    context.for_each(planes * down * across * blocks_, [&](int64_t task, std::byte* scratch) {
+      const int64_t index = task / blocks_;
+      const int64_t row = index / across % down * rows_;
+      const int64_t column = index % across * columns_;
+      convolve(context, start,
+               {index / (down * across), row, column, std::min(rows_, g_.height.output - row),
+                std::min(columns_, g_.width.output - column)},
+               task % blocks_, scratch);
+    });
   }
 
  private:
+  struct Rectangle {
+    int64_t plane;  // Counts the output planes of the whole batch.
+    int64_t row;
+    int64_t column;
+    int64_t rows;
+    int64_t columns;
+  };
+
   int64_t inputs_read(int64_t columns) const {
     return (columns - 1) * g_.width.stride + g_.width.kernel;
   }
 
-  // Fills the indirection buffer for one row of outputs. `plane` counts those of the whole batch.
-  void point_at_inputs(const std::byte* input, int64_t plane, int64_t row, const std::byte* padding,
-                       const std::byte** pointers) const {
-    const int64_t width = inputs_read(g_.width.output);
+  // Fills the indirection buffer for one row of the rectangle.
+  void point_at_inputs(const std::byte* input, const Rectangle& area, int64_t row,
+                       const std::byte* padding, const std::byte** pointers) const {
+    const int64_t width = inputs_read(area.columns);
+    const int64_t left = area.column * g_.width.stride - g_.width.pad_begin;
+    const int64_t begin = std::clamp<int64_t>(-left, 0, width);
+    const int64_t end = std::min(width, g_.width.input - left);
     const int64_t pixel_bytes = g_.pixel_bytes();
     const int64_t taps = column_taps_;
-    const int64_t image = plane / g_.depth.output;
-    const int64_t front = plane % g_.depth.output * g_.depth.stride - g_.depth.pad_begin;
+    const int64_t image = area.plane / g_.depth.output;
+    const int64_t front = area.plane % g_.depth.output * g_.depth.stride - g_.depth.pad_begin;
     pointers[width * taps] = padding;
     for (int64_t k = 0; k < g_.depth.kernel; ++k) {
       const int64_t z = front + k * g_.depth.dilation;
@@ -127,18 +146,16 @@ class IndirectDepthwiseKernel {
         if (z >= 0 && z < g_.depth.input && y >= 0 && y < g_.height.input) {
           const std::byte* pixel = input + ((image * g_.depth.input + z) * g_.height.input + y) *
                                                g_.width.input * pixel_bytes;
-          const int64_t begin = std::min(width, g_.width.pad_begin);
-          const int64_t end = std::min(width, g_.width.pad_begin + g_.width.input);
           for (; x < begin; ++x) pointers[x * taps] = padding;
-          for (; x < end; ++x) pointers[x * taps] = pixel + (x - begin) * pixel_bytes;
+          for (; x < end; ++x) pointers[x * taps] = pixel + (left + x) * pixel_bytes;
         }
         for (; x < width; ++x) pointers[x * taps] = padding;
       }
     }
   }
 
-  void convolve(const KernelContext& context, const BiasAndEpilogue::Start& start, int64_t plane,
-                int64_t first_row, int64_t block, std::byte* scratch) const {
+  void convolve(const KernelContext& context, const BiasAndEpilogue::Start& start,
+                const Rectangle& area, int64_t block, std::byte* scratch) const {
     // The last block also takes the channels that make no whole group.
     const int64_t channel = block * block_;
     const int64_t channels = block + 1 < blocks_ ? block_ : g_.groups - channel;
@@ -152,18 +169,20 @@ class IndirectDepthwiseKernel {
         .bias = start.bias + channel * kAccumulatorBytes,
         .accumulators = scratch + accumulators_at_,
         .accumulator_stride = stride_};
-    const int64_t pixel = (plane * g_.height.output + first_row) * g_.width.output;
+    const int64_t pixel =
+        (area.plane * g_.height.output + area.row) * g_.width.output + area.column;
     kernels::EpilogueArgs epilogue = packed_->epilogue.args_for(
         context, {args.accumulators, stride_, pixel, 0, channel, channels});
-    for (int64_t row = first_row; row < std::min(first_row + rows_, g_.height.output); ++row) {
-      point_at_inputs(context.input(0) + channel, plane, row, scratch + padding_at_, pointers);
-      for (int64_t column = 0; column < g_.width.output; column += columns_) {
+    for (int64_t row = area.row; row < area.row + area.rows; ++row) {
+      point_at_inputs(context.input(0) + channel, area, row, scratch + padding_at_, pointers);
+      for (int64_t column = 0; column < area.columns; column += tile_pixels_) {
         args.taps = pointers + column * args.advance;
-        args.pixels = epilogue.rows = std::min(columns_, g_.width.output - column);
+        args.pixels = epilogue.rows = std::min(tile_pixels_, area.columns - column);
         kernels_.indirect_depthwise(args);
         kernels_.epilogue(epilogue);
         skip_rows(epilogue, args.pixels);
       }
+      skip_rows(epilogue, g_.width.output - area.columns);
     }
   }
 
@@ -171,11 +190,12 @@ class IndirectDepthwiseKernel {
   ConvGeometry g_;
   std::shared_ptr<const PackedDigits> packed_;
   int64_t column_taps_;  // The taps in one column of the window.
-  int64_t block_;        // These two are the size of a task.
+  int64_t block_;        // These three are the size of a task.
   int64_t rows_;
+  int64_t columns_;
   int64_t blocks_;
-  int64_t columns_;  // The pixels whose accumulators wait for one call of the epilogue.
-  int64_t stride_;   // From one pixel's accumulators to the next.
+  int64_t tile_pixels_;  // The pixels whose accumulators wait for one call of the epilogue.
+  int64_t stride_;       // From one pixel's accumulators to the next.
   ScratchLayout scratch_;
   int64_t pointers_at_;
   int64_t padding_at_;
