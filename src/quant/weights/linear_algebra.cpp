@@ -173,19 +173,22 @@ void Algebra::accumulate(const Product& product, LeftRows left_rows) const {
 
 void Algebra::accumulate_widened(const Product& product) const {
   constexpr int64_t kSlice = 512;
-  const int64_t room = std::min(kTaskRows, product.rows) * std::min(kSlice, product.depth);
+  // The kernel reads whole K groups, whose padding has weights of zero.
+  const int64_t stride = round_up(std::min(kSlice, product.depth), kSeriesAlignment);
+  const int64_t room = std::min(kTaskRows, product.rows) * stride;
   std::vector<int16_t> widened(pool_.size() * room);
   for (int64_t first = 0; first < product.depth; first += kSlice) {
     Product slice = product;
     slice.dot = Dot::kInt16;
-    slice.left_stride = slice.depth = std::min(kSlice, product.depth - first);
+    slice.left_stride = stride;
+    slice.depth = std::min(kSlice, product.depth - first);
     slice.right.first += first * product.right.channel_stride;
     accumulate(slice, [&](int64_t first_row, int64_t count, int worker) -> const void* {
       int16_t* const to = &widened[worker * room];
       const auto* from = static_cast<const std::byte*>(product.left) + first;
       for (int64_t r = 0; r < count; ++r) {
         kernels().widen(from + (first_row + r) * product.left_stride,
-                        reinterpret_cast<std::byte*>(to + r * slice.depth), slice.depth);
+                        reinterpret_cast<std::byte*>(to + r * stride), slice.depth);
       }
       return to;
     });
